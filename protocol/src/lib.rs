@@ -1,0 +1,1 @@
+//! The wire, with no storage or SQL.

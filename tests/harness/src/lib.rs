@@ -1,0 +1,1 @@
+//! Starts real PostgreSQL servers and pgsub for tests and the benchmark.

@@ -1,0 +1,1 @@
+//! The built binary against real PostgreSQL servers and real clients.
