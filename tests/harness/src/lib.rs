@@ -1,1 +1,21 @@
-//! Starts real PostgreSQL servers and pgsub for tests and the benchmark.
+//! Starts real PostgreSQL servers and the built pgsub on loopback, for the tests and the benchmark.
+//!
+//! Everything here panics on failure, and every server stops when its handle is dropped.
+
+mod database;
+mod pgsub;
+mod port;
+mod postgres_server;
+mod process;
+mod session;
+mod wait;
+
+pub use database::Database;
+pub use pgsub::Pgsub;
+pub use port::free_port;
+pub use postgres_server::{Installation, Postgres};
+pub use session::{Answer, Report, Session};
+pub use wait::{wait_until, wait_until_same};
+
+/// The password of the role `postgres` on every server started here.
+pub const PASSWORD: &str = "harness-secret";
