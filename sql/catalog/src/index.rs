@@ -1,0 +1,158 @@
+//! Indexes. Each is part of its table's [`crate::Relation`].
+
+use pgsub_types::{Oid, Type};
+use serde::{Deserialize, Serialize};
+
+use crate::relation::{Column, ColumnId, TreeNumber};
+use crate::sql::Sql;
+use crate::stored::{self, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Index {
+    pub oid: Oid,
+    pub name: String,
+    pub storage: IndexStorage,
+    pub method: IndexMethod,
+    pub parts: Vec<KeyPart>,
+    pub include: Vec<ColumnId>,
+    pub unique: bool,
+    pub nulls_not_distinct: bool,
+    pub predicate: Option<Sql>,
+    /// The hidden index of replica identity FULL. It has no parts: its key is a hash of the whole row.
+    pub row_hash: bool,
+    /// The index of the partitioned table that this one is a partition of.
+    pub parent: Option<Oid>,
+    /// A partitioned table's index that some partition has no index for yet.
+    pub incomplete: bool,
+    pub clustered: bool,
+    pub options: Vec<String>,
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IndexStorage {
+    /// Not built yet; or on a partitioned table, whose partitions hold the entries.
+    #[default]
+    None,
+    Tree(TreeNumber),
+    /// The table's own tree is ordered by this index.
+    RowKey,
+    /// Defined, but neither kept up nor used, for this reason.
+    Disabled(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IndexMethod {
+    #[default]
+    Btree,
+    Hash,
+    Gist,
+    Gin,
+    Spgist,
+    Brin,
+}
+
+impl IndexMethod {
+    pub const ALL: [Self; 6] = [Self::Btree, Self::Hash, Self::Gist, Self::Gin, Self::Spgist, Self::Brin];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Btree => "btree",
+            Self::Hash => "hash",
+            Self::Gist => "gist",
+            Self::Gin => "gin",
+            Self::Spgist => "spgist",
+            Self::Brin => "brin",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|method| method.name() == name)
+    }
+
+    /// Its OID in `pg_am`.
+    pub fn oid(self) -> Oid {
+        match self {
+            Self::Btree => 403,
+            Self::Hash => 405,
+            Self::Gist => 783,
+            Self::Gin => 2742,
+            Self::Spgist => 4000,
+            Self::Brin => 3580,
+        }
+    }
+}
+
+/// One column or expression of an index or a partition key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeyPart {
+    pub source: KeySource,
+    #[serde(with = "stored::type_oid")]
+    pub ty: Type,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub collation: Oid,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub descending: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nulls_first: bool,
+    /// An operator class other than the type's default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operator_class: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum KeySource {
+    Column(ColumnId),
+    Expression(Sql),
+}
+
+impl KeyPart {
+    /// The column, ascending.
+    pub fn of_column(column: &Column) -> Self {
+        Self {
+            source: KeySource::Column(column.id),
+            ty: column.ty.clone(),
+            collation: column.collation,
+            descending: false,
+            nulls_first: false,
+            operator_class: None,
+        }
+    }
+
+    pub fn column(&self) -> Option<ColumnId> {
+        match self.source {
+            KeySource::Column(id) => Some(id),
+            KeySource::Expression(_) => None,
+        }
+    }
+
+    pub fn expression(&self) -> Option<&Sql> {
+        match &self.source {
+            KeySource::Column(_) => None,
+            KeySource::Expression(sql) => Some(sql),
+        }
+    }
+}
+
+impl Index {
+    pub fn tree(&self) -> Option<TreeNumber> {
+        match self.storage {
+            IndexStorage::Tree(tree) => Some(tree),
+            _ => None,
+        }
+    }
+
+    /// Its key's columns, unless some part is an expression.
+    pub fn columns(&self) -> Option<Vec<ColumnId>> {
+        self.parts.iter().map(KeyPart::column).collect()
+    }
+
+    /// Whether it reads the column of `table`, in its key, its INCLUDE list or its predicate.
+    pub fn uses_column(&self, table: Oid, id: ColumnId) -> bool {
+        let mut expressions = self.parts.iter().filter_map(KeyPart::expression).chain(&self.predicate);
+        self.parts.iter().any(|part| part.column() == Some(id))
+            || self.include.contains(&id)
+            || expressions.any(|sql| sql.uses_column(table, id))
+    }
+}

@@ -1,0 +1,217 @@
+//! The unit that the catalog stores and edits.
+
+use std::sync::Arc;
+
+use pgsub_types::Oid;
+use serde::{Deserialize, Serialize};
+
+use crate::{Collation, Database, Relation, Role, Routine, Schema, Sql, Subscription, TypeDefinition, UserType, oids};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Object {
+    Database(Arc<Database>),
+    Role(Arc<Role>),
+    Schema(Arc<Schema>),
+    Collation(Arc<Collation>),
+    Type(Arc<UserType>),
+    Relation(Arc<Relation>),
+    Routine(Arc<Routine>),
+    Subscription(Arc<Subscription>),
+}
+
+/// Where a name is looked up. The OIDs are a database's and a schema's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Namespace {
+    Databases,
+    Roles,
+    Schemas(Oid),
+    Subscriptions(Oid),
+    Collations(Oid, Oid),
+    Types(Oid, Oid),
+    Relations(Oid, Oid),
+    Routines(Oid, Oid),
+    Constraints(Oid, Oid),
+}
+
+macro_rules! object_from {
+    ($($variant:ident($payload:ty)),*) => {$(
+        impl From<$payload> for Object {
+            fn from(payload: $payload) -> Self {
+                Self::$variant(Arc::new(payload))
+            }
+        }
+    )*};
+}
+
+object_from!(
+    Database(Database),
+    Role(Role),
+    Schema(Schema),
+    Collation(Collation),
+    Type(UserType),
+    Relation(Relation),
+    Routine(Routine),
+    Subscription(Subscription)
+);
+
+struct Header<'a> {
+    oid: Oid,
+    name: &'a str,
+    owner: Oid,
+    database: Oid,
+    schema: Oid,
+}
+
+impl Object {
+    fn header(&self) -> Header<'_> {
+        let (oid, name, owner, database, schema) = match self {
+            Self::Database(it) => (it.oid, &it.name, it.owner, 0, 0),
+            Self::Role(it) => (it.oid, &it.name, 0, 0, 0),
+            Self::Schema(it) => (it.oid, &it.name, it.owner, it.database, 0),
+            Self::Subscription(it) => (it.oid, &it.name, it.owner, it.database, 0),
+            Self::Collation(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
+            Self::Type(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
+            Self::Relation(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
+            Self::Routine(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
+        };
+        Header { oid, name, owner, database, schema }
+    }
+
+    pub fn oid(&self) -> Oid {
+        self.header().oid
+    }
+
+    pub fn name(&self) -> &str {
+        self.header().name
+    }
+
+    /// 0 for a role.
+    pub fn owner(&self) -> Oid {
+        self.header().owner
+    }
+
+    /// [`oids::SHARED`] for an object of the whole cluster.
+    pub fn database(&self) -> Oid {
+        self.header().database
+    }
+
+    /// 0 for an object outside any schema.
+    pub fn schema(&self) -> Oid {
+        self.header().schema
+    }
+
+    /// Each name that it takes, with the OID that the name finds.
+    pub(crate) fn names(&self) -> Vec<(Namespace, &str, Oid)> {
+        let Header { oid, name, database, schema, .. } = self.header();
+        let namespace = match self {
+            Self::Database(_) => Namespace::Databases,
+            Self::Role(_) => Namespace::Roles,
+            Self::Schema(_) => Namespace::Schemas(database),
+            Self::Subscription(_) => Namespace::Subscriptions(database),
+            Self::Collation(_) => Namespace::Collations(database, schema),
+            Self::Type(_) => Namespace::Types(database, schema),
+            Self::Relation(_) => Namespace::Relations(database, schema),
+            Self::Routine(_) => Namespace::Routines(database, schema),
+        };
+        let mut names = vec![(namespace, name, oid)];
+        if let Self::Relation(relation) = self {
+            if relation.row_type != 0 {
+                names.push((Namespace::Types(database, schema), name, relation.row_type));
+            }
+            names.extend(relation.visible_indexes().map(|index| (namespace, index.name.as_str(), index.oid)));
+        }
+        let constraints = Namespace::Constraints(database, schema);
+        names.extend(self.constraints().iter().map(|it| (constraints, it.name.as_str(), it.oid)));
+        names
+    }
+
+    /// The constraints of a table or domain.
+    pub fn constraints(&self) -> &[crate::Constraint] {
+        match self {
+            Self::Relation(relation) => &relation.constraints,
+            Self::Type(ty) => ty.as_domain().map_or(&[], |domain| &domain.constraints),
+            _ => &[],
+        }
+    }
+
+    /// The type that it defines, and that type's array type.
+    pub fn type_oids(&self) -> Option<[Oid; 2]> {
+        match self {
+            Self::Type(ty) => Some([ty.oid, ty.array_type]),
+            Self::Relation(relation) if relation.row_type != 0 => Some([relation.row_type, relation.array_type]),
+            _ => None,
+        }
+    }
+
+    /// The OIDs of what it contains.
+    pub(crate) fn parts(&self) -> Vec<Oid> {
+        let mut parts: Vec<Oid> = self.type_oids().into_iter().flatten().collect();
+        parts.extend(self.constraints().iter().map(|constraint| constraint.oid));
+        if let Self::Relation(relation) = self {
+            parts.extend(relation.indexes.iter().map(|index| index.oid));
+            parts.extend(relation.triggers.iter().map(|trigger| trigger.oid));
+            parts.extend(relation.policies.iter().map(|policy| policy.oid));
+        }
+        parts.retain(|&part| part != 0 && part != self.oid());
+        parts
+    }
+
+    /// The types that its values are made of.
+    pub fn component_types(&self) -> Vec<Oid> {
+        match self {
+            Self::Relation(relation) => relation.columns.iter().map(|column| column.ty.oid()).collect(),
+            Self::Type(ty) => match &ty.definition {
+                TypeDefinition::Domain(domain) => vec![domain.base],
+                TypeDefinition::Range(range) => vec![range.subtype],
+                TypeDefinition::Enum(_) | TypeDefinition::Opaque => Vec::new(),
+            },
+            _ => Vec::new(),
+        }
+    }
+
+    /// Every piece of SQL that it holds.
+    pub fn sql(&self) -> Vec<&Sql> {
+        match self {
+            Self::Relation(relation) => relation.sql(),
+            Self::Type(ty) => ty
+                .as_domain()
+                .into_iter()
+                .flat_map(|domain| domain.default.iter().chain(domain.checks().map(|(_, sql)| sql)))
+                .collect(),
+            Self::Routine(routine) => {
+                let defaults = routine.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
+                defaults.chain([&routine.body]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The OIDs, other than built-in ones, that it cannot exist without.
+    pub fn requirements(&self) -> Vec<Oid> {
+        let Header { oid, owner, database, schema, .. } = self.header();
+        let mut required = self.component_types();
+        required.extend([owner, database, schema]);
+        required.extend(self.sql().iter().flat_map(|sql| &sql.uses).map(|used| used.object()));
+        match self {
+            Self::Relation(relation) => {
+                required.extend(&relation.parents);
+                required.extend(relation.columns.iter().map(|column| column.collation));
+                required.extend(relation.foreign_keys().map(|(_, key)| key.referenced_table));
+                required.extend(relation.triggers.iter().map(|trigger| trigger.function));
+                required.extend(relation.sequence.iter().filter_map(|it| it.owned_by).map(|(table, _)| table));
+            }
+            Self::Routine(routine) => {
+                required.push(routine.return_type);
+                required.extend(routine.parameters.iter().map(|parameter| parameter.type_oid));
+                if let crate::RoutineKind::Aggregate(aggregate) = &routine.kind {
+                    required.extend([aggregate.transition, aggregate.state_type].into_iter().chain(aggregate.finish));
+                }
+            }
+            _ => {}
+        }
+        required.retain(|&other| other != oid && (other >= oids::FIRST_USER || other == oids::POSTGRES_PUBLIC));
+        required.sort_unstable();
+        required.dedup();
+        required
+    }
+}

@@ -1,0 +1,26 @@
+//! What defines a sequence. Its position is not transactional, so the engine keeps that apart.
+
+use pgsub_types::Oid;
+use serde::{Deserialize, Serialize};
+
+use crate::relation::ColumnId;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sequence {
+    /// `smallint`, `integer` or `bigint`.
+    pub type_oid: Oid,
+    pub start: i64,
+    pub increment: i64,
+    pub min: i64,
+    pub max: i64,
+    pub cache: i64,
+    pub cycle: bool,
+    /// Names the stored position. RESTART takes a fresh one, so that a rollback finds the old position again.
+    pub counter: u32,
+    /// The first value of `counter`, and whether it counts as handed out already.
+    pub first: i64,
+    #[serde(default)]
+    pub first_is_called: bool,
+    #[serde(default)]
+    pub owned_by: Option<(Oid, ColumnId)>,
+}

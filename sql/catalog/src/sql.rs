@@ -1,0 +1,45 @@
+//! Expressions and queries that the catalog holds.
+
+use pgsub_types::Oid;
+use serde::{Deserialize, Serialize};
+
+use crate::relation::ColumnId;
+
+/// SQL text, bound on use. Every name outside `pg_catalog` is qualified, so it is bound with an empty search path.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sql {
+    pub text: String,
+    /// The user's objects that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<Use>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Use {
+    /// A relation, type or routine.
+    Object(Oid),
+    Column(Oid, ColumnId),
+}
+
+impl Use {
+    pub fn object(self) -> Oid {
+        match self {
+            Self::Object(oid) | Self::Column(oid, _) => oid,
+        }
+    }
+}
+
+impl Sql {
+    /// Text that depends on nothing known.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), uses: Vec::new() }
+    }
+
+    pub fn uses_column(&self, table: Oid, column: ColumnId) -> bool {
+        self.uses.contains(&Use::Column(table, column))
+    }
+
+    pub fn uses_object(&self, oid: Oid) -> bool {
+        self.uses.iter().any(|used| used.object() == oid)
+    }
+}
