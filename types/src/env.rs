@@ -1,5 +1,6 @@
 //! What reading and writing a value needs from outside: the session's settings and the catalog's names.
 
+use crate::datetime::{DateStyle, IntervalStyle, TimeZone};
 use crate::{Error, Oid, Result, Type};
 
 /// The settings that shape values as text.
@@ -7,6 +8,9 @@ use crate::{Error, Oid, Result, Type};
 pub struct Formats {
     pub extra_float_digits: i32,
     pub bytea_output: ByteaOutput,
+    pub time_zone: TimeZone,
+    pub date_style: DateStyle,
+    pub interval_style: IntervalStyle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +21,13 @@ pub enum ByteaOutput {
 
 impl Default for Formats {
     fn default() -> Self {
-        Formats { extra_float_digits: 1, bytea_output: ByteaOutput::Hex }
+        Formats {
+            extra_float_digits: 1,
+            bytea_output: ByteaOutput::Hex,
+            time_zone: TimeZone::utc(),
+            date_style: DateStyle::default(),
+            interval_style: IntervalStyle::default(),
+        }
     }
 }
 

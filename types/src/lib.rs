@@ -1,6 +1,7 @@
 //! PostgreSQL values: types, their in-memory forms, column vectors, and errors with a SQLSTATE.
 
 mod builtin;
+pub mod datetime;
 mod datum;
 mod env;
 mod error;
