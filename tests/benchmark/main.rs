@@ -1,1 +1,44 @@
-fn main() {}
+//! pgsub beside a tuned native PostgreSQL 18 subscriber, on one publisher, in one run. `docs/performance.md` has the
+//! method and the figures.
+
+mod clients;
+mod replicate;
+mod report;
+mod side;
+mod usage;
+mod workloads;
+
+use clap::Parser;
+use pgsub_harness::Installation;
+
+use crate::replicate::Race;
+use crate::report::Report;
+use crate::workloads::WORKLOADS;
+
+#[derive(Parser)]
+struct Options {
+    /// The workloads to run; all by default
+    #[arg(value_parser = WORKLOADS.map(|workload| workload.name))]
+    workloads: Vec<String>,
+    /// Multiplies the number of rows
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    /// Each figure is the median of this many alternating runs
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let options = Options::parse();
+    let postgres = Installation::of_version(18).expect("the benchmark needs PostgreSQL 18");
+    let mut report = Report::start();
+    for workload in WORKLOADS {
+        if options.workloads.is_empty() || options.workloads.iter().any(|name| name == workload.name) {
+            (workload.run)(&mut Race::new(&postgres, &mut report, options.scale, options.rounds.into()));
+        }
+    }
+    report.finish();
+}

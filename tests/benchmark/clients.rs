@@ -1,0 +1,66 @@
+//! Timing what clients do on a filled subscriber.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use crate::replicate::{Race, checksums};
+use crate::side::Side;
+
+/// Long enough for CPU time, which the kernel counts in hundredths of a second.
+const SHORTEST_RUN: Duration = Duration::from_millis(500);
+
+impl Race<'_> {
+    /// Times a query whose rows come in a fixed order.
+    pub fn query(&mut self, work: &str, sql: &str) {
+        self.assert_same_answer(sql);
+        self.compare(work, |side| {
+            let mut session = side.connect();
+            session.run(sql);
+            let (cost, runs) = side.measure(|| {
+                let start = Instant::now();
+                let mut runs = 0;
+                while start.elapsed() < SHORTEST_RUN {
+                    session.run(sql);
+                    runs += 1;
+                }
+                runs
+            });
+            cost.per(runs.into())
+        });
+    }
+
+    pub fn assert_same_answer(&self, sql: &str) {
+        let [native, pgsub] = self.sides().each_ref().map(|side| side.rows(sql));
+        assert_eq!(pgsub, native, "{sql}");
+    }
+
+    /// Times one run of a pgbench script. The seed is fixed, so both sides get the same statements.
+    pub fn pgbench(&mut self, work: &str, script: &str, runs: u32, options: &[&str]) {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(script.as_bytes()).unwrap();
+        let transactions = format!("--transactions={}", runs / 2);
+        let path = file.path().to_str().unwrap();
+        let arguments =
+            [&["--no-vacuum", "--client=2", "--random-seed=1", &transactions, "--file", path], options].concat();
+        self.compare(work, |side| side.measure(|| side.run_program("pgbench", &arguments)).0.per(runs.into()));
+    }
+
+    pub fn copy_out(&mut self, work: &str, table: &str) {
+        self.compare(work, |side| {
+            let mut client = side.client();
+            let mut copy =
+                || io::copy(&mut client.copy_out(&format!("COPY {table} TO STDOUT")).unwrap(), &mut io::sink());
+            side.measure(|| copy().unwrap()).0
+        });
+    }
+
+    /// Times `fill` on an empty local table.
+    pub fn fill(&mut self, work: &str, columns: &str, fill: impl Fn(&Side)) {
+        self.compare(work, |side| {
+            side.run(&format!("DROP TABLE IF EXISTS filled; CREATE TABLE filled ({columns})"));
+            side.measure(|| fill(side)).0
+        });
+        let [native, pgsub] = self.sides().each_ref().map(|side| checksums(side, &["filled".into()]));
+        assert_eq!(pgsub, native, "{work}");
+    }
+}

@@ -1,0 +1,215 @@
+//! The schemas, rows and statements that are timed.
+
+use std::io::Write;
+
+use crate::replicate::Race;
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    pub name: &'static str,
+    pub run: fn(&mut Race),
+}
+
+pub const WORKLOADS: [Workload; 7] = [
+    Workload { name: "orders", run: orders },
+    Workload { name: "bulk", run: bulk },
+    Workload { name: "full", run: identity_full },
+    Workload { name: "tables", run: small_tables },
+    Workload { name: "uuid", run: uuid_keys },
+    Workload { name: "wide", run: wide_rows },
+    Workload { name: "writes", run: local_writes },
+];
+
+const SHOP: &str = "
+    CREATE TABLE customers (id int PRIMARY KEY, name text NOT NULL, country text NOT NULL, profile jsonb NOT NULL);
+    CREATE TABLE orders (
+        id bigint PRIMARY KEY, customer_id int NOT NULL, status text NOT NULL, quantity int NOT NULL,
+        amount numeric(12,2) NOT NULL, placed_at timestamptz NOT NULL, note text);
+    CREATE INDEX ON orders (customer_id)";
+
+const SCANS: [(&str, &str); 8] = [
+    ("filter and sum", "SELECT count(*), sum(amount) FROM orders WHERE quantity > 5 AND status = 'paid'"),
+    ("few groups", "SELECT status, count(*), sum(amount), avg(quantity) FROM orders GROUP BY status ORDER BY status"),
+    ("many groups", "SELECT customer_id, sum(amount) FROM orders GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10"),
+    (
+        "join",
+        "SELECT c.country, count(*), sum(o.amount) FROM orders o JOIN customers c ON c.id = o.customer_id
+         GROUP BY 1 ORDER BY 1",
+    ),
+    ("top ten", "SELECT id, amount FROM orders ORDER BY amount DESC, id LIMIT 10"),
+    ("LIKE", "SELECT count(*) FROM orders WHERE note LIKE '%abc%'"),
+    ("by month", "SELECT date_trunc('month', placed_at), sum(amount * quantity) FROM orders GROUP BY 1 ORDER BY 1"),
+    (
+        "jsonb",
+        "SELECT profile ->> 'tier', count(*) FROM customers WHERE profile @> '{\"mail\": true}' GROUP BY 1 ORDER BY 1",
+    ),
+];
+
+fn insert_orders(first: &str, last: &str, customers: u64) -> String {
+    format!(
+        "INSERT INTO orders
+         SELECT n, 1 + floor(random() * {customers}), (ARRAY['new', 'paid', 'shipped', 'done'])[1 + floor(random() * 4)],
+                1 + floor(random() * 10), random() * 1000, timestamptz '2024-01-01' + (n + random()) * interval '20 s',
+                CASE WHEN random() < 0.5 THEN 'note ' || md5(n::text) END
+         FROM generate_series({first}, {last}) n"
+    )
+}
+
+fn shop_rows(orders: u64, customers: u64) -> String {
+    format!(
+        "SELECT setseed(0.5);
+         INSERT INTO customers
+         SELECT n, 'Customer ' || n, 'country ' || floor(random() * 40),
+                jsonb_build_object('tier', floor(random() * 5), 'mail', random() < 0.5, 'since', 2000 + n % 25)
+         FROM generate_series(1, {customers}) n;
+         {}",
+        insert_orders("1", &orders.to_string(), customers)
+    )
+}
+
+fn orders(race: &mut Race) {
+    let (orders, customers, backlog) = (race.scaled(2_000_000), race.scaled(200_000), race.scaled(100_000));
+    race.copy(&format!("{orders} orders and {customers} customers"), SHOP, &shop_rows(orders, customers));
+    for (name, sql) in SCANS {
+        race.query(&format!("Scan: {name}"), sql);
+    }
+
+    let look_ups = [
+        ("key", orders, "SELECT * FROM orders WHERE id = :n"),
+        ("index", customers, "SELECT id, amount FROM orders WHERE customer_id = :n ORDER BY id"),
+        ("short range", orders, "SELECT id, amount FROM orders WHERE id >= :n ORDER BY id LIMIT 20"),
+    ];
+    for (name, keys, sql) in look_ups {
+        (1..=100).for_each(|step| race.assert_same_answer(&sql.replace(":n", &(keys * step / 100).to_string())));
+        for protocol in ["simple", "extended", "prepared"] {
+            let script = format!("\\set n random(1, {keys})\n{sql};");
+            race.pgbench(&format!("Look-up: {name}, {protocol}"), &script, 40_000, &["--protocol", protocol]);
+        }
+    }
+    race.copy_out("COPY out: orders", "orders");
+
+    race.catch_up(&format!("{backlog} transactions of three changes"), |round| {
+        let first = orders + backlog * round as u64;
+        format!(
+            "DO $$ DECLARE id_new bigint; id_old bigint; buyer int; BEGIN FOR i IN 1..{backlog} LOOP
+                 id_new := {first} + i; id_old := 1 + floor(random() * {orders}); buyer := 1 + floor(random() * {customers});
+                 INSERT INTO orders VALUES (id_new, buyer, 'new', 1 + i % 10, random() * 1000, now(), 'note ' || i);
+                 UPDATE orders SET status = 'paid', amount = amount + 1 WHERE id = id_old;
+                 UPDATE customers SET name = 'Customer ' || id_new WHERE id = buyer;
+                 COMMIT;
+             END LOOP; END $$"
+        )
+    });
+    for (name, sql) in SCANS {
+        race.query(&format!("Scan after catch-up: {name}"), sql);
+    }
+    race.note_sizes("after catch-up and queries");
+}
+
+/// Transactions large enough for the publisher to stream them.
+fn bulk(race: &mut Race) {
+    let (rows, customers) = (race.scaled(500_000), race.scaled(50_000));
+    race.copy(&format!("{rows} orders"), SHOP, &shop_rows(rows, customers));
+    race.catch_up(&format!("one streamed update of {rows} rows"), |_| "UPDATE orders SET amount = amount + 1".into());
+    race.catch_up(&format!("one streamed insert of {rows} rows"), |round| {
+        let first = rows * (round as u64 + 1);
+        insert_orders(&(first + 1).to_string(), &(first + rows).to_string(), customers)
+    });
+}
+
+/// Native scans the table for each change unless it has an index, so it is given one.
+fn identity_full(race: &mut Race) {
+    let rows = race.scaled(300_000);
+    race.copy(
+        &format!("{rows} rows with no key"),
+        "CREATE TABLE visits (seen_at timestamptz NOT NULL, page text NOT NULL, seconds int);
+         ALTER TABLE visits REPLICA IDENTITY FULL; CREATE INDEX ON visits (seen_at)",
+        &format!(
+            "INSERT INTO visits SELECT timestamptz '2024-01-01' + n * interval '1 s', '/page/' || n % 1000, n % 60
+             FROM generate_series(1, {rows}) n"
+        ),
+    );
+    race.catch_up(&format!("one update of {rows} rows, identity FULL"), |_| {
+        "UPDATE visits SET seconds = seconds + 1".into()
+    });
+}
+
+fn small_tables(race: &mut Race) {
+    let tables = race.scaled(1000);
+    let for_each = |statement: &dyn Fn(u64) -> String| (0..tables).map(statement).collect::<String>();
+    race.copy(
+        &format!("{tables} tables of 100 rows"),
+        &for_each(&|table| format!("CREATE TABLE t{table} (id int PRIMARY KEY, label text, hits int);")),
+        &for_each(&|table| format!("INSERT INTO t{table} SELECT n, md5(n::text), 0 FROM generate_series(1, 100) n;")),
+    );
+    race.catch_up(&format!("{} transactions over {tables} tables", tables * 50), |_| {
+        format!(
+            "DO $$ BEGIN FOR i IN 0..{tables} * 50 - 1 LOOP
+                 EXECUTE format('UPDATE t%s SET hits = hits + 1 WHERE id = %s', i % {tables}, 1 + i % 97); COMMIT;
+             END LOOP; END $$"
+        )
+    });
+}
+
+fn uuid_keys(race: &mut Race) {
+    let rows = race.scaled(1_000_000);
+    race.copy(
+        &format!("{rows} rows with random uuid keys"),
+        "CREATE TABLE events (id uuid PRIMARY KEY, kind text NOT NULL, at timestamptz NOT NULL, reading float8)",
+        &format!(
+            "INSERT INTO events SELECT md5(n::text)::uuid, 'kind ' || n % 20, now() + n * interval '1 s', random()
+             FROM generate_series(1, {rows}) n"
+        ),
+    );
+}
+
+fn wide_rows(race: &mut Race) {
+    let rows = race.scaled(20_000);
+    race.copy(
+        &format!("{rows} rows with 10 kB values"),
+        "CREATE TABLE documents (id int PRIMARY KEY, title text NOT NULL, body text NOT NULL, tags jsonb NOT NULL)",
+        &format!(
+            "INSERT INTO documents
+             SELECT n, 'Title ' || n, (SELECT string_agg('word ' || left(md5((n + i)::text), 5), ' ') FROM generate_series(1, 900) i),
+                    (SELECT jsonb_object_agg('key' || i, n + i) FROM generate_series(1, 20) i)
+             FROM generate_series(1, {rows}) n"
+        ),
+    );
+}
+
+fn local_writes(race: &mut Race) {
+    let (accounts, rows) = (race.scaled(200_000), race.scaled(500_000));
+    race.copy(
+        &format!("{accounts} accounts"),
+        "CREATE TABLE accounts (id int PRIMARY KEY, balance int NOT NULL); CREATE TABLE history (account int, delta int)",
+        &format!("INSERT INTO accounts SELECT n, 0 FROM generate_series(1, {accounts}) n"),
+    );
+    let transfer = format!(
+        "\\set id random(1, {accounts})\n\\set delta random(-500, 500)
+         BEGIN; UPDATE accounts SET balance = balance + :delta WHERE id = :id; SELECT balance FROM accounts WHERE id = :id;
+         INSERT INTO history VALUES (:id, :delta); END;"
+    );
+    for protocol in ["simple", "prepared"] {
+        let work = format!("Local transaction: {protocol}");
+        race.pgbench(&work, &transfer.replace("; ", ";\n"), 5000, &["--protocol", protocol]);
+    }
+    race.assert_same_answer("SELECT sum(balance * id::bigint), (SELECT count(*) FROM history) FROM accounts");
+
+    let columns = "id bigint PRIMARY KEY, label text NOT NULL, amount numeric(12,2)";
+    let lines: String = (0..rows).map(|id| format!("{id}\tlabel {}\t{}.25\n", id % 9973, id % 1000)).collect();
+    race.fill(&format!("COPY in: {rows} rows"), columns, |side| {
+        let mut client = side.client();
+        let mut writer = client.copy_in("COPY filled FROM STDIN").unwrap();
+        lines.as_bytes().chunks(1 << 16).for_each(|chunk| writer.write_all(chunk).unwrap());
+        writer.finish().unwrap();
+    });
+    let values: Vec<String> =
+        (0..rows / 5).map(|id| format!("({id}, 'label {}', {}.25)", id % 9973, id % 1000)).collect();
+    let inserts: Vec<String> =
+        values.chunks(1000).map(|rows| format!("INSERT INTO filled VALUES {}", rows.join(", "))).collect();
+    race.fill(&format!("INSERT: {} rows, 1000 at a time", values.len()), columns, |side| {
+        let mut session = side.connect();
+        inserts.iter().for_each(|insert| drop(session.run(insert)));
+    });
+    race.pgbench("New connection", "SELECT 1;", 200, &["--connect"]);
+}
