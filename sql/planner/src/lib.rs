@@ -1,1 +1,3 @@
 //! Text in, plan out.
+
+pub mod parse;
