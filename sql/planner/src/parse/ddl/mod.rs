@@ -1,12 +1,190 @@
-//! Statements that change the catalog.
+//! The grammar of DDL.
 
+mod access;
+mod alter;
+mod ast;
+mod constraint;
+mod object;
+mod routine;
+mod table;
+mod types;
+
+pub use ast::*;
+use pgsub_catalog::{OnCommit, Persistence};
 use pgsub_types::Result;
 
-use super::Parser;
+use super::parser::{NamedOption, Parser};
 
-#[derive(Clone, Debug)]
-pub enum Ddl {}
+/// `None` if the statement is not DDL.
+pub(super) fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
+    let verbs =
+        ["create", "alter", "drop", "truncate", "comment on", "grant", "revoke", "refresh", "reassign owned by"];
+    match parser.eat_any(&verbs) {
+        Some("create") => create(parser),
+        Some("alter") => alter::alter(parser),
+        Some("drop") => object::drop(parser),
+        Some("truncate") => truncate(parser).map(Some),
+        Some("comment on") => object::comment(parser),
+        Some("grant") => access::grant(parser, false).map(Some),
+        Some("revoke") => access::grant(parser, true).map(Some),
+        Some("refresh") => table::refresh(parser).map(Some),
+        Some(_) => {
+            let roles = parser.list(access::role_name)?;
+            parser.expect("to")?;
+            Ok(Some(Ddl::ReassignOwned { roles, to: access::role_name(parser)? }))
+        }
+        None => Ok(None),
+    }
+}
 
-pub(super) fn parse(_parser: &mut Parser) -> Result<Option<Ddl>> {
-    Ok(None)
+fn create(parser: &mut Parser) -> Result<Option<Ddl>> {
+    let or_replace = parser.eat("or replace");
+    let temporary = ["temporary", "temp", "local temporary", "local temp", "global temporary", "global temp"];
+    let persistence = if parser.eat_any(&temporary).is_some() {
+        Persistence::Temporary(OnCommit::PreserveRows)
+    } else if parser.eat("unlogged") {
+        Persistence::Unlogged
+    } else {
+        Persistence::Permanent
+    };
+    let can_replace =
+        matches!(parser.word(), "view" | "recursive" | "function" | "procedure" | "aggregate" | "trigger");
+    let has_persistence = matches!(parser.word(), "table" | "view" | "recursive" | "sequence" | "materialized");
+    if or_replace && !can_replace {
+        return Ok(None);
+    }
+    if (persistence != Persistence::Permanent && !has_persistence) || parser.at("user mapping") {
+        return if parser.at("user mapping") { Ok(None) } else { Err(parser.unexpected()) };
+    }
+    let word = parser.word().to_owned();
+    parser.advance();
+    Ok(Some(match word.as_str() {
+        "table" => table::create_table(parser, persistence)?,
+        "view" => table::create_view(parser, persistence, or_replace, false)?,
+        "recursive" => {
+            parser.expect("view")?;
+            table::create_view(parser, persistence, or_replace, true)?
+        }
+        "materialized" => table::create_materialized_view(parser, persistence)?,
+        "index" => constraint::create_index(parser, false)?,
+        "unique" => {
+            parser.expect("index")?;
+            constraint::create_index(parser, true)?
+        }
+        "sequence" => {
+            let relation = table::new_relation(parser, persistence)?;
+            Ddl::CreateSequence { relation, options: types::sequence_options(parser)? }
+        }
+        "type" => types::create_type(parser)?,
+        "domain" => types::create_domain(parser)?,
+        "collation" => create_collation(parser)?,
+        "schema" => create_schema(parser)?,
+        "database" => Ddl::CreateDatabase { name: parser.identifier()?, options: database_options(parser)? },
+        "extension" => create_extension(parser)?,
+        "function" | "procedure" => routine::create_routine(parser, or_replace, word == "procedure")?,
+        "aggregate" => routine::create_aggregate(parser, or_replace)?,
+        "trigger" => routine::create_trigger(parser, or_replace)?,
+        "policy" => access::create_policy(parser)?,
+        "role" | "user" | "group" => access::create_role(parser, word == "user")?,
+        _ => return Ok(None),
+    }))
+}
+
+fn create_schema(parser: &mut Parser) -> Result<Ddl> {
+    let if_not_exists = parser.eat("if not exists");
+    let name = if parser.at("authorization") { None } else { Some(parser.identifier()?) };
+    let owner = parser.after("authorization", access::role_name)?;
+    let mut elements = Vec::new();
+    while parser.at("create") || parser.at("grant") {
+        if if_not_exists {
+            return Err(parser.unsupported("CREATE SCHEMA IF NOT EXISTS with schema elements"));
+        }
+        if parser.word_at(1) == "schema" {
+            return Err(parser.unexpected());
+        }
+        elements.push(parse(parser)?.ok_or_else(|| parser.unexpected())?);
+    }
+    Ok(Ddl::CreateSchema { name, owner, if_not_exists, elements })
+}
+
+fn create_extension(parser: &mut Parser) -> Result<Ddl> {
+    let if_not_exists = parser.eat("if not exists");
+    let name = parser.identifier()?;
+    // The extensions that can be had are built in, so they have no schema or version to choose.
+    parser.eat("with");
+    while let Some(option) = parser.eat_any(&["schema", "version", "cascade"]) {
+        if option != "cascade" {
+            parser.option_value()?;
+        }
+    }
+    Ok(Ddl::CreateExtension { name, if_not_exists })
+}
+
+fn create_collation(parser: &mut Parser) -> Result<Ddl> {
+    let if_not_exists = parser.eat("if not exists");
+    let name = parser.qualified_name()?;
+    let from = parser.after("from", Parser::qualified_name)?;
+    let options = if from.is_some() { Vec::new() } else { parser.options()? };
+    Ok(Ddl::CreateCollation { name, if_not_exists, from, options })
+}
+
+fn database_options(parser: &mut Parser) -> Result<Vec<NamedOption>> {
+    parser.eat("with");
+    let mut options = Vec::new();
+    while !parser.at_statement_end() {
+        let position = parser.position();
+        let name = if parser.eat("connection limit") { "connection_limit".into() } else { parser.label()? };
+        parser.eat_symbol("=");
+        if !parser.eat("default") {
+            options.push(NamedOption { name, value: Some(parser.option_value()?), position });
+        }
+    }
+    Ok(options)
+}
+
+fn truncate(parser: &mut Parser) -> Result<Ddl> {
+    parser.eat("table");
+    let tables = parser.list(Parser::table_name)?;
+    let restart_identity = parser.eat_any(&["restart identity", "continue identity"]) == Some("restart identity");
+    Ok(Ddl::Truncate { tables, restart_identity, cascade: cascade(parser) })
+}
+
+fn cascade(parser: &mut Parser) -> bool {
+    parser.eat_any(&["cascade", "restrict"]) == Some("cascade")
+}
+
+fn written<'a, T>(parser: &mut Parser<'a>, parse: fn(&mut Parser<'a>) -> Result<T>) -> Result<Written<T>> {
+    let start = parser.position();
+    let (tree, text) = parser.with_text(parse)?;
+    Ok(Written { tree, text, start })
+}
+
+fn expression(parser: &mut Parser) -> Result<Written<super::ast::Expr>> {
+    written(parser, Parser::expr)
+}
+
+/// `SET name TO value` or `RESET name`, if one comes next.
+fn setting_change(parser: &mut Parser) -> Result<Option<SettingChange>> {
+    let Some(verb) = parser.eat_any(&["reset all", "reset", "set"]) else { return Ok(None) };
+    if verb == "reset all" {
+        return Ok(Some(SettingChange::ResetAll));
+    }
+    let is_time_zone = parser.eat("time zone");
+    let mut name = if is_time_zone { "timezone".into() } else { parser.label()?.to_lowercase() };
+    while parser.eat_symbol(".") {
+        name = format!("{name}.{}", parser.label()?);
+    }
+    if verb == "reset" {
+        return Ok(Some(SettingChange::Reset(name)));
+    }
+    if parser.eat("from current") {
+        return Ok(Some(SettingChange::FromCurrent(name)));
+    }
+    if !is_time_zone && !parser.eat_symbol("=") {
+        parser.expect("to")?;
+    }
+    if parser.eat("default") {
+        return Ok(Some(SettingChange::Reset(name)));
+    }
+    Ok(Some(SettingChange::Set { name, values: parser.list(Parser::option_value)? }))
 }
