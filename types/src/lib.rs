@@ -3,6 +3,7 @@
 mod builtin;
 pub mod datetime;
 mod datum;
+mod encoding;
 mod env;
 mod error;
 mod interrupt;
@@ -15,6 +16,7 @@ mod vector_builder;
 
 pub use builtin::oid;
 pub use datum::{Datum, Value};
+pub use encoding::Encoding;
 pub use env::{ByteaOutput, Env, Formats, PlainEnv};
 pub use error::{Error, ErrorFields, Result};
 pub use interrupt::{Interrupt, InterruptReason};

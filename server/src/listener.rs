@@ -1,0 +1,95 @@
+//! Accepts clients and gives each a thread.
+
+use std::io::{ErrorKind, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use pgsub_engine::Engine;
+use pgsub_types::error;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::connection;
+use crate::tls::Tls;
+use crate::wire::{Output, Severity};
+
+/// Address space, not memory: only deeply nested statements touch much of it.
+const STACK_BYTES: usize = 64 << 20;
+/// Sockets beyond `max_connections`, for clients that are logging in or have come to cancel.
+const SPARE_SOCKETS: usize = 256;
+const BACKLOG: i32 = 4096;
+
+pub struct Server {
+    pub engine: Arc<Engine>,
+    pub tls: Option<Tls>,
+    sockets: AtomicUsize,
+}
+
+pub fn bind(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
+    let listener = match TcpListener::bind(address) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => {
+            bail!(
+                "{address} is already in use; stop the program that listens there, or choose another port with {flag} HOST:PORT"
+            )
+        }
+        result => result.with_context(|| format!("could not listen on \"{address}\" ({flag} takes HOST:PORT)"))?,
+    };
+    socket2::SockRef::from(&listener).listen(BACKLOG)?;
+    Ok(listener)
+}
+
+/// Accepts clients on a thread of its own, for as long as the process runs.
+pub fn start(listener: TcpListener, engine: Arc<Engine>, tls: Option<Tls>) -> std::io::Result<()> {
+    // The usual soft limit of 1,024 files is too few for `max_connections`.
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    let server = Arc::new(Server { engine, tls, sockets: AtomicUsize::new(0) });
+    std::thread::Builder::new().name("listener".into()).spawn(move || accept(&listener, &server))?;
+    Ok(())
+}
+
+fn accept(listener: &TcpListener, server: &Arc<Server>) {
+    loop {
+        let started = listener.accept().and_then(|(socket, address)| {
+            let slot = SocketSlot::take(server);
+            if server.sockets.load(Ordering::Relaxed) > server.engine.max_connections() + SPARE_SOCKETS {
+                refuse(socket);
+                return Ok(());
+            }
+            let thread = std::thread::Builder::new().name("session".into()).stack_size(STACK_BYTES);
+            thread.spawn(move || connection::serve(slot.server(), socket, address)).map(drop)
+        });
+        if let Err(error) = started {
+            tracing::warn!("could not accept a connection: {error}");
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+fn refuse(mut socket: TcpStream) {
+    let mut output = Output::default();
+    output.report(Severity::Fatal, &error!(TOO_MANY_CONNECTIONS, "sorry, too many clients already"), "");
+    _ = socket.set_nonblocking(true).and_then(|()| socket.write(&output.bytes));
+}
+
+/// Counts one open socket while it lives.
+struct SocketSlot(Arc<Server>);
+
+impl SocketSlot {
+    fn take(server: &Arc<Server>) -> Self {
+        server.sockets.fetch_add(1, Ordering::Relaxed);
+        SocketSlot(server.clone())
+    }
+
+    fn server(&self) -> &Server {
+        &self.0
+    }
+}
+
+impl Drop for SocketSlot {
+    fn drop(&mut self) {
+        self.0.sockets.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,196 @@
+//! What a session or a background worker keeps between transactions, and what others may see of it.
+
+use std::any::{Any, TypeId};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use pgsub_storage::Locker;
+use pgsub_types::datetime::timestamp;
+use pgsub_types::{Interrupt, InterruptReason, Oid, Result};
+
+use crate::context::Scope;
+use crate::notify::{ChannelAction, Mailbox, Notification};
+use crate::settings::{SessionSettings, Settings};
+use crate::{Engine, Level, Notice, Transaction, Waker};
+
+/// A statement's further notices are dropped.
+const NOTICES_MAX: usize = 1_000_000;
+
+pub(crate) struct Backend {
+    pub pid: u32,
+    pub database: Oid,
+    pub login_user: Oid,
+    /// `pg_stat_activity.backend_type`
+    pub kind: &'static str,
+    pub client: Option<ClientLink>,
+    pub started_at: i64,
+    pub interrupt: Interrupt,
+    pub locker: Mutex<Locker>,
+    pub settings: Mutex<SessionSettings>,
+    /// The last statement's, to be used again if nothing has changed.
+    pub scope: Mutex<Option<Arc<Scope>>>,
+    pub notices: Mutex<Vec<Notice>>,
+    pub mailbox: Mutex<Mailbox>,
+    pub activity: Mutex<Activity>,
+    pub state: Slots,
+}
+
+pub(crate) struct ClientLink {
+    pub address: Option<SocketAddr>,
+    pub is_encrypted: bool,
+    pub cancel_key: Vec<u8>,
+    pub waker: Arc<dyn Waker>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Activity {
+    /// `pg_stat_activity.state`
+    pub state: &'static str,
+    pub changed_at: i64,
+    /// `None` for a statement that may hold a password.
+    pub query: Option<Arc<str>>,
+    pub query_start: Option<i64>,
+    pub transaction_start: Option<i64>,
+}
+
+/// One value of each type, made on first use.
+#[derive(Default)]
+pub(crate) struct Slots(Mutex<Vec<(TypeId, Arc<dyn Any + Send + Sync>)>>);
+
+impl Slots {
+    pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut slots = self.0.lock();
+        let at = slots.iter().position(|(id, _)| *id == TypeId::of::<T>()).unwrap_or_else(|| {
+            slots.push((TypeId::of::<T>(), Arc::new(T::default())));
+            slots.len() - 1
+        });
+        slots[at].1.clone().downcast().expect("a slot holds the type that names it")
+    }
+
+    pub fn clear(&self) {
+        drop(std::mem::take(&mut *self.0.lock()));
+    }
+}
+
+impl Backend {
+    pub fn new(
+        engine: &Engine,
+        pid: u32,
+        database: Oid,
+        settings: Arc<Settings>,
+        kind: &'static str,
+        interrupt: Interrupt,
+    ) -> Backend {
+        let started_at = timestamp::now();
+        Backend {
+            pid,
+            database,
+            login_user: settings.session_user,
+            kind,
+            client: None,
+            started_at,
+            locker: Mutex::new(engine.store().locks().locker(pid as i32, interrupt.clone())),
+            interrupt,
+            settings: Mutex::new(SessionSettings::new(settings)),
+            scope: Mutex::default(),
+            notices: Mutex::default(),
+            mailbox: Mutex::default(),
+            activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),
+            state: Slots::default(),
+        }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.lock().current.clone()
+    }
+
+    pub fn temporary_schema_name(&self) -> String {
+        format!("pg_temp_{}", self.pid)
+    }
+
+    pub fn has_cancel_key(&self, key: &[u8]) -> bool {
+        let differences = |own: &[u8]| own.iter().zip(key).fold(0, |sum, (own, given)| sum | (own ^ given));
+        self.client
+            .as_ref()
+            .is_some_and(|link| link.cancel_key.len() == key.len() && differences(&link.cancel_key) == 0)
+    }
+
+    pub fn terminate(&self) {
+        self.interrupt.raise(InterruptReason::Terminate);
+        if let Some(client) = &self.client {
+            client.waker.terminate();
+        }
+    }
+
+    pub fn deliver(&self, notification: Arc<Notification>) {
+        self.mailbox.lock().undelivered.push(notification);
+        if let Some(client) = &self.client {
+            client.waker.notify();
+        }
+    }
+
+    /// Queues a notice for the client. With no client, a warning is logged.
+    pub fn notice(&self, notice: Notice) {
+        if self.client.is_none() {
+            if notice.level == Level::Warning {
+                tracing::warn!("{:#}", notice.report);
+            }
+        } else if notice.level == Level::Info || notice.level >= self.settings().client_min_messages {
+            let mut notices = self.notices.lock();
+            if notices.len() < NOTICES_MAX {
+                notices.push(notice);
+            }
+        }
+    }
+}
+
+/// Runs transactions, one at a time: for a session, or with no client for replication. Clones are the same worker.
+#[derive(Clone)]
+pub struct Worker(pub(crate) Arc<Registration>);
+
+pub(crate) struct Registration {
+    pub engine: Arc<Engine>,
+    pub backend: Arc<Backend>,
+}
+
+impl Worker {
+    /// Acts as the superuser. `kind` is its `backend_type` in `pg_stat_activity`.
+    pub fn new(engine: &Arc<Engine>, database: Oid, kind: &'static str, interrupt: Interrupt) -> Result<Worker> {
+        let settings = engine.settings.for_workers();
+        let backend = engine.register(|pid, _| Ok(Backend::new(engine, pid, database, settings, kind, interrupt)))?;
+        Ok(Worker(Arc::new(Registration { engine: engine.clone(), backend })))
+    }
+
+    /// A READ COMMITTED transaction, unless a session's settings say otherwise.
+    pub fn begin(&self) -> Transaction {
+        Transaction::begin(self.clone(), timestamp::now())
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.0.engine
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.backend.pid
+    }
+
+    /// Raising it ends the worker's lock waits and long operations.
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.0.backend.interrupt
+    }
+
+    /// Never the victim of a deadlock; after waiting for `patience`, cancels the transactions in its way.
+    pub fn set_privileged(&self, patience: Option<Duration>) {
+        self.0.backend.locker.lock().set_privileged(patience);
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.backend.locker.lock().unlock_all_for_session();
+        self.engine.channels.perform(&self.backend, &[ChannelAction::Unlisten(None)]);
+        self.engine.unregister(self.backend.pid);
+    }
+}

@@ -1,0 +1,276 @@
+//! One statement's view of the world: its snapshot, catalog, settings and user.
+
+use std::any::{Any, TypeId};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use pgsub_catalog::{Catalog, Relation, SearchPath, Unreadable};
+use pgsub_storage::{TreeId, View};
+use pgsub_types::{Env, Error, Formats, Interrupt, Oid, Result, SqlState, Type, bail, error};
+
+use crate::backend::Backend;
+use crate::settings::Settings;
+use crate::transaction::Placement;
+use crate::{Engine, Level, Notice, Transaction};
+
+/// How deep routines and triggers may call each other.
+const DEPTH_MAX: u32 = 500;
+
+/// Everything that binding a statement depends on.
+pub(crate) struct Scope {
+    /// A plan made under one scope is valid under any with the same id.
+    pub id: u64,
+    catalog: Catalog,
+    settings: Arc<Settings>,
+    user: Oid,
+    search_path: SearchPath,
+}
+
+impl Scope {
+    fn of(backend: &Backend, catalog: Catalog, forced_user: Option<Oid>) -> Arc<Scope> {
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let settings = backend.settings();
+        let user = forced_user.unwrap_or(settings.current_user());
+        let mut last = backend.scope.lock();
+        let is_same = |last: &&Arc<Scope>| {
+            last.catalog.version() == catalog.version() && Arc::ptr_eq(&last.settings, &settings) && last.user == user
+        };
+        if let Some(scope) = last.as_ref().filter(is_same) {
+            return scope.clone();
+        }
+        let temporary =
+            catalog.schema_named(backend.database, &backend.temporary_schema_name()).map(|schema| schema.oid);
+        let search_path = SearchPath::new(&catalog, backend.database, user, &settings.search_path, temporary);
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed);
+        last.insert(Arc::new(Scope { id, catalog, settings, user, search_path })).clone()
+    }
+}
+
+/// Cheap to clone. It never changes: later writes and catalog edits show in [`Context::next_statement`].
+#[derive(Clone)]
+pub struct Context(Arc<Statement>);
+
+struct Statement {
+    transaction: Transaction,
+    view: View,
+    scope: Arc<Scope>,
+    started_at: i64,
+    /// Set within a SECURITY DEFINER routine, and within mirrored code.
+    forced_user: Option<Oid>,
+    depth: u32,
+    has_read_clock: AtomicBool,
+}
+
+impl Context {
+    /// `outer` is the statement that runs this one.
+    pub(crate) fn new(transaction: &Transaction, started_at: i64, outer: Option<&Context>) -> Result<Context> {
+        let depth = outer.map_or(0, |outer| outer.0.depth + 1);
+        if depth > DEPTH_MAX {
+            let hint = format!("Routines and triggers can be nested at most {DEPTH_MAX} levels deep.");
+            return Err(error!(STATEMENT_TOO_COMPLEX, "stack depth limit exceeded").with_hint(hint));
+        }
+        let (view, catalog) = transaction.statement_view(true)?;
+        let forced_user = outer.and_then(|outer| outer.0.forced_user);
+        Ok(Context::assemble(transaction, view, catalog, started_at, forced_user, depth))
+    }
+
+    /// For work that reads no rows, and so must not fix the transaction's snapshot.
+    pub(crate) fn without_reading(transaction: &Transaction, started_at: i64) -> Result<Context> {
+        let (view, catalog) = transaction.statement_view(false)?;
+        Ok(Context::assemble(transaction, view, catalog, started_at, None, 0))
+    }
+
+    fn assemble(
+        transaction: &Transaction,
+        view: View,
+        catalog: Catalog,
+        started_at: i64,
+        forced_user: Option<Oid>,
+        depth: u32,
+    ) -> Context {
+        let scope = Scope::of(transaction.backend(), catalog, forced_user);
+        let (transaction, has_read_clock) = (transaction.clone(), AtomicBool::new(false));
+        Context(Arc::new(Statement { transaction, view, scope, started_at, forced_user, depth, has_read_clock }))
+    }
+
+    /// The same statement a step later: it sees the transaction's writes and catalog edits so far.
+    pub fn next_statement(&self) -> Result<Context> {
+        let (view, catalog) = self.transaction().statement_view(true)?;
+        Ok(Context::assemble(self.transaction(), view, catalog, self.0.started_at, self.0.forced_user, self.0.depth))
+    }
+
+    /// A statement that this one runs, as a routine or a trigger does.
+    pub fn nested(&self) -> Result<Context> {
+        Context::new(self.transaction(), self.0.started_at, Some(self))
+    }
+
+    /// The same statement with another role's rights, which the statements nested in it keep.
+    pub fn as_user(&self, user: Oid) -> Context {
+        let (view, catalog) = (self.snapshot().clone(), self.catalog().clone());
+        Context::assemble(self.transaction(), view, catalog, self.0.started_at, Some(user), self.0.depth)
+    }
+
+    /// The same statement, reading another view.
+    pub fn with_snapshot(&self, view: View) -> Context {
+        Context::assemble(
+            self.transaction(),
+            view,
+            self.catalog().clone(),
+            self.0.started_at,
+            self.0.forced_user,
+            self.0.depth,
+        )
+    }
+
+    pub fn transaction(&self) -> &Transaction {
+        &self.0.transaction
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        self.transaction().engine()
+    }
+
+    pub(crate) fn backend(&self) -> &Arc<Backend> {
+        self.transaction().backend()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.backend().pid
+    }
+
+    /// As of the statement's start.
+    pub fn catalog(&self) -> &Catalog {
+        &self.0.scope.catalog
+    }
+
+    /// The rows as of the statement's start, the transaction's own earlier writes included.
+    pub fn snapshot(&self) -> &View {
+        &self.0.view
+    }
+
+    pub fn database(&self) -> Oid {
+        self.0.scope.search_path.database
+    }
+
+    /// `current_user`
+    pub fn user(&self) -> Oid {
+        self.0.scope.user
+    }
+
+    pub fn is_superuser(&self) -> bool {
+        self.catalog().is_superuser(self.user())
+    }
+
+    pub fn search_path(&self) -> &SearchPath {
+        &self.0.scope.search_path
+    }
+
+    /// The name that the session's temporary schema has, or is to be given.
+    pub fn temporary_schema_name(&self) -> String {
+        self.backend().temporary_schema_name()
+    }
+
+    /// As of the statement's start.
+    pub fn settings(&self) -> &Settings {
+        &self.0.scope.settings
+    }
+
+    /// SET, or with `None` RESET. It shows in later statements, and at once in [`Transaction::show`].
+    pub fn set(&self, name: &str, value: Option<&str>, is_local: bool) -> Result<()> {
+        let changes_identity = ["role", "session_authorization"].iter().any(|it| it.eq_ignore_ascii_case(name));
+        if changes_identity && self.0.forced_user.is_some() {
+            bail!(INSUFFICIENT_PRIVILEGE, "cannot set parameter \"{name}\" within security-definer function");
+        }
+        self.transaction().set(self.user(), name, value, is_local)
+    }
+
+    pub(crate) fn scope_id(&self) -> u64 {
+        self.0.scope.id
+    }
+
+    /// Whether a literal such as `'now'` has been read, which makes a plan good for this transaction only.
+    pub(crate) fn has_read_clock(&self) -> bool {
+        self.0.has_read_clock.load(Ordering::Relaxed)
+    }
+
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.backend().interrupt
+    }
+
+    pub fn temp_dir(&self) -> &Path {
+        self.engine().store().scratch_directory()
+    }
+
+    pub fn report(&self, level: Level, report: Error) {
+        self.backend().notice(Notice { level, report });
+    }
+
+    pub fn notice(&self, message: impl Into<String>) {
+        self.report(Level::Notice, Error::new(SqlState::SUCCESSFUL_COMPLETION, message));
+    }
+
+    pub fn warning(&self, report: Error) {
+        self.report(Level::Warning, report);
+    }
+
+    /// For a command that cannot be rolled back. Its transaction then commits as soon as it ends.
+    pub fn forbid_transaction_block(&self, command: &str) -> Result<()> {
+        if self.transaction().placement() == Placement::InBlock {
+            bail!(ACTIVE_SQL_TRANSACTION, "{command} cannot run inside a transaction block");
+        } else if self.0.depth > 0 {
+            bail!(ACTIVE_SQL_TRANSACTION, "{command} cannot be executed from a function");
+        }
+        self.transaction().set_placement(Placement::MustStayAlone);
+        Ok(())
+    }
+
+    /// Called each time that a scan of the relation starts.
+    pub fn check_readable(&self, relation: &Relation) -> Result<()> {
+        let name = &relation.name;
+        match relation.unreadable {
+            None => {
+                if let Some(tree) = relation.tree {
+                    self.transaction().note_read(TreeId(tree.into()));
+                }
+                Ok(())
+            }
+            Some(Unreadable::NotPopulated) => {
+                let error =
+                    error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "materialized view \"{name}\" has not been populated");
+                Err(error.with_hint("Use the REFRESH MATERIALIZED VIEW command."))
+            }
+            Some(Unreadable::FirstCopy(_)) => {
+                let mut error = error!(
+                    OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "table \"{name}\" is still being copied from the publisher"
+                );
+                error.detail = self.engine().extension().copy_progress(relation);
+                Err(error.with_hint("Watch pgsub.tables, or wait with SELECT pgsub.wait_for('subscription')."))
+            }
+        }
+    }
+}
+
+impl Env for Context {
+    fn formats(&self) -> &Formats {
+        &self.settings().formats
+    }
+
+    fn transaction_time(&self) -> i64 {
+        self.0.has_read_clock.store(true, Ordering::Relaxed);
+        self.transaction().started_at()
+    }
+
+    fn type_by_oid(&self, oid: Oid) -> Option<Type> {
+        self.catalog().type_by_oid(oid)
+    }
+
+    fn enum_label(&self, enum_type: Oid, rank: i64) -> Option<&str> {
+        self.catalog().enum_label(enum_type, rank)
+    }
+
+    fn enum_rank(&self, enum_type: Oid, label: &str) -> Option<i64> {
+        self.catalog().enum_rank(enum_type, label)
+    }
+}

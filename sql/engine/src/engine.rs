@@ -1,0 +1,220 @@
+//! The open database: the store, and what all sessions share.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use pgsub_catalog::{Catalog, Database, Edit, Role, Schema, oids};
+use pgsub_storage::{Store, View};
+use pgsub_types::{Interrupt, InterruptReason, Oid, Result, bail};
+
+use crate::backend::{Backend, Worker};
+use crate::notify::Channels;
+use crate::settings::{Settings, SystemSettings};
+use crate::timer::Timer;
+use crate::{Extension, Transaction};
+
+/// Random bytes that no client ever sees.
+const SECRET_KEY: &[u8] = b"engine/secret";
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(3);
+/// The share of the server's memory that one operator may hold by default.
+const WORK_MEMORY_DIVISOR: usize = 8;
+
+pub struct Config {
+    pub directory: PathBuf,
+    pub memory_bytes: usize,
+    /// Settings that describe this server, such as `port`.
+    pub settings: Vec<(&'static str, String)>,
+}
+
+/// What a new data directory has besides the role and database `postgres`.
+pub struct Bootstrap {
+    pub superuser: String,
+    /// The superuser's password, as a SCRAM verifier.
+    pub verifier: String,
+    pub database: String,
+}
+
+pub struct Engine {
+    store: Store,
+    extension: Arc<dyn Extension>,
+    secret: Arc<[u8]>,
+    pub(crate) settings: SystemSettings,
+    pub(crate) channels: Channels,
+    pub(crate) timer: Timer,
+    pub(crate) started_at: i64,
+    backends: Mutex<Backends>,
+    backend_left: Condvar,
+}
+
+#[derive(Default)]
+struct Backends {
+    by_pid: BTreeMap<u32, Arc<Backend>>,
+    last_pid: u32,
+    is_closing: bool,
+}
+
+impl Engine {
+    /// `bootstrap` is called only if the directory is new.
+    pub fn open(
+        config: Config,
+        extension: Arc<dyn Extension>,
+        bootstrap: impl FnOnce() -> Result<Bootstrap>,
+    ) -> Result<Arc<Engine>> {
+        let store = Store::open(&config.directory, config.memory_bytes)?;
+        let mut transaction = store.begin();
+        let mut catalog = Catalog::load(transaction.view().meta_with_prefix(pgsub_catalog::KEY_PREFIX))?;
+        let stored_secret = transaction.view().meta(SECRET_KEY);
+        let secret = stored_secret.clone().unwrap_or_else(|| Arc::new(rand::random::<[u8; 32]>()));
+        if stored_secret.is_none() {
+            let edits = first_edits(&catalog, bootstrap()?)?;
+            catalog = catalog.replay(&edits)?;
+            crate::transaction::store_edits(&mut transaction, &catalog, &edits);
+            transaction.put_meta(SECRET_KEY, &secret);
+        }
+        transaction.set_attachment(Arc::new(catalog.clone()));
+        store.wait_durable(transaction.commit()?)?;
+
+        let mut fixed = config.settings;
+        fixed.push(("work_mem", (config.memory_bytes / WORK_MEMORY_DIVISOR / 1024).clamp(64, 1 << 30).to_string()));
+        Ok(Arc::new(Engine {
+            settings: SystemSettings::new(&fixed, &store, &catalog)?,
+            store,
+            extension,
+            secret,
+            channels: Channels::default(),
+            timer: Timer::default(),
+            started_at: pgsub_types::datetime::timestamp::now(),
+            backends: Mutex::default(),
+            backend_left: Condvar::new(),
+        }))
+    }
+
+    /// Ends every session, then makes all commits durable. Stop the extension's workers first.
+    pub fn shutdown(&self) -> Result<()> {
+        let deadline = Instant::now() + SHUTDOWN_PATIENCE;
+        let mut backends = self.backends.lock();
+        backends.is_closing = true;
+        backends.by_pid.values().for_each(|backend| backend.terminate());
+        self.backend_left.wait_while_until(&mut backends, |backends| !backends.by_pid.is_empty(), deadline);
+        drop(backends);
+        self.store.close()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The latest committed catalog.
+    pub fn catalog(&self) -> Catalog {
+        catalog_of(&self.store.snapshot()).clone()
+    }
+
+    /// The server's settings, as of the last reload.
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.current()
+    }
+
+    /// Applies what ALTER SYSTEM has stored.
+    pub fn reload_settings(&self) {
+        self.settings.reload(&self.store, &self.catalog());
+    }
+
+    pub fn extension(&self) -> &dyn Extension {
+        &*self.extension
+    }
+
+    /// The extension as its own type.
+    pub fn extension_as<T: Any>(&self) -> Option<&T> {
+        (self.extension() as &dyn Any).downcast_ref()
+    }
+
+    pub fn secret(&self) -> &[u8] {
+        &self.secret
+    }
+
+    /// `None` for a role that does not exist, has no password or whose password has expired.
+    pub fn password_verifier(&self, role: &str) -> Option<String> {
+        let role = self.catalog().role_named(role)?.clone();
+        let is_expired = role.valid_until.is_some_and(|limit| limit < pgsub_types::datetime::timestamp::now());
+        role.verifier.clone().filter(|_| !is_expired)
+    }
+
+    /// One transaction with no client, as the superuser. Use a [`Worker`] for many.
+    pub fn begin(self: &Arc<Self>, database: Oid) -> Result<Transaction> {
+        Ok(Worker::new(self, database, "background worker", Interrupt::default())?.begin())
+    }
+
+    /// A client's cancel request. A wrong key does nothing.
+    pub fn cancel(&self, pid: u32, key: &[u8]) {
+        if let Some(backend) = self.backend(pid).filter(|backend| backend.has_cancel_key(key)) {
+            backend.interrupt.raise(InterruptReason::Cancel);
+        }
+    }
+
+    pub(crate) fn backend(&self, pid: u32) -> Option<Arc<Backend>> {
+        self.backends.lock().by_pid.get(&pid).cloned()
+    }
+
+    pub(crate) fn backends(&self) -> Vec<Arc<Backend>> {
+        self.backends.lock().by_pid.values().cloned().collect()
+    }
+
+    /// The process ids of the other sessions and workers in a database, which `terminate` also asks to end.
+    pub fn others_in_database(&self, database: Oid, own_pid: u32, terminate: bool) -> Vec<u32> {
+        let others = self.backends().into_iter().filter(|other| other.database == database && other.pid != own_pid);
+        others
+            .inspect(|other| {
+                if terminate {
+                    other.terminate()
+                }
+            })
+            .map(|other| other.pid)
+            .collect()
+    }
+
+    /// Adds the backend that `make` builds, given a free process id and those already there.
+    pub(crate) fn register(
+        &self,
+        make: impl FnOnce(u32, &BTreeMap<u32, Arc<Backend>>) -> Result<Backend>,
+    ) -> Result<Arc<Backend>> {
+        let mut backends = self.backends.lock();
+        if backends.is_closing {
+            bail!(CANNOT_CONNECT_NOW, "the database system is shutting down");
+        }
+        let mut candidates = (backends.last_pid + 1..=i32::MAX as u32).chain(1..);
+        let pid = candidates.find(|pid| !backends.by_pid.contains_key(pid)).expect("fewer backends than ids");
+        let backend = Arc::new(make(pid, &backends.by_pid)?);
+        backends.last_pid = pid;
+        backends.by_pid.insert(pid, backend.clone());
+        Ok(backend)
+    }
+
+    pub(crate) fn unregister(&self, pid: u32) {
+        self.backends.lock().by_pid.remove(&pid);
+        self.backend_left.notify_all();
+    }
+}
+
+/// The catalog that a committed snapshot carries.
+pub(crate) fn catalog_of(view: &View) -> &Catalog {
+    view.attachment().downcast_ref().expect("opening the engine attaches a catalog")
+}
+
+fn first_edits(catalog: &Catalog, bootstrap: Bootstrap) -> Result<Vec<Edit>> {
+    let mut edits = catalog.first_edits();
+    let catalog = catalog.replay(&edits)?;
+    let postgres = catalog.role(oids::SUPERUSER).expect("the first edits make it");
+    let owner = if bootstrap.superuser == postgres.name { postgres.oid } else { catalog.new_oid() };
+    let verifier = Some(bootstrap.verifier);
+    edits.push(Edit::put(Role { oid: owner, name: bootstrap.superuser, verifier, ..Role::clone(postgres) }));
+    if catalog.database_named(&bootstrap.database).is_none() {
+        let oid = catalog.new_oid();
+        edits.push(Edit::put(Database { oid, name: bootstrap.database, owner, ..Database::default() }));
+        edits.push(Edit::put(Schema::public(catalog.new_oid(), oid)));
+    }
+    Ok(edits)
+}

@@ -1,0 +1,14 @@
+//! How replication, which is built on the engine, adds to what the engine offers.
+
+use std::any::Any;
+
+use pgsub_catalog::Relation;
+
+/// Its views and functions get it back with [`crate::Engine::extension_as`].
+pub trait Extension: Any + Send + Sync {
+    /// How far the first copy of a table has come, as a sentence for the error that its readers get.
+    fn copy_progress(&self, table: &Relation) -> Option<String>;
+
+    /// Called after each commit that edited the catalog, on the thread that committed.
+    fn catalog_changed(&self);
+}

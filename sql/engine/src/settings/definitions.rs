@@ -1,0 +1,320 @@
+//! Every setting: its name, default, type and who may change it.
+
+use std::sync::LazyLock;
+
+use pgsub_types::{Result, bail, error};
+
+pub struct Definition {
+    pub name: &'static str,
+    /// In the form that [`Definition::normalize`] gives.
+    pub default: &'static str,
+    pub domain: Domain,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Domain {
+    Bool,
+    Integer { min: i64, max: i64, unit: Unit },
+    Real,
+    Enum(&'static [&'static str]),
+    Text,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Internal,
+    /// By ALTER SYSTEM.
+    System,
+    Superuser,
+    User,
+    /// Another value would change results in a way that pgsub has not built.
+    OnlyDefault,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    None,
+    Milliseconds,
+    Seconds,
+    Kilobytes,
+    Blocks,
+}
+
+const TIME_UNITS: &[(&str, i64)] =
+    &[("d", 86_400_000_000), ("h", 3_600_000_000), ("min", 60_000_000), ("s", 1_000_000), ("ms", 1000), ("us", 1)];
+const MEMORY_UNITS: &[(&str, i64)] = &[("TB", 1 << 40), ("GB", 1 << 30), ("MB", 1 << 20), ("kB", 1 << 10), ("B", 1)];
+
+impl Unit {
+    /// Its name in `pg_settings`, the units that it converts to, and its own size among them.
+    fn scale(self) -> (Option<&'static str>, &'static [(&'static str, i64)], i64) {
+        match self {
+            Unit::None => (None, &[], 1),
+            Unit::Milliseconds => (Some("ms"), TIME_UNITS, 1000),
+            Unit::Seconds => (Some("s"), TIME_UNITS, 1_000_000),
+            Unit::Kilobytes => (Some("kB"), MEMORY_UNITS, 1 << 10),
+            Unit::Blocks => (Some("8kB"), MEMORY_UNITS, 8 << 10),
+        }
+    }
+
+    pub fn name(self) -> Option<&'static str> {
+        self.scale().0
+    }
+}
+
+pub const ISOLATION_LEVELS: &[&str] = &["serializable", "repeatable read", "read committed", "read uncommitted"];
+const MESSAGE_LEVELS: &[&str] =
+    &["debug5", "debug4", "debug3", "debug2", "debug1", "log", "notice", "warning", "error"];
+const INT_MAX: i64 = i32::MAX as i64;
+
+const fn count(min: i64, max: i64) -> Domain {
+    Domain::Integer { min, max, unit: Unit::None }
+}
+
+const fn amount(min: i64, unit: Unit) -> Domain {
+    Domain::Integer { min, max: INT_MAX, unit }
+}
+
+const MILLISECONDS: Domain = amount(0, Unit::Milliseconds);
+const SECONDS: Domain = amount(0, Unit::Seconds);
+
+/// Settings that take effect or tell the truth about the server.
+const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
+    use Access::{Internal, OnlyDefault, Superuser, System, User};
+    use Domain::{Bool, Enum, Text};
+    &[
+        ("application_name", "", Text, User),
+        ("array_nulls", "on", Bool, OnlyDefault),
+        ("block_size", "8192", count(8192, 8192), Internal),
+        ("bytea_output", "hex", Enum(&["escape", "hex"]), User),
+        ("check_function_bodies", "on", Bool, User),
+        ("client_encoding", "UTF8", Text, User),
+        ("client_min_messages", "notice", Enum(MESSAGE_LEVELS), User),
+        ("DateStyle", "ISO, MDY", Text, User),
+        ("default_table_access_method", "heap", Text, OnlyDefault),
+        ("default_tablespace", "", Text, OnlyDefault),
+        ("default_text_search_config", "pg_catalog.english", Text, OnlyDefault),
+        ("default_transaction_deferrable", "off", Bool, User),
+        ("default_transaction_isolation", "read committed", Enum(ISOLATION_LEVELS), User),
+        ("default_transaction_read_only", "off", Bool, User),
+        ("default_with_oids", "off", Bool, OnlyDefault),
+        ("exit_on_error", "off", Bool, OnlyDefault),
+        ("extra_float_digits", "1", count(-15, 3), User),
+        ("fsync", "on", Bool, Internal),
+        ("idle_in_transaction_session_timeout", "0", MILLISECONDS, User),
+        ("idle_session_timeout", "0", MILLISECONDS, User),
+        ("in_hot_standby", "off", Bool, Internal),
+        ("integer_datetimes", "on", Bool, Internal),
+        ("IntervalStyle", "postgres", Enum(&["postgres", "postgres_verbose", "sql_standard", "iso_8601"]), User),
+        ("is_superuser", "off", Bool, Internal),
+        ("lc_messages", "C", Text, OnlyDefault),
+        ("lc_monetary", "C", Text, OnlyDefault),
+        ("lc_numeric", "C", Text, OnlyDefault),
+        ("lc_time", "C", Text, OnlyDefault),
+        ("listen_addresses", "", Text, Internal),
+        ("lock_timeout", "0", MILLISECONDS, User),
+        ("max_connections", "2000", count(1, 262_143), System),
+        ("max_function_args", "100", count(100, 100), Internal),
+        ("max_identifier_length", "63", count(63, 63), Internal),
+        ("max_index_keys", "32", count(32, 32), Internal),
+        ("max_logical_replication_workers", "4", count(0, 262_143), System),
+        ("max_prepared_transactions", "0", count(0, 0), Internal),
+        ("max_standby_streaming_delay", "30000", amount(-1, Unit::Milliseconds), System),
+        ("max_sync_workers_per_subscription", "2", count(0, 262_143), System),
+        ("password_encryption", "scram-sha-256", Enum(&["md5", "scram-sha-256"]), OnlyDefault),
+        ("port", "5433", count(0, 65535), Internal),
+        ("quote_all_identifiers", "off", Bool, OnlyDefault),
+        ("role", "none", Text, User),
+        ("row_security", "on", Bool, User),
+        ("scram_iterations", "4096", count(1, INT_MAX), OnlyDefault),
+        ("search_path", "\"$user\", public", Text, User),
+        ("server_encoding", "UTF8", Text, Internal),
+        ("server_version", concat!("18.0 (pgsub ", env!("CARGO_PKG_VERSION"), ")"), Text, Internal),
+        ("server_version_num", "180000", count(180_000, 180_000), Internal),
+        ("session_authorization", "", Text, User),
+        ("session_replication_role", "origin", Enum(&["origin", "replica", "local"]), Superuser),
+        ("ssl", "off", Bool, Internal),
+        ("standard_conforming_strings", "on", Bool, OnlyDefault),
+        ("statement_timeout", "0", MILLISECONDS, User),
+        ("synchronous_commit", "on", Enum(&["local", "remote_write", "remote_apply", "on", "off"]), User),
+        ("temp_tablespaces", "", Text, OnlyDefault),
+        ("TimeZone", "UTC", Text, User),
+        ("timezone_abbreviations", "Default", Text, OnlyDefault),
+        ("transaction_deferrable", "off", Bool, User),
+        ("transaction_isolation", "read committed", Enum(ISOLATION_LEVELS), User),
+        ("transaction_read_only", "off", Bool, User),
+        ("transaction_timeout", "0", MILLISECONDS, User),
+        ("transform_null_equals", "off", Bool, OnlyDefault),
+        ("wal_level", "replica", Enum(&["minimal", "replica", "logical"]), Internal),
+        ("wal_receiver_status_interval", "10", SECONDS, System),
+        ("wal_receiver_timeout", "60000", MILLISECONDS, System),
+        ("wal_retrieve_retry_interval", "5000", amount(1, Unit::Milliseconds), System),
+        ("work_mem", "4096", amount(64, Unit::Kilobytes), User),
+        ("xmlbinary", "base64", Enum(&["base64", "hex"]), User),
+        ("xmloption", "content", Enum(&["content", "document"]), User),
+    ]
+};
+
+/// PostgreSQL's knobs for machinery that pgsub lacks. They change no result, and applications and dumps set them.
+const TUNING: &[(&str, &str, Domain)] = {
+    use Domain::{Bool, Enum, Real, Text};
+    &[
+        ("backslash_quote", "safe_encoding", Enum(&["safe_encoding", "on", "off"])),
+        ("client_connection_check_interval", "0", MILLISECONDS),
+        ("constraint_exclusion", "partition", Enum(&["partition", "on", "off"])),
+        ("cpu_index_tuple_cost", "0.005", Real),
+        ("cpu_operator_cost", "0.0025", Real),
+        ("cpu_tuple_cost", "0.01", Real),
+        ("cursor_tuple_fraction", "0.1", Real),
+        ("deadlock_timeout", "1000", amount(1, Unit::Milliseconds)),
+        ("debug_parallel_query", "off", Enum(&["off", "on", "regress"])),
+        ("default_statistics_target", "100", count(1, 10_000)),
+        ("default_toast_compression", "pglz", Enum(&["pglz", "lz4"])),
+        ("effective_cache_size", "524288", amount(1, Unit::Blocks)),
+        ("effective_io_concurrency", "16", count(0, 1000)),
+        ("enable_partitionwise_aggregate", "off", Bool),
+        ("enable_partitionwise_join", "off", Bool),
+        ("from_collapse_limit", "8", count(1, INT_MAX)),
+        ("geqo_threshold", "12", count(2, INT_MAX)),
+        ("hash_mem_multiplier", "2", Real),
+        ("jit", "off", Bool),
+        ("jit_above_cost", "100000", Real),
+        ("join_collapse_limit", "8", count(1, INT_MAX)),
+        ("log_min_duration_statement", "-1", amount(-1, Unit::Milliseconds)),
+        ("maintenance_work_mem", "65536", amount(64, Unit::Kilobytes)),
+        ("max_parallel_apply_workers_per_subscription", "2", count(0, 1024)),
+        ("max_parallel_maintenance_workers", "2", count(0, 1024)),
+        ("max_parallel_workers", "8", count(0, 1024)),
+        ("max_parallel_workers_per_gather", "2", count(0, 1024)),
+        ("min_parallel_index_scan_size", "64", amount(0, Unit::Blocks)),
+        ("min_parallel_table_scan_size", "1024", amount(0, Unit::Blocks)),
+        ("parallel_setup_cost", "1000", Real),
+        ("parallel_tuple_cost", "0.1", Real),
+        ("plan_cache_mode", "auto", Enum(&["auto", "force_generic_plan", "force_custom_plan"])),
+        ("random_page_cost", "4", Real),
+        ("restrict_nonsystem_relation_kind", "", Text),
+        ("seq_page_cost", "1", Real),
+        ("tcp_keepalives_count", "0", count(0, INT_MAX)),
+        ("tcp_keepalives_idle", "0", SECONDS),
+        ("tcp_keepalives_interval", "0", SECONDS),
+        ("temp_buffers", "1024", amount(100, Unit::Blocks)),
+    ]
+};
+
+/// More of the same, all on by default.
+const TUNING_SWITCHES: &str = "enable_async_append enable_bitmapscan enable_distinct_reordering enable_gathermerge \
+    enable_group_by_reordering enable_hashagg enable_hashjoin enable_incremental_sort enable_indexonlyscan \
+    enable_indexscan enable_material enable_memoize enable_mergejoin enable_nestloop enable_parallel_append \
+    enable_parallel_hash enable_partition_pruning enable_presorted_aggregate enable_self_join_elimination \
+    enable_seqscan enable_sort enable_tidscan escape_string_warning geqo parallel_leader_participation \
+    synchronize_seqscans";
+
+/// In the order of their lower-case names.
+pub static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+    let switches = TUNING_SWITCHES.split(' ').map(|name| (name, "on", Domain::Bool));
+    let tuning =
+        TUNING.iter().copied().chain(switches).map(|(name, default, domain)| (name, default, domain, Access::User));
+    let all = EFFECTIVE.iter().copied().chain(tuning);
+    let mut all: Vec<_> =
+        all.map(|(name, default, domain, access)| Definition { name, default, domain, access }).collect();
+    all.sort_by_key(|definition| definition.name.to_ascii_lowercase());
+    all
+});
+
+impl Definition {
+    pub fn find(name: &str) -> Option<&'static Definition> {
+        let folded = |name: &'_ str| {
+            name.as_bytes().iter().map(u8::to_ascii_lowercase).collect::<smallvec::SmallVec<[u8; 48]>>()
+        };
+        let name = folded(name);
+        DEFINITIONS.binary_search_by(|definition| folded(definition.name).cmp(&name)).ok().map(|at| &DEFINITIONS[at])
+    }
+
+    /// Checks a value, and gives it as `pg_settings.setting` shows it.
+    pub fn normalize(&self, value: &str) -> Result<String> {
+        let name = self.name;
+        let invalid = || error!(INVALID_PARAMETER_VALUE, "invalid value for parameter \"{name}\": \"{value}\"");
+        let switch = parse_bool(value).map(|is_on| if is_on { "on" } else { "off" });
+        Ok(match self.domain {
+            Domain::Bool => {
+                let not_boolean = || error!(INVALID_PARAMETER_VALUE, "parameter \"{name}\" requires a Boolean value");
+                switch.ok_or_else(not_boolean)?.to_owned()
+            }
+            Domain::Integer { min, max, unit } => {
+                let number = parse_amount(value, unit).ok_or_else(invalid)?;
+                if !(min..=max).contains(&number) {
+                    let unit = unit.name().map_or(String::new(), |unit| format!(" {unit}"));
+                    bail!(
+                        INVALID_PARAMETER_VALUE,
+                        "{number}{unit} is outside the valid range for parameter \"{name}\" ({min}{unit} .. {max}{unit})"
+                    );
+                }
+                number.to_string()
+            }
+            Domain::Real => {
+                value.trim().parse::<f64>().ok().filter(|number| *number >= 0.0).ok_or_else(invalid)?.to_string()
+            }
+            Domain::Enum(labels) => {
+                let found = labels.iter().find(|label| label.eq_ignore_ascii_case(value) || Some(**label) == switch);
+                let hint = || invalid().with_hint(format!("Available values: {}.", labels.join(", ")));
+                (*found.ok_or_else(hint)?).to_owned()
+            }
+            Domain::Text => value.to_owned(),
+        })
+    }
+
+    /// A normalized value as SHOW gives it: in the largest unit that it is a whole number of.
+    pub fn display(&self, value: &str) -> String {
+        if let Domain::Integer { unit, .. } = self.domain
+            && let Ok(number @ 1..) = value.parse::<i64>()
+            && let (_, units, own_size) = unit.scale()
+            && let Some((unit, size)) = units.iter().find(|(_, size)| number * own_size % size == 0)
+        {
+            return format!("{}{unit}", number * own_size / size);
+        }
+        value.to_owned()
+    }
+}
+
+fn parse_bool(value: &str) -> Option<bool> {
+    let value = value.to_ascii_lowercase();
+    let words = [
+        ("true", true),
+        ("yes", true),
+        ("on", true),
+        ("1", true),
+        ("false", false),
+        ("no", false),
+        ("off", false),
+        ("0", false),
+    ];
+    let is_ambiguous = matches!(value.as_str(), "" | "o");
+    words.into_iter().find(|(word, _)| !is_ambiguous && word.starts_with(&value)).map(|(_, meaning)| meaning)
+}
+
+fn parse_amount(value: &str, unit: Unit) -> Option<i64> {
+    let value = value.trim();
+    let (number, suffix) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
+    let (_, units, own_size) = unit.scale();
+    let size = if suffix.is_empty() { own_size } else { units.iter().find(|(name, _)| *name == suffix)?.1 };
+    let amount = (number.trim().parse::<f64>().ok()? * size as f64 / own_size as f64).round_ties_even();
+    (amount.abs() <= INT_MAX as f64).then_some(amount as i64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_default_is_a_normal_value() {
+        for definition in DEFINITIONS.iter() {
+            assert_eq!(
+                definition.normalize(definition.default).as_deref(),
+                Ok(definition.default),
+                "{}",
+                definition.name
+            );
+            assert_eq!(Definition::find(&definition.name.to_uppercase()).unwrap().name, definition.name);
+        }
+    }
+}

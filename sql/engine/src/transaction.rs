@@ -1,0 +1,496 @@
+//! A transaction: a storage transaction, the catalog as it sees it, its locks, and what must happen when it ends.
+//!
+//! Snapshots carry the catalog, so a reader needs no lock to be safe; locks are what make writers agree on the schema.
+//! A writer locks a table and only then looks at the catalog. Under READ COMMITTED it moves on to the latest one;
+//! under a fixed snapshot it cannot, so if the table has changed it fails with `40001`.
+//!
+//! SERIALIZABLE adds one check: a transaction that wrote commits only if no table that it read has changed since its
+//! snapshot. Writers are then serial in the order of their commits, and readers at their snapshots.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use pgsub_catalog::{Catalog, Edit};
+use pgsub_storage::{self as storage, CommitSeq, LockMark, LockMode, LockTag, Locker, TreeId, View, Wait};
+use pgsub_types::datetime::timestamp;
+use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
+
+use crate::backend::{Backend, Slots, Worker};
+use crate::engine::catalog_of;
+use crate::notify::ChannelAction;
+use crate::settings::SessionSettings;
+use crate::{Context, Engine};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Isolation {
+    ReadUncommitted,
+    #[default]
+    ReadCommitted,
+    RepeatableRead,
+    Serializable,
+}
+
+impl Isolation {
+    pub fn name(self) -> &'static str {
+        ["read uncommitted", "read committed", "repeatable read", "serializable"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Isolation> {
+        let all = [Self::ReadUncommitted, Self::ReadCommitted, Self::RepeatableRead, Self::Serializable];
+        all.into_iter().find(|level| level.name() == name)
+    }
+
+    /// Whether every statement sees the first one's snapshot.
+    pub fn keeps_snapshot(self) -> bool {
+        self >= Isolation::RepeatableRead
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Characteristics {
+    pub isolation: Isolation,
+    pub read_only: bool,
+    pub deferrable: bool,
+}
+
+type Check = Arc<dyn Fn(&Context) -> Result<()> + Send + Sync>;
+type Action = Box<dyn FnOnce() + Send>;
+
+/// Clones are the same transaction. Dropping the last one rolls it back.
+#[derive(Clone)]
+pub struct Transaction(Arc<Shared>);
+
+struct Shared {
+    worker: Worker,
+    started_at: i64,
+    /// `None` once it has ended. Locked after `state`, where both are.
+    storage: Mutex<Option<storage::Transaction>>,
+    state: Mutex<State>,
+    slots: Slots,
+}
+
+struct State {
+    characteristics: Characteristics,
+    /// A statement has read data, so a fixed snapshot stays where it is.
+    has_snapshot: bool,
+    /// The committed catalog that `edits` were applied to, giving `catalog`.
+    base_catalog: Catalog,
+    catalog: Catalog,
+    edits: Vec<Edit>,
+    settings_at_start: SessionSettings,
+    /// Under SERIALIZABLE.
+    trees_read: Vec<TreeId>,
+    deferred: Deferred,
+    channel_actions: Vec<ChannelAction>,
+    after_commit: Vec<Action>,
+    after_rollback: Vec<Action>,
+    placement: Placement,
+}
+
+/// How the statement now running stands to its transaction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    Alone,
+    /// Alone, and it has said that it must be.
+    MustStayAlone,
+    InBlock,
+}
+
+#[derive(Clone, Default)]
+struct Deferred {
+    checks: imbl::Vector<(Oid, Check)>,
+    /// SET CONSTRAINTS, oldest first: a constraint or all of them, and whether it is deferred.
+    modes: Vec<(Option<Oid>, bool)>,
+}
+
+#[derive(Clone)]
+pub struct Savepoint {
+    storage: storage::Savepoint,
+    locks: LockMark,
+    catalogs: (Catalog, Catalog),
+    edits: usize,
+    settings: SessionSettings,
+    read_only: bool,
+    deferred: Deferred,
+    channel_actions: usize,
+    after_commit: usize,
+    after_rollback: usize,
+}
+
+impl Transaction {
+    pub(crate) fn begin(worker: Worker, started_at: i64) -> Transaction {
+        let storage = worker.engine().store().begin();
+        let catalog = catalog_of(storage.view()).clone();
+        let settings = worker.0.backend.settings.lock().clone();
+        let state = State {
+            characteristics: settings.current.default_transaction,
+            has_snapshot: false,
+            base_catalog: catalog.clone(),
+            catalog,
+            edits: Vec::new(),
+            settings_at_start: settings,
+            trees_read: Vec::new(),
+            deferred: Deferred::default(),
+            channel_actions: Vec::new(),
+            after_commit: Vec::new(),
+            after_rollback: Vec::new(),
+            placement: Placement::Alone,
+        };
+        let (storage, state) = (Mutex::new(Some(storage)), Mutex::new(state));
+        Transaction(Arc::new(Shared { worker, started_at, storage, state, slots: Slots::default() }))
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        self.0.worker.engine()
+    }
+
+    pub fn worker(&self) -> &Worker {
+        &self.0.worker
+    }
+
+    pub(crate) fn backend(&self) -> &Arc<Backend> {
+        &self.0.worker.0.backend
+    }
+
+    pub fn database(&self) -> Oid {
+        self.backend().database
+    }
+
+    /// As a `timestamptz`.
+    pub fn started_at(&self) -> i64 {
+        self.0.started_at
+    }
+
+    /// Do not hold it while calling the transaction's other methods, or anything that may run SQL.
+    pub fn storage(&self) -> MappedMutexGuard<'_, storage::Transaction> {
+        MutexGuard::map(self.0.storage.lock(), |storage| storage.as_mut().expect("the transaction is still open"))
+    }
+
+    pub fn locker(&self) -> MutexGuard<'_, Locker> {
+        self.backend().locker.lock()
+    }
+
+    /// How long `lock_timeout` lets a lock be waited for.
+    pub fn lock_wait(&self) -> Wait {
+        self.backend().settings.lock().current.lock_timeout.map_or(Wait::Forever, Wait::For)
+    }
+
+    /// With this transaction's edits so far.
+    pub fn catalog(&self) -> Catalog {
+        self.0.state.lock().catalog.clone()
+    }
+
+    pub fn edit_catalog(&self, edit: Edit) -> Result<()> {
+        let mut state = self.0.state.lock();
+        state.catalog.apply(&edit)?;
+        state.edits.push(edit);
+        Ok(())
+    }
+
+    /// The value of this type that lives as long as the transaction. Savepoints do not restore it.
+    pub fn state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        self.0.slots.get()
+    }
+
+    /// The value of this type that lives as long as the session or worker.
+    pub fn session_state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        self.backend().state.get()
+    }
+
+    pub fn characteristics(&self) -> Characteristics {
+        self.0.state.lock().characteristics
+    }
+
+    pub fn isolation(&self) -> Isolation {
+        self.characteristics().isolation
+    }
+
+    pub fn set_characteristics(&self, wanted: Characteristics) -> Result<()> {
+        let mut state = self.0.state.lock();
+        let now = state.characteristics;
+        if state.has_snapshot {
+            if wanted.isolation != now.isolation {
+                bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION ISOLATION LEVEL must be called before any query");
+            } else if wanted.deferrable != now.deferrable {
+                bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION [NOT] DEFERRABLE must be called before any query");
+            } else if now.read_only && !wanted.read_only {
+                bail!(ACTIVE_SQL_TRANSACTION, "transaction read-write mode must be set before any query");
+            }
+        }
+        state.characteristics = wanted;
+        Ok(())
+    }
+
+    /// `command` is named in the error, as in "cannot execute INSERT in a read-only transaction".
+    pub fn check_writable(&self, command: &str) -> Result<()> {
+        if self.characteristics().read_only {
+            bail!(READ_ONLY_SQL_TRANSACTION, "cannot execute {command} in a read-only transaction");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn placement(&self) -> Placement {
+        self.0.state.lock().placement
+    }
+
+    pub(crate) fn set_placement(&self, placement: Placement) {
+        self.0.state.lock().placement = placement;
+    }
+
+    /// Starts a statement, which sees this transaction's writes so far and, unless the snapshot is fixed, every commit.
+    pub fn context(&self) -> Result<Context> {
+        Context::new(self, timestamp::now(), None)
+    }
+
+    /// What a new statement sees. `fixes` is false for a statement that reads no rows.
+    pub(crate) fn statement_view(&self, fixes: bool) -> Result<(View, Catalog)> {
+        let mut state = self.0.state.lock();
+        self.refresh(&mut state)?;
+        state.has_snapshot |= fixes;
+        Ok((self.storage().view().clone(), state.catalog.clone()))
+    }
+
+    /// Moves to the latest committed state, unless the snapshot is fixed. Says whether it could.
+    fn refresh(&self, state: &mut State) -> Result<bool> {
+        if state.has_snapshot && state.characteristics.isolation.keeps_snapshot() {
+            return Ok(false);
+        }
+        let mut storage = self.storage();
+        storage.refresh();
+        let latest = catalog_of(storage.view());
+        if latest.version() != state.base_catalog.version() {
+            state.catalog = latest.replay(&state.edits)?;
+            state.base_catalog = latest.clone();
+        }
+        Ok(true)
+    }
+
+    /// Locks a table, or any other object by its OID. Afterwards [`Self::catalog`] has its latest definition.
+    pub fn lock_table(&self, table: Oid, mode: LockMode) -> Result<()> {
+        self.try_lock_table(table, mode, self.lock_wait())?;
+        self.refresh(&mut self.0.state.lock()).map(drop)
+    }
+
+    /// Leaves the catalog where it is, for a caller that takes a snapshot next.
+    pub(crate) fn try_lock_table(&self, table: Oid, mode: LockMode, wait: Wait) -> Result<bool> {
+        // Replication has no reason to wait for readers, whose snapshots keep what it replaces.
+        let mode = if self.backend().client.is_none() { mode.min(LockMode::Exclusive) } else { mode };
+        if !self.locker().lock(LockTag::Object(table.into()), mode, wait)? {
+            return Ok(false);
+        }
+        if mode > LockMode::AccessShare {
+            let state = self.0.state.lock();
+            if state.has_snapshot && state.characteristics.isolation.keeps_snapshot() {
+                check_same_definition(table, &state.base_catalog, &self.engine().catalog())?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Notes, under SERIALIZABLE, that the outcome depends on a tree's rows.
+    pub fn note_read(&self, tree: TreeId) {
+        let mut state = self.0.state.lock();
+        if state.characteristics.isolation == Isolation::Serializable && !state.trees_read.contains(&tree) {
+            state.trees_read.push(tree);
+        }
+    }
+
+    /// Whether a deferrable constraint is deferred now.
+    pub fn is_deferred(&self, constraint: Oid, initially_deferred: bool) -> bool {
+        let state = self.0.state.lock();
+        let mode = state.deferred.modes.iter().rfind(|(which, _)| which.is_none_or(|which| which == constraint));
+        mode.map_or(initially_deferred, |(_, is_deferred)| *is_deferred)
+    }
+
+    /// Runs `check` before the commit, or when SET CONSTRAINTS makes the constraint immediate.
+    pub fn defer(&self, constraint: Oid, check: impl Fn(&Context) -> Result<()> + Send + Sync + 'static) {
+        self.0.state.lock().deferred.checks.push_back((constraint, Arc::new(check)));
+    }
+
+    /// SET CONSTRAINTS, for one constraint or all.
+    pub(crate) fn set_deferred(&self, constraint: Option<Oid>, is_deferred: bool) -> Result<()> {
+        self.0.state.lock().deferred.modes.push((constraint, is_deferred));
+        if is_deferred { Ok(()) } else { self.run_deferred(constraint) }
+    }
+
+    fn run_deferred(&self, constraint: Option<Oid>) -> Result<()> {
+        loop {
+            let mut state = self.0.state.lock();
+            if state.deferred.checks.is_empty() {
+                return Ok(());
+            }
+            let checks = std::mem::take(&mut state.deferred.checks).into_iter();
+            let (due, later): (imbl::Vector<_>, _) =
+                checks.partition(|(of, _)| constraint.is_none_or(|wanted| wanted == *of));
+            state.deferred.checks = later;
+            drop(state);
+            if due.is_empty() {
+                return Ok(());
+            }
+            due.iter().try_for_each(|(_, check)| check(&self.context()?))?;
+        }
+    }
+
+    /// Runs once the commit is visible and the locks are released.
+    pub fn after_commit(&self, action: impl FnOnce() + Send + 'static) {
+        self.0.state.lock().after_commit.push(Box::new(action));
+    }
+
+    /// Runs if the transaction rolls back, wholly or to an earlier savepoint.
+    pub fn after_rollback(&self, action: impl FnOnce() + Send + 'static) {
+        self.0.state.lock().after_rollback.push(Box::new(action));
+    }
+
+    pub(crate) fn on_channels(&self, action: ChannelAction) {
+        self.0.state.lock().channel_actions.push(action);
+    }
+
+    pub fn savepoint(&self) -> Savepoint {
+        let state = self.0.state.lock();
+        Savepoint {
+            storage: self.storage().savepoint(),
+            locks: self.locker().mark(),
+            catalogs: (state.base_catalog.clone(), state.catalog.clone()),
+            edits: state.edits.len(),
+            settings: self.backend().settings.lock().clone(),
+            read_only: state.characteristics.read_only,
+            deferred: state.deferred.clone(),
+            channel_actions: state.channel_actions.len(),
+            after_commit: state.after_commit.len(),
+            after_rollback: state.after_rollback.len(),
+        }
+    }
+
+    /// The savepoint stays usable; later ones do not.
+    pub fn rollback_to(&self, savepoint: &Savepoint) {
+        let mut state = self.0.state.lock();
+        self.storage().rollback_to(&savepoint.storage);
+        self.locker().release_to(savepoint.locks);
+        if state.edits.len() > savepoint.edits {
+            (state.base_catalog, state.catalog) = savepoint.catalogs.clone();
+            state.edits.truncate(savepoint.edits);
+        }
+        *self.backend().settings.lock() = savepoint.settings.clone();
+        state.characteristics.read_only = savepoint.read_only;
+        state.deferred = savepoint.deferred.clone();
+        state.channel_actions.truncate(savepoint.channel_actions);
+        state.after_commit.truncate(savepoint.after_commit);
+        let undo = state.after_rollback.split_off(savepoint.after_rollback);
+        drop(state);
+        undo.into_iter().rev().for_each(|action| action());
+    }
+
+    /// Makes the writes visible; they reach the disk within moments. On an error the transaction is rolled back.
+    pub fn commit(&self) -> Result<Option<CommitSeq>> {
+        let committed = self.run_deferred(None).and_then(|()| self.commit_storage());
+        self.0.end(committed.is_ok());
+        committed
+    }
+
+    /// Commits, and waits until the writes are on disk.
+    pub fn commit_durably(&self) -> Result<()> {
+        self.commit()?.map_or(Ok(()), |commit| self.engine().store().wait_durable(commit))
+    }
+
+    /// `None` if there was nothing to write.
+    fn commit_storage(&self) -> Result<Option<CommitSeq>> {
+        let state = self.0.state.lock();
+        let storage = self.0.storage.lock().take().expect("the transaction is still open");
+        if !storage.has_writes() && state.edits.is_empty() {
+            return Ok(None);
+        }
+        let read: Vec<_> = state.trees_read.iter().map(|&tree| (tree, storage.view().last_change(tree))).collect();
+        let commit = storage.commit_with(|storage, latest| {
+            if read.iter().any(|&(tree, seen)| latest.last_change(tree) != seen) {
+                return Err(read_write_conflict());
+            }
+            if !state.edits.is_empty() {
+                let catalog = catalog_of(latest).replay(&state.edits)?;
+                store_edits(storage, &catalog, &state.edits);
+                storage.set_attachment(Arc::new(catalog));
+            }
+            Ok(())
+        });
+        commit.map(Some)
+    }
+
+    /// Does nothing to a transaction that has ended.
+    pub fn rollback(&self) {
+        if self.0.storage.lock().take().is_some() {
+            self.0.end(false);
+        }
+    }
+}
+
+impl Shared {
+    fn end(&self, is_committed: bool) {
+        let backend = &self.worker.0.backend;
+        self.storage.lock().take();
+        backend.locker.lock().release_all();
+        if backend.interrupt.reason() == Some(InterruptReason::ReplicationConflict) {
+            backend.interrupt.clear();
+        }
+        let mut state = self.state.lock();
+        let mut settings = backend.settings.lock();
+        if is_committed {
+            settings.current = settings.lasting.clone();
+        } else {
+            *settings = state.settings_at_start.clone();
+        }
+        drop(settings);
+        let channel_actions = std::mem::take(&mut state.channel_actions);
+        let (on_commit, undo) = (std::mem::take(&mut state.after_commit), std::mem::take(&mut state.after_rollback));
+        let has_edits = !state.edits.is_empty();
+        state.deferred = Deferred::default();
+        drop(state);
+        self.slots.clear();
+        if !is_committed {
+            return undo.into_iter().rev().for_each(|action| action());
+        }
+        if !channel_actions.is_empty() {
+            self.worker.engine().channels.perform(backend, &channel_actions);
+        }
+        if has_edits {
+            self.worker.engine().extension().catalog_changed();
+        }
+        on_commit.into_iter().for_each(|action| action());
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if self.storage.get_mut().is_some() {
+            self.end(false);
+        }
+    }
+}
+
+pub(crate) fn store_edits(storage: &mut storage::Transaction, catalog: &Catalog, edits: &[Edit]) {
+    for (key, value) in catalog.stored(edits) {
+        match value {
+            Some(value) => storage.put_meta(&key, &value),
+            None => storage.delete_meta(&key),
+        }
+    }
+}
+
+fn check_same_definition(table: Oid, seen: &Catalog, latest: &Catalog) -> Result<()> {
+    let outline = |catalog: &Catalog| {
+        (
+            catalog.relation(table).map(Arc::as_ptr),
+            catalog.foreign_keys_to(table).len(),
+            catalog.children(table).count(),
+        )
+    };
+    if seen.version() != latest.version() && outline(seen) != outline(latest) {
+        bail!(SERIALIZATION_FAILURE, "could not serialize access due to a concurrent schema change");
+    }
+    Ok(())
+}
+
+fn read_write_conflict() -> Error {
+    error!(SERIALIZATION_FAILURE, "could not serialize access due to read/write dependencies among transactions")
+        .with_detail("A table that the transaction read has been changed by another.")
+        .with_hint("The transaction might succeed if retried.")
+}
