@@ -142,6 +142,22 @@ impl Value {
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }
+
+    /// A datum that outlives this value: any bytes overwrite `scratch`.
+    #[inline]
+    pub fn held_in<'a>(&self, scratch: &'a mut Vec<u8>) -> Datum<'a> {
+        match *self {
+            Value::Null => Datum::Null,
+            Value::Bool(value) => Datum::Bool(value),
+            Value::Int(value) => Datum::Int(value),
+            Value::Float(value) => Datum::Float(value),
+            Value::Decimal { units, scale } => Datum::Decimal { units, scale },
+            Value::Bytes(ref bytes) => {
+                bytes[..].clone_into(scratch);
+                Datum::Bytes(scratch)
+            }
+        }
+    }
 }
 
 impl PartialEq for Value {

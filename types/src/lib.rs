@@ -1,20 +1,35 @@
 //! PostgreSQL values: types, their in-memory forms, column vectors, and errors with a SQLSTATE.
 
+pub mod array;
 mod builtin;
+pub mod bytea;
+mod collation;
+mod compare;
 pub mod datetime;
 mod datum;
 mod encoding;
 mod env;
 mod error;
+pub mod float;
+pub mod hash;
+pub mod integer;
 mod interrupt;
+pub mod io;
+pub mod key;
 mod lsn;
+pub mod numeric;
+pub mod record;
 pub mod row;
 mod sqlstate;
 mod sqltype;
+pub mod text;
+pub mod typmod;
 mod vector;
 mod vector_builder;
 
 pub use builtin::oid;
+pub use collation::{CaseRules, Collation};
+pub use compare::{SortOrder, check_comparable, compare, equal, equal_only_if_identical, is_collatable};
 pub use datum::{Datum, Value};
 pub use encoding::Encoding;
 pub use env::{ByteaOutput, Env, Formats, PlainEnv};

@@ -31,6 +31,8 @@ pub enum Kind {
     Text,
     Varchar,
     Bpchar,
+    /// Text that compares without regard to case.
+    Citext,
     Bytea,
     Uuid,
     Lsn,

@@ -1,0 +1,161 @@
+//! How text sorts and changes case. Every collation is deterministic: only equal bytes are equal.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::{fmt, sync::Arc};
+
+use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, MaxVariable, Strength};
+use icu_collator::{Collator, CollatorBorrowed};
+use icu_locale_core::Locale;
+
+use crate::{Error, Result, error};
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Collation {
+    case: CaseRules,
+    /// `None` for byte order.
+    language: Option<Arc<Language>>,
+}
+
+struct Language {
+    locale: String,
+    collator: CollatorBorrowed<'static>,
+}
+
+/// Which characters have a case, and so what `lower`, `ILIKE` and `[[:alpha:]]` do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CaseRules {
+    Ascii,
+    /// One character to one, as libc maps them.
+    Simple,
+    /// `ß` becomes `SS`.
+    Full,
+}
+
+impl Collation {
+    pub const C: Collation = Collation { case: CaseRules::Ascii, language: None };
+    /// Byte order, with Unicode's cases.
+    pub const C_UTF8: Collation = Collation { case: CaseRules::Simple, language: None };
+
+    /// `provider` is `pg_collation.collprovider`: `c` for libc, `i` for ICU or `b` for built-in. A libc locale is
+    /// approximated by ICU with punctuation ignored at first.
+    pub fn from_locale(provider: u8, locale: &str) -> Result<Collation> {
+        let (name, encoding) = locale.split_once('.').unwrap_or((locale, ""));
+        match name {
+            "C" | "POSIX" if encoding.is_empty() => return Ok(Self::C),
+            "C" => return Ok(Self::C_UTF8),
+            "PG_UNICODE_FAST" => return Ok(Collation { case: CaseRules::Full, language: None }),
+            _ => {}
+        }
+        let unknown = || error!(INVALID_PARAMETER_VALUE, "could not create locale \"{locale}\"");
+        if provider == b'i' && name.contains('@') {
+            return Err(Error::unsupported("an ICU locale with @ keywords"));
+        }
+        let tag = name.split('@').next().filter(|tag| !tag.is_empty()).unwrap_or("und").replace('_', "-");
+        let parsed: Locale = tag.parse().map_err(|_| unknown())?;
+        let (case, settings) = match provider {
+            b'i' => (CaseRules::Full, tag.as_str()),
+            _ => (CaseRules::Simple, "-ka-shifted-kv-currency"),
+        };
+        let collator = Collator::try_new(parsed.into(), options(settings)).map_err(|_| unknown())?;
+        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, collator })) })
+    }
+
+    #[inline]
+    pub fn is_bytewise(&self) -> bool {
+        self.language.is_none()
+    }
+
+    pub fn case_rules(&self) -> CaseRules {
+        self.case
+    }
+
+    #[inline]
+    pub fn compare(&self, left: &[u8], right: &[u8]) -> Ordering {
+        match &self.language {
+            None => left.cmp(right),
+            Some(language) => language.collator.compare_utf8(left, right).then_with(|| left.cmp(right)),
+        }
+    }
+
+    /// Appends what sorts before the text's own bytes do. It may differ between releases, so it is never stored.
+    pub(crate) fn write_sort_prefix(&self, text: &[u8], out: &mut Vec<u8>) {
+        if let Some(language) = &self.language {
+            let Ok(_) = language.collator.write_sort_key_utf8_to(text, out);
+            out.push(0);
+        }
+    }
+
+    pub fn write_lower(&self, text: &str, out: &mut Vec<u8>) {
+        match self.case {
+            _ if text.is_ascii() || self.case == CaseRules::Ascii => {
+                out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
+            }
+            CaseRules::Full => out.extend_from_slice(text.to_lowercase().as_bytes()),
+            _ => out.extend(text.chars().filter_map(|char| char.to_lowercase().next()).collect::<String>().bytes()),
+        }
+    }
+
+    pub fn write_upper(&self, text: &str, out: &mut Vec<u8>) {
+        let simple = |char: char| if char.to_uppercase().len() == 1 { char.to_uppercase().next() } else { Some(char) };
+        match self.case {
+            _ if text.is_ascii() || self.case == CaseRules::Ascii => {
+                out.extend(text.bytes().map(|byte| byte.to_ascii_uppercase()));
+            }
+            CaseRules::Full => out.extend_from_slice(text.to_uppercase().as_bytes()),
+            _ => out.extend(text.chars().filter_map(simple).collect::<String>().bytes()),
+        }
+    }
+
+    fn identity(&self) -> (CaseRules, Option<&str>) {
+        (self.case, self.language.as_ref().map(|language| language.locale.as_str()))
+    }
+}
+
+/// The settings of a language tag that the collator does not read from the locale by itself.
+fn options(tag: &str) -> CollatorOptions {
+    let parts: Vec<&str> = tag.split('-').collect();
+    let mut options = CollatorOptions::default();
+    for (index, key) in parts.iter().enumerate().skip(1) {
+        match (*key, parts.get(index + 1).copied().unwrap_or("true")) {
+            ("ka", "shifted") => options.alternate_handling = Some(AlternateHandling::Shifted),
+            ("kc", value) if value != "false" => options.case_level = Some(CaseLevel::On),
+            ("ks", "level1") => options.strength = Some(Strength::Primary),
+            ("ks", "level2") => options.strength = Some(Strength::Secondary),
+            ("ks", "level4") => options.strength = Some(Strength::Quaternary),
+            ("ks", "identic") => options.strength = Some(Strength::Identical),
+            ("kv", "space") => options.max_variable = Some(MaxVariable::Space),
+            ("kv", "symbol") => options.max_variable = Some(MaxVariable::Symbol),
+            ("kv", "currency") => options.max_variable = Some(MaxVariable::Currency),
+            _ => {}
+        }
+    }
+    options
+}
+
+impl Default for Collation {
+    fn default() -> Self {
+        Self::C_UTF8
+    }
+}
+
+impl PartialEq for Collation {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Collation {}
+
+impl Hash for Collation {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+impl fmt::Debug for Collation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.identity().fmt(f)
+    }
+}
