@@ -1,1 +1,24 @@
-//! Built-in functions, operators, casts and aggregates.
+//! The built-in functions, operators, casts and aggregates, in a [`Registry`] under PostgreSQL's signatures.
+//!
+//! A function is written once, on single values. The adapters in `lift` and `accumulate` run it over vectors.
+
+mod accumulate;
+mod call;
+mod cast;
+mod compare;
+mod function;
+mod lift;
+mod registry;
+pub mod rows;
+
+pub use accumulate::State;
+pub use call::{Call, Context, SequenceRequest};
+pub use function::{
+    Accumulator, Aggregate, AggregateKind, Body, Comparison, Function, Groups, Rows, Scalar, Volatility,
+};
+pub use registry::{Cast, CastContext, Entry, Operator, Registry};
+
+fn register_builtins(r: &mut Registry) {
+    cast::register(r);
+    compare::register(r);
+}

@@ -1,0 +1,56 @@
+//! What a function sees of its call site and of the session.
+
+use std::any::{Any, TypeId, type_name};
+
+use pgsub_types::{Collation, Env, Error, Interrupt, Oid, Result, Type};
+
+/// The session, as functions need it. The engine implements this.
+pub trait Context: Env {
+    /// When the statement began, in microseconds since 2000-01-01 UTC.
+    fn statement_timestamp(&self) -> i64;
+
+    /// Polled by functions that may run long.
+    fn interrupt(&self) -> &Interrupt;
+
+    /// The value of `currval`, `nextval`, `setval` or `lastval`.
+    fn sequence(&self, _request: SequenceRequest) -> Result<i64> {
+        Err(Error::unsupported("using a sequence here"))
+    }
+
+    /// State of the crate that registered a function (the catalog, the session, the subscriptions), by its type.
+    /// Functions ask through [`Call::state`].
+    fn state(&self, _id: TypeId) -> Option<&dyn Any> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SequenceRequest {
+    Next(Oid),
+    Current(Oid),
+    Set { sequence: Oid, value: i64, is_called: bool },
+    Last,
+}
+
+/// One call site, with everything that the binder resolved.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub context: &'a dyn Context,
+    /// The types of the arguments as passed: never polymorphic.
+    pub arg_types: &'a [Type],
+    /// Never polymorphic. For a function that returns `record`, the row type with its fields where it is known.
+    pub result_type: &'a Type,
+    /// The collation of the arguments.
+    pub collation: &'a Collation,
+}
+
+impl<'a> Call<'a> {
+    pub fn env(&self) -> &'a dyn Env {
+        self.context
+    }
+
+    pub fn state<T: Any>(&self) -> Result<&'a T> {
+        let state = self.context.state(TypeId::of::<T>()).and_then(<dyn Any>::downcast_ref);
+        state.ok_or_else(|| Error::unsupported(format_args!("calling a function that needs {} here", type_name::<T>())))
+    }
+}
