@@ -12,6 +12,7 @@ mod env;
 mod error;
 pub mod float;
 pub mod hash;
+pub mod identifier;
 pub mod integer;
 mod interrupt;
 pub mod io;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use pgsub_types::{Oid, Type};
+use pgsub_types::{Error, Oid, Result, Type};
 
 use crate::object::Namespace;
 use crate::{
-    Catalog, Collation, Constraint, DEFAULT_COLLATION, Database, Domain, ForeignKey, Index, Locale, Object, Relation,
-    Role, Routine, SHARED, Schema, Subscription, UserType, collation, oids,
+    Catalog, Collation, Constraint, DEFAULT_COLLATION, Database, Domain, ForeignKey, Index, Locale, LocaleProvider,
+    Object, Relation, Role, Routine, SHARED, Schema, Subscription, UserType, collation, oids,
 };
 
 macro_rules! by_oid {
@@ -103,6 +103,20 @@ impl Catalog {
             DEFAULT_COLLATION => Some(&self.database(database)?.locale),
             _ => Some(&self.collation(collation)?.locale),
         }
+    }
+
+    /// How text under a collation compares in `database`; by its bytes for collation 0.
+    pub fn collator(&self, database: Oid, collation: Oid) -> Result<pgsub_types::Collation> {
+        let Some(locale) = self.locale(database, collation) else { return Ok(pgsub_types::Collation::C) };
+        if locale.nondeterministic {
+            return Err(Error::unsupported("a nondeterministic collation"));
+        }
+        let provider = match locale.provider {
+            LocaleProvider::Libc => b'c',
+            LocaleProvider::Icu => b'i',
+            LocaleProvider::Builtin => b'b',
+        };
+        pgsub_types::Collation::from_locale(provider, &locale.name)
     }
 
     /// Empty if there is no such schema.

@@ -8,10 +8,12 @@ mod client;
 mod context;
 mod engine;
 mod extension;
+mod index_entry;
 mod notify;
 mod settings;
 mod timer;
 mod transaction;
+pub mod writer;
 
 pub use backend::Worker;
 pub use client::{Client, CommandTag, Format, Level, Notice, ResultColumn, Waker};

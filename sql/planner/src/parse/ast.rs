@@ -80,27 +80,66 @@ pub enum ExprKind {
     /// `(base).*`
     AllFields(Box<Expr>),
     Subscript(Box<Expr>, Vec<Subscript>),
-    Operator { name: Box<QualifiedName>, left: Option<Box<Expr>>, right: Box<Expr> },
+    Operator {
+        name: Box<QualifiedName>,
+        left: Option<Box<Expr>>,
+        right: Box<Expr>,
+    },
     And(Vec<Expr>),
     Or(Vec<Expr>),
     Not(Box<Expr>),
-    Is { operand: Box<Expr>, test: IsTest, negated: bool },
-    Distinct { left: Box<Expr>, right: Box<Expr>, negated: bool },
-    Between { operand: Box<Expr>, low: Box<Expr>, high: Box<Expr>, symmetric: bool, negated: bool },
-    InList { operand: Box<Expr>, list: Vec<Expr>, negated: bool },
+    Is {
+        operand: Box<Expr>,
+        test: IsTest,
+        negated: bool,
+    },
+    Distinct {
+        left: Box<Expr>,
+        right: Box<Expr>,
+        negated: bool,
+    },
+    Between {
+        operand: Box<Expr>,
+        low: Box<Expr>,
+        high: Box<Expr>,
+        symmetric: bool,
+        negated: bool,
+    },
+    InList {
+        operand: Box<Expr>,
+        list: Vec<Expr>,
+        negated: bool,
+    },
     /// `left op ANY (array)` or `left op ALL (array)`.
-    QuantifiedArray { name: Box<QualifiedName>, left: Box<Expr>, all: bool, array: Box<Expr> },
+    QuantifiedArray {
+        name: Box<QualifiedName>,
+        left: Box<Expr>,
+        all: bool,
+        array: Box<Expr>,
+    },
     /// `left op ANY (query)`, `left op ALL (query)` or `left IN (query)`.
-    QuantifiedQuery { name: Box<QualifiedName>, left: Box<Expr>, all: bool, query: Box<Query> },
+    QuantifiedQuery {
+        name: Box<QualifiedName>,
+        left: Box<Expr>,
+        all: bool,
+        query: Box<Query>,
+    },
     Exists(Box<Query>),
     Subquery(Box<Query>),
     ArraySubquery(Box<Query>),
     Array(Vec<Expr>),
     /// `explicit` is `ROW(…)` as opposed to `(a, b)`.
-    Row { fields: Vec<Expr>, explicit: bool },
+    Row {
+        fields: Vec<Expr>,
+        explicit: bool,
+    },
     Cast(Box<Expr>, Box<TypeName>),
     Collate(Box<Expr>, Box<QualifiedName>),
-    Case { operand: Option<Box<Expr>>, branches: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
+    Case {
+        operand: Option<Box<Expr>>,
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
     Coalesce(Vec<Expr>),
     NullIf(Box<Expr>, Box<Expr>),
     Greatest(Vec<Expr>),
@@ -108,7 +147,10 @@ pub enum ExprKind {
     Grouping(Vec<Expr>),
     MergeAction,
     /// `CURRENT_DATE`, `LOCALTIME(3)`, `USER` and their kin, by keyword.
-    SqlValue { keyword: String, precision: Option<i32> },
+    SqlValue {
+        keyword: String,
+        precision: Option<i32>,
+    },
     Call(Box<Call>),
 }
 
@@ -237,7 +279,15 @@ pub struct Query {
 
 impl From<QueryBody> for Query {
     fn from(body: QueryBody) -> Self {
-        Self { with: None, body, order_by: Vec::new(), limit: None, offset: None, with_ties: false, locking: Vec::new() }
+        Self {
+            with: None,
+            body,
+            order_by: Vec::new(),
+            limit: None,
+            offset: None,
+            with_ties: false,
+            locking: Vec::new(),
+        }
     }
 }
 
@@ -246,7 +296,11 @@ pub enum QueryBody {
     Select(Box<Select>),
     Values(Vec<Vec<Expr>>),
     /// Two or more operands, grouped from the left.
-    SetOperation { operator: SetOperator, all: bool, operands: Vec<Query> },
+    SetOperation {
+        operator: SetOperator,
+        all: bool,
+        operands: Vec<Query>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -364,10 +418,22 @@ pub struct Alias {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum FromItem {
-    Table { table: TableName, alias: Option<Alias>, sample: Option<Box<TableSample>> },
-    Subquery { query: Box<Query>, lateral: bool, alias: Option<Alias> },
+    Table {
+        table: TableName,
+        alias: Option<Alias>,
+        sample: Option<Box<TableSample>>,
+    },
+    Subquery {
+        query: Box<Query>,
+        lateral: bool,
+        alias: Option<Alias>,
+    },
     /// One function, or those of `ROWS FROM (…)`.
-    Functions { functions: Vec<TableFunction>, ordinality: bool, alias: Option<Alias> },
+    Functions {
+        functions: Vec<TableFunction>,
+        ordinality: bool,
+        alias: Option<Alias>,
+    },
     Join(Box<Join>),
 }
 
@@ -511,5 +577,9 @@ pub enum MergeAction {
     Delete,
     Update(Vec<Assignment>),
     /// `values` is `None` for `DEFAULT VALUES`.
-    Insert { columns: Vec<Target>, overriding: Option<Overriding>, values: Option<Vec<Expr>> },
+    Insert {
+        columns: Vec<Target>,
+        overriding: Option<Overriding>,
+        values: Option<Vec<Expr>>,
+    },
 }

@@ -11,7 +11,8 @@ impl Parser<'_> {
         if verb != "update" {
             self.expect(if verb == "delete" { "from" } else { "into" })?;
         }
-        let table = if verb == "insert" { TableName { name: self.qualified_name()?, only: false } } else { self.table_name()? };
+        let table =
+            if verb == "insert" { TableName { name: self.qualified_name()?, only: false } } else { self.table_name()? };
         let aliased = self.eat("as") || verb != "insert" && self.at_identifier() && !self.at("set");
         let alias = if aliased { Some(self.identifier()?) } else { None };
         let action = match verb {
@@ -70,10 +71,11 @@ impl Parser<'_> {
     fn insert_head(&mut self) -> Result<(Vec<Target>, Option<Overriding>)> {
         let listed = self.at_symbol("(") && !self.at_parenthesized_query();
         let columns = if listed { self.parenthesized_list(Self::target)? } else { Vec::new() };
-        let overriding = self.after("overriding", |parser| match parser.expect_any(&["system value", "user value"])? {
-            "system value" => Ok(Overriding::SystemValue),
-            _ => Ok(Overriding::UserValue),
-        })?;
+        let overriding =
+            self.after("overriding", |parser| match parser.expect_any(&["system value", "user value"])? {
+                "system value" => Ok(Overriding::SystemValue),
+                _ => Ok(Overriding::UserValue),
+            })?;
         Ok((columns, overriding))
     }
 
@@ -104,10 +106,13 @@ impl Parser<'_> {
     fn arbiter_key(&mut self) -> Result<ArbiterKey> {
         let expr = self.index_key_expr()?;
         let collation = self.after("collate", Self::qualified_name)?;
-        let operator_class = if self.at_identifier() && !self.at("nulls") { Some(self.qualified_name()?) } else { None };
+        let operator_class =
+            if self.at_identifier() && !self.at("nulls") { Some(self.qualified_name()?) } else { None };
         if let Some(word) = self.eat_any(&["asc", "desc", "nulls"]) {
             let clause = if word == "nulls" { "NULLS FIRST/LAST" } else { "ASC/DESC" };
-            return Err(error!(INVALID_COLUMN_REFERENCE, "{clause} is not allowed in ON CONFLICT clause").at(expr.position));
+            return Err(
+                error!(INVALID_COLUMN_REFERENCE, "{clause} is not allowed in ON CONFLICT clause").at(expr.position)
+            );
         }
         Ok(ArbiterKey { expr, collation, operator_class })
     }
@@ -125,11 +130,12 @@ impl Parser<'_> {
 
     fn merge_clause(&mut self) -> Result<MergeClause> {
         self.expect("when")?;
-        let when = match self.expect_any(&["matched", "not matched by source", "not matched by target", "not matched"])? {
-            "matched" => MergeMatch::Matched,
-            "not matched by source" => MergeMatch::NotMatchedBySource,
-            _ => MergeMatch::NotMatchedByTarget,
-        };
+        let when =
+            match self.expect_any(&["matched", "not matched by source", "not matched by target", "not matched"])? {
+                "matched" => MergeMatch::Matched,
+                "not matched by source" => MergeMatch::NotMatchedBySource,
+                _ => MergeMatch::NotMatchedByTarget,
+            };
         let condition = self.after("and", Self::expr)?;
         self.expect("then")?;
         let action = if self.eat("do nothing") {

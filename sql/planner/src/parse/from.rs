@@ -3,8 +3,8 @@
 use pgsub_types::Result;
 
 use super::ast::*;
-use super::keywords::Category;
 use super::{Parser, syntax_error};
+use pgsub_types::identifier::Category;
 
 impl Parser<'_> {
     pub(super) fn table_references(&mut self) -> Result<Vec<FromItem>> {
@@ -14,7 +14,11 @@ impl Parser<'_> {
     /// `[ONLY] name [*]`
     pub fn table_name(&mut self) -> Result<TableName> {
         let only = self.eat("only");
-        let name = if only && self.at_symbol("(") { self.parenthesized(Self::qualified_name)? } else { self.qualified_name()? };
+        let name = if only && self.at_symbol("(") {
+            self.parenthesized(Self::qualified_name)?
+        } else {
+            self.qualified_name()?
+        };
         if !only {
             self.eat_symbol("*");
         }
@@ -92,8 +96,10 @@ impl Parser<'_> {
         while self.symbol_at(after_name) == "." {
             after_name += 2;
         }
-        let is_keyword = self.is_name_at(0, |category| matches!(category, Category::Reserved | Category::TypeOrFunctionName));
-        !self.at("only") && (self.symbol_at(after_name) == "(" || self.at("rows from") || is_keyword && !self.word().is_empty())
+        let is_keyword =
+            self.is_name_at(0, |category| matches!(category, Category::Reserved | Category::TypeOrFunctionName));
+        !self.at("only")
+            && (self.symbol_at(after_name) == "(" || self.at("rows from") || is_keyword && !self.word().is_empty())
     }
 
     fn table_function_call(&mut self) -> Result<Expr> {
@@ -119,13 +125,16 @@ impl Parser<'_> {
         let (mut alias, explicit) = (None, self.eat("as"));
         if self.at_identifier() || explicit && !self.at_symbol("(") {
             let name = self.identifier()?;
-            let columns = if matches!(self.symbol_at(2), "," | ")") { self.optional_column_list()? } else { Vec::new() };
+            let columns =
+                if matches!(self.symbol_at(2), "," | ")") { self.optional_column_list()? } else { Vec::new() };
             alias = Some(Alias { name, columns });
         }
         if (explicit || alias.is_some()) && self.at_symbol("(") {
             let position = self.peek(1).start;
             let problem = match &mut functions[..] {
-                [only] if !only.columns.is_empty() => "multiple column definition lists are not allowed for the same function",
+                [only] if !only.columns.is_empty() => {
+                    "multiple column definition lists are not allowed for the same function"
+                }
                 [_] if ordinality => "WITH ORDINALITY cannot be used with a column definition list",
                 [only] => {
                     only.columns = self.column_definitions()?;

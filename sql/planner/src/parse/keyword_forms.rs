@@ -4,8 +4,8 @@ use pgsub_types::Result;
 
 use super::Parser;
 use super::ast::{Call, Expr, ExprKind, Position, QualifiedName, TypeName};
-use super::keywords::{Category, category};
 use super::lexer::TokenKind;
+use pgsub_types::identifier::{Category, category};
 
 fn call(name: &str, arguments: Vec<Expr>, position: Position) -> ExprKind {
     Expr::call(name, arguments, position).kind
@@ -14,7 +14,8 @@ fn call(name: &str, arguments: Vec<Expr>, position: Position) -> ExprKind {
 impl Parser<'_> {
     pub(super) fn keyword_form(&mut self) -> Result<Option<ExprKind>> {
         let (start, position) = (self.mark(), self.position());
-        if self.word() == "n" && matches!(self.peek(1).kind, TokenKind::String(_)) && self.peek(1).start == position + 1 {
+        if self.word() == "n" && matches!(self.peek(1).kind, TokenKind::String(_)) && self.peek(1).start == position + 1
+        {
             self.advance();
             let name = QualifiedName::builtin("bpchar", position);
             return self.typed_constant(TypeName { name, modifiers: Vec::new(), array: false }).map(Some);
@@ -43,7 +44,9 @@ impl Parser<'_> {
             "current_schema" if opens => None,
             "current_date" | "current_role" | "current_user" | "session_user" | "system_user" | "user"
             | "current_catalog" | "current_schema" => Some(ExprKind::SqlValue { keyword, precision: None }),
-            "collation" if self.eat("for") => Some(call("pg_collation_for", vec![self.parenthesized(Self::expr)?], position)),
+            "collation" if self.eat("for") => {
+                Some(call("pg_collation_for", vec![self.parenthesized(Self::expr)?], position))
+            }
             _ if self.eat_symbol("(") => self.keyword_call(&keyword, position)?,
             _ => None,
         };

@@ -26,7 +26,9 @@ pub enum TokenKind {
     Parameter(u32),
     Operator,
     /// `(`, with the index of the token that closes it, or its own if none does.
-    Open { close: usize },
+    Open {
+        close: usize,
+    },
     Punctuation,
     End,
 }
@@ -314,9 +316,8 @@ impl<'a> Lexer<'a> {
         if quote == b'"' && bytes.is_empty() {
             return Err(self.fail("zero-length delimited identifier"));
         }
-        let invalid = |byte: u8| {
-            error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x{byte:02x}")
-        };
+        let invalid =
+            |byte: u8| error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\": 0x{byte:02x}");
         if escapes && bytes.contains(&0) {
             return Err(invalid(0));
         }
@@ -383,7 +384,9 @@ impl<'a> Lexer<'a> {
             (0xD800..0xE000, _) => return Err(syntax_error("invalid Unicode surrogate pair", self.start)),
             _ => first,
         };
-        char::from_u32(code).filter(|_| code != 0).ok_or_else(|| syntax_error("invalid Unicode escape value", self.start))
+        char::from_u32(code)
+            .filter(|_| code != 0)
+            .ok_or_else(|| syntax_error("invalid Unicode escape value", self.start))
     }
 
     /// The character that a `UESCAPE` clause names, or the backslash.

@@ -6,7 +6,6 @@ pub mod ddl;
 mod from;
 mod json;
 mod keyword_forms;
-mod keywords;
 mod lexer;
 mod operators;
 mod parser;
@@ -21,9 +20,9 @@ use std::ops::Range;
 use pgsub_types::{Error, Result, SqlState};
 
 use self::ast::{DataStatement, Expr, Position, Query, TypeName};
-pub use self::keywords::{Category, category};
 pub use self::lexer::{Token, TokenKind, truncate_identifier};
 pub use self::parser::{DEPTH_MAX, NamedOption, Parser};
+pub use pgsub_types::identifier::{Category, category};
 
 #[derive(Clone, Debug)]
 pub enum Statement {
@@ -84,19 +83,74 @@ pub fn syntax_error(message: impl Into<String>, position: Position) -> Error {
 }
 
 const OBJECT_KINDS: &[&str] = &[
-    "access method", "aggregate", "cast", "collation", "constraint trigger", "conversion", "database",
-    "default conversion", "default privileges", "domain", "event trigger", "extension", "foreign data wrapper",
-    "foreign table", "function", "group", "language", "large object", "materialized view", "operator class",
-    "operator family", "operator", "owned", "policy", "procedural language", "procedure", "publication", "role",
-    "routine", "rule", "server", "statistics", "system", "tablespace", "text search configuration",
-    "text search dictionary", "text search parser", "text search template", "transform", "trigger",
-    "trusted language", "trusted procedural language", "user mapping", "user",
+    "access method",
+    "aggregate",
+    "cast",
+    "collation",
+    "constraint trigger",
+    "conversion",
+    "database",
+    "default conversion",
+    "default privileges",
+    "domain",
+    "event trigger",
+    "extension",
+    "foreign data wrapper",
+    "foreign table",
+    "function",
+    "group",
+    "language",
+    "large object",
+    "materialized view",
+    "operator class",
+    "operator family",
+    "operator",
+    "owned",
+    "policy",
+    "procedural language",
+    "procedure",
+    "publication",
+    "role",
+    "routine",
+    "rule",
+    "server",
+    "statistics",
+    "system",
+    "tablespace",
+    "text search configuration",
+    "text search dictionary",
+    "text search parser",
+    "text search template",
+    "transform",
+    "trigger",
+    "trusted language",
+    "trusted procedural language",
+    "user mapping",
+    "user",
 ];
 
 const OTHER_COMMANDS: &[&str] = &[
-    "analyze", "call", "checkpoint", "cluster", "comment", "discard", "do", "grant", "import foreign schema", "listen",
-    "load", "lock", "notify", "reassign owned", "refresh materialized view", "reindex", "revoke", "security label",
-    "truncate", "unlisten", "vacuum",
+    "analyze",
+    "call",
+    "checkpoint",
+    "cluster",
+    "comment",
+    "discard",
+    "do",
+    "grant",
+    "import foreign schema",
+    "listen",
+    "load",
+    "lock",
+    "notify",
+    "reassign owned",
+    "refresh materialized view",
+    "reindex",
+    "revoke",
+    "security label",
+    "truncate",
+    "unlisten",
+    "vacuum",
 ];
 
 impl Parser<'_> {

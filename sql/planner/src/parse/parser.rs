@@ -6,9 +6,9 @@
 use pgsub_types::{Error, Result, SqlState};
 
 use super::ast::{Name, Position, QualifiedName};
-use super::keywords::{Category, category};
 use super::lexer::{Token, TokenKind, Tokens, tokenize, truncate_identifier};
 use super::syntax_error;
+use pgsub_types::identifier::{Category, category};
 
 /// The tallest syntax tree that is accepted. Everything downstream recurses over it.
 pub const DEPTH_MAX: u32 = 1000;
@@ -126,7 +126,9 @@ impl<'a> Parser<'a> {
 
     pub fn symbol_at(&self, ahead: usize) -> &'a str {
         match self.peek(ahead) {
-            token @ Token { kind: TokenKind::Open { .. } | TokenKind::Punctuation | TokenKind::Operator, .. } => self.token_text(token),
+            token @ Token { kind: TokenKind::Open { .. } | TokenKind::Punctuation | TokenKind::Operator, .. } => {
+                self.token_text(token)
+            }
             _ => "",
         }
     }

@@ -71,7 +71,10 @@ impl Parser<'_> {
         let name = self.function_name()?;
         let position = name.position;
         if self.at_string() {
-            return Ok(Expr::new(self.typed_constant(TypeName { name, modifiers: Vec::new(), array: false })?, position));
+            return Ok(Expr::new(
+                self.typed_constant(TypeName { name, modifiers: Vec::new(), array: false })?,
+                position,
+            ));
         }
         let mut call = self.call_arguments(name)?;
         if self.at_string() && !call.arguments.is_empty() {
@@ -82,7 +85,10 @@ impl Parser<'_> {
                 _ => Err(syntax_error("type modifiers must be simple constants or identifiers", position)),
             };
             let modifiers = call.arguments.iter().map(modifier).collect::<Result<_>>()?;
-            return Ok(Expr::new(self.typed_constant(TypeName { name: call.name, modifiers, array: false })?, position));
+            return Ok(Expr::new(
+                self.typed_constant(TypeName { name: call.name, modifiers, array: false })?,
+                position,
+            ));
         }
         if self.eat("within group") {
             for (present, clause) in [(call.distinct, "DISTINCT"), (call.variadic, "VARIADIC")] {
@@ -93,7 +99,8 @@ impl Parser<'_> {
             if !call.order_by.is_empty() {
                 return Err(syntax_error("cannot use multiple ORDER BY clauses with WITHIN GROUP", position));
             }
-            call.order_by = self.parenthesized(|parser| parser.expect("order by").and_then(|()| parser.order_items()))?;
+            call.order_by =
+                self.parenthesized(|parser| parser.expect("order by").and_then(|()| parser.order_items()))?;
             call.within_group = true;
         }
         self.filter_and_window(&mut call)?;

@@ -3,8 +3,8 @@
 use pgsub_types::{Result, error};
 
 use super::ast::*;
-use super::keywords::label_needs_as;
 use super::{Parser, syntax_error};
+use pgsub_types::identifier::label_needs_as;
 
 impl Parser<'_> {
     fn starts_query_at(&self, ahead: usize) -> bool {
@@ -51,7 +51,8 @@ impl Parser<'_> {
 
     fn query_after(&mut self, with: Option<With>) -> Result<Box<Query>> {
         let mut query = self.set_operations(false)?;
-        let repeated = |clause: &str, position| syntax_error(format!("multiple {clause} clauses not allowed"), position);
+        let repeated =
+            |clause: &str, position| syntax_error(format!("multiple {clause} clauses not allowed"), position);
         if let Some(with) = with {
             let position = with.tables[0].name.position;
             if query.with.replace(with).is_some() {
@@ -129,7 +130,8 @@ impl Parser<'_> {
 
     /// A chain of INTERSECTs, or else of the looser UNIONs and EXCEPTs.
     fn set_operations(&mut self, intersections: bool) -> Result<Box<Query>> {
-        let operand = |parser: &mut Self| if intersections { parser.simple_query() } else { parser.set_operations(true) };
+        let operand =
+            |parser: &mut Self| if intersections { parser.simple_query() } else { parser.set_operations(true) };
         let (mut left, mut chain) = (operand(self)?, None);
         loop {
             let operator = match (self.word(), intersections) {
@@ -178,14 +180,27 @@ impl Parser<'_> {
     fn select(&mut self) -> Result<Box<Select>> {
         let mut select = Box::<Select>::default();
         if !self.eat("all") && self.eat("distinct") {
-            select.distinct = Some(self.after("on", |parser| parser.parenthesized_list(Self::expr))?.unwrap_or_default());
+            select.distinct =
+                Some(self.after("on", |parser| parser.parenthesized_list(Self::expr))?.unwrap_or_default());
         }
         let no_items = self.at_statement_end()
             || self.at_symbol(")")
             || matches!(
                 self.word(),
-                "from" | "where" | "into" | "group" | "having" | "window" | "union" | "intersect" | "except" | "order"
-                    | "limit" | "offset" | "fetch" | "for"
+                "from"
+                    | "where"
+                    | "into"
+                    | "group"
+                    | "having"
+                    | "window"
+                    | "union"
+                    | "intersect"
+                    | "except"
+                    | "order"
+                    | "limit"
+                    | "offset"
+                    | "fetch"
+                    | "for"
             );
         if !no_items || select.distinct.is_some() {
             select.items = self.list(Self::select_item)?;
@@ -221,7 +236,8 @@ impl Parser<'_> {
 
     fn select_into(&mut self) -> Result<Box<SelectInto>> {
         let has_prefix = self.word_at(1) == "table" || self.is_name_at(1, |kind| kind != super::Category::Reserved);
-        let prefixes = ["temporary", "temp", "local temporary", "local temp", "global temporary", "global temp", "unlogged"];
+        let prefixes =
+            ["temporary", "temp", "local temporary", "local temp", "global temporary", "global temp", "unlogged"];
         let prefix = if has_prefix { self.eat_any(&prefixes) } else { None };
         self.eat("table");
         let unlogged = prefix == Some("unlogged");
@@ -293,18 +309,21 @@ impl Parser<'_> {
             (_, UnboundedPreceding) => Some("frame end cannot be UNBOUNDED PRECEDING"),
             (CurrentRow, Preceding(_)) => Some("frame starting from current row cannot have preceding rows"),
             (Following(_), _) if !between => Some("frame starting from following row cannot end with current row"),
-            (Following(_), Preceding(_) | CurrentRow) => Some("frame starting from following row cannot have preceding rows"),
+            (Following(_), Preceding(_) | CurrentRow) => {
+                Some("frame starting from following row cannot have preceding rows")
+            }
             _ => None,
         };
         if let Some(problem) = problem {
             return Err(error!(WINDOWING_ERROR, "{problem}").at(position));
         }
-        let exclusion = match self.after("exclude", |parser| parser.expect_any(&["current row", "group", "ties", "no others"]))? {
-            Some("current row") => FrameExclusion::CurrentRow,
-            Some("group") => FrameExclusion::Group,
-            Some("ties") => FrameExclusion::Ties,
-            _ => FrameExclusion::NoOthers,
-        };
+        let exclusion =
+            match self.after("exclude", |parser| parser.expect_any(&["current row", "group", "ties", "no others"]))? {
+                Some("current row") => FrameExclusion::CurrentRow,
+                Some("group") => FrameExclusion::Group,
+                Some("ties") => FrameExclusion::Ties,
+                _ => FrameExclusion::NoOthers,
+            };
         Ok(Some(Frame { unit, start, end, exclusion }))
     }
 
@@ -321,7 +340,9 @@ impl Parser<'_> {
     }
 
     fn with_clause(&mut self) -> Result<Option<With>> {
-        self.after("with", |parser| Ok(With { recursive: parser.eat("recursive"), tables: parser.list(Self::common_table)? }))
+        self.after("with", |parser| {
+            Ok(With { recursive: parser.eat("recursive"), tables: parser.list(Self::common_table)? })
+        })
     }
 
     fn common_table(&mut self) -> Result<CommonTable> {
@@ -347,7 +368,8 @@ impl Parser<'_> {
         let columns = self.list(Self::identifier)?;
         self.expect("set")?;
         let mark_column = self.identifier()?;
-        let [mut mark_value, mut mark_default] = [true, false].map(|mark| Expr::new(ExprKind::Bool(mark), self.position()));
+        let [mut mark_value, mut mark_default] =
+            [true, false].map(|mark| Expr::new(ExprKind::Bool(mark), self.position()));
         if self.eat("to") {
             mark_value = self.restricted_expr()?;
             self.expect("default")?;

@@ -1,10 +1,11 @@
 //! SET, RESET and the names of settings.
 
+use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Result, bail};
 
 use super::{Utility, transaction};
+use crate::parse::Parser;
 use crate::parse::ast::ExprKind;
-use crate::parse::{Category, Parser, category};
 
 /// Settings whose value is a list of identifiers.
 const IDENTIFIER_LISTS: [&str; 2] = ["search_path", "temp_tablespaces"];
@@ -115,18 +116,11 @@ impl Parser<'_> {
             let is_switch = matches!(parser.word(), "true" | "false" | "on");
             let item =
                 if parser.at_string() || is_switch { parser.option_value()? } else { parser.non_reserved_word()? };
-            Ok(if is_in(IDENTIFIER_LISTS) { quote_identifier(item) } else { item })
+            Ok(if is_in(IDENTIFIER_LISTS) { quote_identifier(&item).into_owned() } else { item })
         })?;
         if items.len() > 1 && !is_in(IDENTIFIER_LISTS) && !is_in(OTHER_LISTS) {
             bail!(INVALID_PARAMETER_VALUE, "SET {name} takes only one argument");
         }
         Ok(items.join(", "))
     }
-}
-
-fn quote_identifier(name: String) -> String {
-    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase() || c == '_')
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        && category(&name) == Category::Unreserved;
-    if is_plain { name } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }

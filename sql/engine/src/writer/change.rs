@@ -1,0 +1,178 @@
+//! One row going into, changing in or leaving a table's trees.
+
+use pgsub_storage::{ColumnId, KeyRange, LockMode, RowLockMode, ScanOptions, TreeId, View, Wait};
+use pgsub_types::{Datum, Error, Oid, Result, error};
+use smallvec::SmallVec;
+
+use super::layout::{KeyLayout, Layout};
+use super::stored_row::{HIDDEN_COLUMNS, Provenance, StoredRow};
+use super::{row_numbers, violation};
+use crate::{Context, index_entry};
+
+/// A full row and its key.
+#[derive(Clone, Copy)]
+pub(super) struct Keyed<'a> {
+    pub key: &'a [u8],
+    pub row: &'a [Datum<'a>],
+}
+
+/// A stored row that has the same value in a unique index as a new one.
+pub struct Collision {
+    pub index: Oid,
+    pub row: StoredRow,
+    pub error: Error,
+}
+
+/// A writer's way to the store.
+#[derive(Clone, Copy)]
+pub(super) struct Access<'a> {
+    pub context: &'a Context,
+    /// Otherwise a lock that is taken is an error.
+    pub waits: bool,
+}
+
+impl<'a> Access<'a> {
+    pub fn waiting(context: &'a Context) -> Self {
+        Access { context, waits: true }
+    }
+
+    pub fn latest(self) -> View {
+        self.context.transaction().storage().latest()
+    }
+
+    pub fn lock_table(self, table: Oid, mode: LockMode) -> Result<()> {
+        let transaction = self.context.transaction();
+        if !self.waits {
+            granted(transaction.try_lock_table(table, mode, Wait::Never)?)?;
+        }
+        transaction.lock_table(table, mode)
+    }
+
+    pub fn lock_key(self, tree: TreeId, key: &[u8], mode: RowLockMode) -> Result<()> {
+        let transaction = self.context.transaction();
+        let is_free = transaction.locker().lock_row(tree, key, mode, Wait::Never)?;
+        if is_free || !self.waits {
+            return granted(is_free);
+        }
+        let wait = transaction.lock_wait();
+        transaction.locker().lock_row(tree, key, mode, wait).map(drop)
+    }
+
+    pub fn get(self, layout: &Layout, key: &[u8]) -> Result<Option<StoredRow>> {
+        let row = self.latest().get(layout.primary().tree, key)?;
+        Ok(row.map(|row| StoredRow { table: layout.oid(), key: key.to_vec(), row }))
+    }
+
+    /// The key of a new row, or of a row that had `old_key`.
+    pub fn row_key(self, layout: &Layout, row: &[Datum<'_>], old_key: Option<&[u8]>, out: &mut Vec<u8>) -> Result<()> {
+        out.clear();
+        match old_key {
+            _ if layout.primary().is_unique => _ = layout.primary().encode(|slot| row[slot], out),
+            Some(number) => out.extend_from_slice(number),
+            None => {
+                let engine = self.context.engine();
+                row_numbers::encode(engine.writers.row_numbers.take(engine.store(), 1)?.start, out);
+            }
+        }
+        Ok(())
+    }
+
+    /// Locks the unique values that `new` takes and returns the other rows that hold them.
+    pub fn collisions(
+        self,
+        layout: &Layout,
+        new: Keyed<'_>,
+        old: Option<Keyed<'_>>,
+        is_checked: &dyn Fn(&KeyLayout) -> bool,
+    ) -> Result<Vec<Collision>> {
+        let mut collisions = Vec::new();
+        let mut collide = |index: &KeyLayout, row: Option<StoredRow>| {
+            let error = || violation::unique(self.context, layout, index, new.row);
+            collisions.extend(row.map(|row| Collision { index: index.index, row, error: error() }));
+        };
+        let old_key = old.map(|old| old.key);
+        let primary = layout.primary();
+        if primary.is_unique && old_key != Some(new.key) && is_checked(primary) {
+            self.lock_key(primary.tree, new.key, RowLockMode::Update)?;
+            collide(primary, self.get(layout, new.key)?);
+        }
+        let mut value = Vec::new();
+        for index in layout.indexes.iter().filter(|index| index.must_be_unique(new.row) && is_checked(index)) {
+            value.clear();
+            if old.is_some_and(|old| index.is_unchanged(old.row, new.row))
+                || !index.encode(|slot| new.row[slot], &mut value)
+            {
+                continue;
+            }
+            self.lock_key(index.tree, &value, RowLockMode::Update)?;
+            for key in self.keys_with(index, &value, &[], UNIQUE_HOLDERS_MAX)? {
+                if Some(&key[..]) != old_key {
+                    collide(index, self.get(layout, &key)?);
+                }
+            }
+        }
+        Ok(collisions)
+    }
+
+    /// The keys, from the key `start` on, of up to `limit` rows that have this value in an index.
+    pub fn keys_with(self, index: &KeyLayout, value: &[u8], start: &[u8], limit: usize) -> Result<Vec<Vec<u8>>> {
+        let range = KeyRange { start: [value, start].concat(), end: KeyRange::after_prefix(value) };
+        let view = self.latest();
+        let mut scan =
+            view.scan(index.tree, ScanOptions { range, expected_rows: Some(limit), ..ScanOptions::default() });
+        let mut keys = Vec::new();
+        while keys.len() < limit
+            && let Some(chunk) = scan.next_chunk()?
+        {
+            let entries = chunk.keys();
+            keys.extend(
+                entries.iter().take(limit - keys.len()).map(|entry| index_entry::row_key(entry.bytes()).to_vec()),
+            );
+        }
+        Ok(keys)
+    }
+
+    /// Replaces `old` by `new` in the table and its indexes. The caller has locked `old` and found no collision.
+    pub fn write(self, layout: &Layout, old: Option<Keyed<'_>>, new: Option<(Keyed<'_>, Provenance)>) -> Result<()> {
+        let transaction = self.context.transaction();
+        let kept = old.zip(new).filter(|(old, (new, _))| old.key == new.key).map(|(old, (new, _))| (old.row, new.row));
+        let mut entry = Vec::new();
+        for index in layout.indexes.iter().filter(|index| !kept.is_some_and(|(old, new)| index.is_unchanged(old, new)))
+        {
+            entry.clear();
+            if let Some(old) = old.filter(|old| index.entry(|slot| old.row[slot], old.key, &mut entry)) {
+                if index.must_be_unique(old.row) {
+                    self.lock_key(index.tree, index_entry::split(&entry).0, RowLockMode::Update)?;
+                    self.lock_key(layout.primary().tree, old.key, RowLockMode::Update)?;
+                }
+                transaction.storage().delete(index.tree, &entry)?;
+            }
+            entry.clear();
+            if new.is_some_and(|(new, _)| index.entry(|slot| new.row[slot], new.key, &mut entry)) {
+                transaction.storage().put(index.tree, &entry, &[])?;
+            }
+        }
+
+        let tree = layout.primary().tree;
+        if let Some(old) = old.filter(|_| kept.is_none()) {
+            self.lock_key(tree, old.key, RowLockMode::Update)?;
+            transaction.storage().delete(tree, old.key)?;
+        }
+        if let Some((new, provenance)) = new {
+            let mut cells: SmallVec<[(ColumnId, Datum<'_>); 24]> =
+                layout.stored.iter().map(|column| column.id).zip(new.row.iter().copied()).collect();
+            cells.extend(HIDDEN_COLUMNS.into_iter().zip(provenance.datums()));
+            transaction.storage().put(tree, new.key, &cells)?;
+        }
+        Ok(())
+    }
+}
+
+/// A unique value has one holder, or briefly a few while a deferred constraint or a publisher's changes are under way.
+const UNIQUE_HOLDERS_MAX: usize = 4;
+
+fn granted(is_granted: bool) -> Result<()> {
+    is_granted
+        .then_some(())
+        .ok_or_else(|| error!(LOCK_NOT_AVAILABLE, "another transaction holds a lock that is needed"))
+}

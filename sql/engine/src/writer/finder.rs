@@ -1,0 +1,115 @@
+//! Finding the row that a replicated update or delete means: by row key, by a unique index, or else by a hidden index
+//! on a hash of the identity's columns, which is built when first needed.
+
+use foldhash::HashMap;
+use pgsub_catalog::{Edit, Index, IndexStorage, Relation};
+use pgsub_storage::{KeyRange, LockMode, RowLockMode};
+use pgsub_types::{Datum, Result};
+
+use super::change::Access;
+use super::layout::{self, KeyLayout, Layout, tree_id};
+use super::rebuild::build_index;
+use super::stored_row::StoredRow;
+
+/// Enough to pass over a row of another source or a hash collision, in the usual case, in one read.
+const CANDIDATES_PER_READ: usize = 4;
+
+/// Past this, the places reached among identical rows are forgotten.
+const TWIN_MARKS_MAX: usize = 1 << 16;
+
+pub(super) struct Finder {
+    /// The position among the layout's indexes; `None` for the row key.
+    index: Option<usize>,
+    /// Where the identity's columns are in the table.
+    identity: Vec<usize>,
+    /// For each value that several rows share, the key of the last one found. Without it, each of a million identical
+    /// rows would be looked for behind all those already deleted.
+    twin_marks: HashMap<Vec<u8>, Vec<u8>>,
+}
+
+impl Finder {
+    /// `None` until [`add_hash_index`] has been called, if no index will do.
+    pub fn new(layout: &Layout, identity: Vec<usize>) -> Option<Finder> {
+        let is_covered =
+            |key: &KeyLayout| key.predicate.is_none() && key.parts.iter().all(|part| identity.contains(&part.slot));
+        let identifies = |key: &KeyLayout| {
+            key.is_unique && is_covered(key) && key.parts.iter().all(|part| layout.relation.columns[part.slot].not_null)
+        };
+        let index = match identifies(layout.primary()) {
+            true => None,
+            false => {
+                let unique = layout.indexes.iter().position(identifies);
+                Some(unique.or_else(|| layout.indexes.iter().position(|index| index.is_hash && is_covered(index)))?)
+            }
+        };
+        Some(Finder { index, identity, twin_marks: HashMap::default() })
+    }
+
+    /// Locks and returns the row. `wanted` has the table's shape; only the identity's columns are read.
+    pub fn find(&mut self, access: Access<'_>, layout: &Layout, wanted: &[Datum<'_>]) -> Result<Option<StoredRow>> {
+        let lock_and_get = |key: &[u8]| {
+            access.lock_key(layout.primary().tree, key, RowLockMode::NoKeyUpdate)?;
+            access.get(layout, key)
+        };
+        let index = self.index.map(|index| &layout.indexes[index]);
+        let mut value = Vec::with_capacity(32);
+        index.unwrap_or(layout.primary()).encode(|slot| wanted[slot], &mut value);
+        let Some(index) = index else { return lock_and_get(&value) };
+
+        // Among rows that only the publisher keeps unique, every column of the identity must match.
+        let is_by_value = index.is_hash || index.is_deferrable;
+        let is_wanted = |found: &StoredRow| -> Result<bool> {
+            let row = found.row.datums(&layout.stored)?;
+            if is_by_value {
+                return Ok(self.identity.iter().all(|&position| row[position] == wanted[position]));
+            }
+            let mut held = Vec::new();
+            Ok(index.encode(|slot| row[slot], &mut held) && held == value)
+        };
+        let mark = self.twin_marks.remove(&value);
+        for mut start in mark.into_iter().chain([Vec::new()]) {
+            loop {
+                let keys = access.keys_with(index, &value, &start, CANDIDATES_PER_READ)?;
+                for key in &keys {
+                    let Some(found) = lock_and_get(key)? else { continue };
+                    if !is_wanted(&found)? {
+                        continue;
+                    }
+                    if self.twin_marks.len() >= TWIN_MARKS_MAX {
+                        self.twin_marks.clear();
+                    }
+                    if keys.len() > 1 {
+                        self.twin_marks.insert(value, key.clone());
+                    }
+                    return Ok(Some(found));
+                }
+                let Some(last) = keys.get(CANDIDATES_PER_READ - 1) else { break };
+                let Some(next) = KeyRange::after_prefix(last) else { break };
+                start = next;
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Builds the hidden index on the columns at `identity`, in place of any earlier one.
+pub(super) fn add_hash_index(access: Access<'_>, layout: &Layout, identity: &[usize]) -> Result<()> {
+    access.lock_table(layout.oid(), LockMode::ShareRowExclusive)?;
+    let transaction = access.context.transaction();
+    let mut table = Relation::clone(&*layout::relation(access.context, layout.oid())?);
+    let mut include: Vec<_> = identity.iter().map(|&position| layout.relation.columns[position].id).collect();
+    for earlier in table.indexes.extract_if(.., |index| index.row_hash) {
+        earlier.tree().into_iter().for_each(|tree| transaction.storage().clear(tree_id(tree)));
+        // Two subscriptions with different columns then share one index instead of replacing each other's.
+        if include.iter().any(|id| earlier.include.contains(id)) {
+            include.retain(|id| earlier.include.contains(id));
+        }
+    }
+    let catalog = transaction.catalog();
+    let (oid, storage) = (catalog.new_oid(), IndexStorage::Tree(catalog.new_oid()));
+    let index =
+        Index { oid, name: format!("pgsub_row_hash_{oid}"), storage, include, row_hash: true, ..Index::default() };
+    build_index(access.context, &table, &index)?;
+    table.indexes.push(index);
+    transaction.edit_catalog(Edit::put(table))
+}

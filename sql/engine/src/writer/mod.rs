@@ -1,0 +1,42 @@
+//! The only code that changes a row: it routes partitions, computes generated columns, checks constraints and keeps
+//! indexes.
+//!
+//! Three writers share one [`layout::Layout`] of the table and one way of putting a row into its trees (`change`):
+//! [`TableWriter`] for local statements, [`ApplyWriter`] for replicated changes and [`BulkLoad`] for copies.
+//!
+//! Writers read the latest committed state, not the statement's snapshot, and only under a lock on the key. Whoever
+//! adds or removes a unique value locks that value, so a second writer waits and then sees the outcome.
+
+mod apply;
+mod bulk;
+mod casualty;
+mod change;
+mod deferred;
+mod feed;
+mod finder;
+mod foreign_key;
+mod formula;
+mod layout;
+mod local;
+mod partition_hash;
+mod rebuild;
+mod router;
+mod row_numbers;
+mod stored_row;
+mod tree_load;
+mod violation;
+
+pub use apply::ApplyWriter;
+pub use bulk::{BulkLoad, BulkStream, LoadedTable};
+pub use change::Collision;
+pub use feed::Feed;
+pub use local::{TableWriter, Written};
+pub use rebuild::{build_index, rewrite, truncate, validate, validate_partition};
+pub use stored_row::{Provenance, RowId, StoredRow};
+
+/// What all of an engine's writers share.
+#[derive(Default)]
+pub(crate) struct Shared {
+    layouts: layout::Cache,
+    row_numbers: row_numbers::RowNumbers,
+}

@@ -1,0 +1,79 @@
+//! A row as it lies in its table, with the hidden columns that say where it came from.
+
+use pgsub_catalog::Relation;
+use pgsub_storage::{Column, ColumnId, Row};
+use pgsub_types::{Datum, Oid, Result, Value};
+
+use super::layout::Layout;
+use crate::Context;
+
+/// The ids of the source, the time and the edited mark. They lie above any that the catalog gives a column.
+pub(super) const HIDDEN_COLUMNS: [ColumnId; 3] = [10_000, 10_001, 10_002];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Provenance {
+    /// The subscription that brought the row; `None` if it was inserted here.
+    pub source: Option<Oid>,
+    /// When its source committed it, or when it was copied or written here.
+    pub at: i64,
+    /// A replicated row that has since been updated here.
+    pub edited: bool,
+}
+
+impl Provenance {
+    pub(super) fn replicated(subscription: Oid, at: i64) -> Self {
+        Provenance { source: Some(subscription), at, edited: false }
+    }
+
+    /// Whether the row holds anything that was written here.
+    pub fn is_local(self) -> bool {
+        self.source.is_none() || self.edited
+    }
+
+    pub(super) fn columns() -> [Column; 3] {
+        HIDDEN_COLUMNS.map(Column::new)
+    }
+
+    pub(super) fn datums(self) -> [Datum<'static>; 3] {
+        [Datum::Int(self.source.unwrap_or(0).into()), Datum::Int(self.at), Datum::Bool(self.edited)]
+    }
+
+    /// From the datums of [`Provenance::columns`].
+    pub(super) fn from_datums<'a>(datum: impl Fn(usize) -> Datum<'a>) -> Self {
+        let source = Some(datum(0).int() as Oid).filter(|source| *source != 0);
+        Provenance { source, at: datum(1).int(), edited: datum(2).bool() }
+    }
+}
+
+/// Names a row by the table that holds it, which may be a partition or child of the one being written.
+#[derive(Clone, Copy, Debug)]
+pub struct RowId<'a> {
+    pub table: Oid,
+    pub key: &'a [u8],
+}
+
+#[derive(Clone)]
+pub struct StoredRow {
+    pub table: Oid,
+    pub key: Vec<u8>,
+    pub(super) row: Row,
+}
+
+impl StoredRow {
+    pub fn id(&self) -> RowId<'_> {
+        RowId { table: self.table, key: &self.key }
+    }
+
+    pub fn provenance(&self) -> Result<Provenance> {
+        let columns = Provenance::columns();
+        let datums = self.row.datums(&columns)?;
+        Ok(Provenance::from_datums(|position| datums[position]))
+    }
+
+    /// The values of the columns of `as_table`, which is the row's table or one of its ancestors.
+    pub fn values(&self, context: &Context, as_table: &Relation) -> Result<Vec<Value>> {
+        let layout = Layout::of(context, self.table)?;
+        let datums = self.row.datums(&layout.stored)?;
+        Ok(layout.positions_of(as_table)?.into_iter().map(|position| datums[position].to_value()).collect())
+    }
+}
