@@ -1,0 +1,219 @@
+//! One session's side of the lock manager: what it holds, in the order taken, and how it waits.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::{Condvar, MutexGuard};
+use pgsub_types::{Error, Interrupt, InterruptReason, Result, bail, error};
+
+use super::table::{LockTable, Owner, OwnerId, Request, Resource, Verdict};
+use super::{LockManager, LockMode, LockTag, RowLockMode, Wait};
+use crate::TreeId;
+
+/// As PostgreSQL's default `deadlock_timeout`.
+const DEADLOCK_TIMEOUT: Duration = Duration::from_secs(1);
+const INTERRUPT_POLL: Duration = Duration::from_millis(20);
+
+/// Row locks that one transaction may hold, at about 150 bytes each. Past that, it takes all the rows of each tree in
+/// which it holds a fair part of them.
+const ROW_LOCKS_MAX: usize = 100_000;
+const ROW_LOCKS_PER_TREE_MIN: usize = 1_000;
+
+/// Others get a turn at the lock table after so many releases.
+const RELEASE_BATCH: usize = 1024;
+
+/// Holds locks, and releases them all when dropped. The locking calls return whether the lock was granted, which is
+/// always so unless they are given `Wait::Never`.
+pub struct Locker {
+    manager: LockManager,
+    id: OwnerId,
+    interrupt: Interrupt,
+    wake: Arc<Condvar>,
+    patience: Option<Duration>,
+    /// The transaction's locks, oldest first.
+    held: Vec<(Resource, LockMode)>,
+    /// Row locks taken in each tree since `ROW_LOCKS_MAX` was passed.
+    excess_rows: HashMap<TreeId, usize>,
+    for_session: HashMap<(LockTag, LockMode), usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LockMark(usize);
+
+impl Locker {
+    pub(super) fn new(manager: LockManager, process_id: i32, interrupt: Interrupt) -> Locker {
+        let wake = Arc::new(Condvar::new());
+        let owner = Owner { process_id, interrupt: interrupt.clone(), is_privileged: false, wake: wake.clone() };
+        let id = manager.table.lock().add_owner(owner);
+        let (held, excess_rows, for_session) = Default::default();
+        Locker { manager, id, interrupt, wake, patience: None, held, excess_rows, for_session }
+    }
+
+    /// A privileged locker is not chosen as a deadlock victim. After waiting for `patience`, if there is a limit to
+    /// it, it raises `ReplicationConflict` on those in its way.
+    pub fn set_privileged(&mut self, patience: Option<Duration>) {
+        self.patience = patience;
+        if let Some(owner) = self.manager.table.lock().owners.get_mut(&self.id) {
+            owner.is_privileged = true;
+        }
+    }
+
+    /// Held until `release_all` or `release_to`.
+    pub fn lock(&mut self, tag: LockTag, mode: LockMode, wait: Wait) -> Result<bool> {
+        let lock = (Resource::Tagged(tag), mode);
+        let Some(is_new) = self.acquire(lock.0, mode, wait, lock.0)? else { return Ok(false) };
+        if is_new || self.for_session.contains_key(&(tag, mode)) && !self.held.contains(&lock) {
+            self.held.push(lock);
+        }
+        Ok(true)
+    }
+
+    /// Locks a key, present or not. Past a bound, one lock on all the tree's keys takes the place of further ones.
+    pub fn lock_row(&mut self, tree: TreeId, key: &[u8], mode: RowLockMode, wait: Wait) -> Result<bool> {
+        let row = Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) };
+        let mut granted = row;
+        if self.held.len() >= ROW_LOCKS_MAX {
+            let excess = self.excess_rows.entry(tree).or_default();
+            *excess += 1;
+            if *excess > ROW_LOCKS_PER_TREE_MIN {
+                granted = Resource::AllRows(tree);
+            }
+        }
+        let Some(is_new) = self.acquire(row, mode.into(), wait, granted)? else { return Ok(false) };
+        if is_new {
+            self.held.push((granted, mode.into()));
+        }
+        Ok(true)
+    }
+
+    /// Waits until `resource` is free and then takes `granted`. Returns whether that is new, or `None` if not taken.
+    #[inline]
+    fn acquire(&self, resource: Resource, mode: LockMode, wait: Wait, granted: Resource) -> Result<Option<bool>> {
+        let request = Request { owner: self.id, resource, mode, jumps_queue: false };
+        let mut table = self.manager.table.lock();
+        if granted == resource
+            && let Some(is_new) = table.grant_if_alone(request)
+        {
+            return Ok(Some(is_new));
+        }
+        if !table.is_free(request) {
+            let timeout = match wait {
+                Wait::Never => return Ok(None),
+                Wait::Forever => Duration::MAX,
+                Wait::For(timeout) => timeout,
+            };
+            table.waiting.push(request);
+            let result = self.wait(&mut table, request, timeout);
+            table.waiting.retain(|waiter| waiter.owner != self.id);
+            result.inspect_err(|_| table.wake_waiters())?;
+        }
+        Ok(Some(table.grant(Request { resource: granted, ..request })))
+    }
+
+    #[cold]
+    fn wait(&self, table: &mut MutexGuard<'_, LockTable>, mut request: Request, timeout: Duration) -> Result<()> {
+        let (started, mut next_check) = (Instant::now(), DEADLOCK_TIMEOUT);
+        while !table.is_free(request) {
+            self.interrupt.check()?;
+            let waited = started.elapsed();
+            if waited >= timeout {
+                bail!(LOCK_NOT_AVAILABLE, "canceling statement due to lock timeout");
+            }
+            if self.patience.is_some_and(|patience| waited >= patience) {
+                let in_the_way = table.blockers(request, true).map(|owner| &table.owners[&owner]);
+                for owner in in_the_way.filter(|owner| !owner.is_privileged) {
+                    owner.interrupt.raise(InterruptReason::ReplicationConflict);
+                }
+            }
+            if waited >= next_check {
+                next_check = waited + DEADLOCK_TIMEOUT;
+                match table.judge(request) {
+                    Verdict::Wait => {}
+                    Verdict::Deadlock(cycle) => return Err(deadlock(&cycle)),
+                    Verdict::JumpQueue => {
+                        request.jumps_queue = true;
+                        table.waiting.iter_mut().filter(|waiter| waiter.owner == self.id).for_each(|waiter| *waiter = request);
+                        continue;
+                    }
+                }
+            }
+            self.wake.wait_for(table, INTERRUPT_POLL.min(timeout - waited));
+        }
+        Ok(())
+    }
+
+    pub fn mark(&self) -> LockMark {
+        LockMark(self.held.len())
+    }
+
+    /// Releases the transaction's locks taken since `mark`.
+    pub fn release_to(&mut self, mark: LockMark) {
+        let is_kept = |resource, mode| matches!(resource, Resource::Tagged(tag) if self.for_session.contains_key(&(tag, mode)));
+        for locks in self.held.get(mark.0..).unwrap_or_default().rchunks(RELEASE_BATCH) {
+            let mut table = self.manager.table.lock();
+            for &(resource, mode) in locks.iter().filter(|&&(resource, mode)| !is_kept(resource, mode)) {
+                table.release(self.id, resource, mode);
+            }
+            table.wake_waiters();
+        }
+        self.held.truncate(mark.0);
+        if self.held.len() < ROW_LOCKS_MAX {
+            self.excess_rows.clear();
+        }
+    }
+
+    /// Releases the transaction's locks.
+    pub fn release_all(&mut self) {
+        self.release_to(LockMark(0));
+        self.held.shrink_to(RELEASE_BATCH);
+    }
+
+    /// Held, across transactions, until unlocked as many times as it was locked.
+    pub fn lock_for_session(&mut self, tag: LockTag, mode: LockMode, wait: Wait) -> Result<bool> {
+        let resource = Resource::Tagged(tag);
+        let is_granted = self.acquire(resource, mode, wait, resource)?.is_some();
+        if is_granted {
+            *self.for_session.entry((tag, mode)).or_default() += 1;
+        }
+        Ok(is_granted)
+    }
+
+    /// Returns whether the lock was held.
+    pub fn unlock_for_session(&mut self, tag: LockTag, mode: LockMode) -> bool {
+        let Some(count) = self.for_session.get_mut(&(tag, mode)) else { return false };
+        *count -= 1;
+        if *count == 0 {
+            self.for_session.remove(&(tag, mode));
+            self.release_unless_held(tag, mode);
+        }
+        true
+    }
+
+    pub fn unlock_all_for_session(&mut self) {
+        std::mem::take(&mut self.for_session).into_keys().for_each(|(tag, mode)| self.release_unless_held(tag, mode));
+    }
+
+    fn release_unless_held(&self, tag: LockTag, mode: LockMode) {
+        if !self.held.contains(&(Resource::Tagged(tag), mode)) {
+            let mut table = self.manager.table.lock();
+            table.release(self.id, Resource::Tagged(tag), mode);
+            table.wake_waiters();
+        }
+    }
+}
+
+impl Drop for Locker {
+    fn drop(&mut self) {
+        self.release_all();
+        self.unlock_all_for_session();
+        self.manager.table.lock().owners.remove(&self.id);
+    }
+}
+
+fn deadlock(cycle: &[i32]) -> Error {
+    let waits = cycle.iter().zip(cycle.iter().cycle().skip(1));
+    let lines: Vec<_> = waits.map(|(waiter, holder)| format!("Process {waiter} is blocked by process {holder}.")).collect();
+    error!(DEADLOCK_DETECTED, "deadlock detected").with_detail(lines.join("\n"))
+}

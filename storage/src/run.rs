@@ -1,0 +1,281 @@
+//! A run: blocks in key order that do not overlap, and the directory that finds them without reading them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pgsub_types::Result;
+use pgsub_types::row::{Reader, push_varint};
+
+use crate::block::{Block, Locator};
+use crate::codec::{damaged, push_bytes, read_bytes, read_number};
+use crate::delta::Counts;
+use crate::disk::{BlockStore, Cached, PAGE_BYTES_MAX, Scratch};
+use crate::key::{KeyRange, head, partition_point};
+
+/// Where a block's pages lie.
+#[derive(Clone)]
+pub(crate) enum Home {
+    Store(Arc<BlockStore>),
+    Scratch(Arc<Scratch>),
+}
+
+impl Home {
+    fn read(&self, id: u64) -> Result<Vec<u8>> {
+        match self {
+            Home::Store(store) => store.read(id),
+            Home::Scratch(scratch) => scratch.read(id),
+        }
+    }
+
+    pub fn write(&self, id: u64, page: Vec<u8>) -> Result<()> {
+        match self {
+            Home::Store(store) => store.write(id, page),
+            Home::Scratch(scratch) => scratch.write(id, page),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caching {
+    Keep,
+    /// For a block that is about to be replaced.
+    Bypass,
+}
+
+#[derive(Clone)]
+pub(crate) struct BlockSummary {
+    /// The block's page. The pages of its annex follow.
+    pub id: u64,
+    pub rows: u32,
+    pub tombstones: u32,
+    pub bytes: u32,
+    pub annex_bytes: u32,
+    /// The length of its keys and byte strings once decoded.
+    pub string_bytes: u32,
+    /// The first key, the last key and the zones, in one allocation.
+    tail: Box<[u8]>,
+    key_ends: [u32; 2],
+}
+
+impl BlockSummary {
+    /// `sizes` are the fields from `rows` to `string_bytes`.
+    pub fn new(id: u64, sizes: [u32; 5], first_key: &[u8], last_key: &[u8], zones: &[u8]) -> Self {
+        let [rows, tombstones, bytes, annex_bytes, string_bytes] = sizes;
+        let key_ends = [first_key.len() as u32, (first_key.len() + last_key.len()) as u32];
+        let tail = [first_key, last_key, zones].concat().into();
+        BlockSummary { id, rows, tombstones, bytes, annex_bytes, string_bytes, tail, key_ends }
+    }
+
+    #[inline]
+    pub fn first_key(&self) -> &[u8] {
+        &self.tail[..self.key_ends[0] as usize]
+    }
+
+    #[inline]
+    pub fn last_key(&self) -> &[u8] {
+        &self.tail[self.key_ends[0] as usize..self.key_ends[1] as usize]
+    }
+
+    pub fn zones(&self) -> &[u8] {
+        &self.tail[self.key_ends[1] as usize..]
+    }
+
+    pub fn page_ids(&self) -> Range<u64> {
+        self.id..self.id + 1 + u64::from(self.annex_bytes).div_ceil(PAGE_BYTES_MAX as u64)
+    }
+
+    fn disk_bytes(&self) -> u64 {
+        u64::from(self.bytes).next_power_of_two() + u64::from(self.annex_bytes)
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        push_varint(out, self.id);
+        for size in [self.rows, self.tombstones, self.bytes, self.annex_bytes, self.string_bytes] {
+            push_varint(out, size.into());
+        }
+        for bytes in [self.first_key(), self.last_key(), self.zones()] {
+            push_bytes(out, bytes);
+        }
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Result<Self> {
+        let (id, mut sizes) = (reader.varint()?, [0; 5]);
+        for size in &mut sizes {
+            *size = read_number(reader)?;
+        }
+        Ok(Self::new(id, sizes, read_bytes(reader)?, read_bytes(reader)?, read_bytes(reader)?))
+    }
+}
+
+/// Owns a block's pages: they are released when the last run or reader lets go of it.
+pub(crate) struct BlockHandle {
+    summary: BlockSummary,
+    pub home: Home,
+}
+
+impl std::ops::Deref for BlockHandle {
+    type Target = BlockSummary;
+
+    fn deref(&self) -> &BlockSummary {
+        &self.summary
+    }
+}
+
+impl Drop for BlockHandle {
+    fn drop(&mut self) {
+        if let Home::Store(store) = &self.home {
+            store.release(self.page_ids(), self.disk_bytes());
+        }
+    }
+}
+
+impl BlockHandle {
+    pub fn new(summary: BlockSummary, home: Home) -> Arc<Self> {
+        if let Home::Store(store) = &home {
+            store.retain(summary.disk_bytes());
+        }
+        Arc::new(BlockHandle { summary, home })
+    }
+
+    pub fn copy_to(&self, home: &Home) -> Result<Arc<Self>> {
+        let copy = BlockHandle::new(self.summary.clone(), home.clone());
+        self.copy_pages(home)?;
+        Ok(copy)
+    }
+
+    pub fn copy_pages(&self, home: &Home) -> Result<()> {
+        self.page_ids().try_for_each(|id| home.write(id, self.home.read(id)?))
+    }
+
+    fn page(&self, id: u64, caching: Caching) -> Result<Cached> {
+        let cache = if let Home::Store(store) = &self.home { Some(&store.cache) } else { None };
+        if let Some(page) = cache.and_then(|cache| cache.get(&id)) {
+            return Ok(page);
+        }
+        let bytes = self.home.read(id)?;
+        let page = if id == self.id { Cached::Block(Arc::new(Block::parse(bytes)?)) } else { Cached::Annex(bytes.into()) };
+        if let (Some(cache), Caching::Keep) = (cache, caching) {
+            cache.insert(id, page.clone());
+        }
+        Ok(page)
+    }
+
+    pub fn load(&self, caching: Caching) -> Result<Arc<Block>> {
+        match self.page(self.id, caching)? {
+            Cached::Block(block) if block.rows() == self.rows as usize => Ok(block),
+            _ => Err(damaged(format!("stored block {}", self.id))),
+        }
+    }
+
+    pub fn annex(&self) -> AnnexReader<'_> {
+        AnnexReader { handle: self, last_page: None, stored: Vec::new() }
+    }
+}
+
+pub(crate) struct AnnexReader<'a> {
+    handle: &'a BlockHandle,
+    /// Neighbouring values share a page.
+    last_page: Option<(usize, Arc<Vec<u8>>)>,
+    stored: Vec<u8>,
+}
+
+impl AnnexReader<'_> {
+    pub fn read(&mut self, locator: Locator, out: &mut Vec<u8>) -> Result<()> {
+        let damaged = || damaged(format!("stored block {}", self.handle.id));
+        let mut range = locator.stored_range();
+        self.stored.clear();
+        while !range.is_empty() {
+            let (index, start) = (range.start / PAGE_BYTES_MAX, range.start % PAGE_BYTES_MAX);
+            let page = match self.last_page.take() {
+                Some((last, page)) if last == index => page,
+                _ => match self.handle.page(self.handle.id + 1 + index as u64, Caching::Keep)? {
+                    Cached::Annex(page) => page,
+                    Cached::Block(_) => return Err(damaged()),
+                },
+            };
+            let len = range.len().min(PAGE_BYTES_MAX - start);
+            self.stored.extend_from_slice(page.get(start..start + len).ok_or_else(damaged)?);
+            range.start += len;
+            self.last_page = Some((index, page));
+        }
+        locator.expand(&self.stored, out)
+    }
+}
+
+/// Never empty.
+pub(crate) struct Run {
+    pub id: u64,
+    pub blocks: Vec<Arc<BlockHandle>>,
+    /// Of each block's last key, to search without following pointers.
+    heads: Vec<u128>,
+    /// Before each block, and in all.
+    rows_before: Vec<u64>,
+    pub counts: Counts,
+    pub bytes: u64,
+}
+
+impl Run {
+    pub fn new(id: u64, blocks: Vec<Arc<BlockHandle>>) -> Option<Arc<Run>> {
+        let (mut counts, mut bytes, mut rows_before) = (Counts::default(), 0, vec![0]);
+        for block in &blocks {
+            counts.entries += u64::from(block.rows);
+            counts.tombstones += u64::from(block.tombstones);
+            bytes += block.disk_bytes();
+            rows_before.push(counts.entries);
+        }
+        let heads = blocks.iter().map(|block| head(block.last_key())).collect();
+        (!blocks.is_empty()).then(|| Arc::new(Run { id, blocks, heads, rows_before, counts, bytes }))
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.blocks.iter().for_each(|block| block.encode(&mut out));
+        out
+    }
+
+    pub fn decode(id: u64, bytes: &[u8], home: &Home) -> Result<Arc<Run>> {
+        let (mut reader, mut blocks) = (Reader::new(bytes), Vec::new());
+        while !reader.rest().is_empty() {
+            blocks.push(BlockHandle::new(BlockSummary::decode(&mut reader)?, home.clone()));
+        }
+        Run::new(id, blocks).ok_or_else(|| damaged("a run's directory"))
+    }
+
+    /// The first block whose last key is not below `key`.
+    #[inline]
+    pub fn block_from(&self, key: &[u8]) -> usize {
+        let head = head(key);
+        let first = self.heads.partition_point(|&other| other < head);
+        if self.heads.get(first) != Some(&head) {
+            return first;
+        }
+        first + partition_point(self.blocks.len() - first, |index| self.blocks[first + index].last_key() < key)
+    }
+
+    /// The blocks that may have keys in `range`.
+    pub fn blocks_in(&self, range: &KeyRange) -> Range<usize> {
+        let start = self.block_from(&range.start);
+        let end = range.end.as_deref().map_or(self.blocks.len(), |end| {
+            let index = self.block_from(end);
+            index + usize::from(self.blocks.get(index).is_some_and(|block| block.first_key() < end))
+        });
+        start..end.max(start)
+    }
+
+    pub fn rows_of(&self, blocks: Range<usize>) -> u64 {
+        self.rows_before[blocks.end] - self.rows_before[blocks.start]
+    }
+
+    /// Reads at most the two blocks at the ends. One that cannot be read counts in full.
+    pub fn entries_in(&self, range: &KeyRange) -> u64 {
+        let rank = |key: &[u8], if_unreadable: u32| {
+            let index = self.block_from(key);
+            let within = self.blocks.get(index).filter(|block| block.first_key() < key).map_or(0, |handle| {
+                let position = |block: Arc<Block>| block.search(key).unwrap_or_else(|row| row) as u64;
+                handle.load(Caching::Keep).map_or(if_unreadable.min(handle.rows).into(), position)
+            });
+            self.rows_before[index] + within
+        };
+        range.end.as_deref().map_or(self.counts.entries, |end| rank(end, u32::MAX)).saturating_sub(rank(&range.start, 0))
+    }
+}

@@ -1,0 +1,195 @@
+//! A snapshot and a private write set. The set is made of the same layers as a tree: it starts as a delta for each
+//! tree, and past its share of memory those become runs, which the commit then publishes without copying.
+
+use std::sync::Arc;
+
+use fail::fail_point;
+use pgsub_types::{Datum, Result, bail};
+
+use crate::commit::Core;
+use crate::delta::{Delta, entry_cost};
+use crate::read::Tombstones;
+use crate::tree::{self, Layer, Layers, TreeId};
+use crate::view::{Attachment, Draft, View, Writes};
+use crate::{ColumnId, CommitSeq, Loaded, ROW_BYTES_MAX, packed_row};
+
+/// How many of a transaction's runs of like size are merged at once. Its own reads must search them all.
+const SPILL_FAN_IN: usize = 8;
+
+/// A snapshot and private writes. Writes are blind: locks and conflict checks are the caller's. Dropping rolls back.
+pub struct Transaction {
+    core: Arc<Core>,
+    view: View,
+    packed: Vec<u8>,
+}
+
+/// The writes of a transaction at some moment. Cheap to take.
+#[derive(Clone)]
+pub struct Savepoint(Option<Arc<Writes>>);
+
+impl Transaction {
+    pub(crate) fn new(core: Arc<Core>) -> Self {
+        Transaction { view: View { version: core.latest(), writes: None }, core, packed: Vec::new() }
+    }
+
+    /// The snapshot and the writes so far. A clone is unaffected by later writes.
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The latest committed state and the writes so far.
+    pub fn latest(&self) -> View {
+        View { version: self.core.latest(), writes: self.view.writes.clone() }
+    }
+
+    /// Moves the snapshot to the latest committed state.
+    pub fn refresh(&mut self) {
+        self.view.version = self.core.latest();
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.view.writes.is_some()
+    }
+
+    fn writes(&mut self) -> &mut Writes {
+        Arc::make_mut(self.view.writes.get_or_insert_default())
+    }
+
+    /// Inserts or replaces the whole row. Fastest when the ids ascend.
+    pub fn put(&mut self, tree: TreeId, key: &[u8], row: &[(ColumnId, Datum<'_>)]) -> Result<()> {
+        let mut packed = std::mem::take(&mut self.packed);
+        packed.clear();
+        packed_row::pack(row, &mut packed);
+        check_row_bytes(key.len() + packed.len())?;
+        self.write(tree, key, Some(&packed))?;
+        self.packed = packed;
+        Ok(())
+    }
+
+    pub fn delete(&mut self, tree: TreeId, key: &[u8]) -> Result<()> {
+        self.write(tree, key, None)
+    }
+
+    fn write(&mut self, tree: TreeId, key: &[u8], row: Option<&[u8]>) -> Result<()> {
+        let writes = self.writes();
+        let layers = match writes.trees.get_mut(&tree) {
+            Some(draft) => &mut draft.layers,
+            None => &mut writes.trees.entry(tree).or_default().layers,
+        };
+        if let Some(Layer::Delta(delta)) = layers.last_mut() {
+            delta.put(key, row);
+        } else {
+            let mut delta = Delta::default();
+            delta.put(key, row);
+            layers.push(Layer::Delta(delta));
+        }
+        writes.delta_bytes += entry_cost(key, row);
+        if writes.delta_bytes > self.core.budget.write_set_bytes { self.spill() } else { Ok(()) }
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let core = self.core.clone();
+        let writes = self.writes();
+        for tree in writes.trees.keys().copied().collect::<Vec<_>>() {
+            let layers = &mut writes.trees[&tree].layers;
+            for index in 0..layers.len() {
+                if matches!(layers[index], Layer::Delta(_)) {
+                    layers[index] = combine(&core, &layers[index..=index])?;
+                }
+            }
+            merge_like_runs(&core, layers)?;
+        }
+        writes.delta_bytes = 0;
+        fail_point!("storage.after_spill");
+        Ok(())
+    }
+
+    /// Removes every row, which is also how a tree is dropped.
+    pub fn clear(&mut self, tree: TreeId) {
+        self.writes().trees.insert(tree, Draft { is_cleared: true, layers: Layers::new() });
+    }
+
+    /// Puts every loaded row into the tree, replacing rows with equal keys. Call `clear` first to replace all.
+    pub fn install(&mut self, tree: TreeId, loaded: Loaded) -> Result<()> {
+        let Some(run) = loaded.run else { return Ok(()) };
+        let core = self.core.clone();
+        let layers = &mut self.writes().trees.entry(tree).or_default().layers;
+        layers.push(run);
+        merge_like_runs(&core, layers)
+    }
+
+    pub fn put_meta(&mut self, key: &[u8], value: &[u8]) {
+        self.writes().meta.insert(key.into(), Some(value.into()));
+    }
+
+    pub fn delete_meta(&mut self, key: &[u8]) {
+        self.writes().meta.insert(key.into(), None);
+    }
+
+    /// Replaces the attachment, in this transaction's views at once and for everyone at commit.
+    pub fn set_attachment(&mut self, attachment: Attachment) {
+        self.writes().attachment = Some(attachment);
+    }
+
+    pub fn savepoint(&self) -> Savepoint {
+        Savepoint(self.view.writes.clone())
+    }
+
+    pub fn rollback_to(&mut self, savepoint: &Savepoint) {
+        self.view.writes = savepoint.0.clone();
+    }
+
+    /// Makes the writes visible now and durable within moments. For a durable commit, release locks and then call
+    /// [`crate::Store::wait_durable`].
+    pub fn commit(self) -> Result<CommitSeq> {
+        if self.has_writes() { self.commit_with(|_, _| Ok(())) } else { Ok(self.core.latest().seq) }
+    }
+
+    /// Like `commit`, but first runs `finish` under the commit lock, on this transaction moved to the latest state.
+    /// It is also given that state alone, without this transaction's writes. An error from it commits nothing.
+    pub fn commit_with(mut self, finish: impl FnOnce(&mut Transaction, &View) -> Result<()>) -> Result<CommitSeq> {
+        let core = self.core.clone();
+        let adds_rows = self.view.writes.iter().flat_map(|writes| writes.trees.values()).any(|draft| !draft.layers.is_empty());
+        let mut state = core.begin_commit(adds_rows)?;
+        self.refresh();
+        let latest = View { version: self.view.version.clone(), writes: None };
+        finish(&mut self, &latest)?;
+        let seq = self.view.writes.as_ref().map_or(latest.seq(), |writes| core.commit(&mut state, writes));
+        // The old version is freed after this, outside the lock.
+        drop(state);
+        Ok(seq)
+    }
+}
+
+pub(crate) fn check_row_bytes(bytes: usize) -> Result<()> {
+    if bytes > ROW_BYTES_MAX {
+        bail!(PROGRAM_LIMIT_EXCEEDED, "row is too big: size {bytes}, maximum size {ROW_BYTES_MAX}");
+    }
+    Ok(())
+}
+
+fn combine(core: &Core, layers: &[Layer]) -> Result<Layer> {
+    let run = tree::combine(&core.blocks, layers, Tombstones::Keep, &|| core.check_open())?;
+    Ok(run.expect("no layer is empty"))
+}
+
+/// Keeps the number of layers logarithmic in the number of rows.
+fn merge_like_runs(core: &Core, layers: &mut Layers) -> Result<()> {
+    loop {
+        let mut newer_entries = 0;
+        let is_alike = |layer: &&Layer| {
+            let entries = layer.counts().entries;
+            let is_alike = newer_entries == 0 || entries <= 2 * newer_entries;
+            newer_entries += entries;
+            is_alike
+        };
+        let count = layers.iter().rev().take_while(is_alike).count();
+        if count < SPILL_FAN_IN {
+            return Ok(());
+        }
+        let start = layers.len() - count;
+        let merged = combine(core, &layers[start..])?;
+        layers.truncate(start);
+        layers.push(merged);
+    }
+}
