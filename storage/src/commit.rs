@@ -54,7 +54,13 @@ pub(crate) struct Replacement {
 }
 
 impl Core {
-    pub fn new(blocks: Arc<BlockStore>, journal: Journal, budget: Budget, version: Version, delta_bytes: usize) -> Core {
+    pub fn new(
+        blocks: Arc<BlockStore>,
+        journal: Journal,
+        budget: Budget,
+        version: Version,
+        delta_bytes: usize,
+    ) -> Core {
         let state = CommitState { frozen_below: 0, delta_bytes, last_write: Instant::now(), fold_failure: None };
         Core {
             blocks,

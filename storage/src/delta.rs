@@ -154,7 +154,10 @@ impl Leaf {
             }
             return None;
         }
-        if was_appended && live_bytes == self.data.len() && self.slots[len - 1].offset as usize == self.live_bytes(0..len - 1) {
+        if was_appended
+            && live_bytes == self.data.len()
+            && self.slots[len - 1].offset as usize == self.live_bytes(0..len - 1)
+        {
             // Ascending keys leave full leaves behind them.
             let right = self.extract(len - 1..len);
             self.data.truncate(self.data.len() - right.data.len());

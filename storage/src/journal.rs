@@ -45,7 +45,8 @@ impl LogBatch {
     }
 
     pub fn meta(&mut self, key: &[u8], value: Option<&[u8]>) {
-        self.entries.insert(LogKey::Meta(key).encode(), value.map_or(Entry::Deleted, |value| Entry::Bytes(value.into())));
+        self.entries
+            .insert(LogKey::Meta(key).encode(), value.map_or(Entry::Deleted, |value| Entry::Bytes(value.into())));
     }
 
     /// Records that the tree's layers were `old` and are `new`.
@@ -253,7 +254,9 @@ impl Journal {
             let (target, had_failed) = (state.batches_queued, state.failure.is_some());
             MutexGuard::unlocked(&mut state, || std::thread::sleep(if had_failed { RETRY_DELAY } else { LAZY_DELAY }));
             match self.write_until(&mut state, |state| state.batches_written >= target) {
-                Err(error) if !had_failed => tracing::error!("writes are refused until the log can be written: {error}"),
+                Err(error) if !had_failed => {
+                    tracing::error!("writes are refused until the log can be written: {error}")
+                }
                 _ => {}
             }
         }

@@ -25,6 +25,8 @@ mod recovery;
 mod run;
 mod run_writer;
 mod store;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod tree;
 mod view;

@@ -74,7 +74,13 @@ impl Loader {
     }
 
     pub fn stream(&self) -> LoadStream {
-        LoadStream { load: self.0.clone(), buffer: RowBuffer::default(), is_sorted: true, charged_bytes: 0, ordered: None }
+        LoadStream {
+            load: self.0.clone(),
+            buffer: RowBuffer::default(),
+            is_sorted: true,
+            charged_bytes: 0,
+            ordered: None,
+        }
     }
 
     /// Call once every stream has finished.
@@ -83,7 +89,10 @@ impl Loader {
         let mut merge = Merge::for_rewrite(&std::mem::take(&mut *load.pieces.lock()), Tombstones::Keep)?;
         let mut writer = RunWriter::new(&load.core.blocks);
         writer.push_merge(&mut merge, &|| load.go_on())?;
-        Ok(Loaded { run: writer.finish()?.map(Layer::Run), duplicate: load.duplicate.lock().take().or(merge.duplicate) })
+        Ok(Loaded {
+            run: writer.finish()?.map(Layer::Run),
+            duplicate: load.duplicate.lock().take().or(merge.duplicate),
+        })
     }
 }
 
@@ -112,7 +121,8 @@ impl LoadStream {
         let (start, buffered) = (self.buffer.len(), &mut self.buffer.keys);
         keys.for_each(|key| buffered.push_key(key, false));
         assert_eq!(buffered.len(), start + rows.rows, "one key for each row");
-        self.is_sorted = self.is_sorted && (start.max(1)..buffered.len()).all(|row| buffered.bytes(row - 1) < buffered.bytes(row));
+        self.is_sorted =
+            self.is_sorted && (start.max(1)..buffered.len()).all(|row| buffered.bytes(row - 1) < buffered.bytes(row));
 
         let bytes = self.buffer.memory_bytes() + self.buffer.len() * SORT_ENTRY_BYTES;
         self.charge(bytes);

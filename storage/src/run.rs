@@ -153,7 +153,8 @@ impl BlockHandle {
             return Ok(page);
         }
         let bytes = self.home.read(id)?;
-        let page = if id == self.id { Cached::Block(Arc::new(Block::parse(bytes)?)) } else { Cached::Annex(bytes.into()) };
+        let page =
+            if id == self.id { Cached::Block(Arc::new(Block::parse(bytes)?)) } else { Cached::Annex(bytes.into()) };
         if let (Some(cache), Caching::Keep) = (cache, caching) {
             cache.insert(id, page.clone());
         }
@@ -276,6 +277,10 @@ impl Run {
             });
             self.rows_before[index] + within
         };
-        range.end.as_deref().map_or(self.counts.entries, |end| rank(end, u32::MAX)).saturating_sub(rank(&range.start, 0))
+        range
+            .end
+            .as_deref()
+            .map_or(self.counts.entries, |end| rank(end, u32::MAX))
+            .saturating_sub(rank(&range.start, 0))
     }
 }

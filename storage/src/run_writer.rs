@@ -128,8 +128,8 @@ impl RunWriter {
             let count = self.block_rows.min(available.len());
             let rows = available.start..available.start + count;
             let string_bytes = self.pending.string_bytes(rows.clone());
-            let encoded =
-                (count == 1 || string_bytes <= BLOCK_STRING_BYTES_MAX).then(|| block::encode(&self.pending, rows, false));
+            let encoded = (count == 1 || string_bytes <= BLOCK_STRING_BYTES_MAX)
+                .then(|| block::encode(&self.pending, rows, false));
             let fullness = fullness(count, encoded.as_ref().map_or(0, |encoded| encoded.bytes.len()), string_bytes);
             let is_last_piece = is_last && count == available.len() && fullness <= 1.0;
             if !is_last_piece {

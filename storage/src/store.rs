@@ -137,7 +137,9 @@ impl Store {
         let version = core.latest();
         // A backup must not hold what the original could still lose.
         self.wait_durable(version.seq)?;
-        backup::write(&version, core.blocks.next_id(), directory, &|| interrupt.check().and_then(|()| core.check_open()))
+        backup::write(&version, core.blocks.next_id(), directory, &|| {
+            interrupt.check().and_then(|()| core.check_open())
+        })
     }
 }
 

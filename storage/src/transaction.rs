@@ -149,7 +149,8 @@ impl Transaction {
     /// It is also given that state alone, without this transaction's writes. An error from it commits nothing.
     pub fn commit_with(mut self, finish: impl FnOnce(&mut Transaction, &View) -> Result<()>) -> Result<CommitSeq> {
         let core = self.core.clone();
-        let adds_rows = self.view.writes.iter().flat_map(|writes| writes.trees.values()).any(|draft| !draft.layers.is_empty());
+        let adds_rows =
+            self.view.writes.iter().flat_map(|writes| writes.trees.values()).any(|draft| !draft.layers.is_empty());
         let mut state = core.begin_commit(adds_rows)?;
         self.refresh();
         let latest = View { version: self.view.version.clone(), writes: None };

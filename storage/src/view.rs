@@ -75,7 +75,8 @@ impl View {
     pub fn meta_with_prefix(&self, prefix: &[u8]) -> Vec<(Vec<u8>, Arc<[u8]>)> {
         let from = (Bound::Included(prefix), Bound::Unbounded);
         let has_prefix = |key: &&Arc<[u8]>| key.starts_with(prefix);
-        let mut keys: Vec<_> = self.version.meta.range::<_, [u8]>(from).map(|(key, _)| key).take_while(has_prefix).collect();
+        let mut keys: Vec<_> =
+            self.version.meta.range::<_, [u8]>(from).map(|(key, _)| key).take_while(has_prefix).collect();
         if let Some(writes) = &self.writes {
             keys.extend(writes.meta.range::<_, [u8]>(from).map(|(key, _)| key).take_while(has_prefix));
             keys.sort();
@@ -136,8 +137,10 @@ impl View {
     /// Cuts `range` into consecutive ranges of roughly `rows` rows each, for parallel scans.
     pub fn split(&self, tree: TreeId, range: &KeyRange, rows: u64) -> Vec<KeyRange> {
         let runs = self.layers(tree).filter_map(Layer::as_run);
-        let mut starts: Vec<(&[u8], u32)> =
-            runs.flat_map(|run| &run.blocks[run.blocks_in(range)]).map(|block| (block.first_key(), block.rows)).collect();
+        let mut starts: Vec<(&[u8], u32)> = runs
+            .flat_map(|run| &run.blocks[run.blocks_in(range)])
+            .map(|block| (block.first_key(), block.rows))
+            .collect();
         starts.sort();
         let (mut ranges, mut start, mut rows_so_far) = (Vec::new(), range.start.as_slice(), 0);
         for (key, block_rows) in starts {

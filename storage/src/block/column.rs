@@ -114,7 +114,9 @@ pub(super) fn write(
         }
     }
     let strings = match kind {
-        BYTES => Some(dictionary(&tags, &mut words, &cells.data).unwrap_or_else(|| plain(&tags, &mut words, &cells.data))),
+        BYTES => {
+            Some(dictionary(&tags, &mut words, &cells.data).unwrap_or_else(|| plain(&tags, &mut words, &cells.data)))
+        }
         MIXED => Some(mixed(&tags, &mut words, &cells.data, annex)),
         _ => None,
     };

@@ -58,7 +58,7 @@ impl<'a> Parser<'a> {
 
     pub fn skip(&mut self, length: usize) -> Result<Range<usize>> {
         let start = self.len - self.reader.rest().len();
-        self.reader.take(length)?;
+        Reader::take(&mut self.reader, length)?;
         Ok(start..start + length)
     }
 
@@ -204,13 +204,16 @@ impl Sparse {
             Rows::Range(range) => {
                 let start = out.len();
                 out.resize(start + range.len(), self.common);
-                for index in self.first_exception_from(bytes, range.start)..self.first_exception_from(bytes, range.end) {
-                    out[start + self.positions.get(bytes, index) as usize - range.start] = self.values.get(bytes, index);
+                for index in self.first_exception_from(bytes, range.start)..self.first_exception_from(bytes, range.end)
+                {
+                    out[start + self.positions.get(bytes, index) as usize - range.start] =
+                        self.values.get(bytes, index);
                 }
             }
             Rows::List(list) if list.len() < 32 => out.extend(list.iter().map(|&row| self.get(bytes, row as usize))),
             Rows::List(list) => {
-                let (least, most) = list.iter().fold((u32::MAX, 0), |(least, most), &row| (least.min(row), most.max(row)));
+                let (least, most) =
+                    list.iter().fold((u32::MAX, 0), |(least, most), &row| (least.min(row), most.max(row)));
                 let mut all = Vec::new();
                 self.extend(bytes, &Rows::Range(least as usize..most as usize + 1), &mut all);
                 out.extend(list.iter().map(|&row| all[(row - least) as usize]));

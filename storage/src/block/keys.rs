@@ -35,7 +35,8 @@ impl Keys {
             (16..shortest).for_each(|position| differences[position] |= key[position] ^ template[position]);
         }
         differences[..16].copy_from_slice(&head_differences.to_be_bytes());
-        let varying: Vec<u8> = (0..shortest as u8).filter(|&position| differences[usize::from(position)] != 0).collect();
+        let varying: Vec<u8> =
+            (0..shortest as u8).filter(|&position| differences[usize::from(position)] != 0).collect();
 
         let mut residues = StringsWriter::new();
         for key in rows.map(|row| keys.bytes(row)) {
@@ -54,7 +55,8 @@ impl Keys {
         if residues.count != rows {
             return Err(damaged("a block's keys"));
         }
-        let short_width = residues.boundaries.stride().filter(|&width| (1..=8).contains(&width) && width == varying.len());
+        let short_width =
+            residues.boundaries.stride().filter(|&width| (1..=8).contains(&width) && width == varying.len());
         Ok(Keys { template, varying, residues, short_width })
     }
 

@@ -53,7 +53,13 @@ pub(crate) fn encode(buffer: &RowBuffer, rows: Range<usize>, with_annex: bool) -
         column::write(id, cells, rows.clone(), &mut bytes, &mut annex, &mut zones);
     }
     bytes.extend_from_slice(&[0; PADDING]);
-    EncodedBlock { bytes, annex: annex.bytes.unwrap_or_default(), zones, tombstones, has_large_values: annex.values > 0 }
+    EncodedBlock {
+        bytes,
+        annex: annex.bytes.unwrap_or_default(),
+        zones,
+        tombstones,
+        has_large_values: annex.values > 0,
+    }
 }
 
 pub(crate) struct Block {

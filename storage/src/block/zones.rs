@@ -15,7 +15,8 @@ pub struct ColumnBounds {
 }
 
 pub(super) fn write(id: ColumnId, tag: Tag, words: &[i64], out: &mut Vec<u8>) {
-    let (least, most) = words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
+    let (least, most) =
+        words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
     push_varint(out, id.into());
     row::push(out, cells::scalar(tag, least));
     row::push(out, cells::scalar(tag, most));

@@ -48,7 +48,9 @@ impl Directory {
             directory.check_format(&fs::read(directory.format_path()).map_err(failed)?)?;
         } else if path.join("PG_VERSION").exists() {
             bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "\"{}\" is a data directory of PostgreSQL", path.display());
-        } else if [directory.blocks_path(), directory.log_path(), directory.scratch.clone()].iter().any(|path| path.exists())
+        } else if [directory.blocks_path(), directory.log_path(), directory.scratch.clone()]
+            .iter()
+            .any(|path| path.exists())
             && !directory.draft_format_path().exists()
         {
             let message = format!("\"{}\" has files in it, but no file FORMAT", path.display());
@@ -73,7 +75,8 @@ impl Directory {
     fn check_format(&self, found: &[u8]) -> Result<()> {
         let found = String::from_utf8_lossy(found);
         if found.trim() != FORMAT {
-            let message = format!("data directory \"{}\" has a format that this pgsub cannot read", self.path.display());
+            let message =
+                format!("data directory \"{}\" has a format that this pgsub cannot read", self.path.display());
             return Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{message}")
                 .with_detail(format!("It has {:?}, and this release reads {FORMAT:?}.", found.trim()))
                 .with_hint("Use the release that wrote it, or a later one."));
@@ -97,7 +100,8 @@ impl Directory {
     }
 
     fn draft_format(&self) -> io::Result<()> {
-        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(self.draft_format_path())?;
+        let mut file =
+            OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(self.draft_format_path())?;
         writeln!(file, "{FORMAT}")?;
         file.sync_all()
     }

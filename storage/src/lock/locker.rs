@@ -134,7 +134,11 @@ impl Locker {
                     Verdict::Deadlock(cycle) => return Err(deadlock(&cycle)),
                     Verdict::JumpQueue => {
                         request.jumps_queue = true;
-                        table.waiting.iter_mut().filter(|waiter| waiter.owner == self.id).for_each(|waiter| *waiter = request);
+                        table
+                            .waiting
+                            .iter_mut()
+                            .filter(|waiter| waiter.owner == self.id)
+                            .for_each(|waiter| *waiter = request);
                         continue;
                     }
                 }
@@ -150,7 +154,8 @@ impl Locker {
 
     /// Releases the transaction's locks taken since `mark`.
     pub fn release_to(&mut self, mark: LockMark) {
-        let is_kept = |resource, mode| matches!(resource, Resource::Tagged(tag) if self.for_session.contains_key(&(tag, mode)));
+        let is_kept =
+            |resource, mode| matches!(resource, Resource::Tagged(tag) if self.for_session.contains_key(&(tag, mode)));
         for locks in self.held.get(mark.0..).unwrap_or_default().rchunks(RELEASE_BATCH) {
             let mut table = self.manager.table.lock();
             for &(resource, mode) in locks.iter().filter(|&&(resource, mode)| !is_kept(resource, mode)) {
@@ -214,6 +219,7 @@ impl Drop for Locker {
 
 fn deadlock(cycle: &[i32]) -> Error {
     let waits = cycle.iter().zip(cycle.iter().cycle().skip(1));
-    let lines: Vec<_> = waits.map(|(waiter, holder)| format!("Process {waiter} is blocked by process {holder}.")).collect();
+    let lines: Vec<_> =
+        waits.map(|(waiter, holder)| format!("Process {waiter} is blocked by process {holder}.")).collect();
     error!(DEADLOCK_DETECTED, "deadlock detected").with_detail(lines.join("\n"))
 }

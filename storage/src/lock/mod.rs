@@ -20,7 +20,10 @@ pub enum LockTag {
     Object(u64),
     /// A hash of a name that is about to be taken.
     Name(u64),
-    Advisory { scope: u64, id: u64 },
+    Advisory {
+        scope: u64,
+        id: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

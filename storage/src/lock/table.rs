@@ -21,7 +21,10 @@ const ENTRIES_KEPT: usize = 1 << 17;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Resource {
     Tagged(LockTag),
-    Row { tree: TreeId, key_hash: u64 },
+    Row {
+        tree: TreeId,
+        key_hash: u64,
+    },
     /// Held in place of too many row locks. It is granted at once, and blocks later requests for the tree's rows.
     AllRows(TreeId),
 }
@@ -82,14 +85,16 @@ impl LockTable {
     /// Those whom the request must wait for: holders and then, if `with_queue`, earlier waiters.
     pub fn blockers(&self, request: Request, with_queue: bool) -> impl Iterator<Item = OwnerId> {
         let (owner, conflicts) = (request.owner, request.mode.conflicts());
-        let holders = self.holders_of(request.resource).filter(move |&(other, modes)| other != owner && modes & conflicts != 0);
+        let holders =
+            self.holders_of(request.resource).filter(move |&(other, modes)| other != owner && modes & conflicts != 0);
         // A holder does not queue: those ahead may be waiting for it.
         let queues = with_queue
             && !self.waiting.is_empty()
             && !request.jumps_queue
             && self.holders_of(request.resource).all(|(other, _)| other != owner);
         let earlier = self.waiting.iter().take_while(move |waiter| queues && waiter.owner != owner);
-        let queued = earlier.filter(move |waiter| waiter.resource == request.resource && waiter.mode.bit() & conflicts != 0);
+        let queued =
+            earlier.filter(move |waiter| waiter.resource == request.resource && waiter.mode.bit() & conflicts != 0);
         holders.map(|(other, _)| other).chain(queued.map(|waiter| waiter.owner))
     }
 
@@ -179,7 +184,9 @@ impl LockTable {
         });
         let awaited = self.waiting.iter().map(|waiter| (waiter.resource, waiter.mode, waiter.owner, false));
         let status = |(resource, mode, owner, granted)| match resource {
-            Resource::Tagged(tag) => Some(LockStatus { tag, mode, process_id: self.owners[&owner].process_id, granted }),
+            Resource::Tagged(tag) => {
+                Some(LockStatus { tag, mode, process_id: self.owners[&owner].process_id, granted })
+            }
             _ => None,
         };
         held.chain(awaited).filter_map(status).collect()

@@ -32,7 +32,8 @@ pub(super) fn run(core: &Core) {
         }
         if is_due {
             let failure = fold(core, &mut state).err();
-            if let Some(error) = failure.as_ref().filter(|_| state.fold_failure.is_none() && core.check_open().is_ok()) {
+            if let Some(error) = failure.as_ref().filter(|_| state.fold_failure.is_none() && core.check_open().is_ok())
+            {
                 tracing::error!("could not write recent changes into blocks: {error}");
             }
             state.fold_failure = failure;

@@ -151,7 +151,8 @@ fn rows_reached(older: &Run, newer: &Run) -> u64 {
     for block in &newer.blocks {
         let start = older.block_from(block.first_key()).max(counted_until);
         let last = older.block_from(block.last_key());
-        counted_until = last + usize::from(older.blocks.get(last).is_some_and(|old| old.first_key() <= block.last_key()));
+        counted_until =
+            last + usize::from(older.blocks.get(last).is_some_and(|old| old.first_key() <= block.last_key()));
         rows += older.rows_of(start..counted_until.max(start)).min(u64::from(block.rows) * block_rows);
     }
     rows

@@ -53,7 +53,8 @@ impl Chunk {
             let (mut parts, mut start) = (Vec::new(), 0);
             for part in &self.parts {
                 let count = rows[start..].partition_point(|&row| (row as usize) < part.start + part.rows.len());
-                let list = rows[start..start + count].iter().map(|&row| part.rows.get(row as usize - part.start) as u32);
+                let list =
+                    rows[start..start + count].iter().map(|&row| part.rows.get(row as usize - part.start) as u32);
                 if count > 0 {
                     parts.push(Part { page: part.page.clone(), rows: Rows::List(list.collect()), start });
                 }

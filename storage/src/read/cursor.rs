@@ -70,11 +70,16 @@ impl Cursor {
                         continue;
                     }
                     let handle = run.blocks[index].clone();
-                    if handle.first_key() < course.range.start.as_slice() || !course.range.ends_after(handle.last_key()) {
+                    if handle.first_key() < course.range.start.as_slice() || !course.range.ends_after(handle.last_key())
+                    {
                         self.enter(Page::Block(handle.load(course.caching)?, handle), course);
                     } else {
                         self.key.clear();
-                        self.key.extend_from_slice(if course.backward { handle.last_key() } else { handle.first_key() });
+                        self.key.extend_from_slice(if course.backward {
+                            handle.last_key()
+                        } else {
+                            handle.first_key()
+                        });
                         self.head = head(&self.key);
                         self.place = Place::Before(handle);
                     }

@@ -49,7 +49,8 @@ impl Merge {
 
     fn new(cursors: Vec<Cursor>, course: Course, tombstones: Tombstones, notes_duplicate: bool) -> Merge {
         let queue = Vec::with_capacity(cursors.len());
-        let mut merge = Merge { course, tombstones, cursors, queue, previous_leader: 0, duplicate: None, notes_duplicate };
+        let mut merge =
+            Merge { course, tombstones, cursors, queue, previous_leader: 0, duplicate: None, notes_duplicate };
         (0..merge.cursors.len()).for_each(|cursor| merge.enqueue(cursor));
         merge
     }

@@ -29,7 +29,11 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub(crate) fn new(layers: impl Iterator<Item = Layer>, options: ScanOptions, detours: Option<Arc<AtomicU64>>) -> Scan {
+    pub(crate) fn new(
+        layers: impl Iterator<Item = Layer>,
+        options: ScanOptions,
+        detours: Option<Arc<AtomicU64>>,
+    ) -> Scan {
         let chunk_rows = options.expected_rows.unwrap_or(BATCH_ROWS).clamp(1, BATCH_ROWS);
         let detours = detours.filter(|_| !options.backward);
         Scan { merge: Merge::for_scan(layers, options), builder: ChunkBuilder::default(), chunk_rows, detours }

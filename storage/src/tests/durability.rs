@@ -1,0 +1,182 @@
+//! What is on disk: after a kill, after damage, after a drop, and byte for byte.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::process::{Command, Stdio};
+
+use pgsub_types::SqlState;
+use rand::rngs::StdRng;
+use rand::{Rng, RngExt, SeedableRng};
+
+use super::*;
+use crate::disk::Database;
+
+fn disk_bytes(directory: &tempfile::TempDir) -> u64 {
+    directory.path().read_dir().unwrap().map(|entry| entry.unwrap().metadata().unwrap().blocks() * 512).sum()
+}
+
+fn noise(rng: &mut StdRng, len: usize) -> Value {
+    let mut bytes = vec![0; len];
+    rng.fill_bytes(&mut bytes);
+    bytes.into()
+}
+
+#[test]
+fn the_directory_is_private_locked_and_versioned() {
+    let parent = tempfile::tempdir().unwrap();
+    let path = parent.path().join("data");
+    let store = Store::open(&path, MEMORY).unwrap();
+    let mode = |name: &str| path.join(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(["", "FORMAT", "log.redb", "blocks.redb"].map(mode), [0o700, 0o600, 0o600, 0o600]);
+    assert_eq!(Store::open(&path, MEMORY).err().unwrap().state, SqlState::OBJECT_IN_USE);
+    let mut late = store.begin();
+    late.put_meta(b"a", b"b");
+    store.close().unwrap();
+    assert_eq!(late.commit().unwrap_err().state, SqlState::ADMIN_SHUTDOWN);
+
+    let log = std::fs::read(path.join("log.redb")).unwrap();
+    std::fs::write(path.join("FORMAT"), "pgsub 2\n").unwrap();
+    assert!(Store::open(&path, MEMORY).err().unwrap().detail.as_ref().unwrap().contains("pgsub 2"));
+    std::fs::remove_file(path.join("FORMAT")).unwrap();
+    assert!(Store::open(&path, MEMORY).err().unwrap().message.contains("no file FORMAT"));
+    assert!(std::fs::read(path.join("log.redb")).unwrap() == log);
+}
+
+#[test]
+fn a_damaged_block_is_an_error_and_the_tree_can_be_replaced() {
+    let directory = tempfile::tempdir().unwrap();
+    let rows = || (0..3000).map(|at| (at, vec![Value::Int(1), format!("row number {at} of many").into()]));
+    install(&open(&directory, MEMORY), TREE, rows());
+    let path = directory.path().join("blocks.redb");
+    let mut bytes = std::fs::read(&path).unwrap();
+    let position = bytes.windows(15).position(|window| window == b"row number 2900").unwrap();
+    bytes[position + 11] = b'3';
+    std::fs::write(path, bytes).unwrap();
+
+    let store = open(&directory, MEMORY);
+    assert!(store.snapshot().get(TREE, &key(1)).unwrap().is_some());
+    assert_eq!(store.snapshot().get(TREE, &key(2900)).err().unwrap().state, SqlState::DATA_CORRUPTED);
+    assert_eq!(
+        read(store.snapshot().scan(TREE, ScanOptions::default()), &[]).unwrap_err().state,
+        SqlState::DATA_CORRUPTED
+    );
+    let mut transaction = store.begin();
+    transaction.clear(TREE);
+    transaction.install(TREE, load(&store, rows())).unwrap();
+    transaction.commit().unwrap();
+    assert_eq!(numbers(&store.snapshot(), TREE).len(), 3000);
+}
+
+#[test]
+fn space_comes_back_once_nothing_can_read_it() {
+    let (directory, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(1));
+    let mut rows =
+        |count| (0..count).map(|at| (at, vec![Value::Int(1), noise(&mut rng, 500)])).collect::<Vec<_>>().into_iter();
+    let store = open(&directory, 4 << 20);
+    let never_installed = load(&store, rows(20_000));
+    install(&store, TREE, rows(20_000));
+    install(&store, TreeId(2), rows(1000));
+    store.close().unwrap();
+    drop(never_installed);
+    assert!(disk_bytes(&directory) > 20 << 20);
+
+    let store = open(&directory, 4 << 20);
+    let (old_view, mut transaction) = (store.snapshot(), store.begin());
+    transaction.clear(TREE);
+    transaction.commit().unwrap();
+    wait_until("the orphans are gone", || disk_bytes(&directory) < 15 << 20);
+    assert_eq!(numbers(&old_view, TREE).len(), 20_000);
+    drop(old_view);
+    wait_until("the dropped tree is gone", || disk_bytes(&directory) < 5 << 20);
+    drop(store);
+    assert_eq!(numbers(&open(&directory, MEMORY).snapshot(), TreeId(2)).len(), 1000);
+}
+
+/// The rows that commit number `step` sets to `step`; every so often, more than a write set holds.
+fn rows_of_step(step: u64) -> impl Iterator<Item = u64> {
+    let mut rng = StdRng::seed_from_u64(step);
+    (0..if step.is_multiple_of(16) { 600 } else { 20 }).map(move |_| rng.random_range(0..5000))
+}
+
+fn steps_done(view: &View) -> u64 {
+    view.meta(b"steps").map_or(0, |steps| u64::from_be_bytes((*steps).try_into().unwrap()))
+}
+
+/// Commits step after step, printing those that are durable, until it is killed.
+fn write_until_killed(directory: &str) -> ! {
+    let store = Store::open(directory.as_ref(), 256 << 10).unwrap();
+    loop {
+        let mut transaction = store.begin();
+        let step = steps_done(transaction.view()) + 1;
+        if step.is_multiple_of(23) {
+            transaction
+                .install(TREE, load(&store, rows_of_step(step).map(|at| (at, vec![Value::Int(step as i64)]))))
+                .unwrap();
+        } else {
+            rows_of_step(step).for_each(|at| put_number(&mut transaction, TREE, at, step as i64));
+        }
+        transaction.put_meta(b"steps", &key(step));
+        let commit = transaction.commit().unwrap();
+        if step.is_multiple_of(3) {
+            store.wait_durable(commit).unwrap();
+            println!("durable {step}");
+        }
+    }
+}
+
+#[test]
+fn a_kill_keeps_a_prefix_of_the_commits_and_all_that_were_durable() {
+    const VICTIM: &str = "TEST_VICTIM_DIRECTORY";
+    if let Ok(directory) = std::env::var(VICTIM) {
+        write_until_killed(&directory);
+    }
+    let (directory, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(2));
+    let (mut expected, mut checked) = (BTreeMap::new(), 0);
+    for _ in 0..std::env::var("TEST_SEEDS").map_or(12, |rounds| rounds.parse().unwrap()) {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["a_kill_keeps_a_prefix", "--nocapture"]).env(VICTIM, directory.path()).stdout(Stdio::piped());
+        let mut victim = command.spawn().unwrap();
+        let lines = BufReader::new(victim.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let mut confirmed = lines.filter_map(|line| line.strip_prefix("durable ")?.parse::<u64>().ok());
+        let seen = confirmed.nth(rng.random_range(0..25)).unwrap();
+        std::thread::sleep(Duration::from_micros(rng.random_range(0..10_000)));
+        victim.kill().unwrap();
+        victim.wait().unwrap();
+
+        let store = open(&directory, MEMORY);
+        let steps = steps_done(&store.snapshot());
+        assert!(steps >= confirmed.last().unwrap_or(seen));
+        expected.extend((checked + 1..=steps).flat_map(|step| rows_of_step(step).map(move |at| (at, step as i64))));
+        checked = steps;
+        assert!(numbers(&store.snapshot(), TREE) == expected);
+    }
+}
+
+/// Rows that call for every encoding of a block.
+fn sample_row(at: u64) -> Vec<Value> {
+    vec![
+        Value::Int(at as i64 * 1000 + at as i64 % 3),
+        if at == 9 { Value::Null } else { Value::Bool(at.is_multiple_of(2)) },
+        ["new", "paid"][at as usize % 2].into(),
+        at.to_string().into(),
+        Value::Decimal { units: if at == 7 { 1 << 40 } else { 150 }, scale: 2 },
+        Value::Float(0.5),
+        if at == 3 { "large ".repeat(200).into() } else { Value::Null },
+    ]
+}
+
+/// Each line of `format_1.hex` is a file's name, a key and a value, as the first release wrote them.
+#[test]
+fn format_1_opens() {
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("FORMAT"), "pgsub 1\n").unwrap();
+    for line in include_str!("format_1.hex").lines() {
+        let [name, key, value] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let entry = (hex::decode(key).unwrap(), hex::decode(value).unwrap());
+        Database::open(directory.path().join(name), 0, false).unwrap().put_all(&[entry]).unwrap();
+    }
+    let store = open(&directory, MEMORY);
+    let rows = read(store.snapshot().scan(TREE, ScanOptions::default()), &Vec::from_iter((0..7).map(Column::new)));
+    assert_eq!(rows.unwrap(), Vec::from_iter((1..=64).map(|at| (key(at).to_vec(), sample_row(at)))));
+    assert_eq!(store.snapshot().meta(b"name").as_deref(), Some(&b"value"[..]));
+}
