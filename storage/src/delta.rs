@@ -288,7 +288,7 @@ impl Node {
         }
     }
 
-    fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {
+    fn for_each(&self, visit: &mut impl FnMut(&[u8], Option<&[u8]>)) {
         match self {
             Node::Leaf(leaf) => (0..leaf.len()).for_each(|index| visit(leaf.key(index), leaf.row(index))),
             Node::Branch(branch) => branch.children.iter().for_each(|child| child.for_each(visit)),
@@ -353,7 +353,7 @@ impl Delta {
         }
     }
 
-    pub fn for_each(&self, visit: &mut dyn FnMut(&[u8], Option<&[u8]>)) {
+    pub fn for_each(&self, visit: &mut impl FnMut(&[u8], Option<&[u8]>)) {
         if let Some(root) = &self.root {
             root.for_each(visit);
         }

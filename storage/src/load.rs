@@ -15,7 +15,7 @@ use crate::commit::Core;
 use crate::disk::Scratch;
 use crate::key::{common_prefix_len, head};
 use crate::read::{Merge, Scan, ScanOptions, Tombstones};
-use crate::run::Home;
+use crate::run::{Home, Run};
 use crate::run_writer::RunWriter;
 use crate::transaction::check_row_bytes;
 use crate::tree::Layer;
@@ -89,10 +89,7 @@ impl Loader {
         let mut merge = Merge::for_rewrite(&std::mem::take(&mut *load.pieces.lock()), Tombstones::Keep)?;
         let mut writer = RunWriter::new(&load.core.blocks);
         writer.push_merge(&mut merge, &|| load.go_on())?;
-        Ok(Loaded {
-            run: writer.finish()?.map(Layer::Run),
-            duplicate: load.duplicate.lock().take().or(merge.duplicate),
-        })
+        Ok(Loaded { run: writer.finish()?, duplicate: load.duplicate.lock().take().or(merge.duplicate) })
     }
 }
 
@@ -207,14 +204,15 @@ fn sort(keys: &Cells) -> (Vec<u32>, Option<usize>) {
 }
 
 /// Sorted rows that no tree holds yet. Dropping them frees their space.
+#[derive(Clone)]
 pub struct Loaded {
-    pub(crate) run: Option<Layer>,
+    pub(crate) run: Option<Arc<Run>>,
     duplicate: Option<Vec<u8>>,
 }
 
 impl Loaded {
     pub fn rows(&self) -> u64 {
-        self.run.as_ref().map_or(0, |run| run.counts().entries)
+        self.run.as_ref().map_or(0, |run| run.counts.entries)
     }
 
     /// A key that was pushed more than once, if any was. One row of each such key is kept.
@@ -223,6 +221,6 @@ impl Loaded {
     }
 
     pub fn scan(&self, options: ScanOptions) -> Scan {
-        Scan::new(self.run.iter().cloned(), options, None)
+        Scan::new(self.run.iter().cloned().map(Layer::Run), options, None)
     }
 }

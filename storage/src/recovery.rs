@@ -1,5 +1,6 @@
 //! Rebuilds the last durable state from the log. A clean stop and a crash are read alike.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -12,7 +13,7 @@ use crate::codec::{damaged, unseal};
 use crate::delta::{Delta, entry_cost};
 use crate::disk::{BlockStore, COPY_BATCH_BYTES, Database};
 use crate::log_format::{Change, LogKey, StoredLayer, decode_layers};
-use crate::run::{Home, Run};
+use crate::run::{BlockHandle, Home, Run};
 use crate::tree::{Layer, Tree, TreeId};
 use crate::view::Version;
 
@@ -24,6 +25,7 @@ pub(crate) struct Recovered {
 
 #[derive(Default)]
 struct Found {
+    handles: HashMap<u64, Arc<BlockHandle>>,
     runs: HashMap<u64, Arc<Run>>,
     deltas: HashMap<u64, Delta>,
     trees: Vec<(TreeId, Vec<StoredLayer>)>,
@@ -43,7 +45,7 @@ pub(crate) fn recover(log: &Database, blocks: &Arc<BlockStore>) -> Result<Recove
         let Some((key, _)) = entries.pop() else { break };
         last_key = key;
     }
-    release_orphans(found.runs.values(), blocks)?;
+    release_orphans(found.handles.values().map(|block| block.page_ids()).collect(), blocks)?;
 
     let mut trees = OrdMap::new();
     for (tree, stored) in found.trees {
@@ -61,7 +63,9 @@ pub(crate) fn recover(log: &Database, blocks: &Arc<BlockStore>) -> Result<Recove
 impl Found {
     fn add(&mut self, key: LogKey<'_>, value: &[u8], blocks: &Arc<BlockStore>) -> Result<()> {
         match key {
-            LogKey::Run(id) => _ = self.runs.insert(id, Run::decode(id, value, &Home::Store(blocks.clone()))?),
+            LogKey::Run(id) => {
+                _ = self.runs.insert(id, Run::decode(id, value, &Home::Store(blocks.clone()), &mut self.handles)?)
+            }
             LogKey::Tree(tree) => {
                 let layers = decode_layers(value)?;
                 for layer in &layers {
@@ -91,8 +95,7 @@ impl Found {
 }
 
 /// Loads, spills and merges that never committed leave pages that no run names.
-fn release_orphans<'a>(runs: impl Iterator<Item = &'a Arc<Run>>, blocks: &BlockStore) -> Result<()> {
-    let mut named: Vec<_> = runs.flat_map(|run| &run.blocks).map(|block| block.page_ids()).collect();
+fn release_orphans(mut named: Vec<Range<u64>>, blocks: &BlockStore) -> Result<()> {
     if named.iter().map(|ids| ids.end - ids.start).sum::<u64>() != blocks.stored_pages()? {
         named.sort_unstable_by_key(|ids| ids.start);
         let starts = std::iter::once(0).chain(named.iter().map(|ids| ids.end));

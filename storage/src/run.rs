@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use pgsub_types::Result;
 use pgsub_types::row::{Reader, push_varint};
 
@@ -234,10 +235,17 @@ impl Run {
         out
     }
 
-    pub fn decode(id: u64, bytes: &[u8], home: &Home) -> Result<Arc<Run>> {
+    /// Runs may share a block, which must still have one handle: `handles` has those made so far.
+    pub fn decode(
+        id: u64,
+        bytes: &[u8],
+        home: &Home,
+        handles: &mut HashMap<u64, Arc<BlockHandle>>,
+    ) -> Result<Arc<Run>> {
         let (mut reader, mut blocks) = (Reader::new(bytes), Vec::new());
         while !reader.rest().is_empty() {
-            blocks.push(BlockHandle::new(BlockSummary::decode(&mut reader)?, home.clone()));
+            let summary = BlockSummary::decode(&mut reader)?;
+            blocks.push(handles.entry(summary.id).or_insert_with(|| BlockHandle::new(summary, home.clone())).clone());
         }
         Run::new(id, blocks).ok_or_else(|| damaged("a run's directory"))
     }

@@ -9,6 +9,7 @@ use pgsub_types::{Datum, Result, bail};
 use crate::commit::Core;
 use crate::delta::{Delta, entry_cost};
 use crate::read::Tombstones;
+use crate::run::Run;
 use crate::tree::{self, Layer, Layers, TreeId};
 use crate::view::{Attachment, Draft, View, Writes};
 use crate::{ColumnId, CommitSeq, Loaded, ROW_BYTES_MAX, packed_row};
@@ -114,7 +115,8 @@ impl Transaction {
         let Some(run) = loaded.run else { return Ok(()) };
         let core = self.core.clone();
         let layers = &mut self.writes().trees.entry(tree).or_default().layers;
-        layers.push(run);
+        // Under an id of its own, since a clone may be installed elsewhere.
+        layers.extend(Run::new(core.blocks.new_ids(1), run.blocks.clone()).map(Layer::Run));
         merge_like_runs(&core, layers)
     }
 
