@@ -1,5 +1,6 @@
 //! The built binary against real PostgreSQL servers and real clients.
 
+mod connecting;
 mod kills_under_load;
 mod samples;
 mod sql_scripts;
