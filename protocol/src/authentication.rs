@@ -7,7 +7,7 @@ use postgres_protocol::message::frontend;
 
 use crate::connection::{Connection, Mode, unexpected};
 use crate::reader::{Reader, violation};
-use crate::{Conninfo, tls};
+use crate::{Conninfo, server_end_point};
 
 /// Role and database defaults would otherwise shape the text of values, hide rows or cut long copies short.
 /// A setting that the server is too old to know is passed over.
@@ -80,10 +80,14 @@ impl Login<'_> {
         let offered = |name: &str| mechanisms.split(|&b| b == 0).any(|offer| offer == name.as_bytes());
         let wish = self.conninfo.get("channel_binding").unwrap_or("prefer");
         let certificate = connection.server_certificate().filter(|_| wish != "disable");
-        let (mechanism, binding) = match certificate.and_then(|certificate| tls::server_end_point(&certificate)) {
-            Some(hash) if offered(SCRAM_SHA_256_PLUS) => (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash)),
+        let (mechanism, binding) = match certificate.and_then(|certificate| server_end_point(&certificate)) {
+            Some(hash) if offered(SCRAM_SHA_256_PLUS) => {
+                (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash))
+            }
             _ if wish == "require" => return Err(refused("channel binding is required, but the connection has none")),
-            _ if !offered(SCRAM_SHA_256) => return Err(refused("the server offers no SASL mechanism that is supported")),
+            _ if !offered(SCRAM_SHA_256) => {
+                return Err(refused("the server offers no SASL mechanism that is supported"));
+            }
             Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
             None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
         };

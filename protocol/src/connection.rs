@@ -80,7 +80,12 @@ pub(crate) fn lost(problem: impl ToString) -> Error {
 }
 
 impl Connection {
-    pub(crate) fn new(transport: Transport, address: SockAddr, interrupt: Interrupt, timeout: Duration) -> Result<Self> {
+    pub(crate) fn new(
+        transport: Transport,
+        address: SockAddr,
+        interrupt: Interrupt,
+        timeout: Duration,
+    ) -> Result<Self> {
         transport.sender.socket.set_read_timeout(Some(POLL_INTERVAL)).map_err(lost)?;
         Ok(Connection {
             transport,

@@ -214,7 +214,8 @@ impl Conninfo {
 
     fn read_keywords(&mut self, mut rest: &str) -> Result<()> {
         while !rest.is_empty() {
-            let (keyword, after) = rest.split_at(rest.find(|c: char| c == '=' || c.is_whitespace()).unwrap_or(rest.len()));
+            let (keyword, after) =
+                rest.split_at(rest.find(|c: char| c == '=' || c.is_whitespace()).unwrap_or(rest.len()));
             let Some(after) = after.trim_start().strip_prefix('=') else {
                 let word = self.unless_secret(keyword);
                 return Err(syntax(format_args!("missing \"=\" after \"{word}\" in connection info string")));
@@ -302,7 +303,11 @@ fn parse_port(text: &str) -> Result<u16> {
     if text.is_empty() {
         return Ok(DEFAULT_PORT);
     }
-    text.trim().parse().ok().filter(|&port| port != 0).ok_or_else(|| syntax(format_args!("invalid port number: \"{text}\"")))
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|&port| port != 0)
+        .ok_or_else(|| syntax(format_args!("invalid port number: \"{text}\"")))
 }
 
 impl fmt::Display for Conninfo {

@@ -83,7 +83,8 @@ impl Dialer<'_> {
         let password = self.conninfo.get("password").map(str::to_owned);
         let password = password.or_else(|| password_file::look_up(&self.conninfo, host));
         let start = |transport| {
-            let login = Login { conninfo: &self.conninfo, password: password.as_deref(), mode: self.mode, name: self.name };
+            let login =
+                Login { conninfo: &self.conninfo, password: password.as_deref(), mode: self.mode, name: self.name };
             let mut connection = Connection::new(transport, address.clone(), self.interrupt.clone(), self.timeout())?;
             login.run(&mut connection)?;
             Ok(connection)
@@ -96,7 +97,9 @@ impl Dialer<'_> {
         let mut plain_failure = None;
         if sslmode == "allow" {
             match plain() {
-                Err(error) if error.state == SqlState::INVALID_AUTHORIZATION_SPECIFICATION => plain_failure = Some(error),
+                Err(error) if error.state == SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
+                    plain_failure = Some(error)
+                }
                 outcome => return outcome,
             }
         }
@@ -104,16 +107,23 @@ impl Dialer<'_> {
         if !self.offers_tls(&socket).map_err(cannot_connect)? {
             return match sslmode {
                 "prefer" => start(Transport::new(socket, None)),
-                _ => Err(plain_failure.unwrap_or_else(|| cannot_connect("server does not support SSL, but SSL was required"))),
+                _ => Err(plain_failure
+                    .unwrap_or_else(|| cannot_connect("server does not support SSL, but SSL was required"))),
             };
         }
-        match self.handshake(socket, host).map_err(|error| cannot_connect(format!("SSL error: {error}"))).and_then(start) {
-            Err(error) if sslmode == "prefer" && error.state != SqlState::INVALID_PASSWORD => plain().map_err(|mut second| {
-                if second.message != error.message {
-                    second.message = format!("{}; without SSL: {}", error.message, second.message);
-                }
-                second
-            }),
+        match self
+            .handshake(socket, host)
+            .map_err(|error| cannot_connect(format!("SSL error: {error}")))
+            .and_then(start)
+        {
+            Err(error) if sslmode == "prefer" && error.state != SqlState::INVALID_PASSWORD => {
+                plain().map_err(|mut second| {
+                    if second.message != error.message {
+                        second.message = format!("{}; without SSL: {}", error.message, second.message);
+                    }
+                    second
+                })
+            }
             outcome => outcome,
         }
     }
@@ -203,8 +213,9 @@ fn misfit(connection: &mut Connection, wanted: &str) -> Result<Option<&'static s
     if wanted == "any" {
         return Ok(None);
     }
-    let row = connection
-        .query_one("SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only') = 'on'")?;
+    let row = connection.query_one(
+        "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only') = 'on'",
+    )?;
     Ok(match (wanted, row.flag(0), row.flag(1)) {
         ("primary", true, _) => Some("server is in hot standby mode"),
         ("standby", false, _) => Some("server is not in hot standby mode"),

@@ -4,6 +4,7 @@
 //! output, and [`pgoutput`] decodes it. Everything blocks, and gives up when its `Interrupt` is raised.
 
 mod authentication;
+mod certificate;
 mod connection;
 mod conninfo;
 mod dial;
@@ -15,10 +16,9 @@ mod replication;
 mod tls;
 mod transport;
 
+pub use certificate::server_end_point;
 pub use connection::{Connection, Mode, Row};
 pub use conninfo::Conninfo;
 pub use quote::{quote_identifier, quote_literal};
 pub use reader::Reader;
-pub use replication::{
-    CreatedSlot, Feedback, FeedbackSender, Frame, ReplicationStream, SlotOptions, SystemIdentity,
-};
+pub use replication::{CreatedSlot, Feedback, FeedbackSender, Frame, ReplicationStream, SlotOptions, SystemIdentity};

@@ -33,30 +33,70 @@ pub struct Prepared<'a> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Message<'a> {
-    Begin { commit_lsn: Lsn, time: i64, xid: Xid },
+    Begin {
+        commit_lsn: Lsn,
+        time: i64,
+        xid: Xid,
+    },
     Commit(Finish),
     /// The transaction was itself replicated from elsewhere.
-    Origin { name: &'a str },
+    Origin {
+        name: &'a str,
+    },
     Relation(Relation),
     /// Names a type ahead of a relation that uses it.
-    Type { oid: u32, schema: &'a str, name: &'a str },
-    Insert { relation: RelationId, new: Tuple<'a> },
+    Type {
+        oid: u32,
+        schema: &'a str,
+        name: &'a str,
+    },
+    Insert {
+        relation: RelationId,
+        new: Tuple<'a>,
+    },
     /// `old` is the key if it changed or is stored out of line, and the whole row under identity FULL.
-    Update { relation: RelationId, old: Option<Tuple<'a>>, new: Tuple<'a> },
-    Delete { relation: RelationId, old: Tuple<'a> },
-    Truncate { relations: Vec<RelationId>, restart_identity: bool },
+    Update {
+        relation: RelationId,
+        old: Option<Tuple<'a>>,
+        new: Tuple<'a>,
+    },
+    Delete {
+        relation: RelationId,
+        old: Tuple<'a>,
+    },
+    Truncate {
+        relations: Vec<RelationId>,
+        restart_identity: bool,
+    },
     /// From `pg_logical_emit_message`.
-    Logical { prefix: &'a str, content: &'a [u8] },
-    StreamStart { xid: Xid, first: bool },
+    Logical {
+        prefix: &'a str,
+        content: &'a [u8],
+    },
+    StreamStart {
+        xid: Xid,
+        first: bool,
+    },
     StreamStop,
-    StreamCommit { xid: Xid, finish: Finish },
+    StreamCommit {
+        xid: Xid,
+        finish: Finish,
+    },
     /// Aborts one subtransaction, or everything if `sub_xid` is `xid`.
-    StreamAbort { xid: Xid, sub_xid: Xid },
+    StreamAbort {
+        xid: Xid,
+        sub_xid: Xid,
+    },
     BeginPrepare(Prepared<'a>),
     Prepare(Prepared<'a>),
     StreamPrepare(Prepared<'a>),
     CommitPrepared(Prepared<'a>),
-    RollbackPrepared { prepare_end_lsn: Lsn, end_lsn: Lsn, xid: Xid, gid: &'a str },
+    RollbackPrepared {
+        prepare_end_lsn: Lsn,
+        end_lsn: Lsn,
+        xid: Xid,
+        gid: &'a str,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

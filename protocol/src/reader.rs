@@ -2,7 +2,6 @@
 
 use pgsub_types::{Error, Lsn, Result, SqlState};
 
-
 /// Reads big-endian fields. Running off the end is an error, never a panic.
 #[derive(Clone, Copy, Debug)]
 pub struct Reader<'a>(&'a [u8]);

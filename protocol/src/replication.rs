@@ -76,7 +76,8 @@ impl Connection {
     /// Streams the transactions that commit at `from` or later. `options` go to the output plugin.
     pub fn start_replication(mut self, slot: &str, from: Lsn, options: &[(&str, String)]) -> Result<ReplicationStream> {
         let options: Vec<_> = options.iter().map(|(name, value)| format!("{name} {}", quote_literal(value))).collect();
-        let command = format!("START_REPLICATION SLOT {} LOGICAL {from} ({})", quote_identifier(slot), options.join(", "));
+        let command =
+            format!("START_REPLICATION SLOT {} LOGICAL {from} ({})", quote_identifier(slot), options.join(", "));
         self.send(|out| frontend::query(&command, out))?;
         self.expect_bulk();
         match self.receive()?.0 {

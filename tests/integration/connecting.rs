@@ -6,7 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use pgsub_harness::{Installation, PASSWORD, Pgsub, Postgres, free_port, wait_until_same};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, SigningKey};
+use x509_cert::der::asn1::BitString;
+use x509_cert::der::pem::LineEnding;
+use x509_cert::der::{DecodePem, Encode, EncodePem};
+use x509_cert::{Certificate, Version};
 
 const AWKWARD_PASSWORD: &str = r"p:a@ss/w%o'rd \x";
 
@@ -162,6 +166,15 @@ fn certificate(authority: &CertifiedIssuer<'_, KeyPair>, name: &str, alternative
     (parameters.signed_by(&key, authority).unwrap().pem(), key.serialize_pem())
 }
 
+/// The same certificate as `openssl x509 -req` before 3.2 would write it, signed by `signer`.
+fn as_version_1(signer: &CertifiedIssuer<'_, KeyPair>, (pem, key): (String, String)) -> (String, String) {
+    let mut certificate = Certificate::from_pem(pem).unwrap();
+    (certificate.tbs_certificate.version, certificate.tbs_certificate.extensions) = (Version::V1, None);
+    let signature = signer.key().sign(&certificate.tbs_certificate.to_der().unwrap()).unwrap();
+    certificate.signature = BitString::from_bytes(&signature).unwrap();
+    (certificate.to_pem(LineEnding::LF).unwrap(), key)
+}
+
 fn serve_tls(publisher: &mut Postgres, (certificate, key): (String, String)) {
     publisher.stop();
     publisher.write_file("data/server.crt", &certificate);
@@ -221,6 +234,13 @@ fn every_sslmode_and_client_certificates() {
     serve_tls(&mut publisher, (own.pem(), own.key().serialize_pem()));
     clients.both_connect(&format!("{base} sslmode=require"));
     clients.both_connect(&format!("{verify_full} host=publisher.test sslrootcert={}", file("own.crt", &own.pem())));
+    clients.both_fail(&format!("{verify_full} host=publisher.test"), "certificate");
+
+    serve_tls(&mut publisher, as_version_1(&ours, certificate(&ours, "publisher.test", &[])));
+    for protocol in ["TLSv1.2", "TLSv1.3"] {
+        clients.both_connect(&format!("{verify_full} host=publisher.test ssl_max_protocol_version={protocol}"));
+    }
+    serve_tls(&mut publisher, as_version_1(&other, certificate(&ours, "publisher.test", &[])));
     clients.both_fail(&format!("{verify_full} host=publisher.test"), "certificate");
 }
 
