@@ -24,7 +24,7 @@ pub struct Race<'a> {
     publisher: Postgres,
     sides: Option<[Side; 2]>,
     tables: Vec<String>,
-    scale: f64,
+    pub scale: f64,
     rounds: usize,
 }
 
@@ -65,8 +65,13 @@ impl<'a> Race<'a> {
 
     /// Times CREATE SUBSCRIPTION until every table is readable with its indexes.
     pub fn copy(&mut self, what: &str, schema: &str, rows: &str) {
+        self.copy_filled(what, schema, |publisher| publisher.run(rows));
+    }
+
+    pub fn copy_filled(&mut self, what: &str, schema: &str, fill: impl FnOnce(&Database)) {
         let schema = format!("{MARKER}; {schema}");
-        self.publisher.run(&format!("{schema}; INSERT INTO marker VALUES (1, 0); {rows}"));
+        self.publisher.run(&format!("{schema}; INSERT INTO marker VALUES (1, 0)"));
+        fill(&self.publisher);
         self.publisher.run("CREATE PUBLICATION everything FOR ALL TABLES");
         self.publisher.run("VACUUM ANALYZE");
         self.publisher.run("CHECKPOINT");

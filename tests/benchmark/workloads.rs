@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use pgsub_harness::tpch;
+
 use crate::replicate::Race;
 
 #[derive(Clone, Copy)]
@@ -10,7 +12,7 @@ pub struct Workload {
     pub run: fn(&mut Race),
 }
 
-pub const WORKLOADS: [Workload; 7] = [
+pub const WORKLOADS: [Workload; 8] = [
     Workload { name: "orders", run: orders },
     Workload { name: "bulk", run: bulk },
     Workload { name: "full", run: identity_full },
@@ -18,6 +20,7 @@ pub const WORKLOADS: [Workload; 7] = [
     Workload { name: "uuid", run: uuid_keys },
     Workload { name: "wide", run: wide_rows },
     Workload { name: "writes", run: local_writes },
+    Workload { name: "tpch", run: tpch },
 ];
 
 const SHOP: &str = "
@@ -212,4 +215,12 @@ fn local_writes(race: &mut Race) {
         inserts.iter().for_each(|insert| drop(session.run(insert)));
     });
     race.pgbench("New connection", "SELECT 1;", 200, &["--connect"]);
+}
+
+fn tpch(race: &mut Race) {
+    let scale = race.scale;
+    race.copy_filled(&format!("TPC-H at scale factor {scale}"), tpch::SCHEMA, |publisher| tpch::fill(publisher, scale));
+    for (number, query) in (1..).zip(tpch::queries()) {
+        race.query(&format!("TPC-H query {number}"), &query);
+    }
 }

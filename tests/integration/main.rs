@@ -2,5 +2,7 @@
 
 mod connecting;
 mod kills_under_load;
+mod random_sql;
 mod samples;
 mod sql_scripts;
+mod transfers;

@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use pgsub_harness::{Database, Pgsub, Postgres, wait_until_same};
+use pgsub_harness::{Database, Pgsub, Postgres, tpch, wait_until_same};
 
 fn tables(publisher: &Database) -> Vec<String> {
     let tables = publisher.rows("SELECT format('%I.%I', schemaname, tablename) FROM pg_publication_tables");
@@ -75,6 +75,19 @@ fn chinook() {
 #[test]
 fn shop() {
     assert_sample_mirrors(&["shop.sql"], "postgres");
+}
+
+#[test]
+fn tpch_queries_give_the_publishers_answers() {
+    let publisher = Postgres::start();
+    publisher.run(tpch::SCHEMA);
+    tpch::fill(&publisher, 0.01);
+    publisher.run("ANALYZE; CREATE PUBLICATION everything FOR ALL TABLES");
+    let replica = Pgsub::mirror(&publisher, "everything");
+    wait_until_tables_are_equal(&publisher, &replica);
+    for query in tpch::queries() {
+        assert_eq!(replica.connect().run(&query), publisher.connect().run(&query), "{query}");
+    }
 }
 
 #[test]

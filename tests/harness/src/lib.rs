@@ -8,6 +8,7 @@ mod port;
 mod postgres_server;
 mod process;
 mod session;
+pub mod tpch;
 mod wait;
 
 pub use database::Database;
