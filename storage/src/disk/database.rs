@@ -1,4 +1,4 @@
-//! One redb file as an ordered map of bytes with durable, atomic batches. No other module names redb.
+//! One redb file as an ordered map of bytes with durable, atomic batches. Only this module and its test double name redb.
 
 use std::fs::{File, OpenOptions};
 use std::ops::Bound;
@@ -59,7 +59,10 @@ impl Database {
             let open = || -> Result<_, redb::Error> {
                 let mut options = OpenOptions::new();
                 let file = options.read(true).write(true).create(true).truncate(false).mode(0o600).open(&self.path)?;
-                Ok(redb::Builder::new().set_cache_size(self.cache_bytes).create_with_backend(Backend(file))?)
+                let backend = Backend(file);
+                #[cfg(test)]
+                let backend = super::faults::Faulty::new(backend, &self.path);
+                Ok(redb::Builder::new().set_cache_size(self.cache_bytes).create_with_backend(backend)?)
             };
             *state = State::Open(self.guarded(open)?);
         }

@@ -3,9 +3,13 @@
 mod blocks;
 mod database;
 mod directory;
+#[cfg(test)]
+mod faults;
 mod scratch;
 
 pub(crate) use self::blocks::{BlockStore, Cached, PAGE_BYTES_MAX};
 pub(crate) use self::database::{COPY_BATCH_BYTES, Database, Edit};
 pub(crate) use self::directory::{Directory, Purpose};
+#[cfg(test)]
+pub(crate) use self::faults::FaultyDisk;
 pub(crate) use self::scratch::Scratch;

@@ -1,6 +1,7 @@
 //! Tests of the store through its public interface.
 
-mod durability;
+mod faults;
+mod files;
 mod locks;
 mod model;
 
@@ -30,17 +31,21 @@ fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// Loads rows whose column `n` is the `n`th value.
 fn load(store: &Store, rows: impl Iterator<Item = (u64, Vec<Value>)>) -> Loaded {
+    try_load(store, rows).unwrap()
+}
+
+/// Loads rows whose column `n` is the `n`th value.
+fn try_load(store: &Store, rows: impl Iterator<Item = (u64, Vec<Value>)>) -> pgsub_types::Result<Loaded> {
     let (keys, rows): (Vec<_>, Vec<_>) = rows.map(|(number, row)| (key(number), row)).unzip();
     let width = rows[0].len();
     let loader = store.loader(&(0..width as ColumnId).collect::<Vec<_>>(), &Interrupt::default());
     let mut stream = loader.stream();
     for (keys, rows) in keys.chunks(1000).zip(rows.chunks(1000)) {
-        stream.push(&mut keys.iter().map(|key| &key[..]), &Batch::from_rows(width, rows)).unwrap();
+        stream.push(&mut keys.iter().map(|key| &key[..]), &Batch::from_rows(width, rows))?;
     }
-    stream.finish().unwrap();
-    loader.finish().unwrap()
+    stream.finish()?;
+    loader.finish()
 }
 
 fn install(store: &Store, tree: TreeId, rows: impl Iterator<Item = (u64, Vec<Value>)>) {

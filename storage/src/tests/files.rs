@@ -1,12 +1,10 @@
-//! What is on disk: after a kill, after damage, after a drop, and byte for byte.
+//! What is on disk: after damage, after a drop, and byte for byte.
 
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::process::{Command, Stdio};
 
 use pgsub_types::SqlState;
 use rand::rngs::StdRng;
-use rand::{Rng, RngExt, SeedableRng};
+use rand::{Rng, SeedableRng};
 
 use super::*;
 use crate::disk::Database;
@@ -90,66 +88,6 @@ fn space_comes_back_once_nothing_can_read_it() {
     wait_until("the dropped tree is gone", || disk_bytes(&directory) < 5 << 20);
     drop(store);
     assert_eq!(numbers(&open(&directory, MEMORY).snapshot(), TreeId(2)).len(), 1000);
-}
-
-/// The rows that commit number `step` sets to `step`; every so often, more than a write set holds.
-fn rows_of_step(step: u64) -> impl Iterator<Item = u64> {
-    let mut rng = StdRng::seed_from_u64(step);
-    (0..if step.is_multiple_of(16) { 600 } else { 20 }).map(move |_| rng.random_range(0..5000))
-}
-
-fn steps_done(view: &View) -> u64 {
-    view.meta(b"steps").map_or(0, |steps| u64::from_be_bytes((*steps).try_into().unwrap()))
-}
-
-/// Commits step after step, printing those that are durable, until it is killed.
-fn write_until_killed(directory: &str) -> ! {
-    let store = Store::open(directory.as_ref(), 256 << 10).unwrap();
-    loop {
-        let mut transaction = store.begin();
-        let step = steps_done(transaction.view()) + 1;
-        if step.is_multiple_of(23) {
-            transaction
-                .install(TREE, load(&store, rows_of_step(step).map(|at| (at, vec![Value::Int(step as i64)]))))
-                .unwrap();
-        } else {
-            rows_of_step(step).for_each(|at| put_number(&mut transaction, TREE, at, step as i64));
-        }
-        transaction.put_meta(b"steps", &key(step));
-        let commit = transaction.commit().unwrap();
-        if step.is_multiple_of(3) {
-            store.wait_durable(commit).unwrap();
-            println!("durable {step}");
-        }
-    }
-}
-
-#[test]
-fn a_kill_keeps_a_prefix_of_the_commits_and_all_that_were_durable() {
-    const VICTIM: &str = "TEST_VICTIM_DIRECTORY";
-    if let Ok(directory) = std::env::var(VICTIM) {
-        write_until_killed(&directory);
-    }
-    let (directory, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(2));
-    let (mut expected, mut checked) = (BTreeMap::new(), 0);
-    for _ in 0..std::env::var("TEST_SEEDS").map_or(12, |rounds| rounds.parse().unwrap()) {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["a_kill_keeps_a_prefix", "--nocapture"]).env(VICTIM, directory.path()).stdout(Stdio::piped());
-        let mut victim = command.spawn().unwrap();
-        let lines = BufReader::new(victim.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let mut confirmed = lines.filter_map(|line| line.strip_prefix("durable ")?.parse::<u64>().ok());
-        let seen = confirmed.nth(rng.random_range(0..25)).unwrap();
-        std::thread::sleep(Duration::from_micros(rng.random_range(0..10_000)));
-        victim.kill().unwrap();
-        victim.wait().unwrap();
-
-        let store = open(&directory, MEMORY);
-        let steps = steps_done(&store.snapshot());
-        assert!(steps >= confirmed.last().unwrap_or(seen));
-        expected.extend((checked + 1..=steps).flat_map(|step| rows_of_step(step).map(move |at| (at, step as i64))));
-        checked = steps;
-        assert!(numbers(&store.snapshot(), TREE) == expected);
-    }
 }
 
 /// Rows that call for every encoding of a block.
