@@ -4,8 +4,8 @@
 //! A commit is therefore visible a moment before it is durable. Whatever builds on it comes later in the log, so a
 //! crash loses a suffix of the commits, and none that `wait_durable` has confirmed.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard, RwLock};
@@ -15,6 +15,7 @@ use crate::delta::{Delta, entry_cost};
 use crate::disk::BlockStore;
 use crate::journal::{Journal, LogBatch};
 use crate::log_format::Change;
+use crate::run::Run;
 use crate::store::Budget;
 use crate::tree::{Layer, Tree, TreeId};
 use crate::view::{Draft, Version, Writes};
@@ -44,6 +45,14 @@ pub(crate) struct CommitState {
     pub last_write: Instant,
     /// Why the last fold failed, if it did.
     pub fold_failure: Option<Error>,
+    /// Runs that have left their trees, and when. Old snapshots may still hold them.
+    pub retired: Vec<(Weak<Run>, Instant)>,
+}
+
+impl CommitState {
+    fn retire(&mut self, layers: &[Layer]) {
+        self.retired.extend(layers.iter().filter_map(Layer::as_run).map(|run| (Arc::downgrade(run), Instant::now())));
+    }
 }
 
 /// Consecutive layers of a tree, and the run that holds the same rows.
@@ -61,7 +70,13 @@ impl Core {
         version: Version,
         delta_bytes: usize,
     ) -> Core {
-        let state = CommitState { frozen_below: 0, delta_bytes, last_write: Instant::now(), fold_failure: None };
+        let state = CommitState {
+            frozen_below: 0,
+            delta_bytes,
+            last_write: Instant::now(),
+            fold_failure: None,
+            retired: Vec::new(),
+        };
         Core {
             blocks,
             journal,
@@ -116,6 +131,9 @@ impl Core {
         for (&id, draft) in &writes.trees {
             let old = version.trees.get(&id).cloned();
             let mut tree = old.as_deref().filter(|_| !draft.is_cleared).cloned().unwrap_or_default();
+            if let Some(old) = old.as_ref().filter(|_| draft.is_cleared) {
+                state.retire(&old.layers);
+            }
             tree.last_change = version.seq;
             self.apply(state, draft, &mut tree, &mut log);
             log.layers(id, old.as_ref().map_or(&[], |old| &old.layers), &tree.layers);
@@ -172,12 +190,13 @@ impl Core {
     }
 
     /// Changes how rows are held, not what they are. Layers that were cleared away meanwhile are passed over.
-    pub fn replace_layers(&self, _: &mut CommitState, replacements: Vec<Replacement>, mut log: LogBatch) {
+    pub fn replace_layers(&self, state: &mut CommitState, replacements: Vec<Replacement>, mut log: LogBatch) {
         let mut version = Version::clone(&self.latest.read());
         for Replacement { tree: id, old_ids, new } in replacements {
             let Some(old) = version.trees.get(&id) else { continue };
             let is_replaced = |layers: &[Layer]| layers.iter().map(Layer::id).eq(old_ids.iter().copied());
             let Some(start) = old.layers.windows(old_ids.len()).position(is_replaced) else { continue };
+            state.retire(&old.layers[start..start + old_ids.len()]);
             let mut tree = Tree::clone(old);
             tree.layers.drain(start..start + old_ids.len());
             tree.layers.insert_many(start, new);

@@ -85,7 +85,7 @@ impl BlockSummary {
         self.id..self.id + 1 + u64::from(self.annex_bytes).div_ceil(PAGE_BYTES_MAX as u64)
     }
 
-    fn disk_bytes(&self) -> u64 {
+    pub fn disk_bytes(&self) -> u64 {
         u64::from(self.bytes).next_power_of_two() + u64::from(self.annex_bytes)
     }
 

@@ -82,8 +82,11 @@ fn be_victim_if_asked() {
         wait_until("the file is copied", || false);
     } else {
         let passes = AtomicU32::new(0);
-        let stop_at_third =
-            move || (passes.fetch_add(1, Ordering::Relaxed) == 2).then(|| std::process::abort()).unwrap_or(());
+        let stop_at_third = move || {
+            if passes.fetch_add(1, Ordering::Relaxed) == 2 {
+                std::process::abort();
+            }
+        };
         fail::cfg_callback(&fail_point, stop_at_third).unwrap();
     }
     for _ in 0..100_000 {
