@@ -3,8 +3,11 @@
 use std::cmp::Ordering;
 
 use crate::array::Array;
+use crate::json::{self, Json};
+use crate::network::Inet;
 use crate::text::trim_padding;
 use crate::{Collation, Datum, Error, Kind, Result, Type, bail, float, numeric, record};
+use crate::{datetime, key, range};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SortOrder {
@@ -27,8 +30,10 @@ impl SortOrder {
 /// replication looks for a row.
 pub fn check_comparable(ty: &Type) -> Result<()> {
     match ty.kind() {
-        Kind::Json | Kind::Void => bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}"),
-        Kind::Opaque => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
+        Kind::Json | Kind::Void | Kind::Geometric => {
+            bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
+        }
+        Kind::Opaque | Kind::TsQuery => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
         Kind::Array => ty.element().map_or(Ok(()), check_comparable),
         Kind::Record => ty.fields().unwrap_or_default().iter().try_for_each(|field| check_comparable(&field.ty)),
         _ => Ok(()),
@@ -75,6 +80,16 @@ fn compare_bytes(ty: &Type, collation: &Collation, left: &[u8], right: &[u8]) ->
             let pairs = record::fields(ty, left).zip(record::fields(ty, right));
             first_difference(pairs.map(|((field, left), (_, right))| compare(&field.ty, collation, left, right)))
         }
+        kind @ (Kind::Interval | Kind::TimeTz) => datetime::io::rank(kind, left).cmp(&datetime::io::rank(kind, right)),
+        Kind::Jsonb => json::compare(collation, Json::new(left), Json::new(right)),
+        Kind::Inet => Inet::from_bytes(left).rank().cmp(&Inet::from_bytes(right).rank()),
+        kind @ (Kind::Range | Kind::Multirange) => range::parts(kind, left).cmp(range::parts(kind, right)),
+        Kind::TsVector => {
+            let mut keys = [Vec::new(), Vec::new()];
+            key::encode(ty, Datum::Bytes(left), &mut keys[0]);
+            key::encode(ty, Datum::Bytes(right), &mut keys[1]);
+            keys[0].cmp(&keys[1])
+        }
         _ => left.cmp(right),
     }
 }
@@ -97,7 +112,20 @@ pub(crate) fn fold_case(text: &[u8]) -> Vec<u8> {
 /// Whether two values of a type that is held as bytes are equal only if their bytes are.
 #[inline]
 pub fn equal_only_if_identical(kind: Kind) -> bool {
-    matches!(kind, Kind::Text | Kind::Varchar | Kind::Name | Kind::Bytea | Kind::Uuid | Kind::Unknown | Kind::Opaque)
+    matches!(
+        kind,
+        Kind::Text
+            | Kind::Varchar
+            | Kind::Name
+            | Kind::Bytea
+            | Kind::Uuid
+            | Kind::Unknown
+            | Kind::Opaque
+            | Kind::Inet
+            | Kind::MacAddr
+            | Kind::Bit
+            | Kind::TsVector
+    )
 }
 
 /// `IS NOT DISTINCT FROM`.

@@ -4,8 +4,13 @@
 
 use std::fmt::Display;
 
+use crate::geometry::Figure;
+use crate::json::Json;
+use crate::network::Inet;
+use crate::text_search::{self, query::Query};
 use crate::{Datum, Env, Error, Kind, Lsn, Result, Type, Typmod, Value, VectorBuilder};
 use crate::{array, bail, bytea, error, float, integer, numeric, oid, record, text, typmod};
+use crate::{bits, datetime, json, money, network, range};
 
 /// The largest value, as in PostgreSQL.
 pub const VALUE_BYTES_MAX: usize = (1 << 30) - 5;
@@ -160,6 +165,19 @@ pub fn decode_text<'a>(
         Kind::Array => filled(scratch, |out| array::io::parse(ty, typmod::effective(ty, typmod), text, env, out))?,
         Kind::Record => filled(scratch, |out| record::parse(ty, text, env, out))?,
         Kind::Void => Datum::Bytes(b""),
+        datetime::io::kinds!() => datetime::io::parse(ty, typmod, text, env, scratch)?,
+        Kind::Json => json::validate(text.as_bytes()).map(|()| Datum::from_text(text))?,
+        Kind::Jsonb => filled(scratch, |out| json::parse(text.as_bytes(), out))?,
+        Kind::Money => Datum::Int(money::parse(text)?),
+        Kind::Inet => filled(scratch, |out| Inet::parse(ty, text).map(|inet| inet.store(out)))?,
+        Kind::MacAddr => filled(scratch, |out| network::parse_mac(ty, text, out))?,
+        Kind::Bit => filled(scratch, |out| bits::parse(text, out).and_then(|()| bits::fit(ty, typmod, false, out)))?,
+        Kind::Geometric => filled(scratch, |out| Figure::parse(ty, text).map(|figure| figure.store(out)))?,
+        Kind::TsVector => filled(scratch, |out| text_search::vector::parse(text, out))?,
+        Kind::TsQuery => {
+            filled(scratch, |out| Query::parse(text, &mut |term| Ok(Query::Term(term))).map(|query| query.store(out)))?
+        }
+        Kind::Range | Kind::Multirange => filled(scratch, |out| range::io::parse(ty, text, env, out))?,
         _ => bail!(FEATURE_NOT_SUPPORTED, "cannot accept a value of type {ty}"),
     })
 }
@@ -177,7 +195,7 @@ pub fn decode_binary<'a>(
         Kind::Char => Datum::Int(u8::from_be_bytes(exactly(bytes)?).into()),
         Kind::Int2 => Datum::Int(i16::from_be_bytes(exactly(bytes)?).into()),
         Kind::Int4 => Datum::Int(i32::from_be_bytes(exactly(bytes)?).into()),
-        Kind::Int8 | Kind::Lsn => Datum::Int(i64::from_be_bytes(exactly(bytes)?)),
+        Kind::Int8 | Kind::Lsn | Kind::Money => Datum::Int(i64::from_be_bytes(exactly(bytes)?)),
         Kind::Oid | Kind::Reg => Datum::Int(u32::from_be_bytes(exactly(bytes)?).into()),
         Kind::Float4 => Datum::Float(f32::from_be_bytes(exactly(bytes)?).into()),
         Kind::Float8 => Datum::Float(f64::from_be_bytes(exactly(bytes)?)),
@@ -186,12 +204,23 @@ pub fn decode_binary<'a>(
         Kind::Varchar | Kind::Bpchar => {
             typmod::apply_in(ty, typmod, Datum::Bytes(text::checked(bytes)?), false, scratch)?
         }
-        Kind::Name | Kind::Enum | Kind::Void => decode_text(ty, typmod, text::validate(bytes)?, env, scratch)?,
+        Kind::Name | Kind::Enum | Kind::Void | Kind::Json => {
+            decode_text(ty, typmod, text::validate(bytes)?, env, scratch)?
+        }
         Kind::Opaque if has_binary(ty) => Datum::Bytes(text::checked(bytes)?),
         Kind::Bytea => Datum::Bytes(bytes),
         Kind::Uuid => exactly::<16>(bytes).map(|_| Datum::Bytes(bytes))?,
         Kind::Array => filled(scratch, |out| array::io::receive(ty, typmod::effective(ty, typmod), bytes, env, out))?,
         Kind::Record => filled(scratch, |out| record::receive(ty, bytes, env, out))?,
+        datetime::io::kinds!() => datetime::io::receive(ty, typmod, bytes, scratch)?,
+        Kind::Jsonb => decode_text(ty, typmod, json::versioned_text(bytes)?, env, scratch)?,
+        Kind::Inet => filled(scratch, |out| Inet::receive(ty, bytes).map(|inet| inet.store(out)))?,
+        Kind::MacAddr => filled(scratch, |out| network::receive_mac(ty, bytes, out))?,
+        Kind::Bit => filled(scratch, |out| bits::receive(bytes, out).and_then(|()| bits::fit(ty, typmod, false, out)))?,
+        Kind::Geometric => filled(scratch, |out| Figure::receive(ty, bytes).map(|figure| figure.store(out)))?,
+        Kind::TsVector => filled(scratch, |out| text_search::vector::receive(bytes, out))?,
+        Kind::TsQuery => filled(scratch, |out| Query::from_bytes(bytes).map(|query| query.store(out)))?,
+        Kind::Range | Kind::Multirange => filled(scratch, |out| range::io::receive(ty, bytes, env, out))?,
         _ => return Err(no_binary(ty)),
     })
 }
@@ -228,6 +257,16 @@ pub fn write_text(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> 
         Kind::Array => array::io::write(ty, datum.bytes(), env, out)?,
         Kind::Record => record::write(ty, datum.bytes(), env, out)?,
         Kind::Void => {}
+        kind @ datetime::io::kinds!() => datetime::io::write(kind, datum, env, out),
+        Kind::Json | Kind::Bit => out.extend_from_slice(datum.bytes()),
+        Kind::Jsonb => Json::new(datum.bytes()).write(out),
+        Kind::Money => money::write(datum.int(), out),
+        Kind::Inet => Inet::from_bytes(datum.bytes()).write(ty, out),
+        Kind::MacAddr => network::write_mac(datum.bytes(), out),
+        Kind::Geometric => Figure::from_bytes(ty, datum.bytes()).write(env.formats().extra_float_digits, out),
+        Kind::TsVector => text_search::vector::write(datum.bytes(), out),
+        Kind::TsQuery => Query::from_bytes(datum.bytes())?.write(out),
+        Kind::Range | Kind::Multirange => range::io::write(ty, datum.bytes(), env, out)?,
         _ => bail!(FEATURE_NOT_SUPPORTED, "cannot display a value of type {ty}"),
     }
     Ok(())
@@ -239,18 +278,28 @@ pub fn write_binary(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -
         Kind::Char => out.push(datum.int() as u8),
         Kind::Int2 => out.extend_from_slice(&(datum.int() as i16).to_be_bytes()),
         Kind::Int4 | Kind::Oid | Kind::Reg => out.extend_from_slice(&(datum.int() as i32).to_be_bytes()),
-        Kind::Int8 | Kind::Lsn => out.extend_from_slice(&datum.int().to_be_bytes()),
+        Kind::Int8 | Kind::Lsn | Kind::Money => out.extend_from_slice(&datum.int().to_be_bytes()),
         Kind::Float4 => out.extend_from_slice(&(datum.float() as f32).to_be_bytes()),
         Kind::Float8 => out.extend_from_slice(&datum.float().to_be_bytes()),
         Kind::Numeric => numeric::io::send(datum, out),
         Kind::Name | Kind::Text | Kind::Varchar | Kind::Bpchar | Kind::Citext | Kind::Unknown => {
             out.extend_from_slice(datum.bytes());
         }
-        Kind::Bytea | Kind::Uuid => out.extend_from_slice(datum.bytes()),
+        Kind::Bytea | Kind::Uuid | Kind::Json | Kind::MacAddr | Kind::Geometric | Kind::TsVector | Kind::TsQuery => {
+            out.extend_from_slice(datum.bytes())
+        }
         Kind::Opaque if has_binary(ty) => out.extend_from_slice(datum.bytes()),
         Kind::Enum | Kind::Void => write_text(ty, datum, env, out)?,
         Kind::Array => array::io::send(ty, datum.bytes(), env, out)?,
         Kind::Record => record::send(ty, datum.bytes(), env, out)?,
+        kind @ datetime::io::kinds!() => datetime::io::send(kind, datum, out),
+        Kind::Jsonb => {
+            out.push(json::WIRE_VERSION);
+            write_text(ty, datum, env, out)?;
+        }
+        Kind::Inet => Inet::send(ty, datum.bytes(), out),
+        Kind::Bit => bits::send(datum.bytes(), out),
+        Kind::Range | Kind::Multirange => range::io::send(ty, datum.bytes(), env, out)?,
         _ => return Err(no_binary(ty)),
     }
     Ok(())

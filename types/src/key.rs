@@ -13,11 +13,16 @@
 //! | text, bytes | `01`, the bytes with `00` as `01 01` and `01` as `01 02`, `00` |
 //! | array | `01`, its elements' keys, `00`, its shape as integers |
 //! | record | `01`, its fields' keys |
+//! | interval, timetz | `01`, its length or instant in 16 bytes |
+//! | jsonb, inet, range, tsvector | see each type's `encode_key` |
 
 use crate::array::Array;
 use crate::compare::{element_type, fold_case};
+use crate::json::{self, Json};
+use crate::network::Inet;
 use crate::text::trim_padding;
 use crate::{Collation, Data, Datum, Kind, SortOrder, Type, Vector, float, is_collatable, numeric, record};
+use crate::{datetime, range, text_search};
 
 const PRESENT: u8 = 1;
 
@@ -48,7 +53,7 @@ pub fn encode_sort(ty: &Type, collation: &Collation, datum: Datum, order: SortOr
 
 /// Whether stored keys are in this collation's order.
 pub fn follows(ty: &Type, collation: &Collation) -> bool {
-    collation.is_bytewise() || !(is_collatable(ty) || matches!(ty.kind(), Kind::Array | Kind::Record))
+    collation.is_bytewise() || !(is_collatable(ty) || matches!(ty.kind(), Kind::Array | Kind::Record | Kind::Jsonb))
 }
 
 #[inline]
@@ -82,6 +87,11 @@ fn encode_flat(ty: &Type, collation: &Collation, bytes: &[u8], out: &mut Vec<u8>
             out.push(PRESENT);
             record::fields(ty, bytes).for_each(|(field, datum)| encode_ascending(&field.ty, collation, datum, out));
         }
+        kind @ (Kind::Interval | Kind::TimeTz) => datetime::io::encode_key(kind, bytes, out),
+        Kind::Jsonb => json::encode_key(collation, Json::new(bytes), out),
+        Kind::Inet => Inet::from_bytes(bytes).encode_key(out),
+        Kind::Range | Kind::Multirange => range::encode_key(ty, bytes, out),
+        Kind::TsVector => text_search::vector::encode_key(bytes, out),
         _ => encode_text(&Collation::C, bytes, out),
     }
 }

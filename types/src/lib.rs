@@ -1,6 +1,7 @@
 //! PostgreSQL values: types, their in-memory forms, column vectors, and errors with a SQLSTATE.
 
 pub mod array;
+pub mod bits;
 mod builtin;
 pub mod bytea;
 mod collation;
@@ -11,19 +12,25 @@ mod encoding;
 mod env;
 mod error;
 pub mod float;
+pub mod geometry;
 pub mod hash;
 pub mod identifier;
 pub mod integer;
 mod interrupt;
 pub mod io;
+pub mod json;
 pub mod key;
 mod lsn;
+mod money;
+pub mod network;
 pub mod numeric;
+pub mod range;
 pub mod record;
 pub mod row;
 mod sqlstate;
 mod sqltype;
 pub mod text;
+pub mod text_search;
 pub mod typmod;
 mod vector;
 mod vector_builder;

@@ -44,6 +44,19 @@ pub enum Kind {
     Interval,
     Json,
     Jsonb,
+    /// `inet` and `cidr`.
+    Inet,
+    /// `macaddr` and `macaddr8`.
+    MacAddr,
+    /// `bit` and `bit varying`.
+    Bit,
+    /// `point`, `box` and their kin.
+    Geometric,
+    TsVector,
+    TsQuery,
+    /// A built-in range type.
+    Range,
+    Multirange,
     Enum,
     /// Also `int2vector` and `oidvector`.
     Array,

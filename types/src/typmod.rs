@@ -4,7 +4,7 @@ use crate::array::Array;
 use crate::compare::element_type;
 use crate::numeric::Numeric;
 use crate::numeric::decimal::Decimal;
-use crate::{Datum, Kind, NO_TYPMOD, Result, Type, Typmod, Value, bail, text};
+use crate::{Datum, Kind, NO_TYPMOD, Result, Type, Typmod, Value, bail, bits, datetime, text};
 
 /// PostgreSQL adds the size of a length word to the modifiers of the character types and `numeric`.
 const HEADER: i32 = 4;
@@ -22,6 +22,7 @@ pub fn encode(ty: &Type, arguments: &[i32]) -> Result<Typmod> {
             1..=LENGTH_MAX => length + HEADER,
             _ => bail!(INVALID_PARAMETER_VALUE, "length for type {name} cannot exceed {LENGTH_MAX}"),
         },
+        (Kind::Bit, &[length]) => bits::encode_typmod(ty, length)?,
         (Kind::Numeric, &[precision]) => encode(ty, &[precision, 0])?,
         (Kind::Numeric, &[precision, scale]) => {
             if !(1..=1000).contains(&precision) {
@@ -32,7 +33,10 @@ pub fn encode(ty: &Type, arguments: &[i32]) -> Result<Typmod> {
             }
             (precision << 16 | scale & 0x7FF) + HEADER
         }
-        (Kind::Varchar | Kind::Bpchar | Kind::Numeric, _) => bail!(INVALID_PARAMETER_VALUE, "invalid type modifier"),
+        (Kind::Varchar | Kind::Bpchar | Kind::Numeric | Kind::Bit, _) => {
+            bail!(INVALID_PARAMETER_VALUE, "invalid type modifier")
+        }
+        (datetime::io::kinds!(), _) if kind != Kind::Date => datetime::io::encode_typmod(ty, arguments)?,
         (Kind::Opaque, &[length]) => length,
         _ => bail!(SYNTAX_ERROR, "type modifier is not allowed for type \"{}\"", ty.name()),
     })
@@ -61,6 +65,7 @@ pub fn describe(ty: &Type, typmod: Typmod) -> String {
             Some((precision, scale)) => format!("{ty}({precision},{scale})"),
             None => ty.to_string(),
         },
+        datetime::io::kinds!() => datetime::io::describe(ty, typmod),
         _ => format!("{ty}({typmod})"),
     }
 }
@@ -108,6 +113,11 @@ pub fn apply_in<'a>(
             let fit = &mut |element: Datum| apply(element_type(ty), typmod, element, explicit);
             Array::new(datum.bytes()).map(fit)?.held_in(scratch)
         }
+        kind @ datetime::io::kinds!() => datetime::io::fit(kind, datum, typmod, scratch)?,
+        Kind::Bit => crate::io::filled(scratch, |out| {
+            out.extend_from_slice(datum.bytes());
+            bits::fit(ty, typmod, explicit, out)
+        })?,
         _ => datum,
     })
 }

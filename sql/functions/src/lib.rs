@@ -6,6 +6,8 @@ mod accumulate;
 mod call;
 mod cast;
 mod compare;
+mod datetime;
+mod formatting;
 mod function;
 mod lift;
 mod registry;
@@ -21,4 +23,6 @@ pub use registry::{Cast, CastContext, Entry, Operator, Registry};
 fn register_builtins(r: &mut Registry) {
     cast::register(r);
     compare::register(r);
+    datetime::register(r);
+    formatting::register(r);
 }

@@ -1,8 +1,9 @@
 //! Time zone abbreviations: those of the session's zone, then the ones that PostgreSQL knows by default.
 
 use super::calendar::MICROS_PER_SECOND;
+use super::lexer::{self, Fault};
 use super::zone::{Period, TimeZone};
-use crate::Result;
+use crate::{Result, error};
 
 /// Whatever can stand for a zone in a value or after `AT TIME ZONE`.
 #[derive(Clone, Debug)]
@@ -26,6 +27,17 @@ impl ZoneSpec {
         ZoneSpec::abbreviation(name, session)
             .or_else(|| TimeZone::find(name).map(ZoneSpec::Zone))
             .ok_or_else(|| TimeZone::not_recognized(name))
+    }
+
+    /// An ISO 8601 offset such as `+05:30`; `None` if the text is something else.
+    pub fn numeric(text: &str) -> Option<Result<ZoneSpec>> {
+        match lexer::offset(text.as_bytes()) {
+            Ok(offset) => Some(Ok(ZoneSpec::offset(offset))),
+            Err(Fault::Offset) => {
+                Some(Err(error!(INVALID_PARAMETER_VALUE, "numeric time zone \"{text}\" out of range")))
+            }
+            Err(_) => None,
+        }
     }
 
     pub fn abbreviation(name: &str, session: &TimeZone) -> Option<ZoneSpec> {

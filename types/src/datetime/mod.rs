@@ -6,6 +6,7 @@ pub mod date;
 mod interval;
 mod interval_reader;
 mod interval_writer;
+pub(crate) mod io;
 mod lexer;
 mod reader;
 mod style;

@@ -50,6 +50,17 @@ impl IntervalFields {
         IntervalFields(FIELDS.iter().filter(|field| within(field.0)).map(|field| field.2).sum())
     }
 
+    /// The fields for a mask that SQL can spell.
+    pub fn checked(mask: i32) -> Result<IntervalFields> {
+        let runs = |fields: &[(Unit, &str, i32)]| {
+            fields.iter().any(|first| fields.iter().any(|last| IntervalFields::between(first.0, last.0).0 == mask))
+        };
+        if mask == IntervalFields::ALL.0 || (mask != 0 && (runs(&FIELDS[..2]) || runs(&FIELDS[2..]))) {
+            return Ok(IntervalFields(mask));
+        }
+        Err(Error::new(SqlState::INVALID_PARAMETER_VALUE, "invalid INTERVAL type modifier"))
+    }
+
     pub fn typmod(self, digits: Option<i32>) -> Result<i32> {
         match digits {
             None if self == IntervalFields::ALL => Ok(-1),
