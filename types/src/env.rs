@@ -11,6 +11,8 @@ pub struct Formats {
     pub time_zone: TimeZone,
     pub date_style: DateStyle,
     pub interval_style: IntervalStyle,
+    /// `default_text_search_config`
+    pub text_search_configuration: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +29,7 @@ impl Default for Formats {
             time_zone: TimeZone::utc(),
             date_style: DateStyle::default(),
             interval_style: IntervalStyle::default(),
+            text_search_configuration: "pg_catalog.english".to_owned(),
         }
     }
 }

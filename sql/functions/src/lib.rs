@@ -9,9 +9,11 @@ mod compare;
 mod datetime;
 mod formatting;
 mod function;
+mod json;
 mod lift;
 mod registry;
 pub mod rows;
+mod text_search;
 
 pub use accumulate::State;
 pub use call::{Call, Context, SequenceRequest};
@@ -25,4 +27,6 @@ fn register_builtins(r: &mut Registry) {
     compare::register(r);
     datetime::register(r);
     formatting::register(r);
+    json::register(r);
+    text_search::register(r);
 }

@@ -2,6 +2,7 @@
 
 use super::parser::plain_run;
 use super::value::{Json, Token};
+use crate::{Result, io};
 
 /// Appends UTF-8 `text` as a JSON string.
 pub fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
@@ -28,11 +29,23 @@ impl Json<'_> {
     }
 
     /// Writes each item on a line of its own.
-    pub fn write_pretty(self, out: &mut Vec<u8>) {
+    pub fn write_pretty(self, out: &mut Vec<u8>) -> Result<()> {
+        // Indenting can make a deep document thousands of times larger.
+        let (mut depth, mut indentation) = (0, 0);
+        for token in self.tokens() {
+            match token {
+                Token::Value(value) if !value.is_scalar() => depth += 1,
+                Token::End { .. } => depth -= 1,
+                _ => {}
+            }
+            indentation += 4 * depth;
+        }
+        io::check_size(indentation)?;
         self.write_with(out, |out, depth, _| {
             out.push(b'\n');
             out.resize(out.len() + 4 * depth, b' ');
         });
+        Ok(())
     }
 
     /// Writes a string without its quotes, and any other value as JSON.

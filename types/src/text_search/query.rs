@@ -9,7 +9,7 @@ const DISTANCE_MAX: u16 = 16_384;
 /// Queries are walked recursively, and a chain of `&` or `|` is as deep as it is long.
 const DEPTH_MAX: usize = 2000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Term {
     pub lexeme: Vec<u8>,
     /// Bit 3 allows weight `A`, down to bit 0 for `D`. With none set, any will do.
@@ -142,6 +142,10 @@ impl Query {
             }
             Some(node)
         })
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.nodes().filter_map(|node| if let Query::Term(term) = node { Some(term) } else { None })
     }
 
     pub fn store(self, out: &mut Vec<u8>) {

@@ -7,7 +7,7 @@ use super::{check_length, syntax_error, take_lexeme, weight_of, write_lexeme};
 use crate::io::{bad_binary, take_i32};
 use crate::{Result, bail, key, text};
 
-const POSITIONS_MAX: usize = 256;
+pub const POSITIONS_MAX: usize = 256;
 const BYTES_MAX: usize = (1 << 20) - 1;
 
 /// A place in the document, with a weight in its top two bits.

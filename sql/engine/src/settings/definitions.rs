@@ -93,7 +93,7 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("DateStyle", "ISO, MDY", Text, User),
         ("default_table_access_method", "heap", Text, OnlyDefault),
         ("default_tablespace", "", Text, OnlyDefault),
-        ("default_text_search_config", "pg_catalog.english", Text, OnlyDefault),
+        ("default_text_search_config", "pg_catalog.english", Text, User),
         ("default_transaction_deferrable", "off", Bool, User),
         ("default_transaction_isolation", "read committed", Enum(ISOLATION_LEVELS), User),
         ("default_transaction_read_only", "off", Bool, User),

@@ -174,6 +174,7 @@ impl Settings {
             "extra_float_digits" => self.formats.extra_float_digits = number as i32,
             "idle_in_transaction_session_timeout" => self.idle_in_transaction_timeout = timeout,
             "idle_session_timeout" => self.idle_session_timeout = timeout,
+            "default_text_search_config" => self.formats.text_search_configuration = value.to_string(),
             "IntervalStyle" => self.formats.interval_style = IntervalStyle::parse(&value)?,
             "lock_timeout" => self.lock_timeout = timeout,
             "role" => self.role = (value != "none").then(role).transpose()?,

@@ -28,7 +28,7 @@ pub fn read(text: &str, template: &[Item], standard: bool, session: &TimeZone) -
         }
         match *item {
             Item::Pattern(pattern) => reader.pattern(pattern, template.get(index + 1))?,
-            Item::Separator(character) | Item::Literal { character, .. } if standard => {
+            Item::Separator(character) | Item::Literal(character) if standard => {
                 let what = if matches!(item, Item::Separator(_)) { "separator" } else { "character" };
                 let unmatched = || error!(INVALID_DATETIME_FORMAT, "unmatched format {what} \"{character}\"");
                 reader.rest = reader.rest.strip_prefix(character).ok_or_else(unmatched)?;
@@ -120,7 +120,7 @@ fn takes_digits(item: &Item) -> bool {
                 | Field::Exact
         ),
         Item::Separator(_) => false,
-        Item::Literal { character, .. } => character.is_ascii_digit(),
+        Item::Literal(character) => character.is_ascii_digit(),
     }
 }
 

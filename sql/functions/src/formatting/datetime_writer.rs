@@ -31,7 +31,7 @@ impl<'a> Parts<'a> {
         for item in template {
             match *item {
                 Item::Pattern(pattern) => self.write_pattern(pattern, out)?,
-                Item::Separator(character) | Item::Literal { character, .. } => {
+                Item::Separator(character) | Item::Literal(character) => {
                     out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
                 }
             }

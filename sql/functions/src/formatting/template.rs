@@ -110,10 +110,7 @@ pub enum Item {
     Pattern(Pattern),
     /// White space or punctuation outside quotes.
     Separator(char),
-    Literal {
-        character: char,
-        quoted: bool,
-    },
+    Literal(char),
 }
 
 /// Takes `word`, which is in upper case, off the front if it is there all in upper or all in lower case.
@@ -174,7 +171,7 @@ pub fn parse(mut text: &str) -> Vec<Item> {
                 items.push(if !quoted && is_separator(character) {
                     Item::Separator(character)
                 } else {
-                    Item::Literal { character, quoted }
+                    Item::Literal(character)
                 });
             });
             continue;

@@ -1,0 +1,318 @@
+//! Cuts text into the tokens that PostgreSQL's default text search parser finds.
+//!
+//! At each start the longer readings are tried first: `a.bc/d` is a URL, `a.b/d` a path, and `a.` only a word. A URL
+//! and a hyphenated word are given whole and then again part by part. Tags, entities and `http://` are skipped.
+
+use pgsub_types::{Error, Result};
+
+/// Beyond this many dots and hyphens in a row of words, looking ahead for a host name would take too long.
+const LABELS_MAX: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token<'a> {
+    pub text: &'a str,
+    /// Made of letters and hyphens alone, so that a language's dictionary applies.
+    pub is_word: bool,
+}
+
+pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
+    if let Some(doubtful) = text.chars().find(|&c| !is_classified(c)) {
+        return Err(Error::unsupported(format_args!("text search in text with U+{:04X}", u32::from(doubtful))));
+    }
+    let (scanner, mut tokens, mut at) = (Scanner { text }, Vec::new(), 0);
+    while at < text.len() {
+        let (shape, end) = scanner.token(at)?;
+        let mut push = |start: usize, end: usize, is_word| tokens.push(Token { text: &text[start..end], is_word });
+        match shape {
+            Shape::Skipped => {}
+            Shape::Word | Shape::Hyphenated => push(at, end, !text[at..end].bytes().any(|c| c.is_ascii_digit())),
+            Shape::Host | Shape::Other => push(at, end, false),
+            Shape::Url { path } => {
+                [(at, end), (at, path), (path, end)].into_iter().for_each(|(start, end)| push(start, end, false))
+            }
+        }
+        if shape == Shape::Hyphenated {
+            let parts = text[at..end].split('-');
+            tokens.extend(parts.map(|text| Token { text, is_word: !text.bytes().any(|c| c.is_ascii_digit()) }));
+        }
+        // The hyphen in `foo-bar-12` is not a minus sign.
+        at = end
+            + usize::from(
+                shape == Shape::Hyphenated && scanner.is(end, b"-") && scanner.byte(end + 1).is_ascii_digit(),
+            );
+    }
+    Ok(tokens)
+}
+
+/// Whether C libraries agree that the character is a letter, or that it is none. Marks and other scripts' digits vary.
+fn is_classified(c: char) -> bool {
+    c.is_alphabetic()
+        || matches!(c, '\0'..='\u{ac}' | '\u{ae}'..='\u{2ff}' | '\u{2000}'..='\u{200a}' | '\u{2010}'..='\u{2029}'
+            | '\u{202f}'..='\u{205f}' | '\u{2070}'..='\u{20cf}' | '\u{2100}'..='\u{2bff}' | '\u{3000}'..='\u{3020}'
+            | '\u{30fb}' | '\u{ff01}'..='\u{ff0f}' | '\u{ff1a}'..='\u{ff20}' | '\u{fffd}' | '\u{1f300}'..='\u{1faff}')
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Shape {
+    Skipped,
+    Word,
+    Hyphenated,
+    Host,
+    Url {
+        path: usize,
+    },
+    /// A number, version, e-mail address or file path.
+    Other,
+}
+
+/// A token's shape and end.
+type Found = Option<(Shape, usize)>;
+
+struct Scanner<'a> {
+    text: &'a str,
+}
+
+impl Scanner<'_> {
+    /// Zero past the end.
+    fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+
+    fn is(&self, at: usize, any_of: &[u8]) -> bool {
+        any_of.contains(&self.byte(at))
+    }
+
+    /// Where the run of wanted characters from `at` ends.
+    fn run(&self, at: usize, wanted: impl Fn(char) -> bool) -> usize {
+        self.text[at..].find(|c| !wanted(c)).map_or(self.text.len(), |length| at + length)
+    }
+
+    /// The end of one or more digits at `at`.
+    fn digits(&self, at: usize) -> Option<usize> {
+        self.byte(at).is_ascii_digit().then(|| self.run(at, |c| c.is_ascii_digit()))
+    }
+
+    fn token(&self, at: usize) -> Result<(Shape, usize)> {
+        let first = self.text[at..].chars().next().unwrap_or_default();
+        let found = match first {
+            '<' => self.tag(at)?.map(|end| (Shape::Skipped, end)),
+            '&' => self.entity(at + 1).map(|end| (Shape::Skipped, end)),
+            '-' | '+' => self.signed_number(at + 1),
+            '/' | '~' | '.' => self.path(at, true),
+            _ if is_word_character(first) => Some(self.word(at, false)?),
+            _ => None,
+        };
+        Ok(found.unwrap_or_else(|| {
+            (Shape::Skipped, self.run(at + first.len_utf8(), |c| !is_word_character(c) && !"<-+&/".contains(c)))
+        }))
+    }
+
+    /// Whatever starts with a letter or digit. `after_at_sign` means that only a host is of interest.
+    fn word(&self, start: usize, after_at_sign: bool) -> Result<(Shape, usize)> {
+        let end = self.run(start, is_word_character);
+        let word = &self.text[start..end];
+        let digits = self.digits(start);
+        if let Some(end) = digits.and_then(|digits| self.exponent(digits)) {
+            return Ok((Shape::Other, end));
+        }
+        if word.is_ascii()
+            && let Some(found) = self.host(end, after_at_sign)?
+        {
+            return Ok(found);
+        }
+        let has_digit = word.bytes().any(|c| c.is_ascii_digit());
+        let found = match self.byte(end) {
+            b'.' if digits == Some(end) => self.fraction(end),
+            b'-' if digits != Some(end) => self.hyphenated(end),
+            _ if !word.is_ascii() && !has_digit => None,
+            b'@' if !after_at_sign => self.email(end)?,
+            b'/' | b'.' => self.path(end, false),
+            b':' if !has_digit && self.text[end..].starts_with("://") => Some((Shape::Skipped, end + 3)),
+            _ => None,
+        };
+        Ok(found.unwrap_or((Shape::Word, end)))
+    }
+
+    fn hyphenated(&self, first_end: usize) -> Found {
+        let mut end = first_end;
+        while self.is(end, b"-") {
+            let next = self.run(end + 1, is_word_character);
+            if self.text[end + 1..next].bytes().all(|c| c.is_ascii_digit()) {
+                break;
+            }
+            end = next;
+        }
+        (end > first_end).then_some((Shape::Hyphenated, end))
+    }
+
+    fn exponent(&self, at: usize) -> Option<usize> {
+        self.is(at, b"eE").then(|| self.digits(at + 1 + usize::from(self.is(at + 1, b"+-"))))?
+    }
+
+    fn dotted(&self, at: usize) -> Option<usize> {
+        self.is(at, b".").then(|| self.digits(at + 1))?
+    }
+
+    /// The rest of `1.5`, `1.5e3` or `1.5.3`.
+    fn fraction(&self, point: usize) -> Found {
+        let end = self.dotted(point)?;
+        let version = || std::iter::successors(Some(end), |&end| self.dotted(end)).last();
+        Some((Shape::Other, self.exponent(end).or_else(version)?))
+    }
+
+    fn signed_number(&self, after_sign: usize) -> Found {
+        let whole = self.digits(after_sign)?;
+        match self.dotted(whole) {
+            // A version has no sign.
+            Some(end) if self.dotted(end).is_some() => Some((Shape::Skipped, after_sign)),
+            end => Some((Shape::Other, self.exponent(end.unwrap_or(whole)).or(end).unwrap_or(whole))),
+        }
+    }
+
+    /// The longest host, URL or e-mail address whose first label ends at `at`.
+    fn host(&self, mut at: usize, after_at_sign: bool) -> Result<Found> {
+        let mut best = None;
+        for _ in 0..LABELS_MAX {
+            if !self.is(at, b".-_") || !self.byte(at + 1).is_ascii_alphanumeric() {
+                if self.is(at, b"@")
+                    && let Some(email) = self.email_unless(after_at_sign, at)?
+                {
+                    return Ok(Some(email));
+                }
+                let Some(mut end) = best else { return Ok(None) };
+                if self.is(end, b":") {
+                    end = self.digits(end + 1).unwrap_or(end);
+                }
+                let url_end = self.run(end, |c| c.is_ascii_graphic() && !"\"<>\\^`{|}".contains(c));
+                let is_url = !after_at_sign && self.is(end, b"/") && url_end > end + 1;
+                return Ok(Some(if is_url { (Shape::Url { path: end }, url_end) } else { (Shape::Host, end) }));
+            }
+            let end = self.run(at + 1, |c| c.is_ascii_alphanumeric());
+            if self.is(at, b".") && end > at + 2 && self.text[at + 1..end].bytes().all(|c| c.is_ascii_alphabetic()) {
+                best = Some(end);
+            }
+            at = end;
+        }
+        Err(Error::unsupported(format_args!("text search in a word of more than {LABELS_MAX} parts")))
+    }
+
+    fn email_unless(&self, nested: bool, at_sign: usize) -> Result<Found> {
+        if !nested {
+            return self.email(at_sign);
+        }
+        match self.text[at_sign..].split(char::is_whitespace).next() {
+            Some(rest) if rest.contains('.') => {
+                Err(Error::unsupported("text search in an address with two \"@\" signs"))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn email(&self, at_sign: usize) -> Result<Found> {
+        if !self.byte(at_sign + 1).is_ascii_alphanumeric() {
+            return Ok(None);
+        }
+        let (shape, end) = self.word(at_sign + 1, true)?;
+        Ok((shape == Shape::Host).then_some((Shape::Other, end)))
+    }
+
+    /// The longest file path that goes on with the `/`, `.` or `~` at `at`.
+    fn path(&self, mut at: usize, is_start: bool) -> Found {
+        let in_name = |c: u8| c.is_ascii_alphanumeric() || c == b'_';
+        let (mut best, mut starts_segment) = (None, is_start);
+        if is_start && self.is(at, b".") && !self.is(at + 1, b"./") {
+            return None;
+        }
+        loop {
+            let rest = &self.text.as_bytes()[at..];
+            let name = match rest {
+                [b'/', ..] => {
+                    (at, starts_segment) = (at + 1, true);
+                    if self.is(at, b"/") {
+                        break;
+                    }
+                    continue;
+                }
+                [b'.', b'.', after @ ..] if starts_segment => {
+                    if !after.first().is_none_or(|&c| c == b'/' || char::from(c).is_whitespace() && c.is_ascii()) {
+                        break;
+                    }
+                    (at, best, starts_segment) = (at + 2, Some(at + 2), false);
+                    continue;
+                }
+                [b'.' | b'~', b'/', ..] if starts_segment => {
+                    at += 1;
+                    continue;
+                }
+                [b'~', ..] if starts_segment => at + 1,
+                [b'.', ..] => at + 1,
+                _ if starts_segment => at,
+                _ => break,
+            };
+            if !in_name(self.byte(name)) {
+                break;
+            }
+            at = self.run(name, |c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+            (best, starts_segment) = (Some(at), false);
+        }
+        best.map(|end| (Shape::Other, end))
+    }
+
+    fn xml_name(&self, at: usize) -> Option<usize> {
+        (self.byte(at).is_ascii_alphabetic() || self.is(at, b":_"))
+            .then(|| self.run(at, |c| is_word_character(c) || ":_.-".contains(c)))
+    }
+
+    fn entity(&self, at: usize) -> Option<usize> {
+        let end = match (self.byte(at), self.byte(at + 1)) {
+            (b'#', b'x' | b'X') => Some(self.run(at + 2, |c| c.is_ascii_hexdigit())).filter(|&end| end > at + 2),
+            (b'#', _) => self.digits(at + 1),
+            _ => self.xml_name(at),
+        };
+        end.filter(|&end| self.is(end, b";")).map(|end| end + 1)
+    }
+
+    fn tag(&self, start: usize) -> Result<Option<usize>> {
+        let mut at = match &self.text.as_bytes()[start + 1..] {
+            [b'!', b'-', b'-', ..] => {
+                let end = self.text[start + 4..]
+                    .find("-->")
+                    .ok_or_else(|| Error::unsupported("text search in an unclosed comment"))?;
+                return Ok(Some(start + end + 7));
+            }
+            [b'!', b'D' | b'd', ..] | [b'?', b'x', ..] => start + 3,
+            rest => {
+                let name = start + 1 + usize::from(matches!(rest, [b'/', letter, ..] if letter.is_ascii_alphabetic()));
+                let Some(end) = self.xml_name(name) else { return Ok(None) };
+                if ["script", "style"].iter().any(|hidden| self.text[name..end].eq_ignore_ascii_case(hidden)) {
+                    return Err(Error::unsupported("text search in a script or style element"));
+                }
+                if !self.text[end..].starts_with("/>")
+                    && !self.text[end..].starts_with(|c: char| c == '>' || c.is_whitespace())
+                {
+                    return Ok(None);
+                }
+                end
+            }
+        };
+        loop {
+            at = self.run(at, |c| c.is_ascii_alphanumeric() || c.is_whitespace() || "=-_#/:.&?%~".contains(c));
+            match self.byte(at) {
+                b'>' => return Ok(Some(at + 1)),
+                quote @ (b'"' | b'\'') => {
+                    at = self.run(at + 1, |c| c != char::from(quote) && c != '\\');
+                    match self.byte(at) {
+                        b'\\' => return Err(Error::unsupported("text search in a tag with a backslash")),
+                        0 => return Ok(None),
+                        _ => at += 1,
+                    }
+                }
+                _ => return Ok(None),
+            }
+        }
+    }
+}
+
+fn is_word_character(c: char) -> bool {
+    c.is_alphabetic() || c.is_ascii_digit()
+}
