@@ -8,6 +8,7 @@ use pgsub_types::{Data, Datum, Kind, NO_TYPMOD, Result, Type, Value, Vector, bai
 
 use crate::CastContext::{Assignment, Explicit, Implicit};
 use crate::lift::{fall_back, row_by_row};
+use crate::math::float_range;
 use crate::{Call, Registry, Scalar};
 
 pub(crate) const INTEGERS: [(&str, Kind); 3] = [("int2", Kind::Int2), ("int4", Kind::Int4), ("int8", Kind::Int8)];
@@ -208,9 +209,4 @@ fn strings(r: &mut Registry) {
                 .cast(Implicit);
         }
     }
-}
-
-#[cold]
-pub(crate) fn float_range(problem: &str) -> pgsub_types::Error {
-    error!(NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: {problem}")
 }

@@ -61,12 +61,20 @@ impl Numeric {
     }
 
     pub fn add(&self, other: &Self) -> Result<Self> {
-        Ok(match (self, other) {
-            (Self::Finite(left), Self::Finite(right)) => return left.add(right).checked(),
+        match self.add_unbounded(other) {
+            Self::Finite(sum) => sum.checked(),
+            special => Ok(special),
+        }
+    }
+
+    /// For a running total, which may pass the type's limit on its way.
+    pub fn add_unbounded(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Finite(left), Self::Finite(right)) => Self::Finite(left.add(right)),
             (Self::NaN, _) | (_, Self::NaN) => Self::NaN,
             (infinite, Self::Finite(_)) | (Self::Finite(_), infinite) => infinite.clone(),
             _ => Self::infinity(self.signum() + other.signum()),
-        })
+        }
     }
 
     pub fn subtract(&self, other: &Self) -> Result<Self> {

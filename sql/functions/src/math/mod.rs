@@ -1,0 +1,25 @@
+//! Arithmetic and the mathematical functions.
+
+mod float;
+mod integer;
+mod numeric;
+mod random;
+mod trigonometry;
+
+use pgsub_types::{Error, error};
+
+use crate::Registry;
+pub(crate) use float::{float_range, no_overflow, rounded_to};
+
+pub(crate) fn register(r: &mut Registry) {
+    integer::register(r);
+    float::register(r);
+    trigonometry::register(r);
+    numeric::register(r);
+    random::register(r);
+}
+
+#[cold]
+pub(crate) fn division_by_zero() -> Error {
+    error!(DIVISION_BY_ZERO, "division by zero")
+}
