@@ -3,6 +3,7 @@
 //! A function is written once, on single values. The adapters in `lift` and `accumulate` run it over vectors.
 
 mod accumulate;
+mod aggregate;
 mod call;
 mod cast;
 mod compare;
@@ -11,6 +12,7 @@ mod formatting;
 mod function;
 mod json;
 mod lift;
+mod math;
 mod registry;
 pub mod rows;
 mod text_search;
@@ -25,6 +27,8 @@ pub use registry::{Cast, CastContext, Entry, Operator, Registry};
 fn register_builtins(r: &mut Registry) {
     cast::register(r);
     compare::register(r);
+    math::register(r);
+    aggregate::register(r);
     datetime::register(r);
     formatting::register(r);
     json::register(r);

@@ -120,7 +120,9 @@ impl State for Rank {
     fn add(&mut self, call: &Call, args: &[Datum]) -> Result<()> {
         let (sought, row) = args.split_at(args.len() / 2);
         let types = &call.arg_types[sought.len()..];
-        let compare = |(index, order): (usize, &SortOrder)| order.compare(&types[index], call.collation, row[index], sought[index]);
+        let compare = |(index, order): (usize, &SortOrder)| {
+            order.compare(&types[index], call.collation, row[index], sought[index])
+        };
         self.rows += 1;
         match self.order.iter().enumerate().map(compare).find(|ordering| ordering.is_ne()) {
             None => self.peers += 1,

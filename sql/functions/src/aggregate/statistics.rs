@@ -113,7 +113,8 @@ impl State for Moments {
             *self = other;
         } else if other.count > 0.0 {
             let count = self.count + other.count;
-            let (x, y) = (no_overflow(self.x + other.x, self.x, other.x)?, no_overflow(self.y + other.y, self.y, other.y)?);
+            let (x, y) =
+                (no_overflow(self.x + other.x, self.x, other.x)?, no_overflow(self.y + other.y, self.y, other.y)?);
             let (dx, dy) = (self.x / self.count - other.x / other.count, self.y / self.count - other.y / other.count);
             let weight = self.count * other.count;
             let xx = spread_after(self.xx + other.xx, weight * dx * dx / count, x.is_finite())?;

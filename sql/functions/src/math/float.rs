@@ -33,7 +33,8 @@ fn in_range(result: f64, a: f64, b: f64) -> Result<f64> {
 
 pub(super) fn register(r: &mut Registry) {
     for (left, right) in [("float4", "float4"), ("float4", "float8"), ("float8", "float4"), ("float8", "float8")] {
-        let (result, kind) = if left == "float4" && right == left { (left, Kind::Float4) } else { ("float8", Kind::Float8) };
+        let (result, kind) =
+            if left == "float4" && right == left { (left, Kind::Float4) } else { ("float8", Kind::Float8) };
         let signature = |name| format!("{}{name}({left}, {right}) -> {result}", name_prefix(left, right));
         r.binary(&signature("pl"), move |a: f64, b: f64| no_overflow(rounded_to(kind, a + b), a, b)).operator("+");
         r.binary(&signature("mi"), move |a: f64, b: f64| no_overflow(rounded_to(kind, a - b), a, b)).operator("-");
@@ -102,7 +103,10 @@ fn power(base: f64, exponent: f64) -> Result<f64> {
         bail!(INVALID_ARGUMENT_FOR_POWER_FUNCTION, "zero raised to a negative power is undefined");
     }
     if base < 0.0 && exponent.floor() < exponent {
-        bail!(INVALID_ARGUMENT_FOR_POWER_FUNCTION, "a negative number raised to a non-integer power yields a complex result");
+        bail!(
+            INVALID_ARGUMENT_FOR_POWER_FUNCTION,
+            "a negative number raised to a non-integer power yields a complex result"
+        );
     }
     in_range(base.powf(exponent), base, exponent)
 }
@@ -129,6 +133,7 @@ fn width_bucket(value: f64, low: f64, high: f64, count: i64) -> Result<i64> {
     if value >= high {
         return narrow(Kind::Int4, Some(count + 1));
     }
-    let [value, low, high] = [value, low, high].map(|number| if (high - low).is_finite() { number } else { number / 2.0 });
+    let [value, low, high] =
+        [value, low, high].map(|number| if (high - low).is_finite() { number } else { number / 2.0 });
     Ok(((count as f64 * ((value - low) / (high - low))) as i64 + 1).min(count))
 }

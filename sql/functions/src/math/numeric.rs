@@ -63,7 +63,8 @@ pub(super) fn register(r: &mut Registry) {
     r.scalar("pg_lsn_mi(pg_lsn, pg_lsn) -> numeric", |_, args| Ok(lsn(args[0]).subtract(&lsn(args[1]))?.to_value()))
         .operator("-")
         .alias("pg_wal_lsn_diff");
-    r.scalar("pg_lsn_pli(pg_lsn, numeric) -> pg_lsn", |_, args| to_lsn(&lsn(args[0]).add(&number(args[1]))?)).operator("+");
+    r.scalar("pg_lsn_pli(pg_lsn, numeric) -> pg_lsn", |_, args| to_lsn(&lsn(args[0]).add(&number(args[1]))?))
+        .operator("+");
     r.scalar("numeric_pl_pg_lsn(numeric, pg_lsn) -> pg_lsn", |_, args| to_lsn(&lsn(args[1]).add(&number(args[0]))?))
         .operator("+");
     r.scalar("pg_lsn_mii(pg_lsn, numeric) -> pg_lsn", |_, args| to_lsn(&lsn(args[0]).subtract(&number(args[1]))?))
@@ -99,7 +100,8 @@ fn width_bucket(args: &[Datum]) -> Result<i64> {
     if value < low {
         return Ok(0);
     }
-    let before = value.min(high.clone()).subtract(&low)?.multiply(&count.into())?.divide_whole(&high.subtract(&low)?)?;
+    let before =
+        value.min(high.clone()).subtract(&low)?.multiply(&count.into())?.divide_whole(&high.subtract(&low)?)?;
     narrow(Kind::Int4, before.to_i64().map(|before| before + 1))
 }
 
@@ -133,7 +135,11 @@ fn pairwise(left: &[i64], right: &[i64], operation: impl Fn(i64, i64) -> (i64, b
 
 fn rescaled(units: Cow<'_, [i64]>, from: u8, to: u8) -> Option<Cow<'_, [i64]>> {
     let factor = Decimal { units: 1, scale: from }.round(to)?.units;
-    if factor == 1 { Some(units) } else { pairwise(&units, &units, |units, _| units.overflowing_mul(factor)).map(Cow::Owned) }
+    if factor == 1 {
+        Some(units)
+    } else {
+        pairwise(&units, &units, |units, _| units.overflowing_mul(factor)).map(Cow::Owned)
+    }
 }
 
 impl Exact {
@@ -147,7 +153,8 @@ impl Exact {
 
     fn columns(self, left: &Vector, right: &Vector) -> Option<Data> {
         let ((left, left_scale), (right, right_scale)) = (units_and_scale(left)?, units_and_scale(right)?);
-        let scale = self.small(Decimal { units: 0, scale: left_scale }, Decimal { units: 0, scale: right_scale })?.scale;
+        let scale =
+            self.small(Decimal { units: 0, scale: left_scale }, Decimal { units: 0, scale: right_scale })?.scale;
         if let Self::Multiply = self {
             return Some(Data::Decimal { units: pairwise(&left, &right, i64::overflowing_mul)?, scale });
         }

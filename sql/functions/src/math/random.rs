@@ -125,7 +125,10 @@ fn version(uuid: &[u8]) -> Option<i64> {
 fn timestamp(uuid: &[u8]) -> Option<i64> {
     let field = |bytes: &[u8]| bytes.iter().fold(0, |value, byte| value << 8 | i64::from(*byte));
     let since_1970 = match version(uuid)? {
-        1 => ((field(&uuid[6..8]) & 0xFFF) << 48 | field(&uuid[4..6]) << 32 | field(&uuid[..4])) / 10 - GREGORIAN_MICROSECONDS,
+        1 => {
+            ((field(&uuid[6..8]) & 0xFFF) << 48 | field(&uuid[4..6]) << 32 | field(&uuid[..4])) / 10
+                - GREGORIAN_MICROSECONDS
+        }
         7 => field(&uuid[..6]) * 1000,
         _ => return None,
     };
