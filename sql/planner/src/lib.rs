@@ -1,3 +1,5 @@
 //! Text in, plan out.
 
+pub mod bind;
 pub mod parse;
+pub mod plan;

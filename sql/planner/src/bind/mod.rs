@@ -1,0 +1,213 @@
+//! Binding: names become columns and catalog objects, and every expression gets its type by PostgreSQL's rules.
+//!
+//! Privileges and row security are settled here too, for the role of the search path, so a bound statement holds for
+//! one catalog version and one search path.
+
+mod aggregate;
+mod array;
+mod assign;
+mod bound;
+mod call;
+mod change;
+mod clause;
+mod coerce;
+mod collate;
+mod column;
+mod column_name;
+mod compare;
+mod cte;
+mod expr;
+mod from;
+mod grouping;
+mod insert;
+mod merge;
+mod overload;
+mod polymorphic;
+mod query;
+mod relation;
+mod row_expr;
+mod scope;
+mod select;
+mod table_function;
+mod target;
+mod type_name;
+mod window;
+
+use pgsub_catalog::{Catalog, SearchPath};
+use pgsub_functions::Registry;
+use pgsub_types::{Env, Oid, Result, Type, Typmod, bail};
+
+pub use self::bound::*;
+pub use self::clause::Clause;
+pub use self::column_name::column_name;
+pub use self::row_expr::{Expected, RowScope};
+use self::scope::Level;
+use crate::parse::ast::{DataStatement, Position};
+use crate::plan::{Columns, CteId, Query};
+
+/// Names that a routine's body can use besides columns: its arguments and variables.
+pub trait Variables {
+    /// The variable that the leading parts of a dotted name stand for, if any. The rest are fields.
+    fn find(&self, names: &[String]) -> Option<Variable>;
+
+    /// Whether a name that is both a column and a variable is an error. Otherwise the column wins.
+    fn conflicts_with_columns(&self) -> bool;
+}
+
+pub struct Variable {
+    /// Which parameter holds it, from 0.
+    pub parameter: usize,
+    pub ty: Type,
+    pub typmod: Typmod,
+    /// How many parts of the name it took.
+    pub parts: usize,
+}
+
+/// Binds one statement or expression.
+pub struct Binder<'a> {
+    catalog: &'a Catalog,
+    registry: &'a Registry,
+    env: &'a dyn Env,
+    path: &'a SearchPath,
+    /// The text being bound comes from the catalog, and so has its names qualified.
+    stored_depth: usize,
+    /// Whose privileges apply: within a view, its owner's.
+    role: Option<Oid>,
+    variables: Option<&'a dyn Variables>,
+    parameters: Vec<Type>,
+    /// The statement may use more parameters than were declared.
+    infers_parameters: bool,
+    references: Option<&'a mut Vec<Reference>>,
+    /// Whether a table whose policies would hide rows is read through them, or refused.
+    row_security: bool,
+    columns: Columns,
+    /// The queries being bound, outermost first.
+    levels: Vec<Level<'a>>,
+    /// The views and the tables with policies that are being expanded.
+    expanding: Vec<Oid>,
+    /// How far the binder has recursed; views add up.
+    depth: u32,
+    cte_count: u32,
+    cte_changes: Vec<(CteId, Change)>,
+    tables: Vec<(Oid, TableAccess)>,
+    reads_session: bool,
+}
+
+impl<'a> Binder<'a> {
+    /// `env` is what constants are read by.
+    pub fn new(catalog: &'a Catalog, registry: &'a Registry, path: &'a SearchPath, env: &'a dyn Env) -> Self {
+        Self {
+            catalog,
+            registry,
+            env,
+            path,
+            stored_depth: 0,
+            role: path.role,
+            variables: None,
+            parameters: Vec::new(),
+            infers_parameters: false,
+            references: None,
+            row_security: true,
+            columns: Columns::default(),
+            levels: Vec::new(),
+            expanding: Vec::new(),
+            depth: 0,
+            cte_count: 0,
+            cte_changes: Vec::new(),
+            tables: Vec::new(),
+            reads_session: false,
+        }
+    }
+
+    /// Allows `$n`. Those declared `unknown`, and any beyond `declared`, get the type that their use implies.
+    pub fn with_parameters(self, declared: Vec<Type>) -> Self {
+        Self { parameters: declared, infers_parameters: true, ..self }
+    }
+
+    /// For a routine's body, in which `$n` are exactly the `arguments`.
+    pub fn with_variables(self, arguments: Vec<Type>, variables: &'a dyn Variables) -> Self {
+        Self { parameters: arguments, variables: Some(variables), ..self }
+    }
+
+    /// The `row_security` setting.
+    pub fn with_row_security(self, row_security: bool) -> Self {
+        Self { row_security, ..self }
+    }
+
+    /// Notes the objects that the text names, and checks no table privileges: the text is to be stored, not run.
+    pub fn recording(self, references: &'a mut Vec<Reference>) -> Self {
+        Self { references: Some(references), role: None, ..self }
+    }
+
+    pub fn statement(mut self, statement: &DataStatement) -> Result<BoundStatement> {
+        let (body, columns) = match statement {
+            DataStatement::Query(query) => {
+                let rows = self.query(query)?;
+                let (branch, columns) = self.finish_rows(rows)?;
+                let query = Query { plan: branch.plan, output: branch.output, columns: Columns::default() };
+                (Body::Query(query), Some(columns))
+            }
+            DataStatement::Change(change) => {
+                let (change, columns) = self.change(change)?;
+                (Body::Change(change.into()), columns)
+            }
+        };
+        let mut bound = BoundStatement {
+            body,
+            columns,
+            parameters: self.settled_parameters()?,
+            cte_changes: self.cte_changes,
+            tables: self.tables,
+            reads_session: self.reads_session,
+        };
+        for (_, change) in &mut bound.cte_changes {
+            change.source.columns = self.columns.clone();
+        }
+        match &mut bound.body {
+            Body::Query(query) => query.columns = self.columns,
+            Body::Change(change) => change.source.columns = self.columns,
+        }
+        Ok(bound)
+    }
+
+    fn settled_parameters(&mut self) -> Result<Vec<Type>> {
+        if let Some(index) = self.parameters.iter().position(|ty| *ty == Type::UNKNOWN) {
+            bail!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", index + 1);
+        }
+        Ok(std::mem::take(&mut self.parameters))
+    }
+
+    fn record(&mut self, position: Position, target: Referent) {
+        if let Some(references) = self.references.as_mut().filter(|_| self.stored_depth == 0) {
+            references.push(Reference { position, target });
+        }
+    }
+
+    /// Runs a look-up with the search path that the text being bound was written for.
+    fn along_path<T>(&self, find: impl FnOnce(&SearchPath) -> T) -> T {
+        if self.stored_depth == 0 { find(self.path) } else { find(&SearchPath::empty(self.path.database)) }
+    }
+
+    /// Binds text from the catalog, which sees nothing of the statement around it.
+    fn stored<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (levels, variables) = (std::mem::take(&mut self.levels), self.variables.take());
+        self.stored_depth += 1;
+        let bound = self.deeper(bind);
+        self.stored_depth -= 1;
+        (self.levels, self.variables) = (levels, variables);
+        bound.map_err(|mut error| {
+            error.position = None;
+            error
+        })
+    }
+
+    fn deeper<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth > 2 * crate::parse::DEPTH_MAX {
+            bail!(STATEMENT_TOO_COMPLEX, "stack depth limit exceeded");
+        }
+        self.depth += 1;
+        let bound = bind(self);
+        self.depth -= 1;
+        bound
+    }
+}

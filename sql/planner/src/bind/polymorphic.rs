@@ -1,0 +1,98 @@
+//! What `anyelement` and its kin stand for in one call.
+
+use pgsub_functions::CastContext;
+use pgsub_types::{Kind, Result, Type, error, oid, range};
+
+use super::Binder;
+use super::coerce::array_type;
+
+#[derive(Default)]
+pub(super) struct Instance {
+    element: Option<Type>,
+    array: Option<Type>,
+    range: Option<Type>,
+    compatible: Option<Type>,
+    compatible_range: Option<Type>,
+}
+
+pub(super) fn is_polymorphic(ty: &Type) -> bool {
+    ty.kind() == Kind::Pseudo && *ty != Type::ANY && ty.name().starts_with("any")
+}
+
+/// Sets the slot, unless it holds another type.
+fn agree(slot: &mut Option<Type>, ty: &Type) -> Option<()> {
+    (slot.get_or_insert_with(|| ty.clone()) == ty).then_some(())
+}
+
+fn range_of_multirange(multirange: &Type) -> Option<&'static Type> {
+    range::family(multirange).map(|[_, range, _]| range).filter(|_| multirange.kind() == Kind::Multirange)
+}
+
+fn range_element(range: &Type) -> Option<&'static Type> {
+    (range.kind() == Kind::Range).then(|| range::subtype(range))
+}
+
+impl Binder<'_> {
+    /// `None` if the arguments contradict one another.
+    pub(super) fn instantiate(&self, declared: &[Type], given: &[Type]) -> Option<Instance> {
+        let mut instance = Instance::default();
+        let mut compatible = Vec::new();
+        for (declared, given) in declared.iter().zip(given).filter(|(_, given)| **given != Type::UNKNOWN) {
+            let base = given.base();
+            match declared.oid() {
+                oid::ANYELEMENT | oid::ANYNONARRAY | oid::ANYENUM => agree(&mut instance.element, given)?,
+                oid::ANYARRAY if *base == Type::ANYARRAY => agree(&mut instance.array, base)?,
+                oid::ANYARRAY => agree(&mut instance.array, base).and(agree(&mut instance.element, base.element()?))?,
+                oid::ANYRANGE => agree(&mut instance.range, base)?,
+                oid::ANYMULTIRANGE => agree(&mut instance.range, range_of_multirange(base)?)?,
+                oid::ANYCOMPATIBLE | oid::ANYCOMPATIBLENONARRAY => compatible.push(given.clone()),
+                oid::ANYCOMPATIBLEARRAY => compatible.push(base.element()?.clone()),
+                oid::ANYCOMPATIBLERANGE => agree(&mut instance.compatible_range, base)?,
+                oid::ANYCOMPATIBLEMULTIRANGE => agree(&mut instance.compatible_range, range_of_multirange(base)?)?,
+                _ => {}
+            }
+        }
+        if let Some(range) = &instance.range {
+            agree(&mut instance.element, range_element(range)?)?;
+        }
+        if let Some(range) = &instance.compatible_range {
+            instance.compatible = Some(range_element(range)?.clone());
+        }
+        if !compatible.is_empty() {
+            let common = self.find_common_type(instance.compatible.iter().chain(&compatible)).ok()?;
+            compatible.iter().all(|ty| self.can_coerce(ty, &common, CastContext::Implicit)).then_some(())?;
+            agree(&mut instance.compatible, &common)?;
+        }
+        let is_array = |ty: &Option<Type>| ty.as_ref().is_some_and(|ty| ty.element().is_some());
+        let fits = |declared: &Type| match declared.oid() {
+            oid::ANYNONARRAY => !is_array(&instance.element),
+            oid::ANYCOMPATIBLENONARRAY => !is_array(&instance.compatible),
+            oid::ANYENUM => instance.element.as_ref().is_some_and(|ty| ty.kind() == Kind::Enum && !ty.is_domain()),
+            _ => true,
+        };
+        declared.iter().all(fits).then_some(instance)
+    }
+}
+
+impl Instance {
+    pub fn resolve(&self, declared: &Type) -> Result<Type> {
+        let multirange =
+            |range: &Option<Type>| range::family(range.as_ref()?).map(|[_, _, multirange]| multirange.clone());
+        let compatible = || self.compatible.clone().unwrap_or(Type::TEXT);
+        let resolved = match declared.oid() {
+            oid::ANYELEMENT | oid::ANYNONARRAY | oid::ANYENUM => self.element.clone(),
+            oid::ANYARRAY if self.array.is_some() => self.array.clone(),
+            oid::ANYARRAY => self.element.as_ref().map(array_type).transpose()?,
+            oid::ANYRANGE => self.range.clone(),
+            oid::ANYMULTIRANGE => multirange(&self.range),
+            oid::ANYCOMPATIBLE | oid::ANYCOMPATIBLENONARRAY => Some(compatible()),
+            oid::ANYCOMPATIBLEARRAY => Some(array_type(&compatible())?),
+            oid::ANYCOMPATIBLERANGE => self.compatible_range.clone(),
+            oid::ANYCOMPATIBLEMULTIRANGE => multirange(&self.compatible_range),
+            _ => Some(declared.clone()),
+        };
+        resolved.ok_or_else(|| {
+            error!(DATATYPE_MISMATCH, "could not determine polymorphic type because input has type unknown")
+        })
+    }
+}

@@ -1,0 +1,294 @@
+//! Reading tables and views, with their privileges and row security.
+
+use pgsub_catalog::{PUBLIC, Privileges, Relation, RelationKind};
+use pgsub_types::{Error, Oid, Result, Type, Value, bail, error};
+
+use super::collate::Derivation;
+use super::expr::Typed;
+use super::scope::{Lockable, Range, ScopeColumn};
+use super::{Binder, Clause, Referent, TableAccess};
+use crate::parse::ast::{self, QualifiedName};
+use crate::parse::{parse_expr, parse_query};
+use crate::plan::{ColumnId, Expr, Plan, ScanColumn, TableScan, VirtualScan};
+
+pub(super) fn permission_denied(relation: &Relation) -> Error {
+    error!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", relation.kind.noun(), relation.name)
+}
+
+fn is_on(view: &Relation, option: &str) -> bool {
+    view.option(option).is_some_and(|value| matches!(value, "true" | "on" | "1" | "yes"))
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn find_relation(&mut self, name: &QualifiedName, aliased: bool) -> Result<&'a Relation> {
+        let (catalog, schema) = (self.catalog, self.schema_of(name)?);
+        let relation = self
+            .along_path(|path| path.relation(catalog, schema, &name.name))
+            .map_err(|error| error.at(name.position))?;
+        if relation.kind == RelationKind::Composite {
+            return Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{}\"", relation.name)
+                .with_detail("This operation is not supported for composite types."));
+        }
+        self.record(name.position, Referent::Relation { oid: relation.oid, aliased });
+        Ok(relation)
+    }
+
+    /// The role to check column by column, if it lacks the privilege on the relation as a whole.
+    pub(super) fn restricted_role(&self, relation: &Relation, privilege: Privileges) -> Option<Oid> {
+        self.role.filter(|role| !self.catalog.relation_privileges(*role, relation).contains(privilege))
+    }
+
+    /// Notes the use, for which the privilege must be held on at least one column.
+    pub(super) fn use_relation(
+        &mut self,
+        relation: &Relation,
+        access: TableAccess,
+        privilege: Privileges,
+    ) -> Result<()> {
+        if let Some(role) = self.restricted_role(relation, privilege)
+            && !relation
+                .columns
+                .iter()
+                .any(|column| self.catalog.column_privileges(role, relation, column.id).contains(privilege))
+        {
+            return Err(permission_denied(relation));
+        }
+        match self.tables.iter_mut().find(|(oid, _)| *oid == relation.oid) {
+            Some((_, known)) => *known = access.max(*known),
+            None => self.tables.push((relation.oid, access)),
+        }
+        Ok(())
+    }
+
+    /// The relation's columns, with `values` for their values.
+    pub(super) fn range_over(&self, relation: &'a Relation, values: impl Iterator<Item = Expr>) -> Range<'a> {
+        let restricted = self.restricted_role(relation, Privileges::SELECT);
+        let columns = relation.columns.iter().zip(values).map(|(column, expr)| ScopeColumn {
+            name: column.name.as_str().into(),
+            value: Typed {
+                expr,
+                typmod: column.typmod,
+                collation: Derivation::implicit(column.collation),
+                position: 0,
+            },
+            origin: Some((relation.oid, column.id)),
+            direct: true,
+            denied: restricted.is_some_and(|role| {
+                !self.catalog.column_privileges(role, relation, column.id).contains(Privileges::SELECT)
+            }),
+        });
+        Range { relation: Some(relation), ..Range::new(relation.name.as_str(), columns.collect()) }
+    }
+
+    /// New ids for the relation's columns and for `tableoid`.
+    pub(super) fn new_image(&mut self, relation: &Relation) -> super::RowImage {
+        let columns = relation.columns.iter().map(|column| self.columns.add(&column.name, column.ty.clone())).collect();
+        super::RowImage { columns, table: self.columns.add("tableoid", Type::OID) }
+    }
+
+    pub(super) fn image_range(&self, relation: &'a Relation, image: &super::RowImage) -> Range<'a> {
+        Range {
+            table_oid: Some(image.table),
+            ..self.range_over(relation, image.columns.iter().map(|id| self.columns.reference(*id)))
+        }
+    }
+
+    /// The row that a stored expression sees. Whoever runs it needs no right to read that row.
+    pub(super) fn relation_range(&mut self, relation: &'a Relation, name: &'a str) -> Range<'a> {
+        let image = self.new_image(relation);
+        Range { name: name.into(), ..self.image_range(relation, &image).unrestricted() }
+    }
+
+    pub(super) fn scan(
+        &mut self,
+        table: &Relation,
+        image: &super::RowImage,
+        alias: &str,
+        only: bool,
+    ) -> (Plan, ColumnId) {
+        let key = self.columns.add("", Type::BYTEA);
+        let attributes =
+            image.columns.iter().zip(&table.columns).map(|(id, column)| (*id, ScanColumn::Attribute(column.id)));
+        let columns = attributes.chain([(image.table, ScanColumn::TableOid), (key, ScanColumn::RowKey)]).collect();
+        (Plan::scan(TableScan::new(table.oid, alias.to_owned(), !only, columns)), key)
+    }
+
+    pub(super) fn named_table(
+        &mut self,
+        table: &ast::TableName,
+        alias: Option<&ast::Alias>,
+        sample: Option<&ast::TableSample>,
+    ) -> Result<(Plan, Range<'a>)> {
+        let not_sampled =
+            || error!(FEATURE_NOT_SUPPORTED, "TABLESAMPLE clause can only be applied to tables and materialized views");
+        if table.name.schema.is_none()
+            && let Some(scan) = self.cte_scan(&table.name.name)?
+        {
+            return if sample.is_some() { Err(not_sampled()) } else { Ok(scan) };
+        }
+        let relation = self.find_relation(&table.name, alias.is_some())?;
+        self.use_relation(relation, TableAccess::Read, Privileges::SELECT)?;
+        let alias = alias.map_or(&relation.name, |alias| &alias.name);
+        match relation.kind {
+            RelationKind::View | RelationKind::Sequence | RelationKind::Virtual if sample.is_some() => {
+                Err(not_sampled())
+            }
+            RelationKind::View => self.view(relation, relation.query.as_ref().map_or("", |query| &query.text)),
+            RelationKind::Sequence => {
+                let state =
+                    format!("SELECT last_value, 0::int8, is_called FROM pg_get_sequence_data({})", relation.oid);
+                self.view(relation, &state)
+            }
+            RelationKind::Virtual => {
+                let image = self.new_image(relation);
+                let columns = image.columns.iter().copied().zip(0..).collect();
+                let plan = Plan::Virtual(VirtualScan { table: relation.oid, alias: alias.clone(), columns });
+                let table_oid = Expr::constant(Value::Int(relation.oid.into()), Type::OID);
+                Ok((plan.compute(vec![(image.table, table_oid)]), self.image_range(relation, &image)))
+            }
+            _ => {
+                let image = self.new_image(relation);
+                let (mut plan, key) = self.scan(relation, &image, alias, table.only);
+                let mut range = self.image_range(relation, &image);
+                if let Some(sample) = sample {
+                    plan = plan.filter(self.sample_condition(sample, key)?);
+                }
+                if let Some(visible) = self.policy_condition(relation, &range, Privileges::SELECT, false)? {
+                    plan = barrier(plan.filter(visible));
+                }
+                range.lockable = Lockable::Tables(vec![(relation.oid, image.table, key)]);
+                Ok((plan, range))
+            }
+        }
+    }
+
+    /// Both methods keep each row by chance, which `SYSTEM` allows.
+    fn sample_condition(&mut self, sample: &ast::TableSample, key: ColumnId) -> Result<Expr> {
+        let ast::TableSample { method, arguments, seed } = sample;
+        if !matches!(method.name.as_str(), "system" | "bernoulli") {
+            return Err(error!(UNDEFINED_OBJECT, "tablesample method {method} does not exist").at(method.position));
+        }
+        let [percent] = &arguments[..] else {
+            bail!(
+                INVALID_TABLESAMPLE_ARGUMENT,
+                "tablesample method {method} requires 1 argument, not {}",
+                arguments.len()
+            );
+        };
+        let mut number = |expr: &ast::Expr, construct| {
+            let value = self.expr_in(expr, Clause::TableFunction)?;
+            Ok(Typed::plain(self.argument_of(construct, value, &Type::FLOAT8)?, expr.position))
+        };
+        let mut arguments: Vec<Typed> = [number(percent, "TABLESAMPLE")]
+            .into_iter()
+            .chain(seed.iter().map(|seed| number(seed, "REPEATABLE")))
+            .collect::<Result<_>>()?;
+        arguments.push(Typed::plain(self.columns.reference(key), 0));
+        Ok(self.builtin("pgsub_sample", arguments, method.position)?.expr)
+    }
+
+    /// Runs `bind` on what a view is made of, with the privileges that the view confers.
+    pub(super) fn inside_view<T>(&mut self, view: &Relation, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.expanding.contains(&view.oid) {
+            bail!(INVALID_OBJECT_DEFINITION, "infinite recursion detected in rules for relation \"{}\"", view.name);
+        }
+        let role = self.role;
+        self.role = role.and(if is_on(view, "security_invoker") { self.path.role } else { Some(view.owner) });
+        self.expanding.push(view.oid);
+        let bound = self.stored(bind);
+        self.expanding.pop();
+        self.role = role;
+        bound
+    }
+
+    fn view(&mut self, view: &'a Relation, text: &str) -> Result<(Plan, Range<'a>)> {
+        let rows = self.inside_view(view, |binder| {
+            let mut rows = binder.query(&*parse_query(text)?)?;
+            for (column, declared) in rows.columns.iter_mut().zip(&view.columns) {
+                column.value = binder.coerce(
+                    column.value.take(),
+                    &declared.ty,
+                    column.value.typmod,
+                    pgsub_functions::CastContext::Assignment,
+                )?;
+            }
+            binder.materialize(rows)
+        })?;
+        let range = self.range_over(view, rows.columns.into_iter().map(|column| column.value.expr));
+        Ok((
+            if is_on(view, "security_barrier") { barrier(rows.plan) } else { rows.plan },
+            Range { lockable: rows.lockable, ..range },
+        ))
+    }
+
+    /// What the table's policies ask of a row for `command`: of one that is written if `checking`, else of one that
+    /// is read. `None` if row security does not apply.
+    pub(super) fn policy_condition(
+        &mut self,
+        table: &'a Relation,
+        row: &Range<'a>,
+        command: Privileges,
+        checking: bool,
+    ) -> Result<Option<Expr>> {
+        let catalog = self.catalog;
+        let exempt = |role: Oid| {
+            catalog.role(role).is_some_and(|role| role.superuser || role.bypass_row_security)
+                || !table.force_row_security && catalog.has_privileges_of(role, table.owner)
+        };
+        let Some(role) = self.role.filter(|role| table.row_security && !exempt(*role)) else { return Ok(None) };
+        if !self.row_security {
+            bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "query would be affected by row-level security policy for table \"{}\"",
+                table.name
+            );
+        }
+        let applies = |policy: &&pgsub_catalog::Policy| {
+            policy.command.is_none_or(|own| own == command)
+                && policy.roles.iter().any(|member| *member == PUBLIC || catalog.has_privileges_of(role, *member))
+        };
+        let (mut permissive, mut restrictive) = (Vec::new(), Vec::new());
+        for policy in table.policies.iter().filter(applies) {
+            let Some(sql) = policy.with_check.as_ref().filter(|_| checking).or(policy.using.as_ref()) else { continue };
+            if self.expanding.contains(&policy.oid) {
+                bail!(
+                    INVALID_OBJECT_DEFINITION,
+                    "infinite recursion detected in policy for relation \"{}\"",
+                    table.name
+                );
+            }
+            self.expanding.push(policy.oid);
+            let condition =
+                self.stored_over(row, &sql.text, Clause::Policy).and_then(|value| self.to_boolean(value, "POLICY"));
+            self.expanding.pop();
+            if policy.restrictive { &mut restrictive } else { &mut permissive }.push(condition?);
+        }
+        restrictive.push(Expr::or(permissive));
+        Ok(Some(Expr::and(restrictive)))
+    }
+
+    /// An expression from the catalog, over a row of its table.
+    pub(super) fn stored_over(&mut self, row: &Range<'a>, text: &str, clause: Clause) -> Result<Typed> {
+        let name = row.relation.map_or("", |table| &table.name);
+        let row = Range {
+            name: name.into(),
+            aliased: false,
+            name_visible: true,
+            columns_visible: true,
+            ..row.clone().unrestricted()
+        };
+        self.stored(|binder| binder.in_level(vec![row], |binder| binder.expr_in(&parse_expr(text)?, clause)))
+    }
+}
+
+impl Range<'_> {
+    pub fn unrestricted(mut self) -> Self {
+        self.columns.iter_mut().for_each(|column| column.denied = false);
+        self
+    }
+}
+
+/// Keeps the user's conditions, whose errors and side effects could reveal a row, above those that hide it.
+fn barrier(plan: Plan) -> Plan {
+    plan.limit(None, Some(Expr::constant(Value::Int(0), Type::INT8)), Vec::new())
+}

@@ -1,0 +1,199 @@
+//! The relation that a statement changes: a table, or simple views down to one.
+
+use pgsub_catalog::{Privileges, Relation, RelationKind};
+use pgsub_types::{Error, Result, bail, error};
+
+use super::scope::Range;
+use super::{Binder, Clause, RowCheck, RowImage, TableAccess};
+use crate::parse::ast::{self, FromItem, QueryBody};
+use crate::parse::parse_query;
+use crate::plan::Expr;
+
+pub(super) struct Target<'a> {
+    /// What the statement names.
+    pub named: &'a Relation,
+    pub alias: Option<String>,
+    pub table: &'a Relation,
+    pub only: bool,
+    /// From `named` inwards, each with its query.
+    views: Vec<(&'a Relation, Box<ast::Select>)>,
+    /// For each column of `named`, its position in `table` unless it is computed.
+    pub positions: Vec<Option<usize>>,
+    /// Whose privileges and policies apply to `table`.
+    role: Option<pgsub_types::Oid>,
+}
+
+/// One version of the row, as each layer sees it.
+pub(super) struct TargetRow<'a> {
+    pub named: Range<'a>,
+    pub table: Range<'a>,
+    /// The `WHERE` of each view, from the innermost out.
+    pub view_conditions: Vec<(&'a Relation, Expr)>,
+}
+
+fn verb(privilege: Privileges) -> &'static str {
+    match privilege {
+        Privileges::INSERT => "insert into",
+        Privileges::UPDATE => "update",
+        _ => "delete from",
+    }
+}
+
+fn not_updatable(view: &Relation, privilege: Privileges, which: &str) -> Error {
+    error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot {} view \"{}\"", verb(privilege), view.name)
+        .with_detail(format!("Views {which} are not automatically updatable."))
+}
+
+/// The view's `SELECT`, or what is wrong with it.
+fn simple_select(query: ast::Query) -> Result<Box<ast::Select>, &'static str> {
+    match query.body {
+        _ if query.with.is_some() => Err("containing WITH"),
+        _ if query.limit.is_some() || query.offset.is_some() => Err("containing LIMIT or OFFSET"),
+        QueryBody::SetOperation { .. } => Err("containing UNION, INTERSECT, or EXCEPT"),
+        QueryBody::Select(select) if select.distinct.is_some() => Err("containing DISTINCT"),
+        QueryBody::Select(select) if !select.group_by.is_empty() => Err("containing GROUP BY"),
+        QueryBody::Select(select) if select.having.is_some() => Err("containing HAVING"),
+        QueryBody::Select(select) if matches!(select.from[..], [FromItem::Table { sample: None, .. }]) => Ok(select),
+        _ => Err("that do not select from a single table or view"),
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn target(&mut self, change: &ast::Change, privileges: &[Privileges]) -> Result<Target<'a>> {
+        let named = self.find_relation(&change.table.name, change.alias.is_some())?;
+        let (alias, only, positions) =
+            (change.alias.clone(), change.table.only, (0..named.columns.len()).map(Some).collect());
+        let mut target = Target { named, alias, table: named, only, views: Vec::new(), positions, role: self.role };
+        self.descend(&mut target, privileges)?;
+        if !target.views.is_empty() {
+            let image = self.new_image(target.table);
+            let row = self.target_row(&target, &image)?.named;
+            let position = |value: &Expr| image.columns.iter().position(|id| Some(*id) == value.as_column());
+            target.positions = row.columns.iter().map(|column| position(&column.value.expr)).collect();
+        }
+        Ok(target)
+    }
+
+    fn descend(&mut self, target: &mut Target<'a>, privileges: &[Privileges]) -> Result<()> {
+        let (relation, first) = (target.table, privileges.first().copied().unwrap_or(Privileges::UPDATE));
+        for privilege in privileges {
+            // Behind a view nothing is checked column by column.
+            if !target.views.is_empty() && self.restricted_role(relation, *privilege).is_some() {
+                return Err(super::relation::permission_denied(relation));
+            }
+            self.use_relation(relation, TableAccess::Write, *privilege)?;
+        }
+        target.role = self.role;
+        let query = match (relation.kind, &relation.query) {
+            (RelationKind::Table | RelationKind::Partitioned, _) => return Ok(()),
+            (RelationKind::View, Some(query)) => parse_query(&query.text)?,
+            (RelationKind::Virtual, _) => {
+                return Err(Error::unsupported(format!("changing the system relation \"{}\"", relation.name)));
+            }
+            (kind, _) => bail!(WRONG_OBJECT_TYPE, "cannot change {} \"{}\"", kind.noun(), relation.name),
+        };
+        if !relation.triggers.is_empty() {
+            return Err(Error::unsupported("changing a view that has triggers"));
+        }
+        let select = simple_select(*query).map_err(|which| not_updatable(relation, first, which))?;
+        self.inside_view(relation, |binder| {
+            if let FromItem::Table { table, .. } = &select.from[0] {
+                (target.table, target.only) = (binder.find_relation(&table.name, false)?, table.only);
+            }
+            target.views.push((relation, select));
+            binder.descend(target, privileges)
+        })
+    }
+
+    pub(super) fn target_row(&mut self, target: &Target<'a>, image: &RowImage) -> Result<TargetRow<'a>> {
+        let role = std::mem::replace(&mut self.role, target.role);
+        let table = self.image_range(target.table, image);
+        let mut row = TargetRow { named: table.clone(), table, view_conditions: Vec::new() };
+        self.role = role;
+        self.see_through(&target.views, &mut row)?;
+        if let Some(alias) = &target.alias {
+            (row.named.name, row.named.aliased) = (alias.clone().into(), true);
+        }
+        Ok(row)
+    }
+
+    fn see_through(&mut self, views: &[(&'a Relation, Box<ast::Select>)], row: &mut TargetRow<'a>) -> Result<()> {
+        let [(view, select), inner @ ..] = views else { return Ok(()) };
+        let columns = self.inside_view(view, |binder| {
+            binder.see_through(inner, row)?;
+            let mut range = row.named.clone();
+            if let FromItem::Table { alias, .. } = &select.from[0] {
+                range.apply_alias(alias.as_ref())?;
+            }
+            binder.in_level(vec![range], |binder| {
+                let columns = binder.select_list(&select.items, Clause::SelectList)?;
+                let calls = binder.level().calls;
+                if calls.aggregates + calls.windows + calls.sets > 0 {
+                    return Err(not_updatable(
+                        view,
+                        Privileges::UPDATE,
+                        "that return aggregate, window or set-returning functions",
+                    ));
+                }
+                if let Some(filter) = &select.filter {
+                    row.view_conditions.push((view, binder.condition(filter, Clause::Where)?));
+                }
+                columns
+                    .into_iter()
+                    .map(|column| Ok(binder.resolve_unknown(column.value)?.expr))
+                    .collect::<Result<Vec<_>>>()
+            })
+        })?;
+        row.named = self.range_over(view, columns.into_iter());
+        Ok(())
+    }
+
+    /// What the policies ask of a row of the target's table, for all of `commands`.
+    pub(super) fn target_policies(
+        &mut self,
+        target: &Target<'a>,
+        row: &TargetRow<'a>,
+        commands: &[Privileges],
+        checking: bool,
+    ) -> Result<Vec<Expr>> {
+        let role = std::mem::replace(&mut self.role, target.role);
+        let condition =
+            |command: &Privileges| self.policy_condition(target.table, &row.table, *command, checking).transpose();
+        let conditions = commands.iter().filter_map(condition).collect();
+        self.role = role;
+        conditions
+    }
+
+    /// What a row that `commands` wrote must meet.
+    pub(super) fn written_row_checks(
+        &mut self,
+        target: &Target<'a>,
+        image: &RowImage,
+        commands: &[Privileges],
+    ) -> Result<Vec<RowCheck>> {
+        if target.views.is_empty() && !target.table.row_security {
+            return Ok(Vec::new());
+        }
+        let row = self.target_row(target, image)?;
+        let mut checks =
+            policy_checks(target.table, self.target_policies(target, &row, commands, true)?, "new row", "");
+        for (view, condition) in row.view_conditions {
+            let mut outer = target.views.iter().map(|(outer, _)| outer).take_while(|outer| outer.oid != view.oid);
+            if view.option("check_option").is_some()
+                || outer.any(|outer| outer.option("check_option") == Some("cascaded"))
+            {
+                let error =
+                    error!(WITH_CHECK_OPTION_VIOLATION, "new row violates check option for view \"{}\"", view.name);
+                checks.push(RowCheck { condition, error });
+            }
+        }
+        Ok(checks)
+    }
+}
+
+pub(super) fn policy_checks(table: &Relation, conditions: Vec<Expr>, row: &str, part: &str) -> Vec<RowCheck> {
+    let error = || {
+        error!(INSUFFICIENT_PRIVILEGE, "{row} violates row-level security policy{part} for table \"{}\"", table.name)
+    };
+    conditions.into_iter().map(|condition| RowCheck { condition, error: error() }).collect()
+}
