@@ -13,8 +13,10 @@ mod function;
 mod json;
 mod lift;
 mod math;
+mod pattern;
 mod registry;
 pub mod rows;
+mod string;
 mod text_search;
 
 pub use accumulate::State;
@@ -28,6 +30,8 @@ fn register_builtins(r: &mut Registry) {
     cast::register(r);
     compare::register(r);
     math::register(r);
+    string::register(r);
+    pattern::register(r);
     aggregate::register(r);
     datetime::register(r);
     formatting::register(r);

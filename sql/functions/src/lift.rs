@@ -157,7 +157,11 @@ lane!(bool, Bool);
 
 /// Computes each row where no argument is NULL.
 #[inline]
-pub(crate) fn map_rows<R: Lane>(args: &[&Vector], rows: usize, mut row: impl FnMut(usize) -> Result<R>) -> Result<Vector> {
+pub(crate) fn map_rows<R: Lane>(
+    args: &[&Vector],
+    rows: usize,
+    mut row: impl FnMut(usize) -> Result<R>,
+) -> Result<Vector> {
     let (nulls, mut values) = (any_null(args), vec![R::default(); rows]);
     let marks = nulls.as_deref();
     for (index, value) in values.iter_mut().enumerate() {

@@ -36,12 +36,14 @@ fn failed(error: fancy_regex::Error) -> Error {
 fn compile(call: &Call, source: &str, mut options: Options, needs_extent: bool) -> Result<Rc<Compiled>> {
     options.ascii = call.collation.case_rules() == CaseRules::Ascii;
     CACHE.with_borrow_mut(|cache| {
-        let is_wanted = |old: &Rc<Compiled>| old.source == source && (old.options, old.needs_extent) == (options, needs_extent);
+        let is_wanted =
+            |old: &Rc<Compiled>| old.source == source && (old.options, old.needs_extent) == (options, needs_extent);
         if let Some(index) = cache.iter().position(is_wanted) {
             cache[..=index].rotate_right(1);
         } else {
             let translated = translate(source, options)?;
-            let built = RegexBuilder::new(&translated.pattern).leftmost_longest(needs_extent && !translated.is_lazy).build();
+            let built =
+                RegexBuilder::new(&translated.pattern).leftmost_longest(needs_extent && !translated.is_lazy).build();
             let regex = built.or_else(|error| invalid(&error.to_string()))?;
             cache.truncate(CACHED_MAX - 1);
             cache.insert(0, Rc::new(Compiled { source: source.to_owned(), options, needs_extent, regex }));
@@ -68,7 +70,9 @@ fn read_flags(flags: Option<&Datum>, function: Option<&str>) -> Result<(Options,
         }
     }
     match function {
-        Some(function) if flags.contains('g') => bail!(INVALID_PARAMETER_VALUE, "{function}() does not support the \"global\" option"),
+        Some(function) if flags.contains('g') => {
+            bail!(INVALID_PARAMETER_VALUE, "{function}() does not support the \"global\" option")
+        }
         _ => Ok((options, flags.contains('g'))),
     }
 }
@@ -86,11 +90,13 @@ impl<'a> Search<'a> {
         let from = char_offset(self.text.as_bytes(), skipped);
         let mut from = (char_count(&self.text.as_bytes()[..from]) == skipped).then_some(from);
         std::iter::from_fn(move || {
-            let captures = self.compiled.regex.captures_from_pos(self.text, from.take()?).map_err(failed).transpose()?;
+            let captures =
+                self.compiled.regex.captures_from_pos(self.text, from.take()?).map_err(failed).transpose()?;
             Some(captures.map(|captures| {
                 let found: Match = captures.iter().map(|group| Some(group?.range())).collect();
                 let whole = whole(&found);
-                let step = if whole.is_empty() { self.text[whole.end..].chars().next().map(char::len_utf8) } else { Some(0) };
+                let step =
+                    if whole.is_empty() { self.text[whole.end..].chars().next().map(char::len_utf8) } else { Some(0) };
                 from = step.map(|step| whole.end + step);
                 found
             }))
@@ -107,9 +113,14 @@ impl<'a> Search<'a> {
 
     /// The range of a group in the `n`th match.
     fn locate(&self, start: i64, n: i64, group: i64) -> Result<Option<Range<usize>>> {
-        let Some(found) = self.matches(start).take(n as usize).try_fold((0, None), |(count, _), found| {
-            found.map(|found| (count + 1, (count + 1 == n).then_some(found)))
-        })?.1 else { return Ok(None) };
+        let Some(found) = self
+            .matches(start)
+            .take(n as usize)
+            .try_fold((0, None), |(count, _), found| found.map(|found| (count + 1, (count + 1 == n).then_some(found))))?
+            .1
+        else {
+            return Ok(None);
+        };
         Ok(if group == 0 { found.first() } else { groups_or_whole(&found).get(group as usize - 1) }.cloned().flatten())
     }
 
@@ -223,7 +234,9 @@ fn with_flags(r: &mut Registry) {
         });
     }
     for signature in flagged("regexp_split_to_array", "text[]") {
-        r.scalar(&signature, |call, args| Ok(array::pack(Search::new(call, args, 2, Some("regexp_split_to_array"))?.split()?)));
+        r.scalar(&signature, |call, args| {
+            Ok(array::pack(Search::new(call, args, 2, Some("regexp_split_to_array"))?.split()?))
+        });
     }
     for signature in flagged("regexp_split_to_table", "text") {
         r.set(&signature, |call, args| {
@@ -236,7 +249,9 @@ fn with_flags(r: &mut Registry) {
 }
 
 fn with_positions(r: &mut Registry) {
-    for signature in &overloads("regexp_replace", &["replacement text", "start int4", "N int4", "flags text"], "text")[1..] {
+    for signature in
+        &overloads("regexp_replace", &["replacement text", "start int4", "N int4", "flags text"], "text")[1..]
+    {
         r.bytes(signature, |call, args, out| {
             let (start, n) = (parameter(args, 3, "start", 1)?, parameter(args, 4, "n", 0)?);
             Search::new(call, args, 5, None)?.replace(args[2].text(), start, args.get(4).map(|_| n), out)
@@ -248,7 +263,9 @@ fn with_positions(r: &mut Registry) {
             search.matches(start).try_fold(0, |count, found| found.map(|_| count + 1)).map(Value::Int)
         });
     }
-    for signature in overloads("regexp_instr", &["start int4", "N int4", "endoption int4", "flags text", "subexpr int4"], "int4") {
+    for signature in
+        overloads("regexp_instr", &["start int4", "N int4", "endoption int4", "flags text", "subexpr int4"], "int4")
+    {
         r.scalar(&signature, |call, args| {
             let (start, n) = (parameter(args, 2, "start", 1)?, parameter(args, 3, "n", 1)?);
             let (at_end, group) = (parameter(args, 4, "endoption", 0)? == 1, parameter(args, 6, "subexpr", 0)?);
@@ -260,7 +277,8 @@ fn with_positions(r: &mut Registry) {
     for signature in overloads("regexp_substr", &["start int4", "N int4", "flags text", "subexpr int4"], "text") {
         r.slice(&signature, |call, args| {
             let (start, n) = (parameter(args, 2, "start", 1)?, parameter(args, 3, "n", 1)?);
-            let (group, search) = (parameter(args, 5, "subexpr", 0)?, Search::new(call, args, 4, Some("regexp_substr"))?);
+            let (group, search) =
+                (parameter(args, 5, "subexpr", 0)?, Search::new(call, args, 4, Some("regexp_substr"))?);
             Ok(search.part(search.locate(start, n, group)?))
         });
     }

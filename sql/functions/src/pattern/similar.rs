@@ -28,7 +28,10 @@ fn to_regex(pattern: &str, escape: &str, shorten_start: bool) -> Result<String> 
             _ if Some(char) == escape => match chars.next() {
                 Some('"') if bracket_depth == 0 => {
                     let Some(mark) = ["){1,1}?(", "){1,1}(?:"].get(marks) else {
-                        bail!(INVALID_USE_OF_ESCAPE_CHARACTER, "SQL regular expression may not contain more than two escape-double-quote separators");
+                        bail!(
+                            INVALID_USE_OF_ESCAPE_CHARACTER,
+                            "SQL regular expression may not contain more than two escape-double-quote separators"
+                        );
                     };
                     regex.push_str(mark);
                     marks += 1;

@@ -67,7 +67,8 @@ struct Translator<'a> {
 }
 
 pub(super) fn translate(pattern: &str, options: Options) -> Result<Translated> {
-    let mut translator = Translator { rest: pattern, options, out: String::new(), is_lazy: false, open: Vec::new(), groups: 0 };
+    let mut translator =
+        Translator { rest: pattern, options, out: String::new(), is_lazy: false, open: Vec::new(), groups: 0 };
     translator.directives()?;
     translator.body()?;
     Ok(Translated { pattern: translator.out, is_lazy: translator.is_lazy })
@@ -100,7 +101,8 @@ impl Translator<'_> {
         }
         if !self.options.literal {
             self.eat("***:");
-            if self.rest.strip_prefix("(?").is_some_and(|rest| rest.starts_with(char::is_alphabetic)) && self.eat("(?") {
+            if self.rest.strip_prefix("(?").is_some_and(|rest| rest.starts_with(char::is_alphabetic)) && self.eat("(?")
+            {
                 while !self.eat(")") {
                     if !self.next().map_or(Ok(false), |flag| self.options.set(flag))? {
                         return invalid("invalid embedded option");
@@ -117,9 +119,9 @@ impl Translator<'_> {
         while let Some(char) = self.next() {
             can_repeat = match char {
                 _ if self.options.literal => {
- self.literal(char);
- true
- }
+                    self.literal(char);
+                    true
+                }
                 _ if self.options.expanded && char.is_whitespace() => continue,
                 '#' if self.options.expanded => {
                     self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest);
@@ -161,7 +163,7 @@ impl Translator<'_> {
     /// Whether what it read may be repeated.
     fn atom(&mut self, char: char) -> Result<bool> {
         let (text, can_repeat) = match char {
-                        '.' => (if self.options.stop_at_newline { "." } else { "(?s:.)" }, true),
+            '.' => (if self.options.stop_at_newline { "." } else { "(?s:.)" }, true),
             '^' => (if self.options.anchor_lines { "(?m:^)" } else { r"\A" }, false),
             '$' => (if self.options.anchor_lines { "(?m:$)" } else { r"\z" }, false),
             '|' => ("|", false),
@@ -177,13 +179,13 @@ impl Translator<'_> {
             _ => match if char == '\\' { self.escape()? } else { Escape::Char(char) } {
                 Escape::Constraint(constraint) => (constraint, false),
                 Escape::Char(char) => {
-self.literal(char);
-("", true)
-}
+                    self.literal(char);
+                    ("", true)
+                }
                 Escape::Class(class) => {
-self.out.push_str(&class);
-("", true)
-}
+                    self.out.push_str(&class);
+                    ("", true)
+                }
                 Escape::BackReference(group) => {
                     if group > self.groups || self.open.iter().any(|open| open.is_none_or(|open| open == group)) {
                         return invalid("invalid backreference number");
@@ -218,7 +220,11 @@ self.out.push_str(&class);
                     's' => "space",
                     _ => "word",
                 };
-                return Ok(Escape::Class(format!("[{}{}]", if letter.is_uppercase() { "^" } else { "" }, self.class(name)?)));
+                return Ok(Escape::Class(format!(
+                    "[{}{}]",
+                    if letter.is_uppercase() { "^" } else { "" },
+                    self.class(name)?
+                )));
             }
             Some('A') => return Ok(Escape::Constraint(r"\A")),
             Some('Z') => return Ok(Escape::Constraint(r"\z")),
@@ -235,7 +241,9 @@ self.out.push_str(&class);
             Some(digit @ '0'..='9') => {
                 self.rest = start;
                 match self.number(10, 1..=9) {
-                    Some(group) if digit != '0' && (group < 10 || group <= self.groups) => return Ok(Escape::BackReference(group)),
+                    Some(group) if digit != '0' && (group < 10 || group <= self.groups) => {
+                        return Ok(Escape::BackReference(group));
+                    }
                     _ => self.rest = start,
                 }
                 self.number(8, 1..=3)
@@ -243,7 +251,8 @@ self.out.push_str(&class);
             // These are the control characters from BEL on, in order.
             letter => letter.and_then(|letter| "abtnvfr".find(letter)).map(|index| 7 + index as u32),
         };
-        code.and_then(char::from_u32).map_or_else(|| invalid(r"invalid escape \ sequence"), |char| Ok(Escape::Char(char)))
+        code.and_then(char::from_u32)
+            .map_or_else(|| invalid(r"invalid escape \ sequence"), |char| Ok(Escape::Char(char)))
     }
 
     /// The members of a class, to stand between brackets.
@@ -267,7 +276,8 @@ self.out.push_str(&class);
 
     fn member(&mut self) -> Result<Escape> {
         let unbalanced = || error!(INVALID_REGULAR_EXPRESSION, "invalid regular expression: brackets [] not balanced");
-        let Some((_, end)) = [("[:", ":]"), ("[.", ".]"), ("[=", "=]")].into_iter().find(|(start, _)| self.eat(start)) else {
+        let Some((_, end)) = [("[:", ":]"), ("[.", ".]"), ("[=", "=]")].into_iter().find(|(start, _)| self.eat(start))
+        else {
             return match self.next().ok_or_else(unbalanced)? {
                 '\\' if !self.options.plain_escapes => self.escape(),
                 char => Ok(Escape::Char(char)),

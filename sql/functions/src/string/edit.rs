@@ -143,13 +143,16 @@ fn unescape(mut text: &str, out: &mut Vec<u8>) -> Result<()> {
             Some(b'U') => 1..9,
             _ => 0..4,
         };
-        let Some(hex) = escape.get(digits.clone()).filter(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit())) else {
+        let Some(hex) = escape.get(digits.clone()).filter(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        else {
             let hint = r"Unicode escapes must be \XXXX, \+XXXXXX, \uXXXX, or \UXXXXXXXX.";
             return Err(error!(SYNTAX_ERROR, "invalid Unicode escape").with_hint(hint));
         };
         let code = u32::from_str_radix(hex, 16).unwrap_or('\\'.into());
         match char::from_u32(code) {
-            _ if !(1..=0x10FFFF).contains(&code) => bail!(INVALID_PARAMETER_VALUE, "invalid Unicode code point: {code:04X}"),
+            _ if !(1..=0x10FFFF).contains(&code) => {
+                bail!(INVALID_PARAMETER_VALUE, "invalid Unicode code point: {code:04X}")
+            }
             Some(char) => units.extend_from_slice(char.encode_utf16(&mut [0; 2])),
             None => units.push(code as u16),
         }

@@ -43,11 +43,15 @@ pub(super) fn register(r: &mut Registry) {
         });
     }
 
-    r.scalar("convert_to(text, name) -> bytea", |_, args| Ok(encoding(args[1])?.encode(args[0].text())?[..].into())).stable();
-    r.scalar("convert_from(bytea, name) -> text", |_, args| Ok(decoded(args)?.into())).stable();
-    r.scalar("convert(bytea, name, name) -> bytea", |_, args| Ok(encoding(args[2])?.encode(&decoded(args)?)?[..].into()))
+    r.scalar("convert_to(text, name) -> bytea", |_, args| Ok(encoding(args[1])?.encode(args[0].text())?[..].into()))
         .stable();
-    r.scalar("length(bytea, name) -> int4", |_, args| Ok((text::char_count(decoded(args)?.as_bytes()) as i64).into())).stable();
+    r.scalar("convert_from(bytea, name) -> text", |_, args| Ok(decoded(args)?.into())).stable();
+    r.scalar("convert(bytea, name, name) -> bytea", |_, args| {
+        Ok(encoding(args[2])?.encode(&decoded(args)?)?[..].into())
+    })
+    .stable();
+    r.scalar("length(bytea, name) -> int4", |_, args| Ok((text::char_count(decoded(args)?.as_bytes()) as i64).into()))
+        .stable();
 }
 
 /// The byte that holds a field of `bits` bits, and the field's mask.
@@ -60,7 +64,8 @@ fn locate(args: &[Datum], bits: i64) -> Result<(usize, u8)> {
 }
 
 fn encoding(name: Datum) -> Result<Encoding> {
-    Encoding::named(name.text()).ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "invalid encoding name \"{}\"", name.text()))
+    Encoding::named(name.text())
+        .ok_or_else(|| error!(INVALID_PARAMETER_VALUE, "invalid encoding name \"{}\"", name.text()))
 }
 
 fn decoded(args: &[Datum]) -> Result<String> {

@@ -22,7 +22,9 @@ pub(super) fn register(r: &mut Registry) {
     r.scalar("quote_literal(anyelement) -> text", quoted).stable();
     r.scalar("quote_nullable(text) -> text", quoted).lax();
     r.scalar("quote_nullable(anyelement) -> text", quoted).stable().lax();
-    r.scalar("parse_ident(str text, strict bool = true) -> text[]", |_, args| parse_ident(args[0].text(), args[1].bool()));
+    r.scalar("parse_ident(str text, strict bool = true) -> text[]", |_, args| {
+        parse_ident(args[0].text(), args[1].bool())
+    });
 }
 
 fn quoted(call: &Call, args: &[Datum]) -> Result<Value> {
@@ -36,7 +38,8 @@ fn quoted(call: &Call, args: &[Datum]) -> Result<Value> {
 
 fn concatenate(call: &Call, args: &[Datum], first: usize, separator: &[u8]) -> Result<Value> {
     let mut out = Vec::new();
-    for (index, (ty, arg)) in call.arg_types.iter().zip(args).skip(first).filter(|(_, arg)| !arg.is_null()).enumerate() {
+    for (index, (ty, arg)) in call.arg_types.iter().zip(args).skip(first).filter(|(_, arg)| !arg.is_null()).enumerate()
+    {
         out.extend_from_slice(if index > 0 { separator } else { b"" });
         io::write_text(ty, *arg, call.env(), &mut out)?;
         check_size(out.len())?;
@@ -67,7 +70,9 @@ impl Template<'_> {
     fn position(&mut self) -> Result<Option<usize>> {
         let start = self.rest;
         match self.number()? {
-            Some(0) if self.eat('$') => bail!(INVALID_PARAMETER_VALUE, "format specifies argument 0, but arguments are numbered from 1"),
+            Some(0) if self.eat('$') => {
+                bail!(INVALID_PARAMETER_VALUE, "format specifies argument 0, but arguments are numbered from 1")
+            }
             Some(position) if self.eat('$') => return Ok(Some(position as usize)),
             _ => self.rest = start,
         }
@@ -140,7 +145,8 @@ fn parse_ident(text: &str, strict: bool) -> Result<Value> {
     loop {
         let mut name = String::new();
         if rest.starts_with(is_letter) {
-            let end = rest.find(|char| !(is_letter(char) || char.is_ascii_digit() || char == '$')).unwrap_or(rest.len());
+            let end =
+                rest.find(|char| !(is_letter(char) || char.is_ascii_digit() || char == '$')).unwrap_or(rest.len());
             (name, rest) = (rest[..end].to_ascii_lowercase(), &rest[end..]);
         } else {
             while let Some(quoted) = rest.strip_prefix('"') {

@@ -50,7 +50,8 @@ pub(super) fn register(r: &mut Registry) {
         r.scalar(&format!("octet_length({ty}) -> int4"), |_, args| Ok((args[0].bytes().len() as i64).into()));
         r.scalar(&format!("bit_length({ty}) -> int4"), |_, args| Ok((8 * args[0].bytes().len() as i64).into()));
         for more in ["", ", int4"] {
-            r.slice(&format!("substring({ty}, int4{more}) -> {ty}"), move |_, args| unit.substring(args)).alias("substr");
+            r.slice(&format!("substring({ty}, int4{more}) -> {ty}"), move |_, args| unit.substring(args))
+                .alias("substr");
             r.bytes(&format!("overlay({ty}, {ty}, int4{more}) -> {ty}"), move |_, args, out| unit.overlay(args, out));
         }
         let position = r.scalar(&format!("position({ty}, {ty}) -> int4"), move |_, args| {
@@ -91,7 +92,9 @@ pub(super) fn register(r: &mut Registry) {
         r.slice(&format!("{name}(bytea, bytea) -> bytea"), move |_, args| {
             let (bytes, set) = (args[0].bytes(), args[1].bytes());
             let bytes = &bytes[bytes.iter().take_while(|byte| start && set.contains(byte)).count()..];
-            Ok(Datum::Bytes(&bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| end && set.contains(byte)).count()]))
+            Ok(Datum::Bytes(
+                &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| end && set.contains(byte)).count()],
+            ))
         });
     }
     r.slice("split_part(text, text, int4) -> text", |_, args| {
@@ -104,8 +107,10 @@ pub(super) fn register(r: &mut Registry) {
         Ok(Datum::from_text(usize::try_from(index).ok().and_then(|index| parts().nth(index)).unwrap_or("")))
     });
     for null in ["", ", text"] {
-        r.scalar(&format!("string_to_array(text, text{null}) -> text[]"), |_, args| Ok(fields(args).map(array::pack).into()))
-            .lax();
+        r.scalar(&format!("string_to_array(text, text{null}) -> text[]"), |_, args| {
+            Ok(fields(args).map(array::pack).into())
+        })
+        .lax();
         r.set(&format!("string_to_table(text, text{null}) -> text"), string_to_table).lax();
     }
 }
