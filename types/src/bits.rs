@@ -37,12 +37,7 @@ pub(crate) fn receive(mut bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
 
 pub(crate) fn send(bits: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&(bits.len() as i32).to_be_bytes());
-    out.extend(packed(bits));
-}
-
-/// Eight bits to a byte, with zeros to fill the last.
-pub fn packed(bits: &[u8]) -> impl Iterator<Item = u8> {
-    bits.chunks(8).map(|chunk| chunk.iter().fold(0, |byte, bit| byte << 1 | bit & 1) << (8 - chunk.len()))
+    out.extend(bits.chunks(8).map(|chunk| chunk.iter().fold(0, |byte, bit| byte << 1 | bit & 1) << (8 - chunk.len())));
 }
 
 pub(crate) fn encode_typmod(ty: &Type, length: i32) -> Result<Typmod> {

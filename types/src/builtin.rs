@@ -161,7 +161,7 @@ builtin_types! {
     TSTZRANGE = 3910, "tstzrange", Range, b'R', -1, [TSTZRANGE_ARRAY = 3911];
     DATERANGE = 3912, "daterange", Range, b'R', -1, [DATERANGE_ARRAY = 3913];
     INT8RANGE = 3926, "int8range", Range, b'R', -1, [INT8RANGE_ARRAY = 3927];
-    JSONPATH = 4072, "jsonpath", Opaque, b'U', -1, [JSONPATH_ARRAY = 4073];
+    JSONPATH = 4072, "jsonpath", JsonPath, b'U', -1, [JSONPATH_ARRAY = 4073];
     REGNAMESPACE = 4089, "regnamespace", Reg, b'N', 4, [REGNAMESPACE_ARRAY = 4090];
     REGROLE = 4096, "regrole", Reg, b'N', 4, [REGROLE_ARRAY = 4097];
     REGCOLLATION = 4191, "regcollation", Reg, b'N', 4, [REGCOLLATION_ARRAY = 4192];

@@ -30,7 +30,7 @@ impl SortOrder {
 /// replication looks for a row.
 pub fn check_comparable(ty: &Type) -> Result<()> {
     match ty.kind() {
-        Kind::Json | Kind::Void | Kind::Geometric => {
+        Kind::Json | Kind::JsonPath | Kind::Void | Kind::Geometric => {
             bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
         }
         Kind::Opaque | Kind::TsQuery => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),

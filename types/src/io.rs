@@ -168,6 +168,7 @@ pub fn decode_text<'a>(
         datetime::io::kinds!() => datetime::io::parse(ty, typmod, text, env, scratch)?,
         Kind::Json => json::validate(text.as_bytes()).map(|()| Datum::from_text(text))?,
         Kind::Jsonb => filled(scratch, |out| json::parse(text.as_bytes(), out))?,
+        Kind::JsonPath => filled(scratch, |out| json::path::Path::parse(text).map(|path| path.write(out)))?,
         Kind::Money => Datum::Int(money::parse(text)?),
         Kind::Inet => filled(scratch, |out| Inet::parse(ty, text).map(|inet| inet.store(out)))?,
         Kind::MacAddr => filled(scratch, |out| network::parse_mac(ty, text, out))?,
@@ -213,7 +214,7 @@ pub fn decode_binary<'a>(
         Kind::Array => filled(scratch, |out| array::io::receive(ty, typmod::effective(ty, typmod), bytes, env, out))?,
         Kind::Record => filled(scratch, |out| record::receive(ty, bytes, env, out))?,
         datetime::io::kinds!() => datetime::io::receive(ty, typmod, bytes, scratch)?,
-        Kind::Jsonb => decode_text(ty, typmod, json::versioned_text(bytes)?, env, scratch)?,
+        Kind::Jsonb | Kind::JsonPath => decode_text(ty, typmod, json::versioned_text(bytes)?, env, scratch)?,
         Kind::Inet => filled(scratch, |out| Inet::receive(ty, bytes).map(|inet| inet.store(out)))?,
         Kind::MacAddr => filled(scratch, |out| network::receive_mac(ty, bytes, out))?,
         Kind::Bit => filled(scratch, |out| bits::receive(bytes, out).and_then(|()| bits::fit(ty, typmod, false, out)))?,
@@ -258,7 +259,7 @@ pub fn write_text(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> 
         Kind::Record => record::write(ty, datum.bytes(), env, out)?,
         Kind::Void => {}
         kind @ datetime::io::kinds!() => datetime::io::write(kind, datum, env, out),
-        Kind::Json | Kind::Bit => out.extend_from_slice(datum.bytes()),
+        Kind::Json | Kind::JsonPath | Kind::Bit => out.extend_from_slice(datum.bytes()),
         Kind::Jsonb => Json::new(datum.bytes()).write(out),
         Kind::Money => money::write(datum.int(), out),
         Kind::Inet => Inet::from_bytes(datum.bytes()).write(ty, out),
@@ -293,7 +294,7 @@ pub fn write_binary(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -
         Kind::Array => array::io::send(ty, datum.bytes(), env, out)?,
         Kind::Record => record::send(ty, datum.bytes(), env, out)?,
         kind @ datetime::io::kinds!() => datetime::io::send(kind, datum, out),
-        Kind::Jsonb => {
+        Kind::Jsonb | Kind::JsonPath => {
             out.push(json::WIRE_VERSION);
             write_text(ty, datum, env, out)?;
         }

@@ -44,6 +44,7 @@ pub enum Kind {
     Interval,
     Json,
     Jsonb,
+    JsonPath,
     /// `inet` and `cidr`.
     Inet,
     /// `macaddr` and `macaddr8`.

@@ -4,6 +4,7 @@
 
 mod accumulate;
 mod aggregate;
+mod bit_string;
 mod call;
 mod cast;
 mod compare;
@@ -14,6 +15,9 @@ mod json;
 mod lift;
 mod math;
 mod pattern;
+mod money;
+mod network;
+mod range;
 mod registry;
 pub mod rows;
 mod string;
@@ -35,6 +39,10 @@ fn register_builtins(r: &mut Registry) {
     aggregate::register(r);
     datetime::register(r);
     formatting::register(r);
+    bit_string::register(r);
+    money::register(r);
+    network::register(r);
+    range::register(r);
     json::register(r);
     text_search::register(r);
 }

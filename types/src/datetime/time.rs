@@ -38,6 +38,12 @@ impl TimeTz {
         writer::push_offset(out, self.offset, false);
     }
 
+    /// As [`Self::write`], but the offset always shows its minutes.
+    pub fn write_iso_8601(self, out: &mut Vec<u8>) {
+        writer::push_time(out, self.micros);
+        writer::push_offset(out, self.offset, true);
+    }
+
     /// The stored form, which is PostgreSQL's binary one: microseconds, then seconds west, both big-endian.
     pub fn to_bytes(self) -> [u8; 12] {
         let mut bytes = [0; 12];

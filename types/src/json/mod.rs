@@ -16,6 +16,7 @@
 mod builder;
 mod order;
 mod parser;
+pub mod path;
 pub mod raw;
 #[cfg(test)]
 mod tests;

@@ -10,6 +10,7 @@ mod truncate;
 mod zones;
 
 pub(crate) use casts::convert;
+pub(crate) use compare::position;
 use pgsub_types::datetime::{Interval, TimeTz, TimeZone, Unit};
 use pgsub_types::{Data, Datum, Error, Kind, Result, Type, Value, Vector, error};
 

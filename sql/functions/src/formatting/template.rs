@@ -1,5 +1,7 @@
 //! The templates of `to_char`, `to_date` and `to_timestamp`, such as `FMDay, DDth "of" Month`.
 
+use pgsub_types::{Result, bail};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Era {
@@ -183,6 +185,20 @@ pub fn parse(mut text: &str) -> Vec<Item> {
         items.push(Item::Pattern(Pattern { field, name, case, fill_mode, translated, ordinal }));
     }
     items
+}
+
+/// A template for SQL/JSON, which allows only a few separators outside quotes.
+pub fn parse_standard(text: &str) -> Result<Vec<Item>> {
+    let items = parse(text);
+    let unquoted = text.split('"').step_by(2).flat_map(parse);
+    let mut characters = unquoted.filter_map(|item| match item {
+        Item::Separator(character) | Item::Literal(character) => Some(character),
+        Item::Pattern(_) => None,
+    });
+    match characters.find(|&character| !"-./,':; ".contains(character)) {
+        Some(invalid) => bail!(INVALID_DATETIME_FORMAT, "invalid datetime format separator: \"{invalid}\""),
+        None => Ok(items),
+    }
 }
 
 /// The `ST` of `21ST`.

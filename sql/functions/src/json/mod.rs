@@ -7,6 +7,7 @@ mod contain;
 mod edit;
 mod encode;
 mod node;
+mod path;
 mod populate;
 
 use pgsub_types::Datum;
@@ -24,6 +25,7 @@ pub(crate) fn register(r: &mut Registry) {
     build::register(r);
     contain::register(r);
     edit::register(r);
+    path::register(r);
     populate::register(r);
 }
 
