@@ -18,7 +18,8 @@ pub(crate) fn register(r: &mut Registry) {
         r.bytes(&format!("bit({ty}, int4) -> bit"), |_, args, out| {
             let length = args[1].int().max(1) as usize;
             io::check_size(length).map(|()| push_bits(args[0].int(), length, out))
-        });
+        })
+        .cast(Explicit);
         r.scalar(&format!("{ty}(bit) -> {ty}"), move |_, args| {
             let value = args[0].bytes().iter().fold(0, |value, bit| value << 1 | i64::from(bit & 1));
             if args[0].bytes().len() > width {

@@ -5,6 +5,8 @@ mod regex;
 mod similar;
 mod translate;
 
+pub(crate) use regex::is_match;
+
 use crate::Registry;
 
 pub(crate) fn register(r: &mut Registry) {

@@ -198,6 +198,12 @@ fn overloads(name: &str, optional: &[&str], result: &str) -> Vec<String> {
     (0..=optional.len()).map(|count| format!("{name}({}) -> {result}", list(count))).collect()
 }
 
+/// `regexp_like`
+pub(crate) fn is_match(call: &Call, args: &[Datum]) -> Result<bool> {
+    let compiled = compile(call, args[1].text(), read_flags(args.get(2), Some("regexp_like"))?.0, false)?;
+    compiled.regex.is_match(args[0].text()).map_err(failed)
+}
+
 pub(super) fn register(r: &mut Registry) {
     for ty in ["text", "bpchar", "name"] {
         for (name, operator) in [("regexeq", "~"), ("regexne", "!~"), ("icregexeq", "~*"), ("icregexne", "!~*")] {
@@ -215,10 +221,7 @@ pub(super) fn register(r: &mut Registry) {
 fn with_flags(r: &mut Registry) {
     let flagged = |name, result| overloads(name, &["flags text"], result);
     for signature in flagged("regexp_like", "bool") {
-        r.scalar(&signature, |call, args| {
-            let compiled = compile(call, args[1].text(), read_flags(args.get(2), Some("regexp_like"))?.0, false)?;
-            Ok(compiled.regex.is_match(args[0].text()).map_err(failed)?.into())
-        });
+        r.scalar(&signature, |call, args| is_match(call, args).map(Value::Bool));
     }
     for signature in flagged("regexp_match", "text[]") {
         r.scalar(&signature, |call, args| {

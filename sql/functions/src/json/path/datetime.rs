@@ -20,7 +20,8 @@ use crate::formatting::template::{self, Field};
 /// The ISO 8601 forms that are tried when there is no template.
 static ISO_TEMPLATES: LazyLock<Vec<Vec<template::Item>>> = LazyLock::new(|| {
     let times = ["HH24:MI:SS.USTZ", "HH24:MI:SSTZ", "HH24:MI:SS.US", "HH24:MI:SS"];
-    let with_times = ["", "yyyy-mm-dd ", "yyyy-mm-dd\"T\""].into_iter().flat_map(|date| times.map(|time| format!("{date}{time}")));
+    let with_times =
+        ["", "yyyy-mm-dd ", "yyyy-mm-dd\"T\""].into_iter().flat_map(|date| times.map(|time| format!("{date}{time}")));
     ["yyyy-mm-dd".to_owned()].into_iter().chain(with_times).map(|text| template::parse(&text)).collect()
 });
 
@@ -44,7 +45,11 @@ impl Moment {
     pub fn new(call: &Call, kind: Kind, datum: Datum) -> Moment {
         match datum {
             Datum::Int(value) => Moment { kind, value, offset: timestamp::offset_at(value, session_zone(call)) },
-            time => Moment { kind, value: TimeTz::from_bytes(time.bytes()).micros, offset: TimeTz::from_bytes(time.bytes()).offset },
+            time => Moment {
+                kind,
+                value: TimeTz::from_bytes(time.bytes()).micros,
+                offset: TimeTz::from_bytes(time.bytes()).offset,
+            },
         }
     }
 
@@ -73,7 +78,11 @@ impl Moment {
             Kind::Time => time::write(self.value, &mut out),
             Kind::TimeTz => self.timetz().write_iso_8601(&mut out),
             Kind::TimestampTz if timestamp::is_finite(self.value) => {
-                timestamp::write_iso_8601(self.value + i64::from(self.offset) * MICROS_PER_SECOND, Some(self.offset), &mut out);
+                timestamp::write_iso_8601(
+                    self.value + i64::from(self.offset) * MICROS_PER_SECOND,
+                    Some(self.offset),
+                    &mut out,
+                );
             }
             _ => timestamp::write_iso_8601(self.value, None, &mut out),
         }
@@ -85,13 +94,21 @@ impl Moment {
 fn kind_of(template: &[template::Item]) -> Result<Kind> {
     let (mut dated, mut timed, mut zoned) = (false, false, false);
     for item in template {
-        if let template::Item::Pattern(pattern) = item { match pattern.field {
+        if let template::Item::Pattern(pattern) = item {
+            match pattern.field {
                 Field::Exact => {}
                 Field::ZoneName | Field::ZoneOffset | Field::ZoneHour | Field::ZoneMinute => zoned = true,
-                Field::Meridiem { .. } | Field::Hour12 | Field::Hour24 | Field::Minute | Field::Second | Field::SecondOfDay
-                | Field::Millisecond | Field::Microsecond | Field::Fraction(_) => timed = true,
+                Field::Meridiem { .. }
+                | Field::Hour12
+                | Field::Hour24
+                | Field::Minute
+                | Field::Second
+                | Field::SecondOfDay
+                | Field::Millisecond
+                | Field::Microsecond
+                | Field::Fraction(_) => timed = true,
                 _ => dated = true,
-}
+            }
         }
     }
     Ok(match (dated, timed, zoned) {
@@ -108,28 +125,44 @@ fn kind_of(template: &[template::Item]) -> Result<Kind> {
 impl Query<'_> {
     fn read_by(&self, template: &[template::Item], text: &str) -> Result<Moment> {
         let read = datetime_reader::read(text, template, true, session_zone(self.call))?;
-        let (kind, offset) = (kind_of(template)?, read.zone.map_or(0, |zone| zone.offset_for_local(local_seconds(read.days, read.micros))));
+        let (kind, offset) = (
+            kind_of(template)?,
+            read.zone.map_or(0, |zone| zone.offset_for_local(local_seconds(read.days, read.micros))),
+        );
         let value = match kind {
             Kind::Date => date::checked(read.days)?,
             Kind::Time | Kind::TimeTz => read.micros,
             _ => timestamp::from_parts(read.days, read.micros, offset)?,
         };
-        Ok(Moment { kind, value: read.precision.and_then(|digits| typmod::round(value, digits as i32)).unwrap_or(value), offset })
+        Ok(Moment {
+            kind,
+            value: read.precision.and_then(|digits| typmod::round(value, digits as i32)).unwrap_or(value),
+            offset,
+        })
     }
 
     pub(super) fn read_moment(&self, method: Method, argument: Option<&Value>, item: Item) -> Flow<Moment> {
-        let invalid = |problem: String| Stop::Failed(error!(INVALID_ARGUMENT_FOR_SQL_JSON_DATETIME_FUNCTION, "{problem}"));
+        let invalid =
+            |problem: String| Stop::Failed(error!(INVALID_ARGUMENT_FOR_SQL_JSON_DATETIME_FUNCTION, "{problem}"));
         let Item::Json(Json::String(text)) = item else {
             return Err(invalid(format!("jsonpath item method .{}() can only be applied to a string", method.name())));
         };
         let text = Datum::Bytes(text).text();
         if let Some(Json::String(written)) = argument.map(|argument| jsonb(argument.datum())) {
-            return Ok(self.read_by(&template::parse_standard(Datum::Bytes(written).text()).map_err(Stop::Fatal)?, text)?);
+            return Ok(
+                self.read_by(&template::parse_standard(Datum::Bytes(written).text()).map_err(Stop::Fatal)?, text)?
+            );
         }
         let precision = argument.map_or(Some(-1), integer_argument);
-        let precision = precision.ok_or_else(|| invalid(format!("time precision of jsonpath item method .{}() is out of range for type integer", method.name())))?;
+        let precision = precision.ok_or_else(|| {
+            invalid(format!(
+                "time precision of jsonpath item method .{}() is out of range for type integer",
+                method.name()
+            ))
+        })?;
         let unrecognized = || invalid(format!("{} format is not recognized: \"{text}\"", method.name()));
-        let moment = ISO_TEMPLATES.iter().find_map(|template| self.read_by(template, text).ok()).ok_or_else(unrecognized)?;
+        let moment =
+            ISO_TEMPLATES.iter().find_map(|template| self.read_by(template, text).ok()).ok_or_else(unrecognized)?;
         let kind = match (method, moment.kind) {
             (Method::DateTime, kind) => kind,
             (Method::Time, kind) if kind != Kind::Date => Kind::Time,
@@ -148,7 +181,9 @@ impl Query<'_> {
             return Ok(());
         }
         let message = format!("cannot convert value from {from:?} to {to:?} without time zone usage").to_lowercase();
-        Err(Stop::Fatal(error!(FEATURE_NOT_SUPPORTED, "{message}").with_hint("Use *_tz() function for time zone support.")))
+        Err(Stop::Fatal(
+            error!(FEATURE_NOT_SUPPORTED, "{message}").with_hint("Use *_tz() function for time zone support."),
+        ))
     }
 
     fn cast_moment(&self, moment: Moment, kind: Kind) -> Flow<Moment> {
@@ -167,7 +202,9 @@ impl Query<'_> {
         let is_zoned = has_zone(left.kind) || has_zone(right.kind);
         let rank = |moment: Moment| -> Flow<i128> {
             Ok(match (has_date(moment.kind), is_zoned) {
-                (true, true) => self.check_zone_use(moment.kind, Kind::TimestampTz).map(|()| position(moment.kind, moment.value, Some(session_zone(self.call))))?,
+                (true, true) => self
+                    .check_zone_use(moment.kind, Kind::TimestampTz)
+                    .map(|()| position(moment.kind, moment.value, Some(session_zone(self.call))))?,
                 (true, false) => position(moment.kind, moment.value, None),
                 (false, true) => self.cast_moment(moment, Kind::TimeTz)?.timetz().rank(),
                 (false, false) => moment.value.into(),

@@ -121,11 +121,17 @@ impl Query<'_> {
             Expr::Sign { negative, operand } => self.unwrapped(operand, scope, &mut |item| {
                 let Some(number) = item.number() else {
                     let sign = if *negative { '-' } else { '+' };
-                    return Err(error!(SQL_JSON_NUMBER_NOT_FOUND, "operand of unary jsonpath operator {sign} is not a numeric value").into());
+                    return Err(error!(
+                        SQL_JSON_NUMBER_NOT_FOUND,
+                        "operand of unary jsonpath operator {sign} is not a numeric value"
+                    )
+                    .into());
                 };
                 send_number(if *negative { number.negate() } else { number }.to_value().datum(), sink)
             }),
-            Expr::Binary(operator, sides) if !expr.is_predicate() => send_number(self.arithmetic(*operator, sides, scope)?.to_value().datum(), sink),
+            Expr::Binary(operator, sides) if !expr.is_predicate() => {
+                send_number(self.arithmetic(*operator, sides, scope)?.to_value().datum(), sink)
+            }
             predicate => sink(Item::Json(self.truth(predicate, scope)?.map_or(Json::Null, Json::Bool))),
         }
     }
@@ -137,13 +143,16 @@ impl Query<'_> {
 
     fn unwrap(&self, item: Item, sink: Sink) -> Flow {
         match item {
-            Item::Json(Json::Array(array)) if self.is_lax() => array.iter().try_for_each(|element| sink(Item::Json(element))),
+            Item::Json(Json::Array(array)) if self.is_lax() => {
+                array.iter().try_for_each(|element| sink(Item::Json(element)))
+            }
             _ => sink(item),
         }
     }
 
     fn variable(&self, name: &str) -> Flow<Item<'_>> {
-        let typed = self.typed_variables.iter().find(|variable| variable.0 == name.as_bytes()).map(|variable| variable.1);
+        let typed =
+            self.typed_variables.iter().find(|variable| variable.0 == name.as_bytes()).map(|variable| variable.1);
         let found = typed.or_else(|| self.variables?.get(name.as_bytes()).map(Item::Json));
         found.ok_or_else(|| Stop::Fatal(error!(UNDEFINED_OBJECT, "could not find jsonpath variable \"{name}\"")))
     }
@@ -161,7 +170,13 @@ impl Query<'_> {
 
     fn arithmetic(&self, operator: Operator, sides: &[Expr; 2], scope: Scope) -> Flow<Numeric> {
         let (left, right) = (self.single_number(&sides[0], scope, true)?, self.single_number(&sides[1], scope, true)?);
-        let not_single = |side| error!(SINGLETON_SQL_JSON_ITEM_REQUIRED, "{side} operand of jsonpath operator {} is not a single numeric value", operator.symbol());
+        let not_single = |side| {
+            error!(
+                SINGLETON_SQL_JSON_ITEM_REQUIRED,
+                "{side} operand of jsonpath operator {} is not a single numeric value",
+                operator.symbol()
+            )
+        };
         let (left, right) = (left.ok_or_else(|| not_single("left"))?, right.ok_or_else(|| not_single("right"))?);
         Ok(match operator {
             Operator::Add => left.add(&right),
@@ -181,16 +196,26 @@ impl Query<'_> {
             Step::Member(key) => self.unwrap(item, &mut |item| match item {
                 Item::Json(Json::Object(object)) => match object.get(key.as_bytes()) {
                     Some(value) => next(Item::Json(value)),
-                    None => scope.missing(|| error!(SQL_JSON_MEMBER_NOT_FOUND, "JSON object does not contain key \"{key}\"")),
+                    None => scope
+                        .missing(|| error!(SQL_JSON_MEMBER_NOT_FOUND, "JSON object does not contain key \"{key}\"")),
                 },
-                _ => scope.missing(|| error!(SQL_JSON_MEMBER_NOT_FOUND, "jsonpath member accessor can only be applied to an object")),
+                _ => scope.missing(|| {
+                    error!(SQL_JSON_MEMBER_NOT_FOUND, "jsonpath member accessor can only be applied to an object")
+                }),
             }),
             Step::AllMembers => self.unwrap(item, &mut |item| match item {
                 Item::Json(Json::Object(object)) => object.iter().try_for_each(|(_, value)| next(Item::Json(value))),
-                _ => scope.missing(|| error!(SQL_JSON_OBJECT_NOT_FOUND, "jsonpath wildcard member accessor can only be applied to an object")),
+                _ => scope.missing(|| {
+                    error!(
+                        SQL_JSON_OBJECT_NOT_FOUND,
+                        "jsonpath wildcard member accessor can only be applied to an object"
+                    )
+                }),
             }),
             Step::AllElements | Step::Elements(_) if !self.is_lax() && !matches!(item, Item::Json(Json::Array(_))) => {
-                scope.missing(|| error!(SQL_JSON_ARRAY_NOT_FOUND, "jsonpath array accessor can only be applied to an array"))
+                scope.missing(|| {
+                    error!(SQL_JSON_ARRAY_NOT_FOUND, "jsonpath array accessor can only be applied to an array")
+                })
             }
             Step::AllElements => match item {
                 Item::Json(Json::Array(array)) => array.iter().try_for_each(|element| next(Item::Json(element))),
@@ -198,12 +223,18 @@ impl Query<'_> {
             },
             Step::Elements(subscripts) => self.elements(subscripts, item, scope, next),
             Step::Descendants(first, last) => descendants(item, *first, *last, next),
-            Step::Filter(predicate) => self.unwrap(item, &mut |current| match self.truth(predicate, Scope { current, ..scope })? {
-                Some(true) => next(current),
-                _ => Ok(()),
-            }),
-            Step::Method(method @ (Method::Type | Method::Size), arguments) => self.method(*method, arguments, item, scope, next),
-            Step::Method(method, arguments) => self.unwrap(item, &mut |item| self.method(*method, arguments, item, scope, next)),
+            Step::Filter(predicate) => {
+                self.unwrap(item, &mut |current| match self.truth(predicate, Scope { current, ..scope })? {
+                    Some(true) => next(current),
+                    _ => Ok(()),
+                })
+            }
+            Step::Method(method @ (Method::Type | Method::Size), arguments) => {
+                self.method(*method, arguments, item, scope, next)
+            }
+            Step::Method(method, arguments) => {
+                self.unwrap(item, &mut |item| self.method(*method, arguments, item, scope, next))
+            }
         }
     }
 
@@ -212,8 +243,14 @@ impl Query<'_> {
         let last = array.map_or(0, |array| array.len() as i64 - 1);
         let invalid = |problem: &str| error!(INVALID_SQL_JSON_SUBSCRIPT, "jsonpath array subscript is {problem}");
         let index = |expr: &Expr| -> Flow<i64> {
-            let number = self.single_number(expr, Scope { last, ..scope }, false)?.ok_or_else(|| invalid("not a single numeric value"))?;
-            Ok(number.truncate(0)?.to_i64().filter(|&index| i32::try_from(index).is_ok()).ok_or_else(|| invalid("out of integer range"))?)
+            let number = self
+                .single_number(expr, Scope { last, ..scope }, false)?
+                .ok_or_else(|| invalid("not a single numeric value"))?;
+            Ok(number
+                .truncate(0)?
+                .to_i64()
+                .filter(|&index| i32::try_from(index).is_ok())
+                .ok_or_else(|| invalid("out of integer range"))?)
         };
         for (from, to) in subscripts {
             let from = index(from)?;
@@ -221,7 +258,8 @@ impl Query<'_> {
             if from < 0 || from > to || to > last {
                 scope.missing(|| invalid("out of bounds"))?;
             }
-            (from.max(0)..=to.min(last)).try_for_each(|index| sink(array.and_then(|array| array.get(index)).map_or(item, Item::Json)))?;
+            (from.max(0)..=to.min(last))
+                .try_for_each(|index| sink(array.and_then(|array| array.get(index)).map_or(item, Item::Json)))?;
         }
         Ok(())
     }

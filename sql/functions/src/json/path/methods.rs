@@ -25,13 +25,21 @@ impl Query<'_> {
             (Method::Type, Item::Json(value)) => send_text(value.type_name().as_bytes()),
             (Method::Type, Item::Moment(moment)) => send_text(moment.ty().to_string().as_bytes()),
             (Method::String, Item::Moment(moment)) => send_text(&moment.text()),
-            (Method::String, Item::Json(value @ (Json::Bool(_) | Json::Number(_) | Json::String(_)))) => send_text(&unquoted(value)),
+            (Method::String, Item::Json(value @ (Json::Bool(_) | Json::Number(_) | Json::String(_)))) => {
+                send_text(&unquoted(value))
+            }
             (Method::String, _) => Err(inapplicable(method, "a boolean, string, numeric, or datetime value").into()),
             (Method::Size, Item::Json(Json::Array(array))) => send_number(Datum::Int(array.len() as i64), sink),
             (Method::Size, _) if self.is_lax() => send_number(Datum::Int(1), sink),
-            (Method::Size, _) => scope.missing(|| error!(SQL_JSON_ARRAY_NOT_FOUND, "jsonpath item method .size() can only be applied to an array")),
+            (Method::Size, _) => scope.missing(|| {
+                error!(SQL_JSON_ARRAY_NOT_FOUND, "jsonpath item method .size() can only be applied to an array")
+            }),
             (Method::KeyValue, Item::Json(Json::Object(object))) => self.key_values(object, sink),
-            (Method::KeyValue, _) => Err(error!(SQL_JSON_OBJECT_NOT_FOUND, "jsonpath item method .keyvalue() can only be applied to an object").into()),
+            (Method::KeyValue, _) => Err(error!(
+                SQL_JSON_OBJECT_NOT_FOUND,
+                "jsonpath item method .keyvalue() can only be applied to an object"
+            )
+            .into()),
             (Method::Abs | Method::Floor | Method::Ceiling, _) => {
                 let number = item.number().ok_or_else(|| inapplicable(method, "a numeric value"))?;
                 let result = match method {
@@ -41,14 +49,22 @@ impl Query<'_> {
                 };
                 send_number(result.to_value().datum(), sink)
             }
-            (Method::DateTime | Method::Date | Method::Time | Method::TimeTz | Method::Timestamp | Method::TimestampTz, _) => {
-                sink(Item::Moment(self.read_moment(method, arguments.first(), item)?))
-            }
+            (
+                Method::DateTime
+                | Method::Date
+                | Method::Time
+                | Method::TimeTz
+                | Method::Timestamp
+                | Method::TimestampTz,
+                _,
+            ) => sink(Item::Moment(self.read_moment(method, arguments.first(), item)?)),
             (Method::Boolean, Item::Json(Json::Bool(_))) => sink(item),
-            (_, Item::Json(value @ (Json::Number(_) | Json::String(_)))) => match self.converted(method, arguments, value)? {
-                Value::Bool(truth) => sink(Item::Json(Json::Bool(truth))),
-                number => send_number(number.datum(), sink),
-            },
+            (_, Item::Json(value @ (Json::Number(_) | Json::String(_)))) => {
+                match self.converted(method, arguments, value)? {
+                    Value::Bool(truth) => sink(Item::Json(Json::Bool(truth))),
+                    number => send_number(number.datum(), sink),
+                }
+            }
             _ => Err(inapplicable(method, "a string or numeric value").into()),
         }
     }
@@ -64,7 +80,13 @@ impl Query<'_> {
             Method::BigInt => Type::INT8,
             _ => Type::NUMERIC,
         };
-        let invalid = || error!(NON_NUMERIC_SQL_JSON_ITEM, "argument \"{text}\" of jsonpath item method .{}() is invalid for type {ty}", method.name());
+        let invalid = || {
+            error!(
+                NON_NUMERIC_SQL_JSON_ITEM,
+                "argument \"{text}\" of jsonpath item method .{}() is invalid for type {ty}",
+                method.name()
+            )
+        };
         let sizes = arguments.iter().map(integer_argument).collect::<Option<Vec<_>>>().ok_or_else(invalid)?;
         let modifier = typmod::encode(&ty, &sizes).map_err(Stop::Fatal)?;
         let read = |ty: &Type| io::parse_text(ty, modifier, text, self.call.env());
@@ -74,11 +96,14 @@ impl Query<'_> {
             Method::Double if is_number => float::parse(&ty, text).and_then(|_| read(&Type::NUMERIC)),
             Method::Double => float::parse(&ty, text).map(|float| Numeric::from_f64(float).to_value()),
             Method::Integer | Method::BigInt if is_number => {
-                io::parse_text(&Type::NUMERIC, NO_TYPMOD, text, self.call.env()).and_then(|number| numeric_to_integer(ty.kind(), number.datum())).map(Value::Int)
+                io::parse_text(&Type::NUMERIC, NO_TYPMOD, text, self.call.env())
+                    .and_then(|number| numeric_to_integer(ty.kind(), number.datum()))
+                    .map(Value::Int)
             }
             _ => read(&ty),
         };
-        let is_finite = |value: &Value| matches!(value, Value::Bool(_)) || Numeric::from_datum(value.datum()).is_finite();
+        let is_finite =
+            |value: &Value| matches!(value, Value::Bool(_)) || Numeric::from_datum(value.datum()).is_finite();
         Ok(result.ok().filter(is_finite).ok_or_else(invalid)?)
     }
 

@@ -5,7 +5,7 @@ mod evaluate;
 mod methods;
 mod predicate;
 
-pub(super) use evaluate::{Item, Query, Stop};
+use evaluate::{Query, Stop};
 use pgsub_types::json::path::Path;
 use pgsub_types::json::{Builder, Json};
 use pgsub_types::{Datum, Result, Value, Vector, bail};
@@ -18,16 +18,23 @@ type Answer = fn(&Query, bool) -> Result<Value>;
 
 pub(super) fn register(r: &mut Registry) {
     const ARGUMENTS: &str = "target jsonb, path jsonpath, vars jsonb = '{}', silent bool = false";
-    let answers: [(&str, &str, Answer); 4] =
-        [("exists", "bool", exists), ("match", "bool", is_match), ("query_array", "jsonb", array), ("query_first", "jsonb", first)];
+    let answers: [(&str, &str, Answer); 4] = [
+        ("exists", "bool", exists),
+        ("match", "bool", is_match),
+        ("query_array", "jsonb", array),
+        ("query_first", "jsonb", first),
+    ];
     for (name, result, answer) in answers {
         r.custom(&format!("jsonb_path_{name}({ARGUMENTS}) -> {result}"), ByPath { answer, uses_zone: false });
-        r.custom(&format!("jsonb_path_{name}_tz({ARGUMENTS}) -> {result}"), ByPath { answer, uses_zone: true }).stable();
+        r.custom(&format!("jsonb_path_{name}_tz({ARGUMENTS}) -> {result}"), ByPath { answer, uses_zone: true })
+            .stable();
     }
     r.set(&format!("jsonb_path_query({ARGUMENTS}) -> jsonb"), |call, args| each(call, args, false));
     r.set(&format!("jsonb_path_query_tz({ARGUMENTS}) -> jsonb"), |call, args| each(call, args, true)).stable();
-    r.custom("jsonb_path_exists_opr(jsonb, jsonpath) -> bool", ByPath { answer: exists, uses_zone: false }).operator("@?");
-    r.custom("jsonb_path_match_opr(jsonb, jsonpath) -> bool", ByPath { answer: is_match, uses_zone: false }).operator("@@");
+    r.custom("jsonb_path_exists_opr(jsonb, jsonpath) -> bool", ByPath { answer: exists, uses_zone: false })
+        .operator("@?");
+    r.custom("jsonb_path_match_opr(jsonb, jsonpath) -> bool", ByPath { answer: is_match, uses_zone: false })
+        .operator("@@");
 }
 
 fn query<'a>(call: &'a Call, path: &'a Path, args: &[Datum<'a>], uses_zone: bool) -> Result<Query<'a>> {

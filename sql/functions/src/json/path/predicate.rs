@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::datetime::Moment;
 use super::evaluate::{Flow, Item, Query, Scope, Stop};
 use super::jsonb;
-use crate::Comparison;
+use crate::{Call, Comparison, pattern};
 
 type Truth = Option<bool>;
 
@@ -45,10 +45,12 @@ impl Query<'_> {
                 Ok(if right == decisive { right } else { left.and(right) })
             }
             Expr::Binary(operator, sides) => or_unknown(self.any_pair(*operator, sides, scope)),
-            Expr::LikeRegex { operand, pattern, flags } => or_unknown(self.any(operand, scope, &mut |item| match item {
-                Item::Json(Json::String(text)) => self.matches_regex(text, pattern, flags).map(Some),
-                _ => Ok(None),
-            })),
+            Expr::LikeRegex { operand, pattern, flags } => {
+                or_unknown(self.any(operand, scope, &mut |item| match item {
+                    Item::Json(Json::String(text)) => self.matches_regex(text, pattern, flags).map(Some),
+                    _ => Ok(None),
+                }))
+            }
             _ => Ok(None),
         }
     }
@@ -73,7 +75,11 @@ impl Query<'_> {
     fn any_pair(&self, operator: Operator, [left, right]: &[Expr; 2], scope: Scope) -> Flow<Truth> {
         let mut rights = SmallVec::<[Kept; 1]>::new();
         let mut keep = |item: Item| {
-            rights.push(if let Item::Moment(moment) = item { Kept::Moment(moment) } else { Kept::Json(item.to_jsonb()) });
+            rights.push(if let Item::Moment(moment) = item {
+                Kept::Moment(moment)
+            } else {
+                Kept::Json(item.to_jsonb())
+            });
             Ok(())
         };
         match right {
@@ -83,13 +89,17 @@ impl Query<'_> {
         }
         self.any(left, scope, &mut |left| {
             self.call.context.interrupt().check().map_err(Stop::Fatal)?;
-            rights.iter().try_fold(Some(false), |truth, right| Ok(self.either(truth, self.compare(operator, left, right.item())?)))
+            rights.iter().try_fold(Some(false), |truth, right| {
+                Ok(self.either(truth, self.compare(operator, left, right.item())?))
+            })
         })
     }
 
     fn compare(&self, operator: Operator, left: Item, right: Item) -> Flow<Truth> {
         let comparison = match (operator, left, right) {
-            (Operator::StartsWith, Item::Json(Json::String(text)), Item::Json(Json::String(prefix))) => return Ok(Some(text.starts_with(prefix))),
+            (Operator::StartsWith, Item::Json(Json::String(text)), Item::Json(Json::String(prefix))) => {
+                return Ok(Some(text.starts_with(prefix)));
+            }
             (Operator::Equal, ..) => Comparison::Eq,
             (Operator::NotEqual, ..) => Comparison::Ne,
             (Operator::Less, ..) => Comparison::Lt,
@@ -119,9 +129,8 @@ impl Query<'_> {
             (_, false, false) => "p",
         };
         let options = format!("{newlines}{}", if flags.contains('i') { "i" } else { "" });
-        let call = crate::Call { arg_types: &[pgsub_types::Type::TEXT; 3], collation: &Collation::C_UTF8, ..*self.call };
-        let regexp_like = crate::Registry::builtin().functions("regexp_like").iter().find(|function| function.arg_types.len() == 3);
-        let arguments = [Datum::Bytes(text), Datum::from_text(pattern), Datum::from_text(&options)];
-        Ok(regexp_like.unwrap().call(&call, &arguments).map_err(Stop::Fatal)? == Value::Bool(true))
+        let call = Call { collation: &Collation::C_UTF8, ..*self.call };
+        pattern::is_match(&call, &[Datum::Bytes(text), Datum::from_text(pattern), Datum::from_text(&options)])
+            .map_err(Stop::Fatal)
     }
 }
