@@ -9,7 +9,7 @@ pub fn column_name(expr: &Expr) -> &str {
 fn firm_name(expr: &Expr) -> Option<&str> {
     Some(match &expr.kind {
         ExprKind::Column(names) | ExprKind::Star(names) => names.last()?,
-        ExprKind::Field(_, name) | ExprKind::SqlValue { keyword: name, .. } => name,
+        ExprKind::Field(_, name) | ExprKind::Named(name, _) | ExprKind::SqlValue { keyword: name, .. } => name,
         ExprKind::Call(call) => &call.name.name,
         ExprKind::Subscript(base, _)
         | ExprKind::AllFields(base)

@@ -7,6 +7,7 @@ use pgsub_types::{Error, Result, bail, error};
 use super::expr::Typed;
 use super::query::Rows;
 use super::scope::{Lockable, Range, ScopeColumn};
+use super::search_cycle::Terms;
 use super::{Binder, collate::Derivation};
 use crate::parse::ast::{self, DataStatement, QueryBody, SetOperator};
 use crate::plan::{self, Cte, CteId, Expr, ExprKind, JoinKind, Materialize, Plan, Recursive};
@@ -29,6 +30,12 @@ fn reads(plan: &Plan, id: CteId) -> usize {
     let mut count = 0;
     plan.walk(&mut |plan| count += usize::from(matches!(plan, Plan::CteScan { cte, .. } if *cte == id)));
     count
+}
+
+impl Plan {
+    fn is_recursive(&self) -> bool {
+        matches!(self, Self::Recursive(_)) || matches!(self, Self::With { body, .. } if body.is_recursive())
+    }
 }
 
 /// The plan under those of `ctes` that it needs.
@@ -103,9 +110,6 @@ impl<'a> Binder<'a> {
     /// `recursive` is the table's place in the level, if it may name itself.
     fn define(&mut self, table: &ast::CommonTable, id: CteId, recursive: Option<usize>) -> Result<State> {
         let name = &table.name;
-        if table.search.is_some() || table.cycle.is_some() {
-            return Err(Error::unsupported("SEARCH or CYCLE in a WITH query").at(name.position));
-        }
         let query = match &table.statement {
             DataStatement::Query(query) => query,
             DataStatement::Change(change) => return self.define_change(table, id, change),
@@ -124,6 +128,10 @@ impl<'a> Binder<'a> {
             }
             _ => self.in_level(Vec::new(), |binder| binder.query(query))?,
         };
+        let adds_columns = table.search.is_some() || table.cycle.is_some();
+        if adds_columns && !rows.plan.is_recursive() {
+            return Err(error!(SYNTAX_ERROR, "WITH query is not recursive").at(name.position));
+        }
         let rows = self.materialize(rows)?;
         let columns = renamed(table, &rows.columns)?;
         let materialize = if table.materialized == Some(true) { Materialize::Always } else { Materialize::IfNeeded };
@@ -205,6 +213,9 @@ impl<'a> Binder<'a> {
                 .at(first.position));
             }
         }
+        let mut terms = Terms { working_table: id, columns: &mut working, initial: &mut initial, step: &mut step };
+        table.search.iter().try_for_each(|search| self.search(&mut terms, search))?;
+        table.cycle.iter().try_for_each(|cycle| self.cycle(&mut terms, cycle))?;
         let (initial, step) = (self.materialize(initial)?.into_branch(), self.materialize(step)?.into_branch());
         if let Some(place) = misplaced_recursion(&step.plan, id).or((uses > 1).then_some("more than once")) {
             return Err(error!(

@@ -131,6 +131,7 @@ impl Binder<'_> {
             Syntax::Grouping(arguments) => self.grouping_call(arguments, position),
             Syntax::MergeAction => self.merge_action(position),
             Syntax::SqlValue { keyword, precision } => self.sql_value(keyword, *precision, position),
+            Syntax::Named(_, meaning) => self.expr(meaning),
             Syntax::Call(call) => self.call(call),
             _ => self.predicate(expr).map(|predicate| Typed::plain(predicate, position)),
         }

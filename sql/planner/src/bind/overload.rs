@@ -1,6 +1,6 @@
 //! Choosing among functions or operators of one name, as PostgreSQL's manual describes under "Type Conversion".
 
-use pgsub_catalog::{ParameterMode, Routine, oids};
+use pgsub_catalog::{Parameter, ParameterMode, Routine, RoutineKind, oids};
 use pgsub_functions::{CastContext, Function};
 use pgsub_types::{Result, Type};
 use smallvec::SmallVec;
@@ -43,11 +43,16 @@ pub(super) struct Notation<'n> {
     pub variadic: bool,
 }
 
+/// The parameters that a call gives arguments for: a procedure's outputs too.
+fn arguments(routine: &Routine) -> impl Iterator<Item = &Parameter> {
+    routine.parameters.iter().filter(|parameter| parameter.mode.is_input() || routine.kind == RoutineKind::Procedure)
+}
+
 impl<'a> Callable<'a> {
     pub fn parameter_name(self, index: usize) -> &'a str {
         match self {
             Self::Builtin(function) => function.arg_names.get(index).copied().unwrap_or(""),
-            Self::Routine(routine) => routine.inputs().nth(index).map_or("", |input| &input.name),
+            Self::Routine(routine) => arguments(routine).nth(index).map_or("", |input| &input.name),
         }
     }
 
@@ -57,14 +62,14 @@ impl<'a> Callable<'a> {
             Self::Builtin(function) => {
                 function.defaults.get(index.checked_sub(function.arg_types.len() - function.defaults.len())?).copied()
             }
-            Self::Routine(routine) => routine.inputs().nth(index)?.default.as_ref().map(|sql| sql.text.as_str()),
+            Self::Routine(routine) => arguments(routine).nth(index)?.default.as_ref().map(|sql| sql.text.as_str()),
         }
     }
 
     pub fn is_variadic(self) -> bool {
         match self {
             Self::Builtin(function) => function.variadic,
-            Self::Routine(routine) => routine.inputs().any(|input| input.mode == ParameterMode::Variadic),
+            Self::Routine(routine) => arguments(routine).any(|input| input.mode == ParameterMode::Variadic),
         }
     }
 }
@@ -92,7 +97,7 @@ impl<'a> Binder<'a> {
     pub(super) fn parameter_types(&self, callable: Callable) -> Types {
         match callable {
             Callable::Builtin(function) => function.arg_types.iter().cloned().collect(),
-            Callable::Routine(routine) => routine.inputs().map(|input| self.type_of_oid(input.type_oid)).collect(),
+            Callable::Routine(routine) => arguments(routine).map(|input| self.type_of_oid(input.type_oid)).collect(),
         }
     }
 

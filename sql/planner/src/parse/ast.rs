@@ -152,6 +152,8 @@ pub enum ExprKind {
         precision: Option<i32>,
     },
     Call(Box<Call>),
+    /// A construct that stands for another expression, but gives its own name to an output column.
+    Named(String, Box<Expr>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

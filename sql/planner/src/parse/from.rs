@@ -105,7 +105,8 @@ impl Parser<'_> {
     fn table_function_call(&mut self) -> Result<Expr> {
         let start = self.mark();
         let call = self.nested(Self::primary)?;
-        if matches!(call.kind, ExprKind::Column(_) | ExprKind::Null | ExprKind::Bool(_) | ExprKind::Case { .. }) {
+        let has_window = matches!(&call.kind, ExprKind::Call(call) if call.over.is_some());
+        if has_window || matches!(call.kind, ExprKind::Column(_) | ExprKind::Null | ExprKind::Bool(_) | ExprKind::Case { .. }) {
             self.rewind(start);
             return Err(self.unexpected());
         }

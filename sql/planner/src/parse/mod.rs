@@ -12,6 +12,8 @@ mod parser;
 mod primary;
 mod query;
 pub mod replication;
+#[cfg(test)]
+mod tests;
 mod type_name;
 pub mod utility;
 
