@@ -9,6 +9,7 @@ mod encode;
 mod node;
 mod path;
 mod populate;
+mod standard;
 
 use pgsub_types::Datum;
 use pgsub_types::json::Json;
@@ -27,6 +28,7 @@ pub(crate) fn register(r: &mut Registry) {
     edit::register(r);
     path::register(r);
     populate::register(r);
+    standard::register(r);
 }
 
 fn jsonb(datum: Datum<'_>) -> Json<'_> {

@@ -17,7 +17,10 @@ pub(super) fn register(r: &mut Registry) {
             r.bytes(&format!("sql_{ty}_array(bool{values}) -> {ty}"), array).lax().stable();
         }
     }
-    r.bytes("sql_json_scalar(any) -> json", |call, args, out| write_value(&call.arg_types[0], args[0], call.env(), out)).stable();
+    r.bytes("sql_json_scalar(any) -> json", |call, args, out| {
+        write_value(&call.arg_types[0], args[0], call.env(), out)
+    })
+    .stable();
     r.bytes("sql_json(any, bool) -> json", |call, args, out| {
         read_document(call, args[0], out)?;
         validate(out)?;
@@ -46,7 +49,9 @@ fn read_document(call: &Call, datum: Datum, out: &mut Vec<u8>) -> Result<()> {
             bail!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\"")
         }
         Kind::Jsonb => io::write_text(ty, datum, call.env(), out)?,
-        kind if ty.category() == b'S' || matches!(kind, Kind::Json | Kind::Bytea | Kind::Unknown) => out.extend_from_slice(datum.bytes()),
+        kind if ty.category() == b'S' || matches!(kind, Kind::Json | Kind::Bytea | Kind::Unknown) => {
+            out.extend_from_slice(datum.bytes())
+        }
         _ => bail!(DATATYPE_MISMATCH, "cannot use type {ty} as JSON text"),
     }
     Ok(())
@@ -62,7 +67,10 @@ fn has_unique_keys(node: Node, depth: usize) -> Result<bool> {
             return Ok(false);
         }
     }
-    node.elements().unwrap_or_default().into_iter().try_fold(true, |unique, element| Ok(unique && has_unique_keys(element, depth + 1)?))
+    node.elements()
+        .unwrap_or_default()
+        .into_iter()
+        .try_fold(true, |unique, element| Ok(unique && has_unique_keys(element, depth + 1)?))
 }
 
 fn object(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
@@ -78,7 +86,11 @@ fn object(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
             write_value(&types[1], pair[1], call.env(), out)?;
         }
         if let Some(repeated) = keys.replace(key).filter(|_| unique_keys) {
-            bail!(DUPLICATE_JSON_OBJECT_KEY_VALUE, "duplicate JSON object key value: {}", String::from_utf8_lossy(&repeated));
+            bail!(
+                DUPLICATE_JSON_OBJECT_KEY_VALUE,
+                "duplicate JSON object key value: {}",
+                String::from_utf8_lossy(&repeated)
+            );
         }
     }
     out.push(b'}');
@@ -88,7 +100,8 @@ fn object(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
 fn array(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
     let absent_on_null = args[0] == Datum::Bool(true);
     out.push(b'[');
-    for (ty, datum) in call.arg_types.iter().zip(args).skip(1).filter(|(_, datum)| !(absent_on_null && datum.is_null())) {
+    for (ty, datum) in call.arg_types.iter().zip(args).skip(1).filter(|(_, datum)| !(absent_on_null && datum.is_null()))
+    {
         out.extend_from_slice(if out.len() > 1 { b", " } else { b"" });
         write_value(ty, *datum, call.env(), out)?;
     }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::f64::consts::TAU;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use pgsub_types::array::{Array, ArrayBuilder, Dimensions};
@@ -28,7 +29,28 @@ fn fraction() -> f64 {
     GENERATOR.with_borrow_mut(|generator| generator.random())
 }
 
+/// Whether `TABLESAMPLE` keeps a row that has drawn this fraction.
+fn is_sampled(percent: Datum, drawn: f64) -> Result<Value> {
+    match percent {
+        Datum::Float(percent @ 0.0..=100.0) => Ok((drawn * 100.0 < percent).into()),
+        Datum::Null => bail!(INVALID_TABLESAMPLE_ARGUMENT, "TABLESAMPLE parameter cannot be null"),
+        _ => bail!(INVALID_TABLESAMPLE_ARGUMENT, "sample percentage must be between 0 and 100"),
+    }
+}
+
 pub(super) fn register(r: &mut Registry) {
+    r.scalar("pgsub_sample(percent float8, row_key bytea) -> bool", |_, args| is_sampled(args[0], fraction()))
+        .lax()
+        .volatile();
+    r.scalar("pgsub_sample(percent float8, seed float8, row_key bytea) -> bool", |_, args| {
+        let (Datum::Float(seed), Datum::Bytes(key)) = (args[1], args[2]) else {
+            bail!(INVALID_TABLESAMPLE_REPEAT, "TABLESAMPLE REPEATABLE parameter cannot be null");
+        };
+        let mut hasher = DefaultHasher::new();
+        (seed.to_bits(), key).hash(&mut hasher);
+        is_sampled(args[0], SmallRng::seed_from_u64(hasher.finish()).random())
+    })
+    .lax();
     r.scalar("random() -> float8", |_, _| Ok(fraction().into())).volatile();
     for ty in ["int4", "int8"] {
         r.scalar(&format!("random(min {ty}, max {ty}) -> {ty}"), |_, args| {

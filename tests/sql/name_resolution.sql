@@ -1,0 +1,48 @@
+CREATE TABLE shelves (id int PRIMARY KEY, room text);
+CREATE TABLE books (id int8 PRIMARY KEY, shelf int, title text);
+INSERT INTO shelves VALUES (1, 'hall'), (2, 'den'), (4, 'den');
+INSERT INTO books VALUES (1, 1, 'Atlas'), (2, 1, 'Birds'), (3, NULL, 'Codes');
+SELECT id FROM shelves, books;
+SELECT shelves.id FROM shelves s;
+SELECT titel FROM books;
+SELECT * FROM books, books;
+SELECT public.books.title, b.title FROM books, books b WHERE books.id = 1 AND b.id = 2;
+SELECT * FROM shelves FULL JOIN books USING (id);
+SELECT j.*, u.id FROM (shelves NATURAL JOIN books) j (k) JOIN (shelves JOIN books USING (id) AS u) ON k = u.id;
+SELECT s, b, q FROM shelves s LEFT JOIN books b ON b.id = s.id LEFT JOIN (SELECT 1 AS one) q ON q.one = s.id;
+SELECT * FROM shelves s, (SELECT s.id) x;
+SELECT * FROM shelves s RIGHT JOIN LATERAL (SELECT s.id) x ON true;
+SELECT s.id, x.* FROM shelves s LEFT JOIN LATERAL (SELECT s.id AS copy WHERE s.id > 1) x ON true;
+SELECT g, u.* FROM generate_series(1, 2) g, unnest(ARRAY[g], ARRAY['a', 'b']) WITH ORDINALITY u (n, letter);
+SELECT * FROM json_to_record('{"a": 1}') AS r (a int, b text);
+-- Grouping and ordering.
+SELECT s.room, count(*) FROM shelves s JOIN books b ON b.shelf = s.id GROUP BY s.id;
+SELECT room, id FROM shelves GROUP BY room;
+SELECT nullif(id % 2, 0) AS odd, count(*) FROM books GROUP BY nullif(id % 2, 0) ORDER BY odd DESC;
+SELECT room, id, grouping(room, id), count(*) FROM shelves GROUP BY ROLLUP (room, id);
+SELECT (SELECT max(s.id)) FROM shelves s;
+SELECT sum(count(*)) FROM books;
+SELECT 1 FROM books WHERE count(*) > 0;
+SELECT room, sum(count(*)) OVER w FROM shelves GROUP BY 1 WINDOW w AS (ORDER BY room);
+SELECT DISTINCT ON (room) room, id FROM shelves ORDER BY room, id DESC;
+SELECT DISTINCT room FROM shelves ORDER BY id;
+SELECT id, generate_series(1, id), generate_series(1, 2) FROM shelves ORDER BY id LIMIT 3;
+-- WITH.
+WITH RECURSIVE doubled AS (SELECT n * 2 AS n FROM counted), counted (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted WHERE n < 3) TABLE doubled;
+WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 0.5 FROM r) TABLE r;
+WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT a.n FROM r a, r b) TABLE r;
+WITH RECURSIVE r (n) AS (SELECT 0 UNION ALL SELECT (n + 1) % 2 FROM r) SEARCH BREADTH FIRST BY n SET seq CYCLE n SET looped USING path TABLE r;
+-- Writing.
+CREATE TYPE place AS (x int, tags text[]);
+CREATE TABLE crates (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at place, sizes int[] DEFAULT '{0}');
+INSERT INTO crates (at.x, at.tags[1]) VALUES (1, 'a'), (2, 'b') RETURNING *;
+INSERT INTO crates (id) VALUES (9);
+INSERT INTO crates (sizes) VALUES (true);
+UPDATE crates SET sizes[2] = 5, sizes[3] = id, at.tags[2] = 'z' WHERE id = 1 RETURNING old.sizes, new.*;
+UPDATE crates SET sizes = '{}', sizes = NULL;
+UPDATE books b SET (shelf, title) = (SELECT id, room FROM shelves WHERE id = b.id + 1) WHERE id = 3 RETURNING *;
+CREATE VIEW den AS SELECT room AS name, id, id * 10 AS code FROM shelves WHERE room = 'den' WITH CHECK OPTION;
+INSERT INTO den VALUES ('den', 5) RETURNING *;
+UPDATE den SET name = 'attic' WHERE code = 50;
+UPDATE den SET code = 1;
+DELETE FROM den WHERE id < 3 RETURNING *;
