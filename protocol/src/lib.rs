@@ -22,3 +22,4 @@ pub use conninfo::Conninfo;
 pub use quote::{quote_identifier, quote_literal};
 pub use reader::Reader;
 pub use replication::{CreatedSlot, Feedback, FeedbackSender, Frame, ReplicationStream, SlotOptions, SystemIdentity};
+pub use tls::crypto_provider;

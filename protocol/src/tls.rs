@@ -13,10 +13,14 @@ use rustls::{ClientConfig, ClientConnection};
 use crate::Conninfo;
 use crate::certificate::Verifier;
 
+pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no extra tools")]
+    Arc::new(ring::default_provider())
+}
+
 /// A TLS session for `server_name`, before its handshake.
 pub(crate) fn session(conninfo: &Conninfo, server_name: &str) -> io::Result<ClientConnection> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with no extra tools")]
-    let provider = Arc::new(ring::default_provider());
+    let provider = crypto_provider();
     let verifier = Verifier {
         trusted: trusted_certificates(conninfo)?,
         check_name: conninfo.get("sslmode") == Some("verify-full"),

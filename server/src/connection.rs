@@ -130,7 +130,7 @@ impl Connection<'_> {
             if self.wire.transport.wait(left)? {
                 break;
             }
-            self.session.check_idle_interrupt()?;
+            self.wire.transport.forced_end().map_or(Ok(()), |reason| Err(reason.error()))?;
             if let (Some(Duration::ZERO), Some((_, error))) = (left, &limit) {
                 return Err(error.clone());
             }

@@ -1,1 +1,97 @@
-fn main() {}
+//! The `pgsub` server: reads its options, opens the engine, starts replication and serves clients until told to stop.
+
+mod bootstrap;
+mod connection;
+mod listener;
+mod login;
+mod options;
+mod scram;
+mod tls;
+mod wire;
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use clap::Parser;
+use pgsub_engine::{Config, Engine};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::bootstrap::Variables;
+use crate::options::Options;
+use crate::tls::Tls;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+struct NoReplication;
+
+impl pgsub_engine::Extension for NoReplication {
+    fn execute(&self, _: &pgsub_engine::Context, _: &pgsub_planner::parse::replication::Replication) -> pgsub_types::Result<()> {
+        Err(pgsub_types::Error::unsupported("replication"))
+    }
+
+    fn register_functions(&self, _: &mut pgsub_functions::Registry) {}
+
+    fn copy_progress(&self, _: &pgsub_catalog::Relation) -> Option<String> {
+        None
+    }
+
+    fn catalog_changed(&self) {}
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let is_terminal = std::io::stderr().is_terminal();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(is_terminal).with_target(false).init();
+    match run(&options) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("pgsub: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &Options) -> anyhow::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    // Whatever can be wrong with the options is found before the data directory is touched.
+    let variables = Variables::read()?;
+    let tls = options.tls_cert.as_ref().zip(options.tls_key.as_ref()).map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
+    let socket = listener::bind(&options.listen)?;
+    let address = socket.local_addr()?;
+
+    let settings = vec![("listen_addresses", address.ip().to_string()), ("port", address.port().to_string()), ("ssl", tls.is_some().to_string())];
+    let config = Config { directory: options.data_dir.clone(), memory_bytes: options.memory, settings };
+    let engine = Engine::open(config, Arc::new(NoReplication), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
+    listener::start(socket, engine.clone(), tls)?;
+    announce(options, &engine, address);
+
+    for _ in signals.forever().take_while(|signal| *signal == SIGHUP) {
+        engine.reload_settings();
+    }
+    tracing::info!("stopping");
+    engine.shutdown().map_err(explained)
+}
+
+/// The message with its detail and hint.
+fn explained(error: pgsub_types::Error) -> anyhow::Error {
+    anyhow!("{error:#}")
+}
+
+fn announce(options: &Options, engine: &Engine, address: SocketAddr) {
+    let catalog = engine.catalog();
+    let (user, database) = engine.defaults();
+    let user = catalog.role(user).map_or("postgres", |role| &role.name);
+    let database = catalog.database(database).map(|database| &database.name).filter(|database| *database != user);
+    let database = database.map_or(String::new(), |name| format!(" -d {name}"));
+    let host = if address.ip().is_unspecified() { "localhost".to_owned() } else { address.ip().to_string() };
+    tracing::info!("pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}", env!("CARGO_PKG_VERSION"), address.port());
+    let password_file = bootstrap::password_file(&options.data_dir);
+    if password_file.exists() {
+        tracing::info!("the generated password is in {}", password_file.display());
+    }
+}

@@ -19,10 +19,10 @@ impl Tls {
         let unreadable = || format!("could not read a PEM certificate from {}", certificate_file.display());
         let chain = CertificateDer::pem_file_iter(certificate_file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let chain = chain.with_context(unreadable)?;
-        let certificate_hash = pgsub_protocol::certificate_hash(chain.first().with_context(unreadable)?);
+        let certificate_hash = pgsub_protocol::server_end_point(chain.first().with_context(unreadable)?);
         let key = PrivateKeyDer::from_pem_file(key_file)
             .with_context(|| format!("could not read an unencrypted PEM private key from {}", key_file.display()))?;
-        let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        let mut config = ServerConfig::builder_with_provider(pgsub_protocol::crypto_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, key)

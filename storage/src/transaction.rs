@@ -48,6 +48,11 @@ impl Transaction {
         self.view.version = self.core.latest();
     }
 
+    /// Moves the snapshot to the committed state that another view has.
+    pub fn adopt(&mut self, snapshot: &View) {
+        self.view.version = snapshot.version.clone();
+    }
+
     pub fn has_writes(&self) -> bool {
         self.view.writes.is_some()
     }

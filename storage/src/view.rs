@@ -60,6 +60,11 @@ impl View {
         self.version.seq
     }
 
+    /// The same state without the transaction's writes.
+    pub fn committed(&self) -> View {
+        View { version: self.version.clone(), writes: None }
+    }
+
     pub fn attachment(&self) -> &Attachment {
         self.writes.as_ref().and_then(|writes| writes.attachment.as_ref()).unwrap_or(&self.version.attachment)
     }

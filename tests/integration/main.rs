@@ -1,8 +1,11 @@
 //! The built binary against real PostgreSQL servers and real clients.
 
+mod concurrency;
 mod connecting;
 mod kills_under_load;
 mod random_sql;
 mod samples;
+mod server;
 mod sql_scripts;
 mod transfers;
+mod wire;

@@ -12,6 +12,7 @@ pub enum InterruptReason {
     StatementTimeout,
     /// The transaction holds a lock that apply has waited for too long.
     ReplicationConflict,
+    TransactionTimeout,
     Terminate,
 }
 
@@ -30,11 +31,18 @@ impl Interrupt {
         _ = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_clearable);
     }
 
+    /// Forgets a reason that was meant for one statement, which is over.
+    #[inline]
+    pub fn clear_cancel(&self) {
+        let is_cancel = |raised: u8| (1..=InterruptReason::StatementTimeout as u8).contains(&raised).then_some(0);
+        _ = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, is_cancel);
+    }
+
     #[inline]
     pub fn reason(&self) -> Option<InterruptReason> {
-        use InterruptReason::{Cancel, ReplicationConflict, StatementTimeout, Terminate};
+        use InterruptReason::{Cancel, ReplicationConflict, StatementTimeout, Terminate, TransactionTimeout};
         let raised = self.0.load(Ordering::Relaxed);
-        [Cancel, StatementTimeout, ReplicationConflict, Terminate].into_iter().find(|reason| *reason as u8 == raised)
+        [Cancel, StatementTimeout, ReplicationConflict, TransactionTimeout, Terminate].into_iter().find(|reason| *reason as u8 == raised)
     }
 
     #[inline]
@@ -52,6 +60,7 @@ impl InterruptReason {
                 error!(SERIALIZATION_FAILURE, "canceling statement due to conflict with replication")
                     .with_detail("The transaction held a lock that a replicated change needs.")
             }
+            Self::TransactionTimeout => error!(TRANSACTION_TIMEOUT, "terminating connection due to transaction timeout"),
             Self::Terminate => error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command"),
         }
     }

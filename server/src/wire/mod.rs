@@ -6,4 +6,4 @@ mod transport;
 
 pub use decode::Body;
 pub use encode::{Output, Severity};
-pub use transport::{Doorbell, Transport};
+pub use transport::Transport;

@@ -237,7 +237,7 @@ impl Transport {
     }
 
     /// A cancel cannot end a wait halfway through a message; only what may end the connection can.
-    fn forced_end(&self) -> Option<InterruptReason> {
+    pub fn forced_end(&self) -> Option<InterruptReason> {
         let is_forced =
             |reason: &InterruptReason| !matches!(reason, InterruptReason::Cancel | InterruptReason::StatementTimeout);
         self.interrupt.reason().filter(is_forced)

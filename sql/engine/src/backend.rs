@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pgsub_storage::Locker;
 use pgsub_types::datetime::timestamp;
-use pgsub_types::{Interrupt, InterruptReason, Oid, Result};
+use pgsub_types::{Env, Interrupt, InterruptReason, NO_TYPMOD, Oid, Result, Type, Value, io};
 
 use crate::context::Scope;
 use crate::notify::{ChannelAction, Mailbox, Notification};
@@ -29,8 +29,9 @@ pub(crate) struct Backend {
     pub interrupt: Interrupt,
     pub locker: Mutex<Locker>,
     pub settings: Mutex<SessionSettings>,
-    /// The last statement's, to be used again if nothing has changed.
-    pub scope: Mutex<Option<Arc<Scope>>>,
+    /// Those of the latest statements, newest last, to be used again if nothing has changed.
+    pub scope: Mutex<Vec<Arc<Scope>>>,
+    pub temporary_schema_name: String,
     pub notices: Mutex<Vec<Notice>>,
     pub mailbox: Mutex<Mailbox>,
     pub activity: Mutex<Activity>,
@@ -95,6 +96,7 @@ impl Backend {
             interrupt,
             settings: Mutex::new(SessionSettings::new(settings)),
             scope: Mutex::default(),
+            temporary_schema_name: format!("pg_temp_{pid}"),
             notices: Mutex::default(),
             mailbox: Mutex::default(),
             activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),
@@ -106,8 +108,10 @@ impl Backend {
         self.settings.lock().current.clone()
     }
 
-    pub fn temporary_schema_name(&self) -> String {
-        format!("pg_temp_{}", self.pid)
+    /// As an `inet`.
+    pub fn client_host(&self, env: &dyn Env) -> Result<Value> {
+        let address = self.client.as_ref().and_then(|client| client.address);
+        address.map_or(Ok(Value::Null), |address| io::parse_text(&Type::INET, NO_TYPMOD, &address.ip().to_canonical().to_string(), env))
     }
 
     pub fn has_cancel_key(&self, key: &[u8]) -> bool {

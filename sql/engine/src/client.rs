@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use pgsub_types::{Batch, Encoding, Env, Error, Oid, Result, Type, Typmod};
+use pgsub_types::{Batch, Encoding, Env, Error, NO_TYPMOD, Oid, Result, Type, Typmod};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
@@ -28,6 +28,12 @@ pub struct ResultColumn {
     pub origin: Option<(Oid, i16)>,
 }
 
+impl ResultColumn {
+    pub fn new(name: &str, ty: Type) -> Self {
+        ResultColumn { name: name.to_owned(), ty, typmod: NO_TYPMOD, origin: None }
+    }
+}
+
 /// How a statement ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CommandTag {
@@ -37,6 +43,16 @@ pub enum CommandTag {
     Suspended,
     Done(Cow<'static, str>),
     Counted(&'static str, u64),
+}
+
+impl CommandTag {
+    pub fn new(command: impl Into<Cow<'static, str>>) -> Self {
+        CommandTag::Done(command.into())
+    }
+
+    pub fn rows(command: &'static str, rows: u64) -> Self {
+        CommandTag::Counted(command, rows)
+    }
 }
 
 /// The values of `client_min_messages`, in rising order.

@@ -16,6 +16,7 @@ use crate::{Engine, Level, Notice, Transaction};
 
 /// How deep routines and triggers may call each other.
 const DEPTH_MAX: u32 = 500;
+const RECENT_SCOPES_MAX: usize = 8;
 
 /// Everything that binding a statement depends on.
 pub(crate) struct Scope {
@@ -32,18 +33,19 @@ impl Scope {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         let settings = backend.settings();
         let user = forced_user.unwrap_or(settings.current_user());
-        let mut last = backend.scope.lock();
-        let is_same = |last: &&Arc<Scope>| {
-            last.catalog.version() == catalog.version() && Arc::ptr_eq(&last.settings, &settings) && last.user == user
-        };
-        if let Some(scope) = last.as_ref().filter(is_same) {
+        let mut recent = backend.scope.lock();
+        recent.retain(|scope| scope.catalog.version() == catalog.version());
+        if let Some(scope) = recent.iter().rfind(|scope| Arc::ptr_eq(&scope.settings, &settings) && scope.user == user) {
             return scope.clone();
         }
-        let temporary =
-            catalog.schema_named(backend.database, &backend.temporary_schema_name()).map(|schema| schema.oid);
+        let temporary = catalog.schema_named(backend.database, &backend.temporary_schema_name).map(|schema| schema.oid);
         let search_path = SearchPath::new(&catalog, backend.database, user, &settings.search_path, temporary);
-        let id = LAST_ID.fetch_add(1, Ordering::Relaxed);
-        last.insert(Arc::new(Scope { id, catalog, settings, user, search_path })).clone()
+        let scope = Arc::new(Scope { id: LAST_ID.fetch_add(1, Ordering::Relaxed), catalog, settings, user, search_path });
+        if recent.len() == RECENT_SCOPES_MAX {
+            recent.remove(0);
+        }
+        recent.push(scope.clone());
+        scope
     }
 }
 
@@ -60,6 +62,7 @@ struct Statement {
     forced_user: Option<Oid>,
     depth: u32,
     has_read_clock: AtomicBool,
+    changes_before: u64,
 }
 
 impl Context {
@@ -90,8 +93,9 @@ impl Context {
         depth: u32,
     ) -> Context {
         let scope = Scope::of(transaction.backend(), catalog, forced_user);
-        let (transaction, has_read_clock) = (transaction.clone(), AtomicBool::new(false));
-        Context(Arc::new(Statement { transaction, view, scope, started_at, forced_user, depth, has_read_clock }))
+        let (changes_before, has_read_clock) = (transaction.changes(), AtomicBool::new(false));
+        let transaction = transaction.clone();
+        Context(Arc::new(Statement { transaction, view, scope, started_at, forced_user, depth, has_read_clock, changes_before }))
     }
 
     /// The same statement a step later: it sees the transaction's writes and catalog edits so far.
@@ -168,7 +172,7 @@ impl Context {
 
     /// The name that the session's temporary schema has, or is to be given.
     pub fn temporary_schema_name(&self) -> String {
-        self.backend().temporary_schema_name()
+        self.backend().temporary_schema_name.clone()
     }
 
     /// As of the statement's start.
@@ -183,6 +187,26 @@ impl Context {
             bail!(INSUFFICIENT_PRIVILEGE, "cannot set parameter \"{name}\" within security-definer function");
         }
         self.transaction().set(self.user(), name, value, is_local)
+    }
+
+    /// As a `timestamptz`.
+    pub fn started_at(&self) -> i64 {
+        self.0.started_at
+    }
+
+    /// Whether what it does outlasts it within a transaction: it is in a block, or in a routine.
+    pub fn is_in_block(&self) -> bool {
+        self.0.depth > 0 || self.transaction().placement() == Placement::InBlock
+    }
+
+    /// Whether nothing has been committed since its snapshot.
+    pub(crate) fn is_up_to_date(&self) -> bool {
+        self.engine().store().snapshot().seq() == self.snapshot().seq()
+    }
+
+    /// Whether the transaction has finished any change of rows since the statement began.
+    pub(crate) fn has_seen_nested_change(&self) -> bool {
+        self.transaction().changes() != self.0.changes_before
     }
 
     pub(crate) fn scope_id(&self) -> u64 {
@@ -272,5 +296,19 @@ impl Env for Context {
 
     fn enum_rank(&self, enum_type: Oid, label: &str) -> Option<i64> {
         self.catalog().enum_rank(enum_type, label)
+    }
+}
+
+impl pgsub_functions::Context for Context {
+    fn statement_timestamp(&self) -> i64 {
+        self.0.started_at
+    }
+
+    fn interrupt(&self) -> &Interrupt {
+        Context::interrupt(self)
+    }
+
+    fn state(&self, id: TypeId) -> Option<&dyn Any> {
+        (id == TypeId::of::<Context>()).then_some(self as &dyn Any)
     }
 }

@@ -4,21 +4,26 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use pgsub_catalog::{Catalog, Database, Edit, Role, Schema, oids};
+use pgsub_functions::Registry;
 use pgsub_storage::{Store, View};
 use pgsub_types::{Interrupt, InterruptReason, Oid, Result, bail};
 
 use crate::backend::{Backend, Worker};
 use crate::notify::Channels;
 use crate::settings::{Settings, SystemSettings};
+use crate::snapshots::ExportedSnapshots;
 use crate::timer::Timer;
 use crate::{Extension, Transaction};
 
 /// Random bytes that no client ever sees.
 const SECRET_KEY: &[u8] = b"engine/secret";
+/// The OIDs of the first superuser and database, each four bytes big-endian.
+const DEFAULTS_KEY: &[u8] = b"engine/defaults";
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(3);
 /// The share of the server's memory that one operator may hold by default.
 const WORK_MEMORY_DIVISOR: usize = 8;
@@ -41,7 +46,10 @@ pub struct Bootstrap {
 pub struct Engine {
     store: Store,
     extension: Arc<dyn Extension>,
+    registry: Registry,
     secret: Arc<[u8]>,
+    transaction_numbers: AtomicI64,
+    pub(crate) snapshots: ExportedSnapshots,
     pub(crate) settings: SystemSettings,
     pub(crate) channels: Channels,
     pub(crate) timer: Timer,
@@ -66,12 +74,16 @@ impl Engine {
         bootstrap: impl FnOnce() -> Result<Bootstrap>,
     ) -> Result<Arc<Engine>> {
         let store = Store::open(&config.directory, config.memory_bytes)?;
+        let mut registry = Registry::builtin().clone();
+        crate::session_functions::register(&mut registry);
+        extension.register_functions(&mut registry);
         let mut transaction = store.begin();
         let mut catalog = Catalog::load(transaction.view().meta_with_prefix(pgsub_catalog::KEY_PREFIX))?;
         let stored_secret = transaction.view().meta(SECRET_KEY);
         let secret = stored_secret.clone().unwrap_or_else(|| Arc::new(rand::random::<[u8; 32]>()));
         if stored_secret.is_none() {
-            let edits = first_edits(&catalog, bootstrap()?)?;
+            let (edits, defaults) = first_edits(&catalog, bootstrap()?)?;
+            transaction.put_meta(DEFAULTS_KEY, defaults.map(Oid::to_be_bytes).as_flattened());
             catalog = catalog.replay(&edits)?;
             crate::transaction::store_edits(&mut transaction, &catalog, &edits);
             transaction.put_meta(SECRET_KEY, &secret);
@@ -81,18 +93,23 @@ impl Engine {
 
         let mut fixed = config.settings;
         fixed.push(("work_mem", (config.memory_bytes / WORK_MEMORY_DIVISOR / 1024).clamp(64, 1 << 30).to_string()));
-        Ok(Arc::new(Engine {
+        let engine = Arc::new(Engine {
             settings: SystemSettings::new(&fixed, &store, &catalog)?,
             store,
             extension,
+            registry,
             secret,
+            transaction_numbers: AtomicI64::new(0),
+            snapshots: ExportedSnapshots::default(),
             channels: Channels::default(),
             timer: Timer::default(),
             writers: Default::default(),
             started_at: pgsub_types::datetime::timestamp::now(),
             backends: Mutex::default(),
             backend_left: Condvar::new(),
-        }))
+        });
+        crate::temporary::drop_all_left(&engine)?;
+        Ok(engine)
     }
 
     /// Ends every session, then makes all commits durable. Stop the extension's workers first.
@@ -132,6 +149,22 @@ impl Engine {
     /// The extension as its own type.
     pub fn extension_as<T: Any>(&self) -> Option<&T> {
         (self.extension() as &dyn Any).downcast_ref()
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// The superuser and database that the data directory was made with, or `postgres` for one since dropped.
+    pub fn defaults(&self) -> (Oid, Oid) {
+        let (catalog, stored) = (self.catalog(), self.store.snapshot().meta(DEFAULTS_KEY).unwrap_or_default());
+        let mut oids = stored.as_chunks().0.iter().map(|bytes| Some(Oid::from_be_bytes(*bytes)).filter(|oid| catalog.object(*oid).is_some()));
+        (oids.next().flatten().unwrap_or(oids::SUPERUSER), oids.next().flatten().unwrap_or(oids::POSTGRES_DATABASE))
+    }
+
+    /// The numbers start from the clock's microseconds, so they keep rising across restarts without being stored.
+    pub(crate) fn new_transaction_number(&self) -> i64 {
+        self.started_at + self.transaction_numbers.fetch_add(1, Ordering::Relaxed)
     }
 
     pub fn secret(&self) -> &[u8] {
@@ -206,17 +239,18 @@ pub(crate) fn catalog_of(view: &View) -> &Catalog {
     view.attachment().downcast_ref().expect("opening the engine attaches a catalog")
 }
 
-fn first_edits(catalog: &Catalog, bootstrap: Bootstrap) -> Result<Vec<Edit>> {
+fn first_edits(catalog: &Catalog, bootstrap: Bootstrap) -> Result<(Vec<Edit>, [Oid; 2])> {
     let mut edits = catalog.first_edits();
     let catalog = catalog.replay(&edits)?;
     let postgres = catalog.role(oids::SUPERUSER).expect("the first edits make it");
     let owner = if bootstrap.superuser == postgres.name { postgres.oid } else { catalog.new_oid() };
     let verifier = Some(bootstrap.verifier);
     edits.push(Edit::put(Role { oid: owner, name: bootstrap.superuser, verifier, ..Role::clone(postgres) }));
-    if catalog.database_named(&bootstrap.database).is_none() {
-        let oid = catalog.new_oid();
+    let existing = catalog.database_named(&bootstrap.database).map(|database| database.oid);
+    let oid = existing.unwrap_or_else(|| catalog.new_oid());
+    if existing.is_none() {
         edits.push(Edit::put(Database { oid, name: bootstrap.database, owner, ..Database::default() }));
         edits.push(Edit::put(Schema::public(catalog.new_oid(), oid)));
     }
-    Ok(edits)
+    Ok((edits, [owner, oid]))
 }

@@ -3,9 +3,18 @@
 use std::any::Any;
 
 use pgsub_catalog::Relation;
+use pgsub_functions::Registry;
+use pgsub_planner::parse::replication::Replication;
+use pgsub_types::Result;
+
+use crate::Context;
 
 /// Its views and functions get it back with [`crate::Engine::extension_as`].
 pub trait Extension: Any + Send + Sync {
+    fn execute(&self, context: &Context, statement: &Replication) -> Result<()>;
+
+    fn register_functions(&self, registry: &mut Registry);
+
     /// How far the first copy of a table has come, as a sentence for the error that its readers get.
     fn copy_progress(&self, table: &Relation) -> Option<String>;
 

@@ -3,14 +3,26 @@
 //! An [`Engine`] is the open database. A session or a background [`Worker`] runs one [`Transaction`] at a time, and
 //! each statement in it has a [`Context`], which is what the executor, DDL and the table writer are given.
 
+mod activity;
 mod backend;
 mod client;
 mod context;
+mod copy;
+mod ddl;
+mod dml;
 mod engine;
+mod exec;
 mod extension;
 mod index_entry;
 mod notify;
+mod sequence;
+mod session;
+mod session_functions;
 mod settings;
+mod snapshots;
+mod statement;
+pub mod system;
+mod temporary;
 mod timer;
 mod transaction;
 pub mod writer;
@@ -21,5 +33,7 @@ pub use context::Context;
 pub use engine::{Bootstrap, Config, Engine};
 pub use extension::Extension;
 pub use notify::Notification;
+pub use session::{Description, Login, Session, TransactionStatus};
 pub use settings::Settings;
+pub use statement::{Arguments, CachedPlan, Outcome, Plan, Rows, Scroller, write_value};
 pub use transaction::{Characteristics, Isolation, Savepoint, Transaction};

@@ -8,7 +8,8 @@
 //! snapshot. Writers are then serial in the order of their commits, and readers at their snapshots.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use pgsub_catalog::{Catalog, Edit};
@@ -68,6 +69,8 @@ struct Shared {
     storage: Mutex<Option<storage::Transaction>>,
     state: Mutex<State>,
     slots: Slots,
+    /// How many changes of rows have run to their end.
+    changes: AtomicU64,
 }
 
 struct State {
@@ -138,7 +141,7 @@ impl Transaction {
             placement: Placement::Alone,
         };
         let (storage, state) = (Mutex::new(Some(storage)), Mutex::new(state));
-        Transaction(Arc::new(Shared { worker, started_at, storage, state, slots: Slots::default() }))
+        Transaction(Arc::new(Shared { worker, started_at, storage, state, slots: Slots::default(), changes: AtomicU64::new(0) }))
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
@@ -266,6 +269,34 @@ impl Transaction {
         Ok(true)
     }
 
+    /// SET TRANSACTION SNAPSHOT.
+    pub(crate) fn adopt_snapshot(&self, view: View) -> Result<()> {
+        let mut state = self.0.state.lock();
+        if std::mem::replace(&mut state.has_snapshot, true) {
+            bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION SNAPSHOT must be called before any query");
+        }
+        self.storage().adopt(&view);
+        (state.base_catalog, state.catalog) = (catalog_of(&view).clone(), catalog_of(&view).clone());
+        Ok(())
+    }
+
+    pub(crate) fn changes(&self) -> u64 {
+        self.0.changes.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn count_change(&self) {
+        self.0.changes.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// `txid_current()`, which is given out when first asked for.
+    pub(crate) fn number(&self) -> i64 {
+        *self.state::<OnceLock<i64>>().get_or_init(|| self.engine().new_transaction_number())
+    }
+
+    pub(crate) fn notify(&self, channel: &str, payload: &str) -> Result<()> {
+        self.engine().channels.notification(self.backend(), channel, payload).map(|action| self.on_channels(action))
+    }
+
     /// Locks a table, or any other object by its OID. Afterwards [`Self::catalog`] has its latest definition.
     pub fn lock_table(&self, table: Oid, mode: LockMode) -> Result<()> {
         self.try_lock_table(table, mode, self.lock_wait())?;
@@ -314,7 +345,7 @@ impl Transaction {
         if is_deferred { Ok(()) } else { self.run_deferred(constraint) }
     }
 
-    fn run_deferred(&self, constraint: Option<Oid>) -> Result<()> {
+    pub(crate) fn run_deferred(&self, constraint: Option<Oid>) -> Result<()> {
         loop {
             let mut state = self.0.state.lock();
             if state.deferred.checks.is_empty() {

@@ -157,6 +157,25 @@ impl Session {
         }
     }
 
+    /// Sends one message of any kind, valid or not.
+    pub fn send_frame(&mut self, tag: u8, body: &[u8]) {
+        let length = (body.len() as u32 + 4).to_be_bytes();
+        self.socket.write_all(&[&[tag], &length[..], body].concat()).expect("the server is still reading");
+    }
+
+    /// The next message's type and body; `None` once the server has hung up.
+    pub fn receive_frame(&mut self) -> Option<(u8, Vec<u8>)> {
+        loop {
+            if let Some(length) = self.input.get(1..5).map(|bytes| u32::from_be_bytes(bytes.try_into().unwrap()) as usize)
+                && self.input.len() > length
+            {
+                let frame = self.input.split_to(length + 1);
+                return Some((frame[0], frame[5..].to_vec()));
+            }
+            self.read_more().ok()?;
+        }
+    }
+
     fn write(&mut self, encode: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> io::Result<()> {
         let mut out = BytesMut::new();
         encode(&mut out)?;
@@ -168,12 +187,17 @@ impl Session {
             if let Some(message) = Message::parse(&mut self.input)? {
                 return Ok(message);
             }
-            let mut chunk = [0; 16 * 1024];
-            match self.socket.read(&mut chunk)? {
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                length => self.input.extend_from_slice(&chunk[..length]),
-            }
+            self.read_more()?;
         }
+    }
+
+    fn read_more(&mut self) -> io::Result<()> {
+        let mut chunk = [0; 16 * 1024];
+        match self.socket.read(&mut chunk)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            length => self.input.extend_from_slice(&chunk[..length]),
+        }
+        Ok(())
     }
 }
 

@@ -230,6 +230,11 @@ impl Definition {
         DEFINITIONS.binary_search_by(|definition| folded(definition.name).cmp(&name)).ok().map(|at| &DEFINITIONS[at])
     }
 
+    /// Whether `pg_settings` and SHOW ALL have it.
+    pub fn is_listed(&self) -> bool {
+        !matches!(self.name, "role" | "session_authorization" | "is_superuser" | "default_with_oids")
+    }
+
     /// Checks a value, and gives it as `pg_settings.setting` shows it.
     pub fn normalize(&self, value: &str) -> Result<String> {
         let name = self.name;

@@ -1,0 +1,93 @@
+//! Locking a row that a statement has read, and finding out whether it is still as the statement saw it.
+
+use pgsub_catalog::Relation;
+use pgsub_planner::plan::{LockStrength, LockWait};
+use pgsub_storage::{Row, RowLockMode, TreeId, View, Wait};
+use pgsub_types::{Error, Oid, Result, bail, error};
+
+use crate::Context;
+use crate::exec::RowLock;
+
+/// A row now, against the statement's snapshot.
+pub(super) enum Version {
+    Same,
+    /// Since the statement began: by itself, or by something that it set off.
+    ChangedByUs,
+    ChangedByOther { is_deleted: bool, latest: View },
+}
+
+pub(super) fn concurrent(change: &str) -> Error {
+    error!(SERIALIZATION_FAILURE, "could not serialize access due to concurrent {change}")
+}
+
+impl Context {
+    /// For `FOR UPDATE` and its kin.
+    pub(crate) fn lock_row(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<RowLock> {
+        if !self.acquire_row(table, key, strength, wait)? {
+            return Ok(RowLock::Skipped);
+        }
+        Ok(match self.version_of_locked(table, key)? {
+            Version::Same => RowLock::Unchanged,
+            Version::ChangedByUs | Version::ChangedByOther { is_deleted: true, .. } => RowLock::Skipped,
+            Version::ChangedByOther { latest, .. } => RowLock::Changed { key: key.to_vec(), view: latest },
+        })
+    }
+
+    /// False if the row is to be skipped.
+    pub(super) fn acquire_row(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<bool> {
+        let (relation, tree) = self.stored(table)?;
+        let mode = match strength {
+            LockStrength::KeyShare => RowLockMode::KeyShare,
+            LockStrength::Share => RowLockMode::Share,
+            LockStrength::NoKeyUpdate => RowLockMode::NoKeyUpdate,
+            LockStrength::Update => RowLockMode::Update,
+        };
+        let patience = if wait == LockWait::Block { self.settings().lock_timeout.map_or(Wait::Forever, Wait::For) } else { Wait::Never };
+        let is_granted = self.transaction().locker().lock_row(tree, key, mode, patience)?;
+        if !is_granted && wait == LockWait::NoWait {
+            bail!(LOCK_NOT_AVAILABLE, "could not obtain lock on row in relation \"{}\"", relation.name);
+        }
+        Ok(is_granted)
+    }
+
+    /// As [`Self::version_of`], for a caller that keeps track of its own changes. A fixed snapshot cannot follow
+    /// another's change, so then that is an error.
+    pub(super) fn version_of_locked(&self, table: Oid, key: &[u8]) -> Result<Version> {
+        let (_, tree) = self.stored(table)?;
+        if !self.has_seen_nested_change() && self.engine().store().snapshot().last_change(tree) == self.snapshot().last_change(tree) {
+            return Ok(Version::Same);
+        }
+        match self.version_of(table, key)? {
+            Version::ChangedByOther { is_deleted, .. } if self.transaction().isolation().keeps_snapshot() => {
+                Err(concurrent(if is_deleted { "delete" } else { "update" }))
+            }
+            version => Ok(version),
+        }
+    }
+
+    pub(super) fn version_of(&self, table: Oid, key: &[u8]) -> Result<Version> {
+        let (_, tree) = self.stored(table)?;
+        let latest = self.transaction().storage().latest();
+        let now = latest.get(tree, key)?;
+        if is_same(&now, &self.snapshot().get(tree, key)?)? {
+            return Ok(Version::Same);
+        }
+        let has_other_committed = latest.last_change(tree) != self.snapshot().last_change(tree);
+        if has_other_committed && is_same(&now, &latest.committed().get(tree, key)?)? {
+            return Ok(Version::ChangedByOther { is_deleted: now.is_none(), latest });
+        }
+        Ok(Version::ChangedByUs)
+    }
+
+    fn stored(&self, table: Oid) -> Result<(&Relation, TreeId)> {
+        let found = self.catalog().relation(table).and_then(|relation| Some((&**relation, TreeId(relation.tree?.into()))));
+        found.ok_or_else(|| Error::internal("only a stored row can be locked"))
+    }
+}
+
+fn is_same(a: &Option<Row>, b: &Option<Row>) -> Result<bool> {
+    match (a, b) {
+        (Some(a), Some(b)) => a.same_as(b),
+        _ => Ok(a.is_none() && b.is_none()),
+    }
+}

@@ -1,0 +1,253 @@
+//! INSERT, UPDATE, DELETE and MERGE: pulls the rows that a statement chose, locks them, and gives them to the writer.
+//!
+//! All of a statement's expressions read one batch, its frame: the source's columns, then whatever of the old, new and
+//! proposed rows the source does not give, which is null until it is known. UPDATE and DELETE are run as a MERGE with
+//! one clause.
+
+mod insert;
+mod lock;
+mod merge;
+
+use std::sync::Arc;
+
+use pgsub_planner::bind::{self, Action, MergeAction, MergeMatch};
+use pgsub_planner::plan::{ColumnId, Expr, LockStrength, Plan};
+use pgsub_types::{Batch, Data, Error, Oid, Result, Value, Vector};
+
+use crate::Context;
+use crate::exec::{self, Bindings, Expression, Program};
+use crate::writer::{TableWriter, Written};
+
+/// A compiled change. Its numbers are positions in the frame.
+pub(crate) struct Change {
+    table: Oid,
+    source: Program,
+    frame_width: usize,
+    old: Image,
+    new: Image,
+    kind: Kind,
+    checks: Vec<(Expression, Error)>,
+    returning: Vec<Expression>,
+}
+
+struct Image {
+    columns: Vec<usize>,
+    table: usize,
+}
+
+/// New values by position in the table.
+type Assignments = Vec<(usize, Expression)>;
+
+enum Kind {
+    Insert(Option<OnConflict>),
+    Merge(Merge),
+}
+
+struct OnConflict {
+    arbiters: Vec<Oid>,
+    update: Option<ConflictUpdate>,
+}
+
+struct ConflictUpdate {
+    excluded: Vec<usize>,
+    filter: Option<Expression>,
+    assignments: Assignments,
+}
+
+struct Merge {
+    command: &'static str,
+    key: usize,
+    key_column: ColumnId,
+    /// Null for a target row that no source row matches. Only MERGE has it.
+    source_marker: Option<usize>,
+    /// The source may give a target row twice.
+    may_repeat: bool,
+    clauses: Vec<Clause>,
+}
+
+struct Clause {
+    when: MergeMatch,
+    condition: Option<Expression>,
+    effect: Effect,
+}
+
+enum Effect {
+    Nothing,
+    Delete,
+    Update(Assignments),
+    Insert(Vec<Expression>),
+}
+
+impl Effect {
+    /// The writer takes the stronger lock itself if an update turns out to change a key.
+    fn lock(&self) -> Option<LockStrength> {
+        match self {
+            Effect::Delete => Some(LockStrength::Update),
+            Effect::Update(_) => Some(LockStrength::NoKeyUpdate),
+            Effect::Nothing | Effect::Insert(_) => None,
+        }
+    }
+}
+
+/// The ids of a frame's columns.
+struct Frame(Vec<ColumnId>);
+
+impl Frame {
+    fn place(&mut self, id: ColumnId) -> usize {
+        self.0.iter().position(|known| *known == id).unwrap_or_else(|| {
+            self.0.push(id);
+            self.0.len() - 1
+        })
+    }
+
+    fn place_all(&mut self, ids: &[ColumnId]) -> Vec<usize> {
+        ids.iter().map(|id| self.place(*id)).collect()
+    }
+
+    fn place_image(&mut self, image: &bind::RowImage) -> Image {
+        Image { columns: self.place_all(&image.columns), table: self.place(image.table) }
+    }
+}
+
+impl Change {
+    pub fn compile(bound: bind::Change, context: &Context) -> Result<Change> {
+        let bind::Change { table, mut source, key, old, new, action, checks, returning, .. } = bound;
+        let mut frame = Frame(std::mem::take(&mut source.output));
+        let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
+        if matches!(&action, Action::Update(_)) || matches!(&action, Action::Merge { clauses, .. } if clauses.iter().any(is_update)) {
+            // The writer takes whole rows.
+            frame.place_all(&old.columns);
+        }
+        source.output = frame.0.clone();
+        let (old, new, key_column, key) = (frame.place_image(&old), frame.place_image(&new), key, frame.place(key));
+        let (excluded, source_marker) = match &action {
+            Action::Insert(Some(bind::OnConflict { update: Some(update), .. })) => (frame.place_all(&update.excluded), None),
+            Action::Merge { source_marker, .. } => (Vec::new(), Some(frame.place(*source_marker))),
+            _ => (Vec::new(), None),
+        };
+
+        let compile = |expr: Expr| Expression::compile(expr, &frame.0, &source.columns, context);
+        let compile_all = |exprs: Vec<Expr>| exprs.into_iter().map(compile).collect::<Result<Vec<_>>>();
+        let assign = |values: bind::Assignments| values.into_iter().map(|(at, value)| Ok((at, compile(value)?))).collect::<Result<Assignments>>();
+        let mut may_repeat = false;
+        source.plan.walk(&mut |plan| may_repeat |= matches!(plan, Plan::Join(_)));
+        let merge = |command, clauses| Kind::Merge(Merge { command, key, key_column, source_marker, may_repeat, clauses });
+        let only = |effect| vec![Clause { when: MergeMatch::Matched, condition: None, effect }];
+        let kind = match action {
+            Action::Insert(None) => Kind::Insert(None),
+            Action::Insert(Some(bind::OnConflict { arbiters, update })) => {
+                let update = update.map(|update| -> Result<_> {
+                    let filter = update.filter.map(compile).transpose()?;
+                    Ok(ConflictUpdate { excluded, filter, assignments: assign(update.assignments)? })
+                });
+                Kind::Insert(Some(OnConflict { arbiters, update: update.transpose()? }))
+            }
+            Action::Update(assignments) => merge("UPDATE", only(Effect::Update(assign(assignments)?))),
+            Action::Delete => merge("DELETE", only(Effect::Delete)),
+            Action::Merge { clauses, .. } => {
+                let clause = |clause: bind::MergeClause| {
+                    let effect = match clause.action {
+                        MergeAction::Nothing => Effect::Nothing,
+                        MergeAction::Delete => Effect::Delete,
+                        MergeAction::Update(assignments) => Effect::Update(assign(assignments)?),
+                        MergeAction::Insert(values) => Effect::Insert(compile_all(values)?),
+                    };
+                    Ok(Clause { when: clause.when, condition: clause.condition.map(compile).transpose()?, effect })
+                };
+                merge("MERGE", clauses.into_iter().map(clause).collect::<Result<_>>()?)
+            }
+        };
+        let checks = checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
+        let (returning, frame_width) = (compile_all(returning)?, frame.0.len());
+        Ok(Change { table, source: exec::prepare(source, context)?, frame_width, old, new, kind, checks, returning })
+    }
+
+    pub fn command(&self) -> &'static str {
+        match &self.kind {
+            Kind::Insert(_) => "INSERT",
+            Kind::Merge(merge) => merge.command,
+        }
+    }
+
+    /// Gives the number of rows changed, and the writer for the caller to finish at the end of the statement.
+    pub fn run(
+        &self,
+        bindings: &Bindings,
+        context: &Context,
+        returned: &mut dyn FnMut(Batch) -> Result<()>,
+    ) -> Result<(u64, TableWriter)> {
+        let writer = TableWriter::open(context, self.table)?;
+        let mut run = Run { change: self, bindings, context, writer, returned, rows: 0, changed: Default::default() };
+        let mut source = self.source.start(bindings.clone());
+        while let Some(batch) = source.next(context)? {
+            match &self.kind {
+                Kind::Insert(None) => run.insert(batch.clone(), &batch)?,
+                Kind::Insert(Some(on_conflict)) => {
+                    (0..batch.rows).try_for_each(|row| run.insert_or_resolve(on_conflict, &batch.slice(row..row + 1)))?
+                }
+                Kind::Merge(merge) => run.merge(merge, batch)?,
+            }
+        }
+        context.transaction().count_change();
+        Ok((run.rows, run.writer))
+    }
+}
+
+/// One run of a change.
+struct Run<'a> {
+    change: &'a Change,
+    bindings: &'a Bindings,
+    context: &'a Context,
+    writer: TableWriter,
+    returned: &'a mut dyn FnMut(Batch) -> Result<()>,
+    rows: u64,
+    /// The rows changed so far, kept only where one may come up again.
+    changed: foldhash::HashSet<(Oid, Box<[u8]>)>,
+}
+
+impl Run<'_> {
+    /// Makes a frame of the source's rows.
+    fn widen(&self, mut rows: Batch) -> Batch {
+        rows.columns.resize(self.change.frame_width, Arc::new(Vector::constant(Value::Null, rows.rows)));
+        rows
+    }
+
+    fn evaluate(&self, expressions: &[Expression], frame: &Batch) -> Result<Batch> {
+        let columns = expressions.iter().map(|expression| expression.evaluate(frame, self.bindings, self.context));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, frame.rows))
+    }
+
+    /// The old rows with the new values in them.
+    fn assign(&self, assignments: &Assignments, frame: &Batch) -> Result<Batch> {
+        let mut columns: Vec<_> = self.change.old.columns.iter().map(|at| frame.columns[*at].clone()).collect();
+        for (column, value) in assignments {
+            columns[*column] = value.evaluate(frame, self.bindings, self.context)?;
+        }
+        Ok(Batch::new(columns, frame.rows))
+    }
+
+    /// Counts rows that have been written or, with no `written`, deleted; checks them and returns them.
+    fn finish_rows(&mut self, frame: Batch, written: Option<Written>) -> Result<()> {
+        let Change { new, checks, returning, .. } = self.change;
+        self.rows += frame.rows as u64;
+        if checks.is_empty() && returning.is_empty() {
+            return Ok(());
+        }
+        let mut frame = self.widen(frame);
+        if let Some(written) = written {
+            new.columns.iter().zip(written.rows.columns).for_each(|(at, values)| frame.columns[*at] = values);
+            let tables = written.tables.into_iter().map(i64::from).collect();
+            frame.columns[new.table] = Arc::new(Vector::new(Data::Int(tables), None));
+        }
+        for (condition, error) in checks {
+            if condition.select(&frame, self.bindings, self.context)?.len() < frame.rows {
+                return Err(error.clone());
+            }
+        }
+        if returning.is_empty() {
+            return Ok(());
+        }
+        let rows = self.evaluate(returning, &frame)?;
+        (self.returned)(rows)
+    }
+}

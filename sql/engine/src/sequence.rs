@@ -1,0 +1,1 @@
+pub(crate) fn discard(_: &crate::Context) {}

@@ -1,0 +1,171 @@
+//! A position in a result, which FETCH, MOVE and a limited Execute move.
+//!
+//! Most cursors only go forward, so only the current batch is kept. One that is declared SCROLL keeps every row; any
+//! other runs its query again from the same snapshot the first time that it goes back, and keeps the rows from then on.
+
+use std::sync::Arc;
+
+use pgsub_planner::parse::utility::Direction;
+use pgsub_types::{Batch, Result, Value, error};
+
+use super::spool::part_of;
+use super::{Outcome, Plan, Rows, Spool};
+use crate::{CommandTag, Context, ResultColumn};
+
+pub struct Scroller {
+    pub columns: Arc<[ResultColumn]>,
+    /// `None` once a held cursor has outlived its transaction.
+    source: Option<Rows>,
+    /// How to run the query again, if it may go back.
+    restart: Option<(Arc<Plan>, Arc<[Value]>)>,
+    /// Every row read so far.
+    kept: Option<Spool>,
+    /// The last batch read, which ends at `read`.
+    latest: Batch,
+    read: u64,
+    /// 0 is before the first row, and one more than the last row's number is after it.
+    position: u64,
+}
+
+type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
+
+impl Scroller {
+    /// Goes only forward.
+    pub fn new(rows: Rows) -> Scroller {
+        let columns = rows.columns.clone();
+        Scroller { columns, source: Some(rows), restart: None, kept: None, latest: Batch::default(), read: 0, position: 0 }
+    }
+
+    /// `scroll` is what the declaration says, if anything.
+    pub fn open(plan: Arc<Plan>, parameters: Arc<[Value]>, context: Context, scroll: Option<bool>) -> Result<Scroller> {
+        let mut scroller = Scroller::new(start(&plan, &parameters, context)?);
+        scroller.kept = (scroll == Some(true)).then(Spool::default);
+        scroller.restart = (scroll != Some(false)).then_some((plan, parameters));
+        Ok(scroller)
+    }
+
+    pub(crate) fn can_go_back(&self) -> bool {
+        self.restart.is_some()
+    }
+
+    pub(crate) fn context(&self) -> Option<Context> {
+        self.source.as_ref().map(|source| source.context.clone())
+    }
+
+    pub(crate) fn tag(&self, rows: u64) -> CommandTag {
+        self.source.as_ref().map_or(CommandTag::Counted("SELECT", rows), |source| source.tag(rows))
+    }
+
+    /// Reads all that is left, so that the cursor no longer needs its transaction.
+    pub(crate) fn hold(&mut self) -> Result<()> {
+        if self.source.is_some() && self.kept.is_none() {
+            if self.can_go_back() && self.read > 0 {
+                self.keep_from_start()?;
+            } else {
+                let mut kept = Spool::default();
+                let ahead = self.read.saturating_sub(self.position);
+                let context = &self.source.as_ref().expect("checked above").context;
+                kept.push(part_of(&self.latest, self.latest.rows as u64 - ahead, ahead), context)?;
+                (self.kept, self.read, self.position) = (Some(kept), ahead, 0);
+            }
+        }
+        while self.read_more()? {}
+        self.source = None;
+        Ok(())
+    }
+
+    /// Moves, hands the rows that it passes to `sink`, and says how many they were.
+    pub fn fetch(&mut self, direction: Direction, sink: Sink) -> Result<u64> {
+        let from = |base: u64, offset: i64| base.saturating_add_signed(offset);
+        match direction {
+            Direction::Forward(count @ 1..) => self.forward(count as u64, sink),
+            Direction::Forward(count @ ..=-1) => self.backward(count.unsigned_abs(), sink),
+            Direction::Forward(offset) | Direction::Relative(offset) => self.go_to(from(self.position, offset), sink),
+            Direction::Absolute(row @ 0..) => self.go_to(row as u64, sink),
+            Direction::Absolute(row) => {
+                self.forward(u64::MAX, &mut |_| Ok(()))?;
+                self.go_to(from(self.position, row), sink)
+            }
+        }
+    }
+
+    fn forward(&mut self, count: u64, sink: Sink) -> Result<u64> {
+        let mut left = count;
+        while left > 0 {
+            let Some(batch) = self.rows_from(self.position, left)? else {
+                self.position = self.read + 1;
+                break;
+            };
+            self.position += batch.rows as u64;
+            left -= batch.rows as u64;
+            sink(batch)?;
+        }
+        Ok(count - left)
+    }
+
+    fn backward(&mut self, count: u64, sink: Sink) -> Result<u64> {
+        self.check_can_go_back()?;
+        let mut passed = 0;
+        while passed < count && self.go_to(self.position.saturating_sub(1), sink)? == 1 {
+            passed += 1;
+        }
+        Ok(passed)
+    }
+
+    fn go_to(&mut self, row: u64, sink: Sink) -> Result<u64> {
+        if row <= self.position && self.position > 0 {
+            self.check_can_go_back()?;
+        }
+        self.position = row.saturating_sub(1);
+        if row == 0 { Ok(0) } else { self.forward(1, sink) }
+    }
+
+    fn check_can_go_back(&self) -> Result<()> {
+        if self.can_go_back() {
+            return Ok(());
+        }
+        let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cursor can only scan forward");
+        Err(error.with_hint("Declare it with SCROLL option to enable backward scan."))
+    }
+
+    fn rows_from(&mut self, first: u64, limit: u64) -> Result<Option<Batch>> {
+        if self.kept.is_none() && first < self.read - self.latest.rows as u64 {
+            self.keep_from_start()?;
+        }
+        while first >= self.read {
+            if !self.read_more()? {
+                return Ok(None);
+            }
+        }
+        match &mut self.kept {
+            Some(kept) => kept.read(first, limit),
+            None => Ok(Some(part_of(&self.latest, first + self.latest.rows as u64 - self.read, limit))),
+        }
+    }
+
+    fn keep_from_start(&mut self) -> Result<()> {
+        if let (Some((plan, parameters)), Some(source)) = (&self.restart, &mut self.source) {
+            *source = start(plan, parameters, source.context.clone())?;
+            (self.kept, self.latest, self.read) = (Some(Spool::default()), Batch::default(), 0);
+        }
+        Ok(())
+    }
+
+    fn read_more(&mut self) -> Result<bool> {
+        let Some(source) = &mut self.source else { return Ok(false) };
+        let Some(batch) = source.next_batch()? else { return Ok(false) };
+        self.read += batch.rows as u64;
+        match &mut self.kept {
+            Some(kept) => kept.push(batch, &source.context)?,
+            None => self.latest = batch,
+        }
+        Ok(true)
+    }
+}
+
+fn start(plan: &Plan, parameters: &Arc<[Value]>, context: Context) -> Result<Rows> {
+    match plan.start(parameters.clone(), context)? {
+        Outcome::Rows(rows) => Ok(rows),
+        Outcome::Done(_) => Err(error!(INVALID_CURSOR_DEFINITION, "cannot open a statement without rows as a cursor")),
+    }
+}

@@ -1,0 +1,159 @@
+//! Sessions that meet on the same rows. Each scenario runs on PostgreSQL too, which vouches for what it expects.
+
+use pgsub_harness::{Database, Pgsub, Postgres, Session};
+
+struct Meeting {
+    first: Session,
+    second: Session,
+    database: Database,
+}
+
+impl Meeting {
+    /// The second session starts `sql` and waits for the first, which then runs `release`.
+    fn wait_behind(&mut self, sql: &str, release: &str) -> Result<Vec<String>, String> {
+        self.start_waiting(sql);
+        self.first.run(release);
+        let answer = self.second.receive().map_err(|error| error.code)?;
+        Ok(answer.lines().into_iter().chain([answer.tag]).collect())
+    }
+
+    fn start_waiting(&mut self, sql: &str) {
+        self.second.send(sql).unwrap();
+        self.database.wait_for_rows("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'", &["1"]);
+    }
+}
+
+fn on_both_servers(scenarios: &[fn(&mut Meeting)]) {
+    let (postgres, pgsub) = (Postgres::start(), Pgsub::start());
+    for database in [&*postgres, &*pgsub] {
+        for scenario in scenarios {
+            database.run("DROP TABLE IF EXISTS t; CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 10), (2, 20)");
+            scenario(&mut Meeting { first: database.connect(), second: database.connect(), database: database.clone() });
+        }
+    }
+}
+
+fn lines(lines: &[&str]) -> Result<Vec<String>, String> {
+    Ok(lines.iter().map(ToString::to_string).collect())
+}
+
+#[test]
+fn read_committed_follows_a_changed_row() {
+    on_both_servers(&[
+        |m| {
+            m.first.run("BEGIN; UPDATE t SET v = v + 1 WHERE k = 1");
+            assert_eq!(m.wait_behind("UPDATE t SET v = v * 2 WHERE k = 1 RETURNING v", "COMMIT"), lines(&["22", "UPDATE 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; UPDATE t SET v = v + 10");
+            assert_eq!(m.wait_behind("DELETE FROM t WHERE v = 20", "COMMIT"), lines(&["DELETE 0"]));
+        },
+        |m| {
+            m.first.run("BEGIN; DELETE FROM t WHERE k = 1");
+            assert_eq!(m.wait_behind("UPDATE t SET v = 0", "COMMIT"), lines(&["UPDATE 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; SAVEPOINT s; DELETE FROM t");
+            assert_eq!(m.wait_behind("UPDATE t SET v = 0", "ROLLBACK TO s"), lines(&["UPDATE 2"]));
+        },
+        |m| {
+            m.first.run("BEGIN; UPDATE t SET v = 11 WHERE k = 1");
+            let joined = "UPDATE t SET v = v + d FROM (VALUES (1, 5), (1, 5)) s (k, d) WHERE s.k = t.k RETURNING v";
+            assert_eq!(m.wait_behind(joined, "COMMIT"), lines(&["16", "UPDATE 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; UPDATE t SET v = 11 WHERE k = 1");
+            assert_eq!(m.wait_behind("SELECT v FROM t WHERE k = 1 FOR UPDATE", "COMMIT"), lines(&["11", "SELECT 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; INSERT INTO t VALUES (3, 30)");
+            let upsert = "INSERT INTO t VALUES (3, 1) ON CONFLICT (k) DO UPDATE SET v = t.v + excluded.v RETURNING v";
+            assert_eq!(m.wait_behind(upsert, "COMMIT"), lines(&["31", "INSERT 0 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; DELETE FROM t WHERE k = 1");
+            let merge = "MERGE INTO t USING (VALUES (1)) s (k) ON s.k = t.k WHEN MATCHED THEN UPDATE SET v = 0 \
+                WHEN NOT MATCHED THEN INSERT VALUES (s.k, 7) RETURNING merge_action(), v";
+            assert_eq!(m.wait_behind(merge, "COMMIT"), lines(&["INSERT|7", "MERGE 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; ALTER TABLE t ADD w int DEFAULT 5; INSERT INTO t VALUES (3)");
+            assert_eq!(m.wait_behind("SELECT * FROM t WHERE k = 3", "COMMIT"), lines(&["3|NULL|5", "SELECT 1"]));
+        },
+    ]);
+}
+
+#[test]
+fn fixed_snapshots_fail_rather_than_lose_a_write() {
+    on_both_servers(&[
+        |m| {
+            m.second.run("BEGIN ISOLATION LEVEL REPEATABLE READ");
+            m.first.run("UPDATE t SET v = 11 WHERE k = 1");
+            assert_eq!(m.second.value("SELECT sum(v) FROM t"), "31");
+            m.first.run("UPDATE t SET v = 12 WHERE k = 1; INSERT INTO t VALUES (3, 0)");
+            assert_eq!(m.second.value("UPDATE t SET v = 21 WHERE k = 2; SELECT sum(v) FROM t"), "32");
+            m.second.run("SAVEPOINT s");
+            for write in ["DELETE FROM t WHERE k = 1", "TABLE t FOR SHARE", "INSERT INTO t VALUES (3) ON CONFLICT DO NOTHING"] {
+                assert_eq!(m.second.error(write).code, "40001", "{write}");
+                m.second.run("ROLLBACK TO s");
+            }
+        },
+        |m| {
+            for (session, key) in [(&mut m.first, 1), (&mut m.second, 2)] {
+                session.run(&format!("BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET v = (SELECT sum(v) FROM t) WHERE k = {key}"));
+            }
+            m.first.run("COMMIT");
+            assert_eq!(m.second.error("COMMIT").code, "40001");
+            assert_eq!(m.second.value("SELECT sum(v) FROM t"), "50");
+        },
+        |m| {
+            let snapshot = m.first.value("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_export_snapshot()");
+            m.second.run("DELETE FROM t");
+            m.second.run(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '{snapshot}'"));
+            assert_eq!(m.second.value("SELECT count(*) FROM t"), "2");
+        },
+    ]);
+}
+
+#[test]
+fn waits_end_as_asked() {
+    on_both_servers(&[
+        |m| {
+            m.first.run("BEGIN; SELECT FROM t WHERE k = 1 FOR UPDATE");
+            assert_eq!(m.second.rows("SELECT k FROM t ORDER BY k LIMIT 1 FOR UPDATE SKIP LOCKED"), ["2"]);
+            assert_eq!(m.second.error("TABLE t FOR KEY SHARE NOWAIT").code, "55P03");
+            assert_eq!(m.second.error("SET LOCAL lock_timeout = 20; DELETE FROM t").code, "55P03");
+            assert_eq!(m.second.error("SET LOCAL statement_timeout = 20; DELETE FROM t").code, "57014");
+            assert_eq!(m.second.error("SELECT 1; LOCK t NOWAIT").code, "55P03");
+        },
+        |m| {
+            m.first.run("BEGIN; DELETE FROM t WHERE k = 1");
+            m.second.run("BEGIN; DELETE FROM t WHERE k = 2");
+            m.start_waiting("DELETE FROM t WHERE k = 1");
+            let outcomes = [m.first.try_run("DELETE FROM t WHERE k = 2"), m.second.receive()];
+            assert_eq!(outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.code)).collect::<Vec<_>>(), ["40P01"]);
+        },
+        |m| {
+            m.first.run("SELECT pg_advisory_lock(7), pg_advisory_xact_lock(8)");
+            assert_eq!(m.second.value("SELECT pg_try_advisory_lock(7), pg_try_advisory_lock(8), pg_try_advisory_lock(0, 7)"), "f|t|t");
+            assert!(m.wait_behind("SELECT pg_advisory_lock_shared(7)", "SELECT pg_advisory_unlock_all()").is_ok());
+        },
+        |m| {
+            let pid = m.second.value("SELECT pg_backend_pid()");
+            m.first.run("BEGIN; LOCK t");
+            assert_eq!(m.wait_behind("TABLE t", &format!("SELECT pg_cancel_backend({pid})")), Err("57014".into()));
+            assert_eq!(m.wait_behind("TABLE t", &format!("SELECT pg_terminate_backend({pid})")), Err("57P01".into()));
+        },
+        |m| {
+            m.first.run("SET idle_in_transaction_session_timeout = 30; BEGIN; DELETE FROM t");
+            assert_eq!(m.second.run("UPDATE t SET v = 0").tag, "UPDATE 2");
+            assert_eq!(m.first.receive().unwrap_err().code, "25P03");
+        },
+        |m| {
+            m.first.run("LISTEN news");
+            m.second.run("SELECT pg_notify('news', 'late')");
+            let (tag, body) = m.first.receive_frame().unwrap();
+            assert_eq!((tag, &body[4..]), (b'A', &b"news\0late\0"[..]));
+        },
+    ]);
+}
