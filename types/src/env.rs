@@ -54,6 +54,11 @@ pub trait Env: Send + Sync {
         None
     }
 
+    /// The ranks of all an enum's labels, in order.
+    fn enum_ranks(&self, _enum_type: Oid) -> Vec<i64> {
+        Vec::new()
+    }
+
     /// The text of a `regclass`, `regtype` or like value; `None` if nothing has that OID.
     fn object_name(&self, _reg_type: Oid, _object: Oid) -> Option<String> {
         None

@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId, type_name};
 
-use pgsub_types::{Collation, Env, Error, Interrupt, Oid, Result, Type};
+use pgsub_types::{Collation, Datum, Typmod, Env, Error, Interrupt, Oid, Result, Type};
 
 /// The session, as functions need it. The engine implements this.
 pub trait Context: Env {
@@ -15,6 +15,16 @@ pub trait Context: Env {
     /// The value of `currval`, `nextval`, `setval` or `lastval`.
     fn sequence(&self, _request: SequenceRequest) -> Result<i64> {
         Err(Error::unsupported("using a sequence here"))
+    }
+
+    /// Reads a type's name as SQL writes it, such as `varchar(10)[]`.
+    fn type_named(&self, _name: &str) -> Result<(Type, Typmod)> {
+        Err(Error::unsupported("looking up a type's name here"))
+    }
+
+    /// Checks a value against the constraints of any domains in its type.
+    fn check_domain(&self, ty: &Type, _value: Datum) -> Result<()> {
+        if ty.is_domain() { Err(Error::unsupported("checking a domain here")) } else { Ok(()) }
     }
 
     /// State of the crate that registered a function (the catalog, the session, the subscriptions), by its type.

@@ -5,7 +5,10 @@
 mod accumulate;
 mod aggregate;
 mod bit_string;
+mod array;
 mod call;
+mod describe;
+mod series;
 mod cast;
 mod compare;
 mod datetime;
@@ -36,6 +39,9 @@ fn register_builtins(r: &mut Registry) {
     math::register(r);
     string::register(r);
     pattern::register(r);
+    array::register(r);
+    series::register(r);
+    describe::register(r);
     aggregate::register(r);
     datetime::register(r);
     formatting::register(r);

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use pgsub_types::array::Array;
+use pgsub_types::datetime::Interval;
 use pgsub_types::{Datum, Result, SortOrder, Value, VectorBuilder, bail, equal};
 
 use crate::{AggregateKind, Call, Registry, State};
@@ -19,6 +20,14 @@ pub(super) fn register(r: &mut Registry) {
             sorted.interpolate(&|low, high, part| Ok((low.float() + part * (high.float() - low.float())).into()))
         });
     }
+    for (fraction, result) in [("float8", "interval"), ("float8[]", "interval[]")] {
+        r.aggregate::<Sorted>(&format!("percentile_cont({fraction}, interval) -> {result}"), |sorted, _| {
+            sorted.interpolate(&|low, high, part| {
+                let (low, high) = (Interval::from_bytes(low.bytes()), Interval::from_bytes(high.bytes()));
+                Ok(high.minus(low)?.times(part)?.plus(low)?.to_bytes()[..].into())
+            })
+        });
+    }
     r.aggregate::<Mode>("mode(anyelement) -> anyelement", |mode, _| Ok(mode.best.0.clone()));
     r.aggregate::<Rank>("rank(VARIADIC any) -> int8", |rank, _| Ok((rank.before + 1).into()));
     r.aggregate::<Rank>("dense_rank(VARIADIC any) -> int8", |rank, _| Ok((rank.distinct_before + 1).into()));
@@ -31,7 +40,7 @@ pub(super) fn register(r: &mut Registry) {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Sorted {
+struct Sorted {
     /// One fraction, or an array of them.
     fractions: Value,
     values: VectorBuilder,
@@ -51,7 +60,7 @@ impl Sorted {
     }
 
     /// `between` gives the value a part of the way from one to the next.
-    pub fn interpolate(&self, between: &dyn Fn(Datum, Datum, f64) -> Result<Value>) -> Result<Value> {
+    fn interpolate(&self, between: &dyn Fn(Datum, Datum, f64) -> Result<Value>) -> Result<Value> {
         self.at_fractions(&|fraction| {
             let position = fraction * (self.values.len() - 1) as f64;
             let (low, high) = (self.values.get(position as usize), self.values.get(position.ceil() as usize));

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use pgsub_types::array::{Array, ArrayBuilder, Dimensions};
+use pgsub_types::array::Array;
 use pgsub_types::numeric::Numeric;
 use pgsub_types::{Datum, Result, Value, bail};
 use rand::rngs::SmallRng;
@@ -103,24 +103,15 @@ fn between(low: Datum, high: Datum) -> Result<Value> {
 }
 
 fn sample(array: Datum, count: Option<i64>) -> Result<Value> {
-    let array = Array::new(array.bytes());
-    let (mut dims, elements): (Dimensions, Vec<_>) = (array.dims().into(), array.iter().collect());
-    let available = dims.first().map_or(0, |dim| dim.len);
+    let available = Array::new(array.bytes()).dims().first().map_or(0, |dim| dim.len);
     let count = count.map_or(available, |count| count as usize);
     if count > available {
         bail!(INVALID_PARAMETER_VALUE, "sample size must be between 0 and {available}");
     }
-    let mut sampled = ArrayBuilder::new();
-    if count == 0 {
-        return Ok(sampled.finish());
-    }
-    let mut items: Vec<_> = elements.chunks(elements.len() / available).collect();
-    GENERATOR.with_borrow_mut(|generator| items.shuffle(generator));
-    items[..count].iter().copied().flatten().for_each(|element| sampled.push(*element));
-    if count < available {
-        dims[0] = pgsub_types::array::Dimension::from_one(count);
-    }
-    sampled.finish_shaped(&dims)
+    crate::array::rearrange(array, &|items| {
+        GENERATOR.with_borrow_mut(|generator| items.shuffle(generator));
+        items.truncate(count);
+    })
 }
 
 fn uuid(version: u8, bits: u128) -> Value {
