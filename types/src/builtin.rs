@@ -179,4 +179,6 @@ builtin_types! {
     ANYCOMPATIBLEARRAY = 5078, "anycompatiblearray", Pseudo, b'P', -1;
     ANYCOMPATIBLENONARRAY = 5079, "anycompatiblenonarray", Pseudo, b'P', 4;
     ANYCOMPATIBLERANGE = 5080, "anycompatiblerange", Pseudo, b'P', -1;
+    // An extension in PostgreSQL, where it has no fixed OID.
+    CITEXT = 6990, "citext", Citext, b'S', -1, [CITEXT_ARRAY = 6991];
 }

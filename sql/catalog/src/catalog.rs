@@ -227,6 +227,10 @@ impl Contents {
                 TypeDefinition::Domain(domain) => self
                     .resolved(domain.base)
                     .map(|base| Type::new_domain(oid, ty.array_type, &ty.name, base, domain.typmod)),
+                // The extension's type, in whichever schema it was put, is another name for the built-in one.
+                TypeDefinition::Opaque if ty.name == Type::CITEXT.name() => {
+                    Some(Type::new_domain(oid, ty.array_type, &ty.name, Type::CITEXT, pgsub_types::NO_TYPMOD))
+                }
                 TypeDefinition::Range(_) | TypeDefinition::Opaque => {
                     Some(Type::new_opaque(oid, ty.array_type, &ty.name))
                 }

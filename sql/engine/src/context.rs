@@ -297,6 +297,11 @@ impl Env for Context {
     fn enum_rank(&self, enum_type: Oid, label: &str) -> Option<i64> {
         self.catalog().enum_rank(enum_type, label)
     }
+
+    fn enum_ranks(&self, enum_type: Oid) -> Vec<i64> {
+        let labels = self.catalog().user_type(enum_type).and_then(|ty| ty.as_enum());
+        labels.iter().flat_map(|labels| &labels.labels).map(|label| label.rank).collect()
+    }
 }
 
 impl pgsub_functions::Context for Context {

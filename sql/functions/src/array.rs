@@ -27,7 +27,9 @@ fn comparable_element<'a>(call: &Call<'a>) -> Result<&'a Type> {
 
 pub(crate) fn register(r: &mut Registry) {
     r.scalar("cardinality(anyarray) -> int4", |_, args| Ok((view(args[0]).len() as i64).into()));
-    r.scalar("array_ndims(anyarray) -> int4", |_, args| Ok(Some(view(args[0]).dims().len() as i64).filter(|count| *count > 0).into()));
+    r.scalar("array_ndims(anyarray) -> int4", |_, args| {
+        Ok(Some(view(args[0]).dims().len() as i64).filter(|count| *count > 0).into())
+    });
     r.scalar("array_length(anyarray, int4) -> int4", |_, args| Ok(dimension(args).map(|dim| dim.len as i64).into()));
     r.scalar("array_lower(anyarray, int4) -> int4", |_, args| Ok(dimension(args).map(|dim| dim.lower).into()));
     r.scalar("array_upper(anyarray, int4) -> int4", |_, args| Ok(dimension(args).map(Dimension::upper).into()));
@@ -45,15 +47,21 @@ pub(crate) fn register(r: &mut Registry) {
 }
 
 fn building(r: &mut Registry) {
-    r.scalar("array_append(anycompatiblearray, anycompatible) -> anycompatiblearray", |_, args| push(args[0], args[1], false))
-        .lax()
-        .operator("||");
-    r.scalar("array_prepend(anycompatible, anycompatiblearray) -> anycompatiblearray", |_, args| push(args[1], args[0], true))
-        .lax()
-        .operator("||");
-    r.scalar("array_cat(anycompatiblearray, anycompatiblearray) -> anycompatiblearray", |_, args| concatenate(args[0], args[1]))
-        .lax()
-        .operator("||");
+    r.scalar("array_append(anycompatiblearray, anycompatible) -> anycompatiblearray", |_, args| {
+        push(args[0], args[1], false)
+    })
+    .lax()
+    .operator("||");
+    r.scalar("array_prepend(anycompatible, anycompatiblearray) -> anycompatiblearray", |_, args| {
+        push(args[1], args[0], true)
+    })
+    .lax()
+    .operator("||");
+    r.scalar("array_cat(anycompatiblearray, anycompatiblearray) -> anycompatiblearray", |_, args| {
+        concatenate(args[0], args[1])
+    })
+    .lax()
+    .operator("||");
     r.scalar("array_fill(anyelement, int4[]) -> anyarray", fill).lax();
     r.scalar("array_fill(anyelement, int4[], int4[]) -> anyarray", fill).lax();
     r.scalar("trim_array(anyarray, int4) -> anyarray", |_, args| {
@@ -70,7 +78,10 @@ fn building(r: &mut Registry) {
             let (ty, descending) = (comparable_element(call)?, args.get(1).is_some_and(|arg| arg.bool()));
             let nulls_first = args.get(2).map_or(descending, |arg| arg.bool());
             // Sub-arrays sort as whole values, within which NULL is greatest.
-            let order = SortOrder { descending, nulls_first: if view(args[0]).dims().len() > 1 { descending } else { nulls_first } };
+            let order = SortOrder {
+                descending,
+                nulls_first: if view(args[0]).dims().len() > 1 { descending } else { nulls_first },
+            };
             rearrange(args[0], &|items| {
                 items.sort_by_cached_key(|item| {
                     let mut key = Vec::new();
@@ -83,14 +94,19 @@ fn building(r: &mut Registry) {
 }
 
 fn searching(r: &mut Registry) {
-    r.scalar("arraycontains(anyarray, anyarray) -> bool", |call, args| found(call, args[0], args[1], true)).operator("@>");
-    r.scalar("arraycontained(anyarray, anyarray) -> bool", |call, args| found(call, args[1], args[0], true)).operator("<@");
-    r.scalar("arrayoverlap(anyarray, anyarray) -> bool", |call, args| found(call, args[0], args[1], false)).operator("&&");
+    r.scalar("arraycontains(anyarray, anyarray) -> bool", |call, args| found(call, args[0], args[1], true))
+        .operator("@>");
+    r.scalar("arraycontained(anyarray, anyarray) -> bool", |call, args| found(call, args[1], args[0], true))
+        .operator("<@");
+    r.scalar("arrayoverlap(anyarray, anyarray) -> bool", |call, args| found(call, args[0], args[1], false))
+        .operator("&&");
     for start in ["", ", int4"] {
         r.scalar(&format!("array_position(anycompatiblearray, anycompatible{start}) -> int4"), |call, args| {
             let mut positions = positions(call, args)?;
             match args.get(2) {
-                Some(Datum::Null) if !view(args[0]).is_empty() => bail!(NULL_VALUE_NOT_ALLOWED, "initial position must not be null"),
+                Some(Datum::Null) if !view(args[0]).is_empty() => {
+                    bail!(NULL_VALUE_NOT_ALLOWED, "initial position must not be null")
+                }
                 Some(Datum::Int(start)) => Ok(positions.find(|position| position >= start).into()),
                 _ => Ok(positions.next().into()),
             }
@@ -114,7 +130,8 @@ fn searching(r: &mut Registry) {
     .lax();
     r.scalar("array_replace(anycompatiblearray, anycompatible, anycompatible) -> anycompatiblearray", |call, args| {
         let ty = comparable_element(call)?;
-        let replaced = view(args[0]).map(&mut |element| Ok(if equal(ty, element, args[1]) { args[2] } else { element }.into()))?;
+        let replaced =
+            view(args[0]).map(&mut |element| Ok(if equal(ty, element, args[1]) { args[2] } else { element }.into()))?;
         Ok(args[0].non_null().map(|_| replaced).into())
     })
     .lax();
@@ -128,20 +145,24 @@ fn searching(r: &mut Registry) {
         if thresholds.contains(&Datum::Null) {
             bail!(NULL_VALUE_NOT_ALLOWED, "thresholds array must not contain NULLs");
         }
-        Ok((thresholds.partition_point(|threshold| compare(ty, call.collation, *threshold, args[0]).is_le()) as i64).into())
+        Ok((thresholds.partition_point(|threshold| compare(ty, call.collation, *threshold, args[0]).is_le()) as i64)
+            .into())
     });
 }
 
 fn subscripts(_: &Call, args: &[Datum]) -> Result<Box<dyn Rows>> {
     let Some(dim) = dimension(args) else { return Ok(rows::none()) };
     let reversed = args.get(2).is_some_and(|reversed| reversed.bool());
-    Ok(rows::values((0..dim.len as i64).map(move |n| Value::Int(if reversed { dim.upper() - n } else { dim.lower + n }))))
+    Ok(rows::values(
+        (0..dim.len as i64).map(move |n| Value::Int(if reversed { dim.upper() - n } else { dim.lower + n })),
+    ))
 }
 
 fn to_string(call: &Call, args: &[Datum]) -> Result<Value> {
     let [Datum::Bytes(array), Datum::Bytes(separator), ..] = *args else { return Ok(Value::Null) };
     let (null, mut out) = (args.get(2).and_then(|null| null.non_null()), Vec::new());
-    for (index, element) in Array::new(array).iter().filter(|element| !element.is_null() || null.is_some()).enumerate() {
+    for (index, element) in Array::new(array).iter().filter(|element| !element.is_null() || null.is_some()).enumerate()
+    {
         out.extend_from_slice(if index > 0 { separator } else { b"" });
         match (element, null) {
             (Datum::Null, Some(null)) => out.extend_from_slice(null.bytes()),
@@ -203,7 +224,8 @@ fn fill(_: &Call, args: &[Datum]) -> Result<Value> {
     if lowers.len() != lengths.len() {
         bail!(ARRAY_SUBSCRIPT_ERROR, "wrong number of array subscripts");
     }
-    let dims: Dimensions = lengths.iter().zip(lowers).map(|(len, lower)| Dimension { len: *len as u32 as usize, lower }).collect();
+    let dims: Dimensions =
+        lengths.iter().zip(lowers).map(|(len, lower)| Dimension { len: *len as u32 as usize, lower }).collect();
     let (count, mut filled) = (array::element_count(&dims)?, ArrayBuilder::new());
     io::check_size(count * if let Datum::Bytes(bytes) = args[0] { bytes.len() } else { 1 })?;
     (0..count).for_each(|_| filled.push(args[0]));

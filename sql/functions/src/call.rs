@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId, type_name};
 
-use pgsub_types::{Collation, Datum, Typmod, Env, Error, Interrupt, Oid, Result, Type};
+use pgsub_types::{Collation, Datum, Env, Error, Interrupt, Oid, Result, Type, Typmod};
 
 /// The session, as functions need it. The engine implements this.
 pub trait Context: Env {

@@ -14,11 +14,13 @@ pub(crate) fn register(r: &mut Registry) {
     r.scalar("enum_range(anyenum) -> anyarray", |call, _| enum_range(call, &[Datum::Null; 2])).stable().lax();
     r.scalar("enum_range(anyenum, anyenum) -> anyarray", enum_range).stable().lax();
 
-    r.scalar("pg_input_is_valid(text, text) -> bool", |call, args| Ok(input_error(call, args)?.is_none().into())).session();
+    r.scalar("pg_input_is_valid(text, text) -> bool", |call, args| Ok(input_error(call, args)?.is_none().into()))
+        .session();
     let info = "pg_input_error_info(value text, type_name text) -> (message text, detail text, hint text, sql_error_code text)";
     r.set(info, |call, args| {
         let fields = input_error(call, args)?.map(|error| {
-            [Some(&*error.message), error.detail.as_deref(), error.hint.as_deref(), Some(error.state.code())].map(Value::from)
+            [Some(&*error.message), error.detail.as_deref(), error.hint.as_deref(), Some(error.state.code())]
+                .map(Value::from)
         });
         Ok(rows::tuples([fields.unwrap_or_default()]))
     })
@@ -28,8 +30,10 @@ pub(crate) fn register(r: &mut Registry) {
         Ok(Encoding::with_id(args[0].int() as i32).map_or("", Encoding::name).into())
     })
     .stable();
-    r.scalar("pg_char_to_encoding(name) -> int4", |_, args| Ok(Encoding::named(args[0].text()).map_or(-1, Encoding::id).into()))
-        .stable();
+    r.scalar("pg_char_to_encoding(name) -> int4", |_, args| {
+        Ok(Encoding::named(args[0].text()).map_or(-1, Encoding::id).into())
+    })
+    .stable();
     r.scalar("getdatabaseencoding() -> name", |_, _| Ok("UTF8".into())).stable();
 
     r.scalar("pg_size_pretty(int8) -> text", |_, args| pretty_size(&Numeric::from_datum(args[0])));
@@ -83,7 +87,8 @@ fn size_bytes(text: &str) -> Result<i64> {
     let invalid = || error!(INVALID_PARAMETER_VALUE, "invalid size: \"{text}\"");
     let trimmed = io::trim_space(text);
     let (number, unit) = trimmed.split_at(trimmed.trim_end_matches(|char: char| char.is_ascii_alphabetic()).len());
-    let number = Numeric::parse(number).map_err(|error| if error.state.code() == "22P02" { invalid() } else { error })?;
+    let number =
+        Numeric::parse(number).map_err(|error| if error.state.code() == "22P02" { invalid() } else { error })?;
     let power = match SIZE_UNITS.iter().position(|known| known.eq_ignore_ascii_case(unit)) {
         Some(power) => power,
         None if ["", "b", "B"].contains(&unit) => 0,

@@ -4,25 +4,26 @@
 
 mod accumulate;
 mod aggregate;
-mod bit_string;
 mod array;
+mod bit_string;
 mod call;
-mod describe;
-mod series;
 mod cast;
+mod citext;
 mod compare;
 mod datetime;
+mod describe;
 mod formatting;
 mod function;
 mod json;
 mod lift;
 mod math;
-mod pattern;
 mod money;
 mod network;
+mod pattern;
 mod range;
 mod registry;
 pub mod rows;
+mod series;
 mod string;
 mod text_search;
 
@@ -42,6 +43,7 @@ fn register_builtins(r: &mut Registry) {
     array::register(r);
     series::register(r);
     describe::register(r);
+    citext::register(r);
     aggregate::register(r);
     datetime::register(r);
     formatting::register(r);

@@ -42,7 +42,9 @@ fn integers(_: &Call, args: &[Datum]) -> Result<Box<dyn Rows>> {
 fn numerics(_: &Call, args: &[Datum]) -> Result<Box<dyn Rows>> {
     let finite = |index: usize, name| match Numeric::from_datum(args.get(index).copied().unwrap_or(Datum::Int(1))) {
         number if number.is_finite() => Ok(number),
-        number => bail!(INVALID_PARAMETER_VALUE, "{name} cannot be {}", if number.is_nan() { "NaN" } else { "infinity" }),
+        number => {
+            bail!(INVALID_PARAMETER_VALUE, "{name} cannot be {}", if number.is_nan() { "NaN" } else { "infinity" })
+        }
     };
     let (start, stop, step) = (finite(0, "start value")?, finite(1, "stop value")?, finite(2, "step size")?);
     check_step(step.signum())?;

@@ -20,6 +20,14 @@ pub(super) fn register(r: &mut Registry) {
             r.custom(&signature("icnlike"), like(true, true)).operator("!~~*");
         }
     }
+    for pattern in ["citext", "text"] {
+        for (name, negated, operators) in [("like", false, ["~~", "~~*"]), ("nlike", true, ["!~~", "!~~*"])] {
+            let like = Like { ignore_case: true, negated };
+            r.custom(&format!("textic{name}(citext, {pattern}) -> bool"), like)
+                .operator(operators[0])
+                .operator(operators[1]);
+        }
+    }
     r.bytes("like_escape(text, text) -> text", |_, args, out| {
         escape_character(args[1].text())?;
         use_backslash(args[0].bytes(), args[1].bytes(), out)

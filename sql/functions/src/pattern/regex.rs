@@ -62,8 +62,9 @@ struct Search<'a> {
 }
 
 /// `function` names the caller if it has no use for the flag `g`.
-fn read_flags(flags: Option<&Datum>, function: Option<&str>) -> Result<(Options, bool)> {
+fn read_flags(call: &Call, flags: Option<&Datum>, function: Option<&str>) -> Result<(Options, bool)> {
     let (mut options, flags) = (Options::default(), flags.map_or("", |flags| flags.text()));
+    options.ignore_case = call.arg_types[0].kind() == pgsub_types::Kind::Citext;
     for flag in flags.chars().filter(|flag| *flag != 'g') {
         if !options.set(flag)? {
             bail!(INVALID_PARAMETER_VALUE, "invalid regular expression option: \"{flag}\"");
@@ -80,7 +81,7 @@ fn read_flags(flags: Option<&Datum>, function: Option<&str>) -> Result<(Options,
 impl<'a> Search<'a> {
     /// The text and the pattern are the first two arguments.
     fn new(call: &Call, args: &[Datum<'a>], flags_at: usize, function: Option<&str>) -> Result<Self> {
-        let (options, is_global) = read_flags(args.get(flags_at), function)?;
+        let (options, is_global) = read_flags(call, args.get(flags_at), function)?;
         Ok(Search { text: args[0].text(), compiled: compile(call, args[1].text(), options, true)?, is_global })
     }
 
@@ -200,15 +201,18 @@ fn overloads(name: &str, optional: &[&str], result: &str) -> Vec<String> {
 
 /// `regexp_like`
 pub(crate) fn is_match(call: &Call, args: &[Datum]) -> Result<bool> {
-    let compiled = compile(call, args[1].text(), read_flags(args.get(2), Some("regexp_like"))?.0, false)?;
+    let compiled = compile(call, args[1].text(), read_flags(call, args.get(2), Some("regexp_like"))?.0, false)?;
     compiled.regex.is_match(args[0].text()).map_err(failed)
 }
 
 pub(super) fn register(r: &mut Registry) {
-    for ty in ["text", "bpchar", "name"] {
+    for (ty, pattern) in
+        [("text", "text"), ("bpchar", "text"), ("name", "text"), ("citext", "text"), ("citext", "citext")]
+    {
         for (name, operator) in [("regexeq", "~"), ("regexne", "!~"), ("icregexeq", "~*"), ("icregexne", "!~*")] {
-            let test = Test { ignore_case: operator.ends_with('*'), negated: operator.starts_with('!') };
-            r.custom(&format!("{ty}{name}({ty}, text) -> bool"), test).operator(operator);
+            let test =
+                Test { ignore_case: operator.ends_with('*') || ty == "citext", negated: operator.starts_with('!') };
+            r.custom(&format!("{ty}{name}({ty}, {pattern}) -> bool"), test).operator(operator);
         }
     }
     r.slice("substring(text, text) -> text", |call, args| {
@@ -219,8 +223,8 @@ pub(super) fn register(r: &mut Registry) {
 }
 
 fn with_flags(r: &mut Registry) {
-    let flagged = |name, result| overloads(name, &["flags text"], result);
-    for signature in flagged("regexp_like", "bool") {
+    let flagged = |name, result| with_citext(&overloads(name, &["flags text"], result));
+    for signature in overloads("regexp_like", &["flags text"], "bool") {
         r.scalar(&signature, |call, args| is_match(call, args).map(Value::Bool));
     }
     for signature in flagged("regexp_match", "text[]") {
@@ -246,14 +250,19 @@ fn with_flags(r: &mut Registry) {
             Ok(rows::column(Search::new(call, args, 2, Some("regexp_split_to_table"))?.split()?.into_iter().collect()))
         });
     }
-    r.bytes("regexp_replace(string text, pattern text, replacement text, flags text) -> text", |call, args, out| {
-        Search::new(call, args, 3, None)?.replace(args[2].text(), 1, None, out)
-    });
+    for signature in with_citext(&overloads("regexp_replace", &["replacement text", "flags text"], "text")[1..]) {
+        r.bytes(&signature, |call, args, out| Search::new(call, args, 3, None)?.replace(args[2].text(), 1, None, out));
+    }
+}
+
+/// The signatures, and the same with the string and the pattern as `citext`.
+fn with_citext(signatures: &[String]) -> Vec<String> {
+    signatures.iter().flat_map(|signature| [signature.clone(), signature.replacen(" text", " citext", 2)]).collect()
 }
 
 fn with_positions(r: &mut Registry) {
     for signature in
-        &overloads("regexp_replace", &["replacement text", "start int4", "N int4", "flags text"], "text")[1..]
+        &overloads("regexp_replace", &["replacement text", "start int4", "N int4", "flags text"], "text")[2..]
     {
         r.bytes(signature, |call, args, out| {
             let (start, n) = (parameter(args, 3, "start", 1)?, parameter(args, 4, "n", 0)?);
