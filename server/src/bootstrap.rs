@@ -43,7 +43,8 @@ pub fn password_file(directory: &Path) -> PathBuf {
 /// The file is on disk before the password takes effect, so a crash cannot lock everyone out.
 fn generate_password(directory: &Path) -> std::io::Result<String> {
     let password = Alphanumeric.sample_string(&mut rand::rng(), GENERATED_PASSWORD_LENGTH);
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(password_file(directory))?;
+    let mut file =
+        OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(password_file(directory))?;
     writeln!(file, "{password}")?;
     file.sync_all()?;
     fs::File::open(directory)?.sync_all()?;
@@ -57,7 +58,8 @@ fn variable(name: &str) -> anyhow::Result<Option<String>> {
         (Some(_), Some(_)) => bail!("both {name} and {name}_FILE are set; set only one"),
         (Some(value), None) => value.into_string().ok().with_context(|| format!("{name} is not valid UTF-8")).map(Some),
         (None, Some(path)) => {
-            let text = fs::read_to_string(&path).with_context(|| format!("could not read {name}_FILE, {}", path.display()))?;
+            let text =
+                fs::read_to_string(&path).with_context(|| format!("could not read {name}_FILE, {}", path.display()))?;
             match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
                 "" => bail!("{name}_FILE, {}, is empty", path.display()),
                 value => Ok(Some(value.to_owned())),

@@ -30,7 +30,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct NoReplication;
 
 impl pgsub_engine::Extension for NoReplication {
-    fn execute(&self, _: &pgsub_engine::Context, _: &pgsub_planner::parse::replication::Replication) -> pgsub_types::Result<()> {
+    fn execute(
+        &self,
+        _: &pgsub_engine::Context,
+        _: &pgsub_planner::parse::replication::Replication,
+    ) -> pgsub_types::Result<()> {
         Err(pgsub_types::Error::unsupported("replication"))
     }
 
@@ -60,13 +64,23 @@ fn run(options: &Options) -> anyhow::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Whatever can be wrong with the options is found before the data directory is touched.
     let variables = Variables::read()?;
-    let tls = options.tls_cert.as_ref().zip(options.tls_key.as_ref()).map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
+    let tls = options
+        .tls_cert
+        .as_ref()
+        .zip(options.tls_key.as_ref())
+        .map(|(certificate, key)| Tls::load(certificate, key))
+        .transpose()?;
     let socket = listener::bind(&options.listen)?;
     let address = socket.local_addr()?;
 
-    let settings = vec![("listen_addresses", address.ip().to_string()), ("port", address.port().to_string()), ("ssl", tls.is_some().to_string())];
+    let settings = vec![
+        ("listen_addresses", address.ip().to_string()),
+        ("port", address.port().to_string()),
+        ("ssl", tls.is_some().to_string()),
+    ];
     let config = Config { directory: options.data_dir.clone(), memory_bytes: options.memory, settings };
-    let engine = Engine::open(config, Arc::new(NoReplication), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
+    let engine =
+        Engine::open(config, Arc::new(NoReplication), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
     listener::start(socket, engine.clone(), tls)?;
     announce(options, &engine, address);
 
@@ -89,7 +103,11 @@ fn announce(options: &Options, engine: &Engine, address: SocketAddr) {
     let database = catalog.database(database).map(|database| &database.name).filter(|database| *database != user);
     let database = database.map_or(String::new(), |name| format!(" -d {name}"));
     let host = if address.ip().is_unspecified() { "localhost".to_owned() } else { address.ip().to_string() };
-    tracing::info!("pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}", env!("CARGO_PKG_VERSION"), address.port());
+    tracing::info!(
+        "pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}",
+        env!("CARGO_PKG_VERSION"),
+        address.port()
+    );
     let password_file = bootstrap::password_file(&options.data_dir);
     if password_file.exists() {
         tracing::info!("the generated password is in {}", password_file.display());

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::replicate::{Race, checksums};
 use crate::side::Side;
+use crate::usage;
 
 /// Long enough for CPU time, which the kernel counts in hundredths of a second.
 const SHORTEST_RUN: Duration = Duration::from_millis(500);
@@ -38,10 +39,12 @@ impl Race<'_> {
     pub fn pgbench(&mut self, work: &str, script: &str, runs: u32, options: &[&str]) {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(script.as_bytes()).unwrap();
+        self.pgbench_with(work, runs, &[&["--file", file.path().to_str().unwrap()], options].concat());
+    }
+
+    pub fn pgbench_with(&mut self, work: &str, runs: u32, options: &[&str]) {
         let transactions = format!("--transactions={}", runs / 2);
-        let path = file.path().to_str().unwrap();
-        let arguments =
-            [&["--no-vacuum", "--client=2", "--random-seed=1", &transactions, "--file", path], options].concat();
+        let arguments = [&["--no-vacuum", "--client=2", "--random-seed=1", &transactions], options].concat();
         self.compare(work, |side| side.measure(|| side.run_program("pgbench", &arguments)).0.per(runs.into()));
     }
 
@@ -52,6 +55,17 @@ impl Race<'_> {
                 || io::copy(&mut client.copy_out(&format!("COPY {table} TO STDOUT")).unwrap(), &mut io::sink());
             side.measure(|| copy().unwrap()).0
         });
+    }
+
+    /// Reports the memory that connections add, each of which has run `sql` once.
+    pub fn idle_connections(&mut self, count: usize, sql: &str) {
+        let added = self.sides().each_ref().map(|side| {
+            let before = usage::memory_megabytes(side.pid());
+            let mut sessions: Vec<_> = (0..count).map(|_| side.connect()).collect();
+            sessions.iter_mut().for_each(|session| drop(session.run(sql)));
+            usage::memory_megabytes(side.pid()) - before
+        });
+        self.report.sizes(&format!("Memory: {count} idle connections"), added);
     }
 
     /// Times `fill` on an empty local table.

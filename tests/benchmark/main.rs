@@ -1,12 +1,16 @@
 //! pgsub beside a tuned native PostgreSQL 18 subscriber, on one publisher, in one run. `docs/performance.md` has the
 //! method and the figures.
 
+mod chart;
 mod clients;
+mod delay;
 mod replicate;
 mod report;
 mod side;
 mod usage;
 mod workloads;
+
+use std::path::PathBuf;
 
 use clap::Parser;
 use pgsub_harness::Installation;
@@ -26,6 +30,9 @@ struct Options {
     /// Each figure is the median of this many alternating runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
+    /// Draws the ratios into this SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -39,6 +46,9 @@ fn main() {
         if options.workloads.is_empty() || options.workloads.iter().any(|name| name == workload.name) {
             (workload.run)(&mut Race::new(&postgres, &mut report, options.scale, options.rounds.into()));
         }
+    }
+    if let Some(path) = options.chart {
+        std::fs::write(path, report.chart()).expect("the chart can be written");
     }
     report.finish();
 }

@@ -21,11 +21,11 @@ const MARKER: &str = "CREATE TABLE marker (id int PRIMARY KEY, round int NOT NUL
 pub struct Race<'a> {
     postgres: &'a Installation,
     pub report: &'a mut Report,
-    publisher: Postgres,
+    pub publisher: Postgres,
     sides: Option<[Side; 2]>,
     tables: Vec<String>,
     pub scale: f64,
-    rounds: usize,
+    pub rounds: usize,
 }
 
 impl<'a> Race<'a> {
@@ -135,7 +135,7 @@ impl<'a> Race<'a> {
         });
     }
 
-    fn disable(&self, side: &Side) {
+    pub fn disable(&self, side: &Side) {
         side.run(&format!("ALTER SUBSCRIPTION {} DISABLE", side.name()));
         let active = format!("SELECT active FROM pg_replication_slots WHERE slot_name = '{}'", side.name());
         self.publisher.wait_for_rows(&active, &["f"]);

@@ -14,11 +14,7 @@ impl Cost {
     }
 
     pub fn median(runs: &[Cost]) -> Cost {
-        let median = |figure: fn(&Cost) -> f64| {
-            let mut figures: Vec<f64> = runs.iter().map(figure).collect();
-            figures.sort_by(f64::total_cmp);
-            figures[figures.len() / 2]
-        };
+        let median = |figure: fn(&Cost) -> f64| percentile(runs.iter().map(figure).collect(), 0.5);
         Cost {
             wall: median(|run| run.wall),
             cpu: median(|run| run.cpu),
@@ -27,7 +23,14 @@ impl Cost {
     }
 }
 
+pub fn percentile(mut figures: Vec<f64>, share: f64) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[(figures.len() as f64 * share) as usize]
+}
+
 pub struct Report {
+    /// Of elapsed times. A group of rows has one, their geometric mean.
+    ratios: Vec<(String, f64)>,
     sizes: Vec<String>,
     peak_memory_megabytes: f64,
 }
@@ -36,11 +39,11 @@ impl Report {
     pub fn start() -> Report {
         println!("| Work | Native | pgsub | Ratio | Native CPU | pgsub CPU | Ratio | Publisher CPU (native, pgsub) |");
         println!("|---|--:|--:|--:|--:|--:|--:|--:|");
-        Report { sizes: Vec::new(), peak_memory_megabytes: 0.0 }
+        Report { ratios: Vec::new(), sizes: Vec::new(), peak_memory_megabytes: 0.0 }
     }
 
     pub fn times(&mut self, work: &str, [native, pgsub]: [Cost; 2]) {
-        let compared = |native: f64, pgsub: f64| format!("{} | {} | {:.1}x", time(native), time(pgsub), native / pgsub);
+        self.ratios.push((work.into(), native.wall / pgsub.wall));
         let publisher = match native.publisher_cpu {
             0.0 => String::new(),
             _ => format!("{}, {}", time(native.publisher_cpu), time(pgsub.publisher_cpu)),
@@ -50,6 +53,26 @@ impl Report {
             compared(native.wall, pgsub.wall),
             compared(native.cpu, pgsub.cpu)
         );
+    }
+
+    /// Times that have no CPU cost of their own.
+    pub fn waits(&mut self, work: &str, [native, pgsub]: [f64; 2]) {
+        self.ratios.push((work.into(), native / pgsub));
+        println!("| {work} | {} | | | | |", compared(native, pgsub));
+    }
+
+    /// Sums up the latest rows whose names begin so.
+    pub fn mean(&mut self, prefix: &str) {
+        let count = self.ratios.iter().rev().take_while(|(work, _)| work.starts_with(prefix)).count();
+        let group = self.ratios.split_off(self.ratios.len() - count);
+        let mean = (group.iter().map(|(_, ratio)| ratio.ln()).sum::<f64>() / count as f64).exp();
+        let work = format!("{prefix}: geometric mean of {count}");
+        println!("| **{work}** | | | **{mean:.1}x** | | | | |");
+        self.ratios.push((work, mean));
+    }
+
+    pub fn chart(&self) -> String {
+        crate::chart::draw(&self.ratios)
     }
 
     pub fn sizes(&mut self, what: &str, [native, pgsub]: [f64; 2]) {
@@ -64,6 +87,10 @@ impl Report {
         println!("\n| Size | Native | pgsub | Ratio |\n|---|--:|--:|--:|\n{}", self.sizes.join("\n"));
         println!("\npgsub's peak resident memory: {:.0} MB. Every answer was equal.", self.peak_memory_megabytes);
     }
+}
+
+fn compared(native: f64, pgsub: f64) -> String {
+    format!("{} | {} | {:.1}x", time(native), time(pgsub), native / pgsub)
 }
 
 fn time(seconds: f64) -> String {

@@ -17,6 +17,7 @@ const NATIVE_SETTINGS: &[&str] = &[
     "maintenance_work_mem=256MB",
     "random_page_cost=1.1",
     "jit=off",
+    "max_connections=1100",
     "max_locks_per_transaction=256",
     // How soon a worker may be started again, which would otherwise be timed as work.
     "wal_retrieve_retry_interval=10ms",

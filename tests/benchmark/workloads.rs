@@ -12,7 +12,7 @@ pub struct Workload {
     pub run: fn(&mut Race),
 }
 
-pub const WORKLOADS: [Workload; 8] = [
+pub const WORKLOADS: [Workload; 9] = [
     Workload { name: "orders", run: orders },
     Workload { name: "bulk", run: bulk },
     Workload { name: "full", run: identity_full },
@@ -20,6 +20,7 @@ pub const WORKLOADS: [Workload; 8] = [
     Workload { name: "uuid", run: uuid_keys },
     Workload { name: "wide", run: wide_rows },
     Workload { name: "writes", run: local_writes },
+    Workload { name: "live", run: live },
     Workload { name: "tpch", run: tpch },
 ];
 
@@ -76,6 +77,7 @@ fn orders(race: &mut Race) {
     for (name, sql) in SCANS {
         race.query(&format!("Scan: {name}"), sql);
     }
+    race.report.mean("Scan");
 
     let look_ups = [
         ("key", orders, "SELECT * FROM orders WHERE id = :n"),
@@ -89,6 +91,12 @@ fn orders(race: &mut Race) {
             race.pgbench(&format!("Look-up: {name}, {protocol}"), &script, 40_000, &["--protocol", protocol]);
         }
     }
+    race.report.mean("Look-up");
+    let hundred = format!("\\set n random(1, {orders})\nSELECT * FROM orders WHERE id = :n;\n").repeat(100);
+    let pipeline = format!("\\startpipeline\n{hundred}\\endpipeline");
+    race.pgbench("Pipeline of 100 key look-ups", &pipeline, 1000, &["--protocol", "prepared"]);
+    let large = format!("SELECT * FROM orders WHERE id <= {};", orders / 10);
+    race.pgbench(&format!("Result of {} rows", orders / 10), &large, 6, &[]);
     race.copy_out("COPY out: orders", "orders");
 
     race.catch_up(&format!("{backlog} transactions of three changes"), |round| {
@@ -106,6 +114,7 @@ fn orders(race: &mut Race) {
     for (name, sql) in SCANS {
         race.query(&format!("Scan after catch-up: {name}"), sql);
     }
+    race.report.mean("Scan after catch-up");
     race.note_sizes("after catch-up and queries");
 }
 
@@ -214,7 +223,26 @@ fn local_writes(race: &mut Race) {
         let mut session = side.connect();
         inserts.iter().for_each(|insert| drop(session.run(insert)));
     });
+
+    for side in race.sides() {
+        side.run_program("pgbench", &["--initialize", "--scale=4"]);
+    }
+    race.pgbench_with("pgbench's TPC-B: prepared", 5000, &["--protocol=prepared"]);
+    race.assert_same_answer(
+        "SELECT sum(abalance * aid::bigint), (SELECT sum(bbalance) FROM pgbench_branches) FROM pgbench_accounts",
+    );
+}
+
+fn live(race: &mut Race) {
+    let rows = race.scaled(10_000);
+    race.copy(
+        &format!("{rows} counters"),
+        "CREATE TABLE counters (id int PRIMARY KEY, hits int NOT NULL)",
+        &format!("INSERT INTO counters SELECT n, 0 FROM generate_series(1, {rows}) n"),
+    );
     race.pgbench("New connection", "SELECT 1;", 200, &["--connect"]);
+    race.idle_connections(1000, "SELECT hits FROM counters WHERE id = 1");
+    race.delay(&format!("UPDATE counters SET hits = hits + 1 WHERE id = (SELECT ceil(random() * {rows})::int)"));
 }
 
 fn tpch(race: &mut Race) {
@@ -223,4 +251,5 @@ fn tpch(race: &mut Race) {
     for (number, query) in (1..).zip(tpch::queries()) {
         race.query(&format!("TPC-H query {number}"), &query);
     }
+    race.report.mean("TPC-H");
 }

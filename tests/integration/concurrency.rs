@@ -28,7 +28,11 @@ fn on_both_servers(scenarios: &[fn(&mut Meeting)]) {
     for database in [&*postgres, &*pgsub] {
         for scenario in scenarios {
             database.run("DROP TABLE IF EXISTS t; CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 10), (2, 20)");
-            scenario(&mut Meeting { first: database.connect(), second: database.connect(), database: database.clone() });
+            scenario(&mut Meeting {
+                first: database.connect(),
+                second: database.connect(),
+                database: database.clone(),
+            });
         }
     }
 }
@@ -42,7 +46,10 @@ fn read_committed_follows_a_changed_row() {
     on_both_servers(&[
         |m| {
             m.first.run("BEGIN; UPDATE t SET v = v + 1 WHERE k = 1");
-            assert_eq!(m.wait_behind("UPDATE t SET v = v * 2 WHERE k = 1 RETURNING v", "COMMIT"), lines(&["22", "UPDATE 1"]));
+            assert_eq!(
+                m.wait_behind("UPDATE t SET v = v * 2 WHERE k = 1 RETURNING v", "COMMIT"),
+                lines(&["22", "UPDATE 1"])
+            );
         },
         |m| {
             m.first.run("BEGIN; UPDATE t SET v = v + 10");
@@ -93,14 +100,18 @@ fn fixed_snapshots_fail_rather_than_lose_a_write() {
             m.first.run("UPDATE t SET v = 12 WHERE k = 1; INSERT INTO t VALUES (3, 0)");
             assert_eq!(m.second.value("UPDATE t SET v = 21 WHERE k = 2; SELECT sum(v) FROM t"), "32");
             m.second.run("SAVEPOINT s");
-            for write in ["DELETE FROM t WHERE k = 1", "TABLE t FOR SHARE", "INSERT INTO t VALUES (3) ON CONFLICT DO NOTHING"] {
+            for write in
+                ["DELETE FROM t WHERE k = 1", "TABLE t FOR SHARE", "INSERT INTO t VALUES (3) ON CONFLICT DO NOTHING"]
+            {
                 assert_eq!(m.second.error(write).code, "40001", "{write}");
                 m.second.run("ROLLBACK TO s");
             }
         },
         |m| {
             for (session, key) in [(&mut m.first, 1), (&mut m.second, 2)] {
-                session.run(&format!("BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET v = (SELECT sum(v) FROM t) WHERE k = {key}"));
+                session.run(&format!(
+                    "BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET v = (SELECT sum(v) FROM t) WHERE k = {key}"
+                ));
             }
             m.first.run("COMMIT");
             assert_eq!(m.second.error("COMMIT").code, "40001");
@@ -131,11 +142,17 @@ fn waits_end_as_asked() {
             m.second.run("BEGIN; DELETE FROM t WHERE k = 2");
             m.start_waiting("DELETE FROM t WHERE k = 1");
             let outcomes = [m.first.try_run("DELETE FROM t WHERE k = 2"), m.second.receive()];
-            assert_eq!(outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.code)).collect::<Vec<_>>(), ["40P01"]);
+            assert_eq!(
+                outcomes.into_iter().filter_map(|outcome| Some(outcome.err()?.code)).collect::<Vec<_>>(),
+                ["40P01"]
+            );
         },
         |m| {
             m.first.run("SELECT pg_advisory_lock(7), pg_advisory_xact_lock(8)");
-            assert_eq!(m.second.value("SELECT pg_try_advisory_lock(7), pg_try_advisory_lock(8), pg_try_advisory_lock(0, 7)"), "f|t|t");
+            assert_eq!(
+                m.second.value("SELECT pg_try_advisory_lock(7), pg_try_advisory_lock(8), pg_try_advisory_lock(0, 7)"),
+                "f|t|t"
+            );
             assert!(m.wait_behind("SELECT pg_advisory_lock_shared(7)", "SELECT pg_advisory_unlock_all()").is_ok());
         },
         |m| {

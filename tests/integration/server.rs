@@ -19,7 +19,8 @@ fn a_port_or_directory_in_use_is_named() {
     drop(occupant);
 
     let first = Pgsub::start();
-    let output = Pgsub::command().arg("--data-dir").arg(first.data_dir()).args(["--listen", "127.0.0.1:0"]).output().unwrap();
+    let output =
+        Pgsub::command().arg("--data-dir").arg(first.data_dir()).args(["--listen", "127.0.0.1:0"]).output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(!output.status.success() && message.contains("in use"), "{message}");
     assert_eq!(first.value("SELECT 1"), "1");
@@ -36,7 +37,10 @@ fn a_generated_password_is_kept_in_a_private_file() {
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     assert!(!server.log().contains(password.trim()));
     assert!(server.log().contains(&format!("psql -h 127.0.0.1 -p {} -U admin -d shop", server.port)));
-    assert_eq!(server.named("shop").as_user("admin", password.trim()).value("SELECT current_user, current_database()"), "admin|shop");
+    assert_eq!(
+        server.named("shop").as_user("admin", password.trim()).value("SELECT current_user, current_database()"),
+        "admin|shop"
+    );
     assert!(Session::open(&server.as_user("postgres", password.trim())).is_err());
 }
 
@@ -86,13 +90,18 @@ fn a_driver_can_cancel_and_go_on() {
     let token = client.cancel_token();
     std::thread::scope(|scope| {
         let sleeper = scope.spawn(|| client.query("SELECT pg_sleep($1)", &[&600.0]).unwrap_err());
-        server.wait_for_rows("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'SELECT pg_sleep%' AND state = 'active'", &["1"]);
+        server.wait_for_rows(
+            "SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'SELECT pg_sleep%' AND state = 'active'",
+            &["1"],
+        );
         while !sleeper.is_finished() {
             token.cancel_query(NoTls).unwrap();
         }
         assert_eq!(sleeper.join().unwrap().code(), Some(&SqlState::QUERY_CANCELED));
     });
-    pgsub_harness::wait_until("a statement that no late cancel meets", || client.query_one("SELECT $1::int8 + 1", &[&1_i64]).is_ok_and(|row| row.get::<_, i64>(0) == 2));
+    pgsub_harness::wait_until("a statement that no late cancel meets", || {
+        client.query_one("SELECT $1::int8 + 1", &[&1_i64]).is_ok_and(|row| row.get::<_, i64>(0) == 2)
+    });
 }
 
 #[test]
@@ -104,11 +113,17 @@ fn psql_connects_over_tls_with_channel_binding() {
     fs::write(&key, made.signing_key.serialize_pem()).unwrap();
     let server = Pgsub::start_with(&["--tls-cert", &certificate, "--tls-key", &key]);
     for extra in ["", "sslnegotiation=direct max_protocol_version=latest"] {
-        let conninfo = format!("host=localhost hostaddr=127.0.0.1 password={PASSWORD} sslmode=verify-full sslrootcert={certificate} channel_binding=require {extra}");
+        let conninfo = format!(
+            "host=localhost hostaddr=127.0.0.1 password={PASSWORD} sslmode=verify-full sslrootcert={certificate} channel_binding=require {extra}"
+        );
         let sql = "SELECT ssl, repeat('x', 300000) FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
         assert_eq!(server.psql(&["-At", "-d", &conninfo, "-c", sql]).trim(), format!("t|{}", "x".repeat(300_000)));
     }
-    assert!(Pgsub::new(&["--tls-cert", &key, "--tls-key", &key]).fail_to_start().contains("could not read a PEM certificate"));
+    assert!(
+        Pgsub::new(&["--tls-cert", &key, "--tls-key", &key])
+            .fail_to_start()
+            .contains("could not read a PEM certificate")
+    );
 }
 
 #[test]
@@ -116,7 +131,8 @@ fn pgbench_keeps_its_books_in_every_mode() {
     let server = Pgsub::start();
     server.run_program("pgbench", &["--initialize", "--quiet"]);
     for mode in ["simple", "extended", "prepared"] {
-        let output = server.run_program("pgbench", &["-n", "-M", mode, "-c", "4", "-t", "40", "-b", "tpcb-like", "-b", "select-only"]);
+        let output = server
+            .run_program("pgbench", &["-n", "-M", mode, "-c", "4", "-t", "40", "-b", "tpcb-like", "-b", "select-only"]);
         assert!(output.contains("processed: 160/160"), "{output}");
     }
     let totals = server.rows(

@@ -55,7 +55,9 @@ fn run(sql: &str, values: &[&str]) -> Vec<Frame> {
 fn show((tag, mut body): Frame) -> String {
     match tag {
         b'E' | b'N' => {
-            let fields = body.split(|byte| *byte == 0).filter(|field| field.first().is_some_and(|code| b"SCMPtcn".contains(code)));
+            let fields = body
+                .split(|byte| *byte == 0)
+                .filter(|field| field.first().is_some_and(|code| b"SCMPtcn".contains(code)));
             body = fields.collect::<Vec<_>>().join(&b' ');
         }
         b'T' => {
@@ -86,8 +88,10 @@ fn assert_same_answers(conversations: &[Vec<Frame>]) {
         assert!(!expected.is_empty());
         if expected != actual {
             let at = expected.iter().zip(&actual).take_while(|(a, b)| a == b).count();
-            let sent: Vec<_> = frames.iter().map(|(tag, body)| format!("{} {}", char::from(*tag), body.escape_ascii())).collect();
-            differences += &format!("{sent:?}\n  message {at}: expected {:?}\n  got {:?}\n", expected.get(at), actual.get(at));
+            let sent: Vec<_> =
+                frames.iter().map(|(tag, body)| format!("{} {}", char::from(*tag), body.escape_ascii())).collect();
+            differences +=
+                &format!("{sent:?}\n  message {at}: expected {:?}\n  got {:?}\n", expected.get(at), actual.get(at));
         }
     }
     assert!(differences.is_empty(), "{differences}");
@@ -101,30 +105,139 @@ fn queries_are_answered_as_by_postgres() {
         vec![query("INSERT INTO t VALUES (1, 'x', 1); SELECT 1 / 0; SELECT 2"), query("SELECT * FROM t")],
         vec![query("SELECT 'é', nope FROM t"), query("SELECT 1; SELEC 2"), (b'Q', b"SELECT '\xff'\0".to_vec())],
         vec![query("INSERT INTO t VALUES (1, 'x', 1); COMMIT; INSERT INTO t VALUES (1)"), query("TABLE t")],
-        vec![query("SET TimeZone = 'Asia/Tokyo'; SET application_name = x"), query("BEGIN; SET DateStyle = German"), query("ROLLBACK")],
-        vec![query("SET client_encoding = latin1"), (b'Q', b"SELECT '\xe9' AS \"\xe9\", length('\xe9')\0".to_vec()), query("SELECT chr(8364)")],
-        vec![query("LISTEN c"), query("BEGIN; NOTIFY c, 'a'; NOTIFY c, 'a'; NOTIFY c, 'b'"), query("COMMIT"), query("UNLISTEN *; NOTIFY c")],
+        vec![
+            query("SET TimeZone = 'Asia/Tokyo'; SET application_name = x"),
+            query("BEGIN; SET DateStyle = German"),
+            query("ROLLBACK"),
+        ],
+        vec![
+            query("SET client_encoding = latin1"),
+            (b'Q', b"SELECT '\xe9' AS \"\xe9\", length('\xe9')\0".to_vec()),
+            query("SELECT chr(8364)"),
+        ],
+        vec![
+            query("LISTEN c"),
+            query("BEGIN; NOTIFY c, 'a'; NOTIFY c, 'a'; NOTIFY c, 'b'"),
+            query("COMMIT"),
+            query("UNLISTEN *; NOTIFY c"),
+        ],
         [run("SELECT * FROM t WHERE a = $1", &["1"]), run("", &[]), vec![sync()]].concat(),
-        vec![parse("s", "SELECT $1, b FROM t WHERE a = ANY($2) LIMIT $3", &[]), describe('S', "s"), (b'H', vec![]), parse("s", "", &[]), sync()],
-        vec![parse("", "SELECT a, b, c FROM t WHERE a = $1", &[21]), bind_as("", "", &[1], &[&[0, 1]], &[1, 0, 1]), describe('P', ""), execute("", 0), sync()],
-        vec![parse("", "SELECT $1::int", &[]), bind("", "", &[]), execute("", 0), sync(), bind("", "", &["x"]), sync(), bind_as("", "", &[1], &[&[0]], &[2]), sync()],
-        vec![parse("", "SELECT 1; SELECT 2", &[]), sync(), bind("", "", &[]), sync(), execute("p", 0), sync(), describe('S', "s"), sync(), close('S', "s"), sync()],
-        vec![parse("", series, &[]), bind("p", "", &[]), execute("p", 2), execute("p", 3), execute("p", 1), execute("p", 1), sync(), execute("p", 1), sync()],
-        vec![query("BEGIN"), parse("", series, &[]), bind("p", "", &[]), execute("p", 2), sync(), query("FETCH 1 FROM p"), execute("p", 0), close('P', "p"), sync()],
-        [vec![query("BEGIN")], run("DECLARE c CURSOR FOR SELECT $1::int + 1", &["1"]), vec![describe('P', "c"), execute("c", 0), sync()]].concat(),
-        [run("INSERT INTO t VALUES ($1)", &["2"]), run("INSERT INTO t VALUES ($1)", &["1"]), run("SELECT 1", &[]), vec![sync(), query("TABLE t")]].concat(),
-        [run("BEGIN", &[]), run("SELECT 1 / (a - 1) FROM t", &[]), vec![sync()], run("SELECT 1", &[]), vec![sync()], run("COMMIT", &[]), vec![sync()]].concat(),
-        vec![parse("", "INSERT INTO t VALUES (3), (4) RETURNING a", &[]), bind("", "", &[]), execute("", 1), execute("", 0), sync()],
+        vec![
+            parse("s", "SELECT $1, b FROM t WHERE a = ANY($2) LIMIT $3", &[]),
+            describe('S', "s"),
+            (b'H', vec![]),
+            parse("s", "", &[]),
+            sync(),
+        ],
+        vec![
+            parse("", "SELECT a, b, c FROM t WHERE a = $1", &[21]),
+            bind_as("", "", &[1], &[&[0, 1]], &[1, 0, 1]),
+            describe('P', ""),
+            execute("", 0),
+            sync(),
+        ],
+        vec![
+            parse("", "SELECT $1::int", &[]),
+            bind("", "", &[]),
+            execute("", 0),
+            sync(),
+            bind("", "", &["x"]),
+            sync(),
+            bind_as("", "", &[1], &[&[0]], &[2]),
+            sync(),
+        ],
+        vec![
+            parse("", "SELECT 1; SELECT 2", &[]),
+            sync(),
+            bind("", "", &[]),
+            sync(),
+            execute("p", 0),
+            sync(),
+            describe('S', "s"),
+            sync(),
+            close('S', "s"),
+            sync(),
+        ],
+        vec![
+            parse("", series, &[]),
+            bind("p", "", &[]),
+            execute("p", 2),
+            execute("p", 3),
+            execute("p", 1),
+            execute("p", 1),
+            sync(),
+            execute("p", 1),
+            sync(),
+        ],
+        vec![
+            query("BEGIN"),
+            parse("", series, &[]),
+            bind("p", "", &[]),
+            execute("p", 2),
+            sync(),
+            query("FETCH 1 FROM p"),
+            execute("p", 0),
+            close('P', "p"),
+            sync(),
+        ],
+        [
+            vec![query("BEGIN")],
+            run("DECLARE c CURSOR FOR SELECT $1::int + 1", &["1"]),
+            vec![describe('P', "c"), execute("c", 0), sync()],
+        ]
+        .concat(),
+        [
+            run("INSERT INTO t VALUES ($1)", &["2"]),
+            run("INSERT INTO t VALUES ($1)", &["1"]),
+            run("SELECT 1", &[]),
+            vec![sync(), query("TABLE t")],
+        ]
+        .concat(),
+        [
+            run("BEGIN", &[]),
+            run("SELECT 1 / (a - 1) FROM t", &[]),
+            vec![sync()],
+            run("SELECT 1", &[]),
+            vec![sync()],
+            run("COMMIT", &[]),
+            vec![sync()],
+        ]
+        .concat(),
+        vec![
+            parse("", "INSERT INTO t VALUES (3), (4) RETURNING a", &[]),
+            bind("", "", &[]),
+            execute("", 1),
+            execute("", 0),
+            sync(),
+        ],
         [run("SHOW datestyle", &[]), run("SET extra_float_digits = 3", &[]), vec![execute("", 0), sync()]].concat(),
-        vec![parse("s", "SELECT * FROM t WHERE a = 1", &[]), sync(), query("EXECUTE s"), query("ALTER TABLE t ADD d int"), bind("", "s", &[]), sync(), query("DEALLOCATE s")],
-        [run("TABLE t LIMIT 0", &[]), vec![sync(), query("ALTER TABLE t DROP d")], run("TABLE t LIMIT 0", &[]), vec![sync()]].concat(),
-        [run("CREATE DATABASE d", &[]), vec![sync()], run("SELECT 1", &[]), run("DROP DATABASE d", &[]), vec![sync()]].concat(),
+        vec![
+            parse("s", "SELECT * FROM t WHERE a = 1", &[]),
+            sync(),
+            query("EXECUTE s"),
+            query("ALTER TABLE t ADD d int"),
+            bind("", "s", &[]),
+            sync(),
+            query("DEALLOCATE s"),
+        ],
+        [
+            run("TABLE t LIMIT 0", &[]),
+            vec![sync(), query("ALTER TABLE t DROP d")],
+            run("TABLE t LIMIT 0", &[]),
+            vec![sync()],
+        ]
+        .concat(),
+        [run("CREATE DATABASE d", &[]), vec![sync()], run("SELECT 1", &[]), run("DROP DATABASE d", &[]), vec![sync()]]
+            .concat(),
         vec![(b'P', b"unterminated".to_vec()), sync(), (b'E', vec![0, 1]), sync(), (b'd', vec![1]), (b'?', vec![])],
     ]);
 }
 
 fn copy_in(options: &str, data: &[u8]) -> Vec<Frame> {
-    let start = [query("CREATE TEMP TABLE t (a int PRIMARY KEY, b text DEFAULT 'none', c numeric(4, 1))"), query(&format!("COPY t {options}"))];
+    let start = [
+        query("CREATE TEMP TABLE t (a int PRIMARY KEY, b text DEFAULT 'none', c numeric(4, 1))"),
+        query(&format!("COPY t {options}")),
+    ];
     let pieces = data.chunks(3).map(|piece| (b'd', piece.to_vec()));
     start.into_iter().chain(pieces).chain([(b'c', Vec::new()), query("SELECT * FROM t ORDER BY a")]).collect()
 }
@@ -169,7 +282,20 @@ fn copy_takes_what_postgres_takes() {
     ];
     let mut conversations: Vec<_> = cases.iter().map(|(options, data)| copy_in(options, data)).collect();
     let table = query("CREATE TEMP TABLE t (a int)");
-    conversations.push(vec![table.clone(), query("COPY t FROM STDIN"), (b'd', b"1\n".to_vec()), (b'f', string("stop")), query("TABLE t")]);
-    conversations.push([vec![table], run("COPY t FROM STDIN", &[]), vec![sync(), (b'd', b"1\n".to_vec()), (b'c', vec![]), sync(), query("COPY t TO STDOUT BINARY")]].concat());
+    conversations.push(vec![
+        table.clone(),
+        query("COPY t FROM STDIN"),
+        (b'd', b"1\n".to_vec()),
+        (b'f', string("stop")),
+        query("TABLE t"),
+    ]);
+    conversations.push(
+        [
+            vec![table],
+            run("COPY t FROM STDIN", &[]),
+            vec![sync(), (b'd', b"1\n".to_vec()), (b'c', vec![]), sync(), query("COPY t TO STDOUT BINARY")],
+        ]
+        .concat(),
+    );
     assert_same_answers(&conversations);
 }

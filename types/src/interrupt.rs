@@ -42,7 +42,9 @@ impl Interrupt {
     pub fn reason(&self) -> Option<InterruptReason> {
         use InterruptReason::{Cancel, ReplicationConflict, StatementTimeout, Terminate, TransactionTimeout};
         let raised = self.0.load(Ordering::Relaxed);
-        [Cancel, StatementTimeout, ReplicationConflict, TransactionTimeout, Terminate].into_iter().find(|reason| *reason as u8 == raised)
+        [Cancel, StatementTimeout, ReplicationConflict, TransactionTimeout, Terminate]
+            .into_iter()
+            .find(|reason| *reason as u8 == raised)
     }
 
     #[inline]
@@ -60,7 +62,9 @@ impl InterruptReason {
                 error!(SERIALIZATION_FAILURE, "canceling statement due to conflict with replication")
                     .with_detail("The transaction held a lock that a replicated change needs.")
             }
-            Self::TransactionTimeout => error!(TRANSACTION_TIMEOUT, "terminating connection due to transaction timeout"),
+            Self::TransactionTimeout => {
+                error!(TRANSACTION_TIMEOUT, "terminating connection due to transaction timeout")
+            }
             Self::Terminate => error!(ADMIN_SHUTDOWN, "terminating connection due to administrator command"),
         }
     }

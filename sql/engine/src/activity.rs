@@ -110,7 +110,9 @@ fn settings(context: &Context, rows: &mut Rows) -> Result<()> {
 }
 
 fn may_watch(context: &Context, backend: &Backend) -> bool {
-    [backend.login_user, oids::READ_ALL_STATS].iter().any(|role| context.catalog().has_privileges_of(context.user(), *role))
+    [backend.login_user, oids::READ_ALL_STATS]
+        .iter()
+        .any(|role| context.catalog().has_privileges_of(context.user(), *role))
 }
 
 fn activity(context: &Context, rows: &mut Rows) -> Result<()> {
@@ -211,7 +213,11 @@ fn prepared_statements(context: &Context, rows: &mut Rows) -> Result<()> {
             prepared.text.as_ref().into(),
             prepared.prepared_at.into(),
             array::pack(prepared.parameters.iter().map(regtype)),
-            prepared.columns.as_ref().map(|columns| array::pack(columns.iter().map(|column| regtype(&column.ty)))).into(),
+            prepared
+                .columns
+                .as_ref()
+                .map(|columns| array::pack(columns.iter().map(|column| regtype(&column.ty))))
+                .into(),
             prepared.from_sql.into(),
         ]);
     }

@@ -111,7 +111,9 @@ impl Backend {
     /// As an `inet`.
     pub fn client_host(&self, env: &dyn Env) -> Result<Value> {
         let address = self.client.as_ref().and_then(|client| client.address);
-        address.map_or(Ok(Value::Null), |address| io::parse_text(&Type::INET, NO_TYPMOD, &address.ip().to_canonical().to_string(), env))
+        address.map_or(Ok(Value::Null), |address| {
+            io::parse_text(&Type::INET, NO_TYPMOD, &address.ip().to_canonical().to_string(), env)
+        })
     }
 
     pub fn has_cancel_key(&self, key: &[u8]) -> bool {

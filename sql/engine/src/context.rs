@@ -35,12 +35,14 @@ impl Scope {
         let user = forced_user.unwrap_or(settings.current_user());
         let mut recent = backend.scope.lock();
         recent.retain(|scope| scope.catalog.version() == catalog.version());
-        if let Some(scope) = recent.iter().rfind(|scope| Arc::ptr_eq(&scope.settings, &settings) && scope.user == user) {
+        if let Some(scope) = recent.iter().rfind(|scope| Arc::ptr_eq(&scope.settings, &settings) && scope.user == user)
+        {
             return scope.clone();
         }
         let temporary = catalog.schema_named(backend.database, &backend.temporary_schema_name).map(|schema| schema.oid);
         let search_path = SearchPath::new(&catalog, backend.database, user, &settings.search_path, temporary);
-        let scope = Arc::new(Scope { id: LAST_ID.fetch_add(1, Ordering::Relaxed), catalog, settings, user, search_path });
+        let scope =
+            Arc::new(Scope { id: LAST_ID.fetch_add(1, Ordering::Relaxed), catalog, settings, user, search_path });
         if recent.len() == RECENT_SCOPES_MAX {
             recent.remove(0);
         }
@@ -95,7 +97,16 @@ impl Context {
         let scope = Scope::of(transaction.backend(), catalog, forced_user);
         let (changes_before, has_read_clock) = (transaction.changes(), AtomicBool::new(false));
         let transaction = transaction.clone();
-        Context(Arc::new(Statement { transaction, view, scope, started_at, forced_user, depth, has_read_clock, changes_before }))
+        Context(Arc::new(Statement {
+            transaction,
+            view,
+            scope,
+            started_at,
+            forced_user,
+            depth,
+            has_read_clock,
+            changes_before,
+        }))
     }
 
     /// The same statement a step later: it sees the transaction's writes and catalog edits so far.

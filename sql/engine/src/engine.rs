@@ -158,7 +158,11 @@ impl Engine {
     /// The superuser and database that the data directory was made with, or `postgres` for one since dropped.
     pub fn defaults(&self) -> (Oid, Oid) {
         let (catalog, stored) = (self.catalog(), self.store.snapshot().meta(DEFAULTS_KEY).unwrap_or_default());
-        let mut oids = stored.as_chunks().0.iter().map(|bytes| Some(Oid::from_be_bytes(*bytes)).filter(|oid| catalog.object(*oid).is_some()));
+        let mut oids = stored
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| Some(Oid::from_be_bytes(*bytes)).filter(|oid| catalog.object(*oid).is_some()));
         (oids.next().flatten().unwrap_or(oids::SUPERUSER), oids.next().flatten().unwrap_or(oids::POSTGRES_DATABASE))
     }
 

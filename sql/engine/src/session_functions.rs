@@ -26,13 +26,19 @@ fn void() -> Value {
 pub(crate) fn register(r: &mut Registry) {
     register_identity(r);
     register_advisory_locks(r);
-    define(r, "current_setting(text) -> text", |context, args| context.transaction().show(args[0].text()).map(Value::from));
-    define(r, "current_setting(text, bool) -> text", |context, args| match context.transaction().show(args[0].text()) {
-        Err(error) if args[1].bool() && error.state == SqlState::UNDEFINED_OBJECT => Ok(Value::Null),
-        value => value.map(Value::from),
+    define(r, "current_setting(text) -> text", |context, args| {
+        context.transaction().show(args[0].text()).map(Value::from)
+    });
+    define(r, "current_setting(text, bool) -> text", |context, args| {
+        match context.transaction().show(args[0].text()) {
+            Err(error) if args[1].bool() && error.state == SqlState::UNDEFINED_OBJECT => Ok(Value::Null),
+            value => value.map(Value::from),
+        }
     });
     define(r, "set_config(text, text, bool) -> text", |context, args| {
-        let Some(name) = args[0].non_null().map(Datum::text) else { bail!(NULL_VALUE_NOT_ALLOWED, "SET requires parameter name") };
+        let Some(name) = args[0].non_null().map(Datum::text) else {
+            bail!(NULL_VALUE_NOT_ALLOWED, "SET requires parameter name")
+        };
         context.set(name, args[1].non_null().map(Datum::text), args[2] == Datum::Bool(true))?;
         context.transaction().show(name).map(Value::from)
     })
@@ -69,7 +75,10 @@ pub(crate) fn register(r: &mut Registry) {
     define(r, "pg_export_snapshot() -> text", |context, _| Ok(crate::snapshots::export(context).into())).volatile();
     define(r, "txid_current() -> int8", |context, _| Ok(context.transaction().number().into()));
     define(r, "pg_current_xact_id() -> xid8", |context, _| Ok(context.transaction().number().to_string().into()));
-    define(r, "pg_cancel_backend(int4) -> bool", |context, args| signal(context, args[0].int(), InterruptReason::Cancel)).volatile();
+    define(r, "pg_cancel_backend(int4) -> bool", |context, args| {
+        signal(context, args[0].int(), InterruptReason::Cancel)
+    })
+    .volatile();
     define(r, "pg_terminate_backend(pid int4, timeout int8 = 0) -> bool", terminate).volatile();
     define(r, "pg_blocking_pids(int4) -> _int4", |context, args| {
         let blockers = context.engine().store().locks().blockers_of(args[0].int() as i32);
@@ -86,7 +95,11 @@ fn register_identity(r: &mut Registry) {
     define(r, "current_user() -> name", |context, _| role_name(context, context.user())).alias("getpgusername");
     define(r, "session_user() -> name", |context, _| role_name(context, context.settings().session_user));
     define(r, "system_user() -> text", |context, _| {
-        Ok(context.catalog().role(context.backend().login_user).map(|role| format!("scram-sha-256:{}", role.name)).into())
+        Ok(context
+            .catalog()
+            .role(context.backend().login_user)
+            .map(|role| format!("scram-sha-256:{}", role.name))
+            .into())
     });
     define(r, "current_database() -> name", |context, _| {
         Ok(context.catalog().database(context.database()).map(|database| database.name.as_str()).into())
@@ -99,7 +112,8 @@ fn register_identity(r: &mut Registry) {
         let schemas = path.searched().filter(|schema| args[0].bool() || path.schemas.contains(schema));
         Ok(array::pack(schemas.map(|schema| Datum::from_text(context.catalog().schema_name(schema)))))
     });
-    define(r, "current_query() -> text", |context, _| Ok(context.backend().activity.lock().query.as_deref().into())).volatile();
+    define(r, "current_query() -> text", |context, _| Ok(context.backend().activity.lock().query.as_deref().into()))
+        .volatile();
     define(r, "version() -> text", |context, _| {
         let (version, machine) = (context.transaction().show("server_version")?, std::env::consts::ARCH);
         Ok(format!("PostgreSQL {version} on {machine}-{}, {}-bit", std::env::consts::OS, usize::BITS).into())
@@ -110,7 +124,13 @@ fn register_identity(r: &mut Registry) {
     define(r, "pg_is_in_recovery() -> bool", |_, _| Ok(false.into()));
     define(r, "inet_server_port() -> int4", |context, _| Ok(context.settings().integer("port").into()));
     define(r, "inet_client_port() -> int4", |context, _| {
-        Ok(context.backend().client.as_ref().and_then(|client| client.address).map(|address| i32::from(address.port())).into())
+        Ok(context
+            .backend()
+            .client
+            .as_ref()
+            .and_then(|client| client.address)
+            .map(|address| i32::from(address.port()))
+            .into())
     });
     define(r, "inet_client_addr() -> inet", |context, _| context.backend().client_host(context));
 }
@@ -125,14 +145,21 @@ fn register_advisory_locks(r: &mut Registry) {
         LockTag::Advisory { scope: u64::from(context.database()) << 16 | keys.len() as u64, id }
     }
     for keys in ["int8", "int4, int4"] {
-        for (suffix, mode, mode_name) in [("", LockMode::Exclusive, "ExclusiveLock"), ("_shared", LockMode::Share, "ShareLock")] {
+        for (suffix, mode, mode_name) in
+            [("", LockMode::Exclusive, "ExclusiveLock"), ("_shared", LockMode::Share, "ShareLock")]
+        {
             for (prefix, waits, result) in [("pg", true, "void"), ("pg_try", false, "bool")] {
                 for (scope, for_session) in [("advisory", true), ("advisory_xact", false)] {
                     r.scalar(&format!("{prefix}_{scope}_lock{suffix}({keys}) -> {result}"), move |call, args| {
                         let context = call.state::<Context>()?;
-                        let (tag, wait) = (tag(context, args), if waits { context.transaction().lock_wait() } else { Wait::Never });
+                        let (tag, wait) =
+                            (tag(context, args), if waits { context.transaction().lock_wait() } else { Wait::Never });
                         let mut locker = context.transaction().locker();
-                        let is_granted = if for_session { locker.lock_for_session(tag, mode, wait)? } else { locker.lock(tag, mode, wait)? };
+                        let is_granted = if for_session {
+                            locker.lock_for_session(tag, mode, wait)?
+                        } else {
+                            locker.lock(tag, mode, wait)?
+                        };
                         Ok(if waits { void() } else { is_granted.into() })
                     })
                     .volatile();
@@ -175,11 +202,20 @@ fn signal(context: &Context, pid: i64, reason: InterruptReason) -> Result<Value>
         return Ok(false.into());
     };
     let (catalog, is_cancel) = (context.catalog(), reason == InterruptReason::Cancel);
-    let has_rights = [backend.login_user, oids::SIGNAL_BACKEND].iter().any(|role| catalog.has_privileges_of(context.user(), *role));
+    let has_rights =
+        [backend.login_user, oids::SIGNAL_BACKEND].iter().any(|role| catalog.has_privileges_of(context.user(), *role));
     if !has_rights || catalog.is_superuser(backend.login_user) && !context.is_superuser() {
-        bail!(INSUFFICIENT_PRIVILEGE, "permission denied to {}", if is_cancel { "cancel query" } else { "terminate process" });
+        bail!(
+            INSUFFICIENT_PRIVILEGE,
+            "permission denied to {}",
+            if is_cancel { "cancel query" } else { "terminate process" }
+        );
     }
-    if is_cancel { backend.interrupt.raise(reason) } else { backend.terminate() }
+    if is_cancel {
+        backend.interrupt.raise(reason)
+    } else {
+        backend.terminate()
+    }
     context.interrupt().check().map(|()| true.into())
 }
 
@@ -191,7 +227,10 @@ fn terminate(context: &Context, args: &[Datum]) -> Result<Value> {
     let (start, is_sent) = (Instant::now(), signal(context, pid, InterruptReason::Terminate)?);
     while milliseconds > 0 && context.engine().backend(pid as u32).is_some() {
         if start.elapsed() > patience {
-            context.warning(error!(WARNING, "backend with PID {pid} did not terminate within {milliseconds} milliseconds"));
+            context.warning(error!(
+                WARNING,
+                "backend with PID {pid} did not terminate within {milliseconds} milliseconds"
+            ));
             return Ok(false.into());
         }
         sleep(context, SLEEP_SLICE.as_secs_f64())?;

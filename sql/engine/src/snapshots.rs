@@ -25,7 +25,10 @@ pub(crate) fn export(context: &Context) -> String {
 
 pub(crate) fn import(transaction: &Transaction, id: &str) -> Result<()> {
     if !transaction.isolation().keeps_snapshot() {
-        bail!(FEATURE_NOT_SUPPORTED, "a snapshot-importing transaction must have isolation level SERIALIZABLE or REPEATABLE READ");
+        bail!(
+            FEATURE_NOT_SUPPORTED,
+            "a snapshot-importing transaction must have isolation level SERIALIZABLE or REPEATABLE READ"
+        );
     }
     let Some((database, view)) = transaction.engine().snapshots.0.lock().get(id).cloned() else {
         bail!(UNDEFINED_OBJECT, "snapshot \"{id}\" does not exist");

@@ -31,7 +31,10 @@ pub(crate) fn drop_left_by(engine: &Arc<Engine>, backend: &Backend) -> Result<()
 /// At the start, after a crash.
 pub(crate) fn drop_all_left(engine: &Arc<Engine>) -> Result<()> {
     let catalog = engine.catalog();
-    catalog.schemas().filter(|schema| schema.temporary).try_for_each(|schema| drop_schema(engine, schema.database, &schema.name))
+    catalog
+        .schemas()
+        .filter(|schema| schema.temporary)
+        .try_for_each(|schema| drop_schema(engine, schema.database, &schema.name))
 }
 
 fn drop_schema(engine: &Arc<Engine>, database: Oid, name: &str) -> Result<()> {

@@ -141,7 +141,14 @@ impl Transaction {
             placement: Placement::Alone,
         };
         let (storage, state) = (Mutex::new(Some(storage)), Mutex::new(state));
-        Transaction(Arc::new(Shared { worker, started_at, storage, state, slots: Slots::default(), changes: AtomicU64::new(0) }))
+        Transaction(Arc::new(Shared {
+            worker,
+            started_at,
+            storage,
+            state,
+            slots: Slots::default(),
+            changes: AtomicU64::new(0),
+        }))
     }
 
     pub fn engine(&self) -> &Arc<Engine> {

@@ -166,7 +166,8 @@ impl Session {
     /// The next message's type and body; `None` once the server has hung up.
     pub fn receive_frame(&mut self) -> Option<(u8, Vec<u8>)> {
         loop {
-            if let Some(length) = self.input.get(1..5).map(|bytes| u32::from_be_bytes(bytes.try_into().unwrap()) as usize)
+            if let Some(length) =
+                self.input.get(1..5).map(|bytes| u32::from_be_bytes(bytes.try_into().unwrap()) as usize)
                 && self.input.len() > length
             {
                 let frame = self.input.split_to(length + 1);

@@ -108,7 +108,13 @@ impl<'a> Json<'a> {
     /// Where an object lies within this value, if it does.
     pub fn offset_of(self, object: Object) -> Option<usize> {
         let (Json::Array(Array(whole)) | Json::Object(Object(whole))) = self else { return None };
-        object.0.bytes.as_ptr().addr().checked_sub(whole.bytes.as_ptr().addr()).filter(|&offset| offset < whole.bytes.len())
+        object
+            .0
+            .bytes
+            .as_ptr()
+            .addr()
+            .checked_sub(whole.bytes.as_ptr().addr())
+            .filter(|&offset| offset < whole.bytes.len())
     }
 
     pub fn is_scalar(self) -> bool {

@@ -29,12 +29,17 @@ impl<'a> Fields<'a> {
         let bytes = rest.as_bytes();
         let (mut end, mut is_marked) = (0, false);
         loop {
-            end += bytes[end..].iter().position(|byte| *byte == delimiter || *byte == mark).unwrap_or(bytes.len() - end);
+            end +=
+                bytes[end..].iter().position(|byte| *byte == delimiter || *byte == mark).unwrap_or(bytes.len() - end);
             if bytes.get(end) != Some(&mark) {
                 break;
             }
             is_marked = true;
-            end = if style == Style::Csv { quoted_run(bytes, end + 1, quote, escape, &mut |_| ())? } else { bytes.len().min(end + 2) };
+            end = if style == Style::Csv {
+                quoted_run(bytes, end + 1, quote, escape, &mut |_| ())?
+            } else {
+                bytes.len().min(end + 2)
+            };
         }
         self.rest = rest.get(end + 1..);
         Ok(Some(Field { raw: &rest[..end], is_marked }))
@@ -70,7 +75,9 @@ impl<'a> Field<'a> {
         while let Some(&byte) = bytes.get(at) {
             at += 1;
             match options.style {
-                Style::Csv if byte == options.quote => at = quoted_run(bytes, at, options.quote, options.escape, &mut |byte| scratch.push(byte))?,
+                Style::Csv if byte == options.quote => {
+                    at = quoted_run(bytes, at, options.quote, options.escape, &mut |byte| scratch.push(byte))?
+                }
                 Style::Text if byte == b'\\' => at += unescape(&bytes[at..], scratch),
                 _ => scratch.push(byte),
             }
@@ -92,7 +99,9 @@ fn unescape(rest: &[u8], out: &mut Vec<u8>) -> usize {
             let (value, length) = number(&rest[1..], 16, 2);
             (value, length + 1)
         }
-        [letter, ..] => (b"btnvfr".iter().position(|known| *known == letter).map_or(letter.into(), |index| index as u32 + 8), 1),
+        [letter, ..] => {
+            (b"btnvfr".iter().position(|known| *known == letter).map_or(letter.into(), |index| index as u32 + 8), 1)
+        }
     };
     out.push(value as u8);
     length

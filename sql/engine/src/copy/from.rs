@@ -28,13 +28,20 @@ pub(super) fn table(
     let load = Load::open(context, table, positions, filter, options.default.is_some())?;
     let names: Vec<&str> = positions.iter().map(|at| table.columns[*at].name.as_str()).collect();
     let exists = |name: &str| table.column_named(name).is_some();
-    let (not_null, null) = (options.marks("force_not_null", &names, &exists)?, options.marks("force_null", &names, &exists)?);
+    let (not_null, null) =
+        (options.marks("force_not_null", &names, &exists)?, options.marks("force_null", &names, &exists)?);
     let target = |(index, at): (usize, &usize)| {
         let column = &table.columns[*at];
-        Ok(Target { column, domain: DomainCheck::of(&column.ty, context)?, force_not_null: not_null[index], force_null: null[index] })
+        Ok(Target {
+            column,
+            domain: DomainCheck::of(&column.ty, context)?,
+            force_not_null: not_null[index],
+            force_null: null[index],
+        })
     };
     let targets = positions.iter().enumerate().map(target).collect::<Result<Vec<_>>>()?;
-    let mut reader = Reader { context, table, options, targets: &targets, load, line: 0, skipped: 0, scratch: Default::default() };
+    let mut reader =
+        Reader { context, table, options, targets: &targets, load, line: 0, skipped: 0, scratch: Default::default() };
 
     client.start_copy_in(options.format(), positions.len())?;
     let mut source = |data: &mut Vec<u8>| context.interrupt().check().and_then(|()| client.read_copy_data(data));
@@ -97,11 +104,19 @@ impl Reader<'_> {
             names.push(field.text(self.options, &mut self.scratch.0)?.to_owned());
         }
         if names.len() != self.targets.len() {
-            bail!(BAD_COPY_FILE_FORMAT, "wrong number of fields in header line: got {}, expected {}", names.len(), self.targets.len());
+            bail!(
+                BAD_COPY_FILE_FORMAT,
+                "wrong number of fields in header line: got {}, expected {}",
+                names.len(),
+                self.targets.len()
+            );
         }
         let mut pairs = (1..).zip(names.iter().zip(self.targets.iter().map(|target| &target.column.name)));
         if let Some((number, (got, expected))) = pairs.find(|(_, (got, expected))| got != expected) {
-            bail!(BAD_COPY_FILE_FORMAT, "column name mismatch in header line field {number}: got \"{got}\", expected \"{expected}\"");
+            bail!(
+                BAD_COPY_FILE_FORMAT,
+                "column name mismatch in header line field {number}: got \"{got}\", expected \"{expected}\""
+            );
         }
         Ok(())
     }
@@ -140,7 +155,9 @@ impl Reader<'_> {
         let is_null = field.raw == options.null && !target.force_not_null;
         let text = if is_null { None } else { Some(field.text(options, &mut self.scratch.0)?) };
         let datum = match text.filter(|text| !(target.force_null && field.is_marked && *text == options.null)) {
-            Some(text) => io::decode_text(&target.column.ty, target.column.typmod, text, self.context, &mut self.scratch.1)?,
+            Some(text) => {
+                io::decode_text(&target.column.ty, target.column.typmod, text, self.context, &mut self.scratch.1)?
+            }
             None => Datum::Null,
         };
         target.check_domain(datum, self.context)?;
@@ -158,12 +175,17 @@ impl Reader<'_> {
             self.skipped += 1;
             if self.options.verbosity == Verbosity::Each {
                 let line = self.line;
-                self.context.notice(format!("skipping row due to data type incompatibility at line {line} for column \"{column}\": {value}"));
+                self.context.notice(format!(
+                    "skipping row due to data type incompatibility at line {line} for column \"{column}\": {value}"
+                ));
             }
             if self.skipped <= limit {
                 return Ok(());
             }
-            error = error!(INVALID_TEXT_REPRESENTATION, "skipped more than REJECT_LIMIT ({limit}) rows due to data type incompatibility");
+            error = error!(
+                INVALID_TEXT_REPRESENTATION,
+                "skipped more than REJECT_LIMIT ({limit}) rows due to data type incompatibility"
+            );
         }
         Err(self.locate(error, format_args!(", column {column}: {value}")))
     }
@@ -184,7 +206,10 @@ impl Reader<'_> {
             } else if count == -1 {
                 break;
             } else if count as usize != expected {
-                return Err(self.locate(error!(BAD_COPY_FILE_FORMAT, "row field count is {count}, expected {expected}"), format_args!("")));
+                return Err(self.locate(
+                    error!(BAD_COPY_FILE_FORMAT, "row field count is {count}, expected {expected}"),
+                    format_args!(""),
+                ));
             }
             let mut bytes = 0;
             for (index, target) in self.targets.iter().enumerate() {

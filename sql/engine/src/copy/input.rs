@@ -122,7 +122,8 @@ impl<'a> Input<'a> {
                 is_quoted = !is_quoted;
                 length += 1;
             } else if is_quoted {
-                let escapes = self.byte_at(length + 1)?.is_some_and(|next| next == options.quote || next == options.escape);
+                let escapes =
+                    self.byte_at(length + 1)?.is_some_and(|next| next == options.quote || next == options.escape);
                 length += 1 + usize::from(escapes);
             } else if byte != b'\\' {
                 break self.end_line(length, byte, is_csv)?;
@@ -155,7 +156,8 @@ impl<'a> Input<'a> {
 
 fn stray_line_end(byte: u8, is_csv: bool) -> Error {
     let (name, escape) = if byte == b'\n' { ("newline", "\\n") } else { ("carriage return", "\\r") };
-    let (how, remedy) = if is_csv { ("unquoted", "quoted CSV field".into()) } else { ("literal", format!("\"{escape}\"")) };
+    let (how, remedy) =
+        if is_csv { ("unquoted", "quoted CSV field".into()) } else { ("literal", format!("\"{escape}\"")) };
     error!(BAD_COPY_FILE_FORMAT, "{how} {name} found in data").with_hint(format!("Use {remedy} to represent {name}."))
 }
 
@@ -171,7 +173,8 @@ mod tests {
         let mut pieces = data.chunks(piece_bytes);
         let mut source = |out: &mut Vec<u8>| Ok(pieces.next().map(|piece| *out = piece.to_vec()).is_some());
         let mut input = Input::new(&mut source, options.encoding);
-        std::iter::from_fn(|| input.line(&options).unwrap().map(|line| String::from_utf8(line.to_vec()).unwrap())).collect()
+        std::iter::from_fn(|| input.line(&options).unwrap().map(|line| String::from_utf8(line.to_vec()).unwrap()))
+            .collect()
     }
 
     #[test]

@@ -30,7 +30,13 @@ pub(super) struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub fn open(context: &'a Context, table: &'a Relation, positions: &[usize], filter: Option<&ast::Expr>, has_default_marker: bool) -> Result<Self> {
+    pub fn open(
+        context: &'a Context,
+        table: &'a Relation,
+        positions: &[usize],
+        filter: Option<&ast::Expr>,
+        has_default_marker: bool,
+    ) -> Result<Self> {
         check_allowed(context, table, positions)?;
         let compile = |bound: RowExpr| {
             let inputs: Vec<_> = bound.inputs.iter().copied().chain(bound.table_oid).collect();
@@ -41,9 +47,15 @@ impl<'a> Load<'a> {
             is_needed.then(|| compile(context.binder().default_expr(column)?)).transpose()
         });
         let filter = filter.map(|filter| {
-            let bound = context.binder().row_expr(filter, RowScope::Table(table), Clause::CopyCondition, Expected::Boolean)?;
+            let bound =
+                context.binder().row_expr(filter, RowScope::Table(table), Clause::CopyCondition, Expected::Boolean)?;
             let read = bound.expr.columns();
-            if table.columns.iter().zip(&bound.inputs).any(|(column, id)| column.generated.is_some() && read.contains(*id)) {
+            if table
+                .columns
+                .iter()
+                .zip(&bound.inputs)
+                .any(|(column, id)| column.generated.is_some() && read.contains(*id))
+            {
                 bail!(INVALID_COLUMN_REFERENCE, "generated columns are not supported in COPY FROM WHERE conditions");
             }
             compile(bound)
@@ -78,7 +90,10 @@ impl<'a> Load<'a> {
         if is_kept {
             self.kept.push((row as u32, line));
         } else {
-            self.copied.iter_mut().filter(|(_, values, _)| values.len() == row).for_each(|(_, values, _)| values.push_null());
+            self.copied
+                .iter_mut()
+                .filter(|(_, values, _)| values.len() == row)
+                .for_each(|(_, values, _)| values.push_null());
         }
         self.gathered_rows += 1;
         self.gathered_bytes += bytes;
@@ -125,13 +140,15 @@ impl<'a> Load<'a> {
             let mut values = values.finish();
             if !defaulted.is_empty() {
                 let filling = defaults(*at, defaulted.len())?;
-                let value = |row| defaulted.binary_search(&(row as u32)).map_or(values.get(row), |index| filling.get(index));
+                let value =
+                    |row| defaulted.binary_search(&(row as u32)).map_or(values.get(row), |index| filling.get(index));
                 values = (0..values.len()).map(value).collect();
                 defaulted.clear();
             }
             columns[*at] = Some(Arc::new(if kept.len() < values.len() { values.take(kept) } else { values }));
         }
-        let columns = columns.into_iter().enumerate().map(|(at, values)| values.map_or_else(|| defaults(at, kept.len()), Ok));
+        let columns =
+            columns.into_iter().enumerate().map(|(at, values)| values.map_or_else(|| defaults(at, kept.len()), Ok));
         Ok(Batch::new(columns.collect::<Result<_>>()?, kept.len()))
     }
 
@@ -150,8 +167,11 @@ impl<'a> Load<'a> {
 
 fn check_allowed(context: &Context, table: &Relation, positions: &[usize]) -> Result<()> {
     let (catalog, user) = (context.catalog(), context.user());
-    let may_insert = |at: &usize| catalog.column_privileges(user, table, table.columns[*at].id).contains(Privileges::INSERT);
-    if !catalog.relation_privileges(user, table).contains(Privileges::INSERT) && (positions.is_empty() || !positions.iter().all(may_insert)) {
+    let may_insert =
+        |at: &usize| catalog.column_privileges(user, table, table.columns[*at].id).contains(Privileges::INSERT);
+    if !catalog.relation_privileges(user, table).contains(Privileges::INSERT)
+        && (positions.is_empty() || !positions.iter().all(may_insert))
+    {
         bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", table.kind.noun(), table.name);
     } else if !table.is_table() {
         bail!(WRONG_OBJECT_TYPE, "cannot copy to {} \"{}\"", table.kind.noun(), table.name);

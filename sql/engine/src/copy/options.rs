@@ -127,7 +127,8 @@ impl<'a> Given<'a> {
     }
 
     fn header(self, style: Style, is_from: bool) -> Result<Header> {
-        let is_match = self.text("header").is_ok_and(|word| word.is_some_and(|word| word.eq_ignore_ascii_case("match")));
+        let is_match =
+            self.text("header").is_ok_and(|word| word.is_some_and(|word| word.eq_ignore_ascii_case("match")));
         match self.switch("header") {
             Some(false) => Ok(Header::None),
             None if !is_match => bail!(SYNTAX_ERROR, "header requires a Boolean value or \"match\""),
@@ -163,7 +164,8 @@ impl<'a> Options<'a> {
         given.check_applicable(style, is_from)?;
         let quote = given.byte("quote", b'"')?;
         let encoding = match given.text("encoding")? {
-            Some(name) => Encoding::named(name).ok_or_else(|| invalid("argument to option \"encoding\" must be a valid encoding name"))?,
+            Some(name) => Encoding::named(name)
+                .ok_or_else(|| invalid("argument to option \"encoding\" must be a valid encoding name"))?,
             None => client_encoding,
         };
         let verbosities = [("default", Verbosity::Count), ("silent", Verbosity::Silent), ("verbose", Verbosity::Each)];
@@ -194,9 +196,14 @@ impl<'a> Options<'a> {
             return Err(invalid("COPY delimiter and quote must be different"));
         }
         for (label, marker) in [("NULL", self.null)].into_iter().chain(self.default.map(|marker| ("DEFAULT", marker))) {
-            let refuse = |message: String| if label == "NULL" { invalid(message) } else { error!(FEATURE_NOT_SUPPORTED, "{message}") };
+            let refuse = |message: String| {
+                if label == "NULL" { invalid(message) } else { error!(FEATURE_NOT_SUPPORTED, "{message}") }
+            };
             if marker.contains(['\r', '\n']) {
-                return Err(invalid(format!("COPY {} representation cannot use newline or carriage return", label.to_lowercase())));
+                return Err(invalid(format!(
+                    "COPY {} representation cannot use newline or carriage return",
+                    label.to_lowercase()
+                )));
             } else if marker.as_bytes().contains(&self.delimiter) {
                 return Err(refuse(format!("COPY delimiter character must not appear in the {label} specification")));
             } else if is_csv && marker.as_bytes().contains(&self.quote) {

@@ -13,7 +13,13 @@ use super::options::{Header, Options, Style};
 use crate::statement::{CachedPlan, write_value};
 use crate::{Client, Context, Format, ResultColumn};
 
-pub(super) fn table(context: &Context, table: &Relation, columns: &[usize], options: &Options, client: &mut dyn Client) -> Result<u64> {
+pub(super) fn table(
+    context: &Context,
+    table: &Relation,
+    columns: &[usize],
+    options: &Options,
+    client: &mut dyn Client,
+) -> Result<u64> {
     if !matches!(table.kind, RelationKind::Table | RelationKind::MaterializedView | RelationKind::Virtual) {
         let noun = if table.kind == RelationKind::Partitioned { "partitioned table" } else { table.kind.noun() };
         let error = error!(WRONG_OBJECT_TYPE, "cannot copy from {noun} \"{}\"", table.name);
@@ -21,7 +27,8 @@ pub(super) fn table(context: &Context, table: &Relation, columns: &[usize], opti
     }
     let names: Vec<_> = columns.iter().map(|at| quote_identifier(&table.columns[*at].name)).collect();
     let schema = quote_identifier(context.catalog().schema_name(table.schema));
-    let select = parse_query(&format!("SELECT {} FROM ONLY {schema}.{}", names.join(", "), quote_identifier(&table.name)))?;
+    let select =
+        parse_query(&format!("SELECT {} FROM ONLY {schema}.{}", names.join(", "), quote_identifier(&table.name)))?;
     let exists = |name: &str| table.column_named(name).is_some();
     send(context, &DataStatement::Query(select), &exists, options, client).map_err(|mut error| {
         error.position = None;
@@ -29,16 +36,29 @@ pub(super) fn table(context: &Context, table: &Relation, columns: &[usize], opti
     })
 }
 
-pub(super) fn query(context: &Context, statement: &DataStatement, options: &Options, client: &mut dyn Client) -> Result<u64> {
+pub(super) fn query(
+    context: &Context,
+    statement: &DataStatement,
+    options: &Options,
+    client: &mut dyn Client,
+) -> Result<u64> {
     send(context, statement, &|_| false, options, client)
 }
 
-fn send(context: &Context, statement: &DataStatement, exists: &dyn Fn(&str) -> bool, options: &Options, client: &mut dyn Client) -> Result<u64> {
-    let (plan, context) = CachedPlan::default().ready(&|| context.next_statement(), &|context| context.binder().statement(statement))?;
+fn send(
+    context: &Context,
+    statement: &DataStatement,
+    exists: &dyn Fn(&str) -> bool,
+    options: &Options,
+    client: &mut dyn Client,
+) -> Result<u64> {
+    let (plan, context) =
+        CachedPlan::default().ready(&|| context.next_statement(), &|context| context.binder().statement(statement))?;
     let Some(columns) = &plan.columns else { bail!(FEATURE_NOT_SUPPORTED, "COPY query must have a RETURNING clause") };
     let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let force_quote = options.marks("force_quote", &names, exists)?;
-    let mut writer = Writer { options, columns, force_quote, special: special_bytes(options), context: &context, line: Vec::new() };
+    let mut writer =
+        Writer { options, columns, force_quote, special: special_bytes(options), context: &context, line: Vec::new() };
 
     let outcome = plan.start(Arc::default(), context.clone())?;
     client.start_copy_out(options.format(), columns.len());
@@ -92,7 +112,9 @@ impl Writer<'_> {
             self.line.extend((self.columns.len() as u16).to_be_bytes());
             let encoding = self.context.settings().client_encoding;
             let mut values = self.columns.iter().zip(batch.row(row));
-            return values.try_for_each(|(column, datum)| write_value(&column.ty, datum, Format::Binary, encoding, self.context, &mut self.line));
+            return values.try_for_each(|(column, datum)| {
+                write_value(&column.ty, datum, Format::Binary, encoding, self.context, &mut self.line)
+            });
         }
         for (index, (column, datum)) in self.columns.iter().zip(batch.row(row)).enumerate() {
             if index > 0 {
@@ -123,7 +145,9 @@ impl Writer<'_> {
                     _ => self.line.push(byte),
                 }
             }
-        } else if style == Style::Csv && (is_special || force_quote || value == null.as_bytes() || self.columns.len() == 1 && value == b"\\.") {
+        } else if style == Style::Csv
+            && (is_special || force_quote || value == null.as_bytes() || self.columns.len() == 1 && value == b"\\.")
+        {
             let value = self.line.split_off(start);
             self.line.push(quote);
             for byte in value {
@@ -138,7 +162,9 @@ impl Writer<'_> {
         let is_text = self.options.style != Style::Binary;
         self.line.extend(is_text.then_some(b'\n'));
         if is_text && !self.options.encoding.is_utf8() {
-            client.send_copy_data(&self.options.encoding.encode(std::str::from_utf8(&self.line).map_err(Error::internal)?)?)?;
+            client.send_copy_data(
+                &self.options.encoding.encode(std::str::from_utf8(&self.line).map_err(Error::internal)?)?,
+            )?;
         } else {
             client.send_copy_data(&self.line)?;
         }

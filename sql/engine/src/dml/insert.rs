@@ -46,10 +46,16 @@ impl Run<'_> {
 
     fn update_existing(&mut self, update: &ConflictUpdate, existing: &StoredRow, proposed: &Batch) -> Result<()> {
         let (context, change) = (self.context, self.change);
-        let table = context.catalog().relation(change.table).ok_or_else(|| Error::internal("a locked table is gone"))?;
+        let table =
+            context.catalog().relation(change.table).ok_or_else(|| Error::internal("a locked table is gone"))?;
         let mut frame = self.widen(proposed.clone());
         let single = |value: Value| Arc::new(Vector::constant(value, 1));
-        change.old.columns.iter().zip(existing.values(context, table)?).for_each(|(at, value)| frame.columns[*at] = single(value));
+        change
+            .old
+            .columns
+            .iter()
+            .zip(existing.values(context, table)?)
+            .for_each(|(at, value)| frame.columns[*at] = single(value));
         frame.columns[change.old.table] = single(existing.table.into());
         update.excluded.iter().zip(&proposed.columns).for_each(|(at, value)| frame.columns[*at] = value.clone());
         if let Some(filter) = &update.filter
@@ -69,6 +75,7 @@ impl Run<'_> {
 }
 
 fn affected_twice() -> Error {
-    error!(CARDINALITY_VIOLATION, "ON CONFLICT DO UPDATE command cannot affect row a second time")
-        .with_hint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
+    error!(CARDINALITY_VIOLATION, "ON CONFLICT DO UPDATE command cannot affect row a second time").with_hint(
+        "Ensure that no rows proposed for insertion within the same command have duplicate constrained values.",
+    )
 }

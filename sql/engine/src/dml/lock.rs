@@ -13,7 +13,10 @@ pub(super) enum Version {
     Same,
     /// Since the statement began: by itself, or by something that it set off.
     ChangedByUs,
-    ChangedByOther { is_deleted: bool, latest: View },
+    ChangedByOther {
+        is_deleted: bool,
+        latest: View,
+    },
 }
 
 pub(super) fn concurrent(change: &str) -> Error {
@@ -42,7 +45,11 @@ impl Context {
             LockStrength::NoKeyUpdate => RowLockMode::NoKeyUpdate,
             LockStrength::Update => RowLockMode::Update,
         };
-        let patience = if wait == LockWait::Block { self.settings().lock_timeout.map_or(Wait::Forever, Wait::For) } else { Wait::Never };
+        let patience = if wait == LockWait::Block {
+            self.settings().lock_timeout.map_or(Wait::Forever, Wait::For)
+        } else {
+            Wait::Never
+        };
         let is_granted = self.transaction().locker().lock_row(tree, key, mode, patience)?;
         if !is_granted && wait == LockWait::NoWait {
             bail!(LOCK_NOT_AVAILABLE, "could not obtain lock on row in relation \"{}\"", relation.name);
@@ -54,7 +61,9 @@ impl Context {
     /// another's change, so then that is an error.
     pub(super) fn version_of_locked(&self, table: Oid, key: &[u8]) -> Result<Version> {
         let (_, tree) = self.stored(table)?;
-        if !self.has_seen_nested_change() && self.engine().store().snapshot().last_change(tree) == self.snapshot().last_change(tree) {
+        if !self.has_seen_nested_change()
+            && self.engine().store().snapshot().last_change(tree) == self.snapshot().last_change(tree)
+        {
             return Ok(Version::Same);
         }
         match self.version_of(table, key)? {
@@ -80,7 +89,8 @@ impl Context {
     }
 
     fn stored(&self, table: Oid) -> Result<(&Relation, TreeId)> {
-        let found = self.catalog().relation(table).and_then(|relation| Some((&**relation, TreeId(relation.tree?.into()))));
+        let found =
+            self.catalog().relation(table).and_then(|relation| Some((&**relation, TreeId(relation.tree?.into()))));
         found.ok_or_else(|| Error::internal("only a stored row can be locked"))
     }
 }

@@ -28,7 +28,8 @@ impl Run<'_> {
                 return self.apply(merge, &clause.effect, frame, is_rechecked);
             } else if !chosen.is_empty() {
                 self.apply(merge, &clause.effect, frame.take(&chosen), is_rechecked)?;
-                let others: Vec<u32> = (0..frame.rows as u32).filter(|row| chosen.binary_search(row).is_err()).collect();
+                let others: Vec<u32> =
+                    (0..frame.rows as u32).filter(|row| chosen.binary_search(row).is_err()).collect();
                 frame = frame.take(&others);
             }
         }

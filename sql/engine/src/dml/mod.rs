@@ -114,24 +114,31 @@ impl Change {
         let bind::Change { table, mut source, key, old, new, action, checks, returning, .. } = bound;
         let mut frame = Frame(std::mem::take(&mut source.output));
         let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
-        if matches!(&action, Action::Update(_)) || matches!(&action, Action::Merge { clauses, .. } if clauses.iter().any(is_update)) {
+        if matches!(&action, Action::Update(_))
+            || matches!(&action, Action::Merge { clauses, .. } if clauses.iter().any(is_update))
+        {
             // The writer takes whole rows.
             frame.place_all(&old.columns);
         }
         source.output = frame.0.clone();
         let (old, new, key_column, key) = (frame.place_image(&old), frame.place_image(&new), key, frame.place(key));
         let (excluded, source_marker) = match &action {
-            Action::Insert(Some(bind::OnConflict { update: Some(update), .. })) => (frame.place_all(&update.excluded), None),
+            Action::Insert(Some(bind::OnConflict { update: Some(update), .. })) => {
+                (frame.place_all(&update.excluded), None)
+            }
             Action::Merge { source_marker, .. } => (Vec::new(), Some(frame.place(*source_marker))),
             _ => (Vec::new(), None),
         };
 
         let compile = |expr: Expr| Expression::compile(expr, &frame.0, &source.columns, context);
         let compile_all = |exprs: Vec<Expr>| exprs.into_iter().map(compile).collect::<Result<Vec<_>>>();
-        let assign = |values: bind::Assignments| values.into_iter().map(|(at, value)| Ok((at, compile(value)?))).collect::<Result<Assignments>>();
+        let assign = |values: bind::Assignments| {
+            values.into_iter().map(|(at, value)| Ok((at, compile(value)?))).collect::<Result<Assignments>>()
+        };
         let mut may_repeat = false;
         source.plan.walk(&mut |plan| may_repeat |= matches!(plan, Plan::Join(_)));
-        let merge = |command, clauses| Kind::Merge(Merge { command, key, key_column, source_marker, may_repeat, clauses });
+        let merge =
+            |command, clauses| Kind::Merge(Merge { command, key, key_column, source_marker, may_repeat, clauses });
         let only = |effect| vec![Clause { when: MergeMatch::Matched, condition: None, effect }];
         let kind = match action {
             Action::Insert(None) => Kind::Insert(None),
@@ -157,7 +164,8 @@ impl Change {
                 merge("MERGE", clauses.into_iter().map(clause).collect::<Result<_>>()?)
             }
         };
-        let checks = checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
+        let checks =
+            checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
         let (returning, frame_width) = (compile_all(returning)?, frame.0.len());
         Ok(Change { table, source: exec::prepare(source, context)?, frame_width, old, new, kind, checks, returning })
     }
@@ -182,9 +190,8 @@ impl Change {
         while let Some(batch) = source.next(context)? {
             match &self.kind {
                 Kind::Insert(None) => run.insert(batch.clone(), &batch)?,
-                Kind::Insert(Some(on_conflict)) => {
-                    (0..batch.rows).try_for_each(|row| run.insert_or_resolve(on_conflict, &batch.slice(row..row + 1)))?
-                }
+                Kind::Insert(Some(on_conflict)) => (0..batch.rows)
+                    .try_for_each(|row| run.insert_or_resolve(on_conflict, &batch.slice(row..row + 1)))?,
                 Kind::Merge(merge) => run.merge(merge, batch)?,
             }
         }

@@ -50,7 +50,12 @@ impl Session {
         if self.open.is_none() {
             let transaction = Transaction::begin(self.worker.clone(), self.now());
             self.backend().activity.lock().transaction_start = Some(transaction.started_at());
-            self.open = Some(Open { transaction, savepoints: Vec::new(), first_portal: self.portals.made(), has_run_statement: false });
+            self.open = Some(Open {
+                transaction,
+                savepoints: Vec::new(),
+                first_portal: self.portals.made(),
+                has_run_statement: false,
+            });
         }
         self.open.as_mut().expect("it was just opened")
     }
@@ -71,11 +76,16 @@ impl Session {
     pub(super) fn check_not_failed(&self, statement: Option<&Statement>) -> Result<()> {
         use TransactionStatement::{Commit, Rollback, RollbackTo};
         let is_way_out = |statement: &Statement| match statement {
-            Statement::Utility(utility) => matches!(**utility, Utility::Transaction(Commit { .. } | Rollback { .. } | RollbackTo(_))),
+            Statement::Utility(utility) => {
+                matches!(**utility, Utility::Transaction(Commit { .. } | Rollback { .. } | RollbackTo(_)))
+            }
             _ => false,
         };
         if matches!(self.block, Block::Failed(_)) && !statement.is_some_and(is_way_out) {
-            bail!(IN_FAILED_SQL_TRANSACTION, "current transaction is aborted, commands ignored until end of transaction block");
+            bail!(
+                IN_FAILED_SQL_TRANSACTION,
+                "current transaction is aborted, commands ignored until end of transaction block"
+            );
         }
         Ok(())
     }
@@ -109,7 +119,11 @@ impl Session {
         self.unnamed.portal = None;
         let Some(Open { transaction, .. }) = &self.open else { return Ok(()) };
         let is_synchronous = self.backend().settings.lock().current.synchronous_commit;
-        let committed = self.portals.outlive_transaction().and_then(|()| crate::temporary::before_commit(transaction)).and_then(|()| transaction.commit());
+        let committed = self
+            .portals
+            .outlive_transaction()
+            .and_then(|()| crate::temporary::before_commit(transaction))
+            .and_then(|()| transaction.commit());
         let commit = committed.inspect_err(|_| self.roll_back())?;
         self.close_transaction();
         commit.filter(|_| is_synchronous).map_or(Ok(()), |commit| self.worker.engine().store().wait_durable(commit))
@@ -183,7 +197,11 @@ impl Session {
                 (command, Characteristics::default())
             }
         };
-        if command == "COMMIT" { self.commit()? } else { self.roll_back() }
+        if command == "COMMIT" {
+            self.commit()?
+        } else {
+            self.roll_back()
+        }
         if chain {
             self.block = Block::Explicit;
             self.transaction().set_characteristics(characteristics)?;

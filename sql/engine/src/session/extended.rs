@@ -10,7 +10,9 @@ use pgsub_planner::parse::utility::{Direction, Utility};
 use pgsub_types::{Oid, Result, Type, bail, error};
 
 use super::{Block, Session};
-use crate::statement::{Arguments, Outcome, Portal, PortalState, Prepared, Scroller, creates_table, describe, read_parameter};
+use crate::statement::{
+    Arguments, Outcome, Portal, PortalState, Prepared, Scroller, creates_table, describe, read_parameter,
+};
 use crate::transaction::Placement;
 use crate::{Client, CommandTag, Context, Format, ResultColumn};
 
@@ -50,7 +52,8 @@ impl Session {
             Some(prepared) => prepared,
             None => {
                 let prepared = self.prepare(text, types)?;
-                if text.len() <= RECENT_TEXT_BYTES_MAX && prepared.plan.last().is_some_and(|plan| !plan.has_read_clock) {
+                if text.len() <= RECENT_TEXT_BYTES_MAX && prepared.plan.last().is_some_and(|plan| !plan.has_read_clock)
+                {
                     if self.unnamed.recent.len() >= RECENT_STATEMENTS_MAX {
                         self.unnamed.recent.clear();
                     }
@@ -65,7 +68,9 @@ impl Session {
 
     /// An earlier statement that preparing this text now would give again.
     fn recent(&mut self, text: &str, types: &[Oid]) -> Result<Option<Arc<Prepared>>> {
-        let Some((_, prepared)) = self.unnamed.recent.get(text).filter(|(declared, _)| declared == types) else { return Ok(None) };
+        let Some((_, prepared)) = self.unnamed.recent.get(text).filter(|(declared, _)| declared == types) else {
+            return Ok(None);
+        };
         let prepared = prepared.clone();
         self.start_statement(prepared.text.clone())?;
         self.check_not_failed(None)?;
@@ -85,22 +90,34 @@ impl Session {
         if statement.is_some() {
             self.check_not_failed(statement.as_ref())?;
         }
-        let catalog = self.open.as_ref().map_or_else(|| self.worker.engine().catalog(), |open| open.transaction.catalog());
+        let catalog =
+            self.open.as_ref().map_or_else(|| self.worker.engine().catalog(), |open| open.transaction.catalog());
         let declared = types.iter().map(|&oid| match oid {
             0 => Ok(Type::UNKNOWN),
             _ => catalog.type_by_oid(oid).ok_or_else(|| error!(UNDEFINED_OBJECT, "type with OID {oid} does not exist")),
         });
         let mut parameters = declared.collect::<Result<Vec<_>>>()?;
         let (text, prepared_at) = (self.text.clone(), self.now());
-        if !statement.as_ref().is_some_and(creates_table) && let Some(Statement::Data(data)) = statement {
+        if !statement.as_ref().is_some_and(creates_table)
+            && let Some(Statement::Data(data)) = statement
+        {
             let transaction = self.transaction();
-            return Prepared::of_data(text, data, &parameters, &|| Context::new(transaction, prepared_at, None)).map(Arc::new);
+            return Prepared::of_data(text, data, &parameters, &|| Context::new(transaction, prepared_at, None))
+                .map(Arc::new);
         }
         if let Some(inner) = statement.as_ref().and_then(inner_statement) {
             parameters = self.context(true)?.binder().with_parameters(parameters).statement(&inner)?.parameters;
         }
         let parameters = parameters.into();
-        Ok(Arc::new(Prepared { text, statement, parameters, columns: None, plan: Default::default(), prepared_at, from_sql: false }))
+        Ok(Arc::new(Prepared {
+            text,
+            statement,
+            parameters,
+            columns: None,
+            plan: Default::default(),
+            prepared_at,
+            from_sql: false,
+        }))
     }
 
     fn statement_named(&self, name: &str) -> Result<Arc<Prepared>> {
@@ -149,7 +166,10 @@ impl Session {
         if formats.len() > 1 && formats.len() != given {
             bail!(PROTOCOL_VIOLATION, "bind message has {} parameter formats but {given} parameters", formats.len());
         } else if given != needed {
-            bail!(PROTOCOL_VIOLATION, "bind message supplies {given} parameters, but prepared statement \"{name}\" requires {needed}");
+            bail!(
+                PROTOCOL_VIOLATION,
+                "bind message supplies {given} parameters, but prepared statement \"{name}\" requires {needed}"
+            );
         }
         self.check_not_failed(statement.statement.as_ref().filter(|_| values.is_empty()))?;
 
@@ -159,15 +179,23 @@ impl Session {
             let context = ready.as_ref().map_or_else(|| self.context(false), |(_, context)| Ok(context.clone()))?;
             let read = |(index, (ty, bytes)): (usize, (&Type, &Option<&[u8]>))| {
                 read_parameter(ty, *bytes, Format::nth(formats, index), &context).map_err(|error| {
-                    let portal = if portal.is_empty() { "unnamed portal".into() } else { format!("portal \"{portal}\"") };
+                    let portal =
+                        if portal.is_empty() { "unnamed portal".into() } else { format!("portal \"{portal}\"") };
                     error.with_context(format!("{portal} parameter ${}", index + 1))
                 })
             };
             arguments.values = arguments.types.iter().zip(values).enumerate().map(read).collect::<Result<_>>()?;
         }
         let columns = self.columns_of(&statement)?;
-        if let Some(columns) = columns.as_ref().filter(|columns| result_formats.len() > 1 && result_formats.len() != columns.len()) {
-            bail!(PROTOCOL_VIOLATION, "bind message has {} result formats but query has {} columns", result_formats.len(), columns.len());
+        if let Some(columns) =
+            columns.as_ref().filter(|columns| result_formats.len() > 1 && result_formats.len() != columns.len())
+        {
+            bail!(
+                PROTOCOL_VIOLATION,
+                "bind message has {} result formats but query has {} columns",
+                result_formats.len(),
+                columns.len()
+            );
         }
         let made = Portal {
             text: statement.text.clone(),
@@ -176,7 +204,11 @@ impl Session {
             is_holdable: false,
             is_scrollable: false,
             created_at: self.now(),
-            state: Mutex::new(PortalState::Ready { statement, arguments, query: ready.filter(|(plan, _)| plan.is_plain_query()) }),
+            state: Mutex::new(PortalState::Ready {
+                statement,
+                arguments,
+                query: ready.filter(|(plan, _)| plan.is_plain_query()),
+            }),
         };
         if portal.is_empty() {
             self.unnamed.portal = Some(Arc::new(made));
@@ -194,12 +226,20 @@ impl Session {
             self.check_not_failed(None)?;
             self.ready(&statement)?;
         }
-        Ok(Description { parameter_types: statement.parameters.clone(), columns: self.columns_of(&statement)?, formats: Vec::new() })
+        Ok(Description {
+            parameter_types: statement.parameters.clone(),
+            columns: self.columns_of(&statement)?,
+            formats: Vec::new(),
+        })
     }
 
     pub fn describe_portal(&mut self, name: &str) -> Result<Description> {
         let portal = self.portal_named(name)?;
-        Ok(Description { parameter_types: Arc::default(), columns: portal.columns.clone(), formats: portal.formats.clone() })
+        Ok(Description {
+            parameter_types: Arc::default(),
+            columns: portal.columns.clone(),
+            formats: portal.formats.clone(),
+        })
     }
 
     pub fn execute(&mut self, name: &str, rows_max: Option<u64>, client: &mut dyn Client) -> Result<()> {
@@ -209,12 +249,16 @@ impl Session {
         let tag = match state {
             PortalState::Spent => bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "portal \"{name}\" cannot be run"),
             PortalState::Open(scroller) => self.send_part(&portal, scroller, rows_max, client)?,
-            PortalState::Ready { statement, arguments, query } => match self.start_portal(&statement, arguments, query, client)? {
-                Outcome::Done(tag) => tag,
-                Outcome::Rows(rows) => self.send_part(&portal, Box::new(Scroller::new(rows)), rows_max, client)?,
-            },
+            PortalState::Ready { statement, arguments, query } => {
+                match self.start_portal(&statement, arguments, query, client)? {
+                    Outcome::Done(tag) => tag,
+                    Outcome::Rows(rows) => self.send_part(&portal, Box::new(Scroller::new(rows)), rows_max, client)?,
+                }
+            }
         };
-        if self.block == Block::None && self.open.as_ref().is_some_and(|open| open.transaction.placement() == Placement::MustStayAlone) {
+        if self.block == Block::None
+            && self.open.as_ref().is_some_and(|open| open.transaction.placement() == Placement::MustStayAlone)
+        {
             self.end_implicit_transaction()?;
         }
         self.end_statement();
@@ -244,7 +288,13 @@ impl Session {
         }
     }
 
-    fn send_part(&mut self, portal: &Portal, mut scroller: Box<Scroller>, rows_max: Option<u64>, client: &mut dyn Client) -> Result<CommandTag> {
+    fn send_part(
+        &mut self,
+        portal: &Portal,
+        mut scroller: Box<Scroller>,
+        rows_max: Option<u64>,
+        client: &mut dyn Client,
+    ) -> Result<CommandTag> {
         self.check_not_failed(None)?;
         let context = scroller.context().map_or_else(|| self.context(false), Ok)?;
         let columns = scroller.columns.clone();

@@ -34,7 +34,12 @@ impl Engine {
         let catalog = self.catalog();
         let (role, database) = admit(&catalog, &login)?;
         let settings = Arc::new(self.login_settings(&catalog, role, database, &login)?);
-        let link = ClientLink { address: login.address, is_encrypted: login.is_encrypted, cancel_key: login.cancel_key, waker };
+        let link = ClientLink {
+            address: login.address,
+            is_encrypted: login.is_encrypted,
+            cancel_key: login.cancel_key,
+            waker,
+        };
         let backend = self.register(|pid, others| {
             self.check_limits(role, database, others)?;
             let backend = Backend::new(self, pid, database.oid, settings, "client backend", Interrupt::default());
@@ -57,8 +62,14 @@ impl Engine {
     fn login_settings(&self, catalog: &Catalog, role: &Role, database: &Database, login: &Login) -> Result<Settings> {
         let mut settings = Settings::clone(&self.settings());
         settings.put(Layer::Login, "session_authorization", Some(&role.name), catalog)?;
-        let of_role = |database| role.settings.iter().filter(move |it| it.database == database).map(|it| (&it.name, &it.value));
-        let stored = database.settings.iter().map(|(name, value)| (name, value)).chain(of_role(None)).chain(of_role(Some(database.oid)));
+        let of_role =
+            |database| role.settings.iter().filter(move |it| it.database == database).map(|it| (&it.name, &it.value));
+        let stored = database
+            .settings
+            .iter()
+            .map(|(name, value)| (name, value))
+            .chain(of_role(None))
+            .chain(of_role(Some(database.oid)));
         for (name, value) in stored {
             // Whoever stored it had the right to, but a role can be taken on only while the membership lasts.
             let who = (role.oid, pgsub_catalog::oids::SUPERUSER);

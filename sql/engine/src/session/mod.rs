@@ -12,8 +12,8 @@ use pgsub_planner::parse::{Statement, parse_script};
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Encoding, Error, Interrupt, InterruptReason, Result, error};
 
-use self::block::{Block, Open};
 pub use self::block::TransactionStatus;
+use self::block::{Block, Open};
 pub use self::extended::Description;
 use self::extended::Unnamed;
 pub use self::login::Login;
@@ -160,7 +160,8 @@ impl Session {
         if let Statement::Utility(utility) = statement
             && let Utility::Copy(copy) = &**utility
         {
-            return crate::copy::run(&context, copy, client).map(|rows| Outcome::Done(CommandTag::Counted("COPY", rows)));
+            return crate::copy::run(&context, copy, client)
+                .map(|rows| Outcome::Done(CommandTag::Counted("COPY", rows)));
         }
         let outcome = context.execute(statement, &self.text, arguments);
         client.set_encoding(self.client_encoding());
@@ -170,7 +171,11 @@ impl Session {
     fn context(&mut self, reads_rows: bool) -> Result<Context> {
         let started_at = self.now();
         let transaction = self.transaction();
-        if reads_rows { Context::new(transaction, started_at, None) } else { Context::without_reading(transaction, started_at) }
+        if reads_rows {
+            Context::new(transaction, started_at, None)
+        } else {
+            Context::without_reading(transaction, started_at)
+        }
     }
 
     fn now(&self) -> i64 {
@@ -248,12 +253,22 @@ impl Session {
     pub fn idle_limit(&self) -> Option<(Instant, Error)> {
         let settings = self.backend().settings();
         let (after, error) = if self.status() == TransactionStatus::Idle {
-            (settings.idle_session_timeout?, error!(IDLE_SESSION_TIMEOUT, "terminating connection due to idle-session timeout"))
+            (
+                settings.idle_session_timeout?,
+                error!(IDLE_SESSION_TIMEOUT, "terminating connection due to idle-session timeout"),
+            )
         } else {
             let idle = settings.idle_in_transaction_timeout.map(|after| {
-                (after, error!(IDLE_IN_TRANSACTION_SESSION_TIMEOUT, "terminating connection due to idle-in-transaction timeout"))
+                (
+                    after,
+                    error!(
+                        IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+                        "terminating connection due to idle-in-transaction timeout"
+                    ),
+                )
             });
-            let whole = self.transaction_time_left(&settings).map(|left| (left, InterruptReason::TransactionTimeout.error()));
+            let whole =
+                self.transaction_time_left(&settings).map(|left| (left, InterruptReason::TransactionTimeout.error()));
             idle.into_iter().chain(whole).min_by_key(|(after, _)| *after)?
         };
         Some((Instant::now() + after, error))

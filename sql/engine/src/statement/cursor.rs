@@ -33,7 +33,15 @@ impl Scroller {
     /// Goes only forward.
     pub fn new(rows: Rows) -> Scroller {
         let columns = rows.columns.clone();
-        Scroller { columns, source: Some(rows), restart: None, kept: None, latest: Batch::default(), read: 0, position: 0 }
+        Scroller {
+            columns,
+            source: Some(rows),
+            restart: None,
+            kept: None,
+            latest: Batch::default(),
+            read: 0,
+            position: 0,
+        }
     }
 
     /// `scroll` is what the declaration says, if anything.

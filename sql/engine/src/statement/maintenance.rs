@@ -20,7 +20,16 @@ impl Context {
 
 pub(super) fn lock(context: &Context, tables: &[TableName], mode: &str, nowait: bool) -> Result<()> {
     use LockMode::*;
-    let modes = [AccessShare, RowShare, RowExclusive, ShareUpdateExclusive, Share, ShareRowExclusive, Exclusive, AccessExclusive];
+    let modes = [
+        AccessShare,
+        RowShare,
+        RowExclusive,
+        ShareUpdateExclusive,
+        Share,
+        ShareRowExclusive,
+        Exclusive,
+        AccessExclusive,
+    ];
     let mode = modes[LOCK_MODES.iter().position(|known| *known == mode).expect("the parser gives one of these")];
     let any_write = Privileges::MAINTAIN.with(Privileges::UPDATE).with(Privileges::DELETE).with(Privileges::TRUNCATE);
     let sufficient = match mode {
@@ -44,8 +53,14 @@ pub(super) fn lock(context: &Context, tables: &[TableName], mode: &str, nowait: 
                 bail!(LOCK_NOT_AVAILABLE, "could not obtain lock on relation \"{}\"", relation.name);
             }
             if relation.kind == RelationKind::View {
-                let used = relation.query.iter().flat_map(|query| &query.uses).filter_map(|used| catalog.relation(used.object()));
-                let is_allowed = |under: &&Arc<Relation>| !catalog.relation_privileges(relation.owner, under).within(sufficient).is_empty();
+                let used = relation
+                    .query
+                    .iter()
+                    .flat_map(|query| &query.uses)
+                    .filter_map(|used| catalog.relation(used.object()));
+                let is_allowed = |under: &&Arc<Relation>| {
+                    !catalog.relation_privileges(relation.owner, under).within(sufficient).is_empty()
+                };
                 pending.extend(used.filter(|under| under.is_table()).filter(is_allowed));
             }
         }
@@ -54,15 +69,29 @@ pub(super) fn lock(context: &Context, tables: &[TableName], mode: &str, nowait: 
 }
 
 /// The store reclaims space and the planner samples tables by themselves, so only the statement itself is checked.
-pub(super) fn vacuum(context: &Context, is_vacuum: bool, options: &[NamedOption], tables: &[(QualifiedName, Vec<String>)]) -> Result<()> {
+pub(super) fn vacuum(
+    context: &Context,
+    is_vacuum: bool,
+    options: &[NamedOption],
+    tables: &[(QualifiedName, Vec<String>)],
+) -> Result<()> {
     let command = if is_vacuum { "VACUUM" } else { "ANALYZE" };
     let mut analyzes = !is_vacuum;
     for option in options {
         match option.name.as_str() {
             "verbose" | "skip_locked" | "buffer_usage_limit" => {}
             "analyze" | "analyse" if is_vacuum => analyzes = option.boolean()?,
-            "full" | "freeze" | "disable_page_skipping" | "index_cleanup" | "process_main" | "process_toast" | "truncate"
-            | "parallel" | "skip_database_stats" | "only_database_stats" if is_vacuum => {}
+            "full"
+            | "freeze"
+            | "disable_page_skipping"
+            | "index_cleanup"
+            | "process_main"
+            | "process_toast"
+            | "truncate"
+            | "parallel"
+            | "skip_database_stats"
+            | "only_database_stats"
+                if is_vacuum => {}
             name => return Err(error!(SYNTAX_ERROR, "unrecognized {command} option \"{name}\"").at(option.position)),
         }
     }

@@ -28,8 +28,8 @@ pub(crate) use self::prepared::{Prepared, PreparedStatements};
 pub use self::rows::{Outcome, Rows};
 pub(crate) use self::spool::Spool;
 pub(crate) use self::utility::{describe, reads_rows};
-pub(crate) use self::values::{DomainCheck, is_characters, read_parameter};
 pub use self::values::write_value;
+pub(crate) use self::values::{DomainCheck, is_characters, read_parameter};
 use crate::{CommandTag, Context, ddl};
 
 /// The values of `$1` and on, with their types.
@@ -70,7 +70,8 @@ impl InternalStatements {
 impl Context {
     /// A binder for text that the statement's user wrote.
     pub fn binder(&self) -> Binder<'_> {
-        Binder::new(self.catalog(), self.engine().registry(), self.search_path(), self).with_row_security(self.settings().row_security)
+        Binder::new(self.catalog(), self.engine().registry(), self.search_path(), self)
+            .with_row_security(self.settings().row_security)
     }
 
     /// Runs any statement but those that need a client or control the transaction. `text` is its source.
@@ -78,7 +79,8 @@ impl Context {
         let tag = match statement {
             Statement::Data(DataStatement::Query(query)) if creates_table(statement) => ddl::select_into(self, query)?,
             Statement::Data(data) => {
-                let bind = |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).statement(data);
+                let bind =
+                    |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).statement(data);
                 let (plan, context) = CachedPlan::default().ready(&|| self.next_statement(), &bind)?;
                 return plan.start(arguments.values.clone(), context);
             }
@@ -107,24 +109,32 @@ impl Context {
         })
     }
 
-    fn run_text(&self, text: &str, arguments: &[(Type, Value)], start: &dyn Fn() -> Result<Context>) -> Result<Vec<Vec<Value>>> {
+    fn run_text(
+        &self,
+        text: &str,
+        arguments: &[(Type, Value)],
+        start: &dyn Fn() -> Result<Context>,
+    ) -> Result<Vec<Vec<Value>>> {
         let types = arguments.iter().map(|(ty, _)| ty.clone()).collect();
         let arguments = Arguments { types, values: arguments.iter().map(|(_, value)| value.clone()).collect() };
         let mut rows = Vec::new();
-        let ran = self.transaction().session_state::<InternalStatements>().get(text, &arguments.types).and_then(|known| {
-            let outcome = match &known.statement {
-                Statement::Data(data) => {
-                    let bind = |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).statement(data);
-                    let (plan, context) = known.plan.ready(start, &bind)?;
-                    plan.start(arguments.values.clone(), context)?
-                }
-                statement => start()?.execute(statement, &text.into(), &arguments)?,
-            };
-            outcome.drain(&mut |batch| {
-                rows.extend((0..batch.rows).map(|row| batch.row(row).map(Value::from).collect()));
-                Ok(())
-            })
-        });
+        let ran =
+            self.transaction().session_state::<InternalStatements>().get(text, &arguments.types).and_then(|known| {
+                let outcome = match &known.statement {
+                    Statement::Data(data) => {
+                        let bind = |context: &Context| {
+                            context.binder().with_parameters(arguments.types.to_vec()).statement(data)
+                        };
+                        let (plan, context) = known.plan.ready(start, &bind)?;
+                        plan.start(arguments.values.clone(), context)?
+                    }
+                    statement => start()?.execute(statement, &text.into(), &arguments)?,
+                };
+                outcome.drain(&mut |batch| {
+                    rows.extend((0..batch.rows).map(|row| batch.row(row).map(Value::from).collect()));
+                    Ok(())
+                })
+            });
         ran.map(|_| rows).map_err(|mut error| {
             error.position = None;
             error

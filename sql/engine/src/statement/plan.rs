@@ -164,9 +164,9 @@ impl CachedPlan {
             let current = match plan.filter(|plan| plan.is_current(&context)) {
                 Some(plan) => plan,
                 None => {
- let made = Arc::new(Plan::compile(bind(&context)?, &context)?);
- self.0.lock().insert(made).clone()
- }
+                    let made = Arc::new(Plan::compile(bind(&context)?, &context)?);
+                    self.0.lock().insert(made).clone()
+                }
             };
             if current.locks == held {
                 return Ok((current, context));

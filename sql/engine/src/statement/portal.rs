@@ -24,7 +24,11 @@ pub(crate) struct Portal {
 
 pub(crate) enum PortalState {
     /// A query has its plan and its snapshot from the time of the Bind.
-    Ready { statement: Arc<Prepared>, arguments: Arguments, query: Option<(Arc<Plan>, Context)> },
+    Ready {
+        statement: Arc<Prepared>,
+        arguments: Arguments,
+        query: Option<(Arc<Plan>, Context)>,
+    },
     Open(Box<Scroller>),
     /// It has run, or failed.
     Spent,
@@ -82,7 +86,14 @@ impl Portals {
 
 impl Context {
     /// Makes a cursor that FETCH can name. `text` is what `pg_cursors` shows.
-    pub fn declare_cursor(&self, name: &str, text: Arc<str>, scroller: Scroller, format: Format, is_holdable: bool) -> Result<()> {
+    pub fn declare_cursor(
+        &self,
+        name: &str,
+        text: Arc<str>,
+        scroller: Scroller,
+        format: Format,
+        is_holdable: bool,
+    ) -> Result<()> {
         let portal = Portal {
             text,
             columns: Some(scroller.columns.clone()),
@@ -106,10 +117,12 @@ impl Context {
         let mut state = portal.state.try_lock().ok_or_else(cannot_run)?;
         let mut scroller = match std::mem::replace(&mut *state, PortalState::Spent) {
             PortalState::Open(scroller) => scroller,
-            PortalState::Ready { arguments, query: Some((plan, context)), .. } => match plan.start(arguments.values, context)? {
-                Outcome::Rows(rows) => Box::new(Scroller::new(rows)),
-                Outcome::Done(_) => return Err(cannot_run()),
-            },
+            PortalState::Ready { arguments, query: Some((plan, context)), .. } => {
+                match plan.start(arguments.values, context)? {
+                    Outcome::Rows(rows) => Box::new(Scroller::new(rows)),
+                    Outcome::Done(_) => return Err(cannot_run()),
+                }
+            }
             _ => return Err(cannot_run()),
         };
         let rows = scroller.fetch(direction, sink)?;

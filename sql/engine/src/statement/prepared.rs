@@ -31,7 +31,8 @@ impl Prepared {
     /// Infers the types of the parameters that `declared` leaves unknown.
     pub fn of_data(text: Arc<str>, data: DataStatement, declared: &[Type], start: Start) -> Result<Prepared> {
         let cached = CachedPlan::default();
-        let (plan, context) = cached.ready(start, &|context| context.binder().with_parameters(declared.to_vec()).statement(&data))?;
+        let (plan, context) =
+            cached.ready(start, &|context| context.binder().with_parameters(declared.to_vec()).statement(&data))?;
         Ok(Prepared {
             text,
             statement: Some(Statement::Data(data)),
@@ -53,10 +54,13 @@ impl Prepared {
     /// The plan and context to run it with now, if it is a query or a change.
     pub fn ready(&self, start: Start) -> Result<Option<(Arc<Plan>, Context)>> {
         let Some(data) = self.data() else { return Ok(None) };
-        let (plan, context) = self.plan.ready(start, &|context| context.binder().with_parameters(self.parameters.to_vec()).statement(data))?;
+        let (plan, context) = self
+            .plan
+            .ready(start, &|context| context.binder().with_parameters(self.parameters.to_vec()).statement(data))?;
         let is_same = match (&plan.columns, &self.columns) {
             (Some(now), Some(then)) if !Arc::ptr_eq(now, then) => {
-                let same = |(a, b): (&ResultColumn, &ResultColumn)| (&a.name, &a.ty, a.typmod) == (&b.name, &b.ty, b.typmod);
+                let same =
+                    |(a, b): (&ResultColumn, &ResultColumn)| (&a.name, &a.ty, a.typmod) == (&b.name, &b.ty, b.typmod);
                 now.len() == then.len() && now.iter().zip(then.iter()).all(same)
             }
             _ => true,
@@ -70,7 +74,13 @@ impl Prepared {
     }
 
     /// The values that the arguments of EXECUTE come to.
-    pub fn evaluate_arguments(&self, name: &str, given: &[ast::Expr], outer: &Arguments, context: &Context) -> Result<Arguments> {
+    pub fn evaluate_arguments(
+        &self,
+        name: &str,
+        given: &[ast::Expr],
+        outer: &Arguments,
+        context: &Context,
+    ) -> Result<Arguments> {
         let (expected, count) = (self.parameters.len(), given.len());
         if expected != count && expected > 0 {
             let error = error!(SYNTAX_ERROR, "wrong number of parameters for prepared statement \"{name}\"");
@@ -79,7 +89,12 @@ impl Prepared {
         let bindings = Bindings::new(outer.values.clone());
         let evaluate = |(index, (ty, argument)): (usize, (&Type, &ast::Expr))| {
             let (binder, label) = (context.binder().with_parameters(outer.types.to_vec()), format!("${}", index + 1));
-            let bound = binder.row_expr(argument, RowScope::None, Clause::ExecuteParameter, Expected::Column(&label, ty, NO_TYPMOD))?;
+            let bound = binder.row_expr(
+                argument,
+                RowScope::None,
+                Clause::ExecuteParameter,
+                Expected::Column(&label, ty, NO_TYPMOD),
+            )?;
             Expression::compile(bound.expr, &[], &bound.columns, context)?.value(&bindings, context)
         };
         let values = self.parameters.iter().zip(given).enumerate().map(evaluate).collect::<Result<_>>()?;

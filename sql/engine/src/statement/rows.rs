@@ -50,7 +50,12 @@ impl Rows {
     }
 
     /// A small result that is already known.
-    pub fn of_batch(columns: Arc<[ResultColumn]>, batch: Batch, command: &'static str, context: &Context) -> Result<Rows> {
+    pub fn of_batch(
+        columns: Arc<[ResultColumn]>,
+        batch: Batch,
+        command: &'static str,
+        context: &Context,
+    ) -> Result<Rows> {
         let mut spool = Spool::default();
         spool.push(batch, context)?;
         Ok(Rows::computed(columns, spool, CommandTag::Done(command.into()), context.clone()))

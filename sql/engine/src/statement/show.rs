@@ -46,8 +46,12 @@ pub(super) fn alter_system(context: &Context, setting: Option<&Setting>) -> Resu
         Some(Setting { name, .. }) if !context.is_superuser() => {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied to set parameter \"{name}\"")
         }
-        None if !context.is_superuser() => bail!(INSUFFICIENT_PRIVILEGE, "permission denied to perform ALTER SYSTEM RESET ALL"),
-        Some(Setting { name, value }) => engine.settings.store(engine.store(), context.catalog(), name, value.as_deref()),
+        None if !context.is_superuser() => {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied to perform ALTER SYSTEM RESET ALL")
+        }
+        Some(Setting { name, value }) => {
+            engine.settings.store(engine.store(), context.catalog(), name, value.as_deref())
+        }
         None => engine.settings.clear_stored(engine.store()),
     }
 }

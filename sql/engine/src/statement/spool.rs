@@ -35,7 +35,11 @@ impl Spool {
             return Ok(());
         }
         self.memory_bytes += batch.memory_bytes();
-        let piece = if self.memory_bytes <= context.settings().work_mem { Piece::Held(batch) } else { self.write(&batch, context)? };
+        let piece = if self.memory_bytes <= context.settings().work_mem {
+            Piece::Held(batch)
+        } else {
+            self.write(&batch, context)?
+        };
         self.pieces.push((self.rows, piece));
         self.rows += rows as u64;
         Ok(())

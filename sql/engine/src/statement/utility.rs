@@ -41,7 +41,9 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
     };
     let warn_if_no_block = |command| no_block(command).unwrap_or_else(|warning| context.warning(warning));
     let tag = match utility {
-        Utility::Transaction(_) => bail!(FEATURE_NOT_SUPPORTED, "transaction commands are not allowed within another statement"),
+        Utility::Transaction(_) => {
+            bail!(FEATURE_NOT_SUPPORTED, "transaction commands are not allowed within another statement")
+        }
         Utility::Copy(_) => bail!(FEATURE_NOT_SUPPORTED, "cannot COPY to/from client within another statement"),
         Utility::Set { setting, is_local, is_reset } => {
             if *is_local {
@@ -55,7 +57,9 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
             warn_if_no_block("SET TRANSACTION");
             transaction.set_modes("transaction", modes).map(|()| "SET")?
         }
-        Utility::SetSessionCharacteristics(modes) => transaction.set_modes("default_transaction", modes).map(|()| "SET")?,
+        Utility::SetSessionCharacteristics(modes) => {
+            transaction.set_modes("default_transaction", modes).map(|()| "SET")?
+        }
         Utility::SetSnapshot(id) => crate::snapshots::import(transaction, id).map(|()| "SET")?,
         Utility::SetConstraints { constraints, deferred } => {
             warn_if_no_block("SET CONSTRAINTS");
@@ -64,9 +68,13 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
         Utility::Show(name) => return show::show(context, name.as_deref()).map(Outcome::Rows),
         Utility::AlterSystem(setting) => show::alter_system(context, setting.as_ref()).map(|()| "ALTER SYSTEM")?,
         Utility::Prepare { name, types, statement } => {
-            let declared = types.iter().map(|ty| Ok(context.binder().type_name(ty)?.0)).collect::<Result<Vec<Type>>>()?;
+            let declared =
+                types.iter().map(|ty| Ok(context.binder().type_name(ty)?.0)).collect::<Result<Vec<Type>>>()?;
             let prepared = Prepared::of_data(text.clone(), statement.clone(), &declared, &|| context.next_statement())?;
-            context.prepared_statements().add(name, Arc::new(Prepared { from_sql: true, ..prepared })).map(|()| "PREPARE")?
+            context
+                .prepared_statements()
+                .add(name, Arc::new(Prepared { from_sql: true, ..prepared }))
+                .map(|()| "PREPARE")?
         }
         Utility::Execute { name, arguments: given } => {
             let prepared = context.prepared_statements().get(name)?;
@@ -98,7 +106,10 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
         }
         Utility::Fetch { cursor, direction, .. } => {
             let mut rows = Spool::default();
-            let tag = CommandTag::Counted("FETCH", context.fetch(cursor, *direction, &mut |batch| rows.push(batch, context))?);
+            let tag = CommandTag::Counted(
+                "FETCH",
+                context.fetch(cursor, *direction, &mut |batch| rows.push(batch, context))?,
+            );
             return Ok(Outcome::Rows(Rows::computed(context.cursor_columns(cursor)?, rows, tag, context.clone())));
         }
         Utility::Close(Some(name)) => context.close_cursor(name).map(|()| "CLOSE CURSOR")?,
@@ -106,7 +117,9 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
             context.portals().remove_since(0);
             "CLOSE CURSOR ALL"
         }
-        Utility::Explain { options, statement } => return explain::explain(context, options, statement, arguments).map(Outcome::Rows),
+        Utility::Explain { options, statement } => {
+            return explain::explain(context, options, statement, arguments).map(Outcome::Rows);
+        }
         Utility::Lock { tables, mode, nowait } => {
             no_block("LOCK TABLE")?;
             maintenance::lock(context, tables, mode, *nowait).map(|()| "LOCK TABLE")?
@@ -125,7 +138,9 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
             maintenance::vacuum(context, *is_vacuum, options, tables)?;
             if *is_vacuum { "VACUUM" } else { "ANALYZE" }
         }
-        Utility::Checkpoint if !context.is_superuser() => bail!(INSUFFICIENT_PRIVILEGE, "permission denied to execute CHECKPOINT command"),
+        Utility::Checkpoint if !context.is_superuser() => {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied to execute CHECKPOINT command")
+        }
         Utility::Checkpoint => {
             let store = context.engine().store();
             store.wait_durable(store.snapshot().seq()).map(|()| "CHECKPOINT")?
@@ -146,7 +161,8 @@ fn declare(context: &Context, cursor: &DeclareCursor, text: &Arc<str>, arguments
     if !plan.is_plain_query() {
         bail!(FEATURE_NOT_SUPPORTED, "DECLARE CURSOR must not contain data-modifying statements in WITH");
     }
-    let scroller = Scroller::open(plan, arguments.values.clone(), context.clone(), cursor.scroll.or(locks_rows.then_some(false)))?;
+    let scroller =
+        Scroller::open(plan, arguments.values.clone(), context.clone(), cursor.scroll.or(locks_rows.then_some(false)))?;
     let format = if cursor.binary { Format::Binary } else { Format::Text };
     context.declare_cursor(&cursor.name, text.clone(), scroller, format, cursor.hold)
 }
@@ -161,7 +177,8 @@ fn set_constraints(context: &Context, names: &[QualifiedName], deferred: bool) -
             Some(schema) => vec![path.schema(catalog, schema)?],
             None => path.searched().collect(),
         };
-        let mut by_schema = schemas.into_iter().map(|schema| catalog.constraints_named(context.database(), schema, &name.name));
+        let mut by_schema =
+            schemas.into_iter().map(|schema| catalog.constraints_named(context.database(), schema, &name.name));
         let Some(found) = by_schema.find(|found| !found.is_empty()) else {
             bail!(UNDEFINED_OBJECT, "constraint \"{}\" does not exist", name.name);
         };

@@ -15,7 +15,14 @@ pub(crate) fn is_characters(ty: &Type, format: Format) -> bool {
 
 /// Appends a length (-1 for NULL) and the value.
 #[inline]
-pub fn write_value(ty: &Type, datum: Datum, format: Format, encoding: Encoding, env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
+pub fn write_value(
+    ty: &Type,
+    datum: Datum,
+    format: Format,
+    encoding: Encoding,
+    env: &dyn Env,
+    out: &mut Vec<u8>,
+) -> Result<()> {
     out.extend_from_slice(&(-1_i32).to_be_bytes());
     if datum.is_null() {
         return Ok(());
@@ -60,7 +67,9 @@ impl DomainCheck {
             None => ty.is_domain().then(|| ty.base().clone()),
         };
         let Some(plain) = plain else { return Ok(None) };
-        let Some(cast) = context.binder().cast_expr(&plain, ty, NO_TYPMOD, CastContext::Assignment)? else { return Ok(None) };
+        let Some(cast) = context.binder().cast_expr(&plain, ty, NO_TYPMOD, CastContext::Assignment)? else {
+            return Ok(None);
+        };
         Ok(Some(DomainCheck(Expression::compile(cast.expr, &cast.inputs, &cast.columns, context)?)))
     }
 

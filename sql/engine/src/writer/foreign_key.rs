@@ -85,10 +85,6 @@ impl ForeignKeys {
     }
 }
 
-fn run_sql(_context: &Context, _sql: &str, _parameters: &[(Type, Value)]) -> Result<Vec<Vec<Value>>> {
-    Err(Error::unsupported("a foreign key"))
-}
-
 fn values(row: &[Datum<'_>], positions: &[usize]) -> Vec<Value> {
     positions.iter().map(|&position| row[position].to_value()).collect()
 }
@@ -123,7 +119,7 @@ impl End {
     }
 
     fn run(&self, context: &Context, sql: &str, parameters: &[(Type, Value)]) -> Result<Vec<Vec<Value>>> {
-        run_sql(&context.as_user(self.table.owner), sql, parameters)
+        context.as_user(self.table.owner).run_sql(sql, parameters)
     }
 
     /// Whether a row has the key, which is locked if so.
@@ -227,7 +223,7 @@ impl Link {
     /// Looks at the latest state: a fixed snapshot would miss a child that was added since.
     fn has_children(&self, context: &Context, key: &[Value]) -> Result<bool> {
         let sql = format!("SELECT FROM {} WHERE {} LIMIT 1", self.child.sql, self.child.matching());
-        Ok(!run_sql(&context.as_user(self.child.table.owner), &sql, &self.parent.parameters(key))?.is_empty())
+        Ok(!context.as_user(self.child.table.owner).run_sql_on_latest(&sql, &self.parent.parameters(key))?.is_empty())
     }
 
     fn resets(&self, value: &str, is_update: bool) -> String {
@@ -283,6 +279,6 @@ pub(super) fn validate(context: &Context, table: &Relation, constraint: &Constra
         "SELECT {columns} FROM {} c WHERE ({applies}) AND NOT EXISTS (SELECT FROM {} p WHERE {joined}) LIMIT 1",
         child.sql, parent.sql
     );
-    let orphans = run_sql(context, &sql, &[])?;
+    let orphans = context.run_sql_on_latest(&sql, &[])?;
     orphans.first().map_or(Ok(()), |key| Err(link.orphan(context, key)))
 }

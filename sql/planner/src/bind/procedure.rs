@@ -26,11 +26,19 @@ impl Binder<'_> {
                 && let Callable::Routine(routine) = resolved.callable
                 && routine.kind == RoutineKind::Procedure
             {
-                let inputs = resolved.arguments.into_iter().zip(&routine.parameters).filter(|(_, parameter)| parameter.mode.is_input());
-                let kind = ExprKind::Routine(binder.routine_call(routine)?, inputs.map(|(argument, _)| argument.expr).collect());
+                let inputs = resolved
+                    .arguments
+                    .into_iter()
+                    .zip(&routine.parameters)
+                    .filter(|(_, parameter)| parameter.mode.is_input());
+                let kind = ExprKind::Routine(
+                    binder.routine_call(routine)?,
+                    inputs.map(|(argument, _)| argument.expr).collect(),
+                );
                 return Ok(Typed::plain(Expr::new(kind, resolved.ty), call.name.position));
             }
-            Err(error!(WRONG_OBJECT_TYPE, "{}({}) is not a procedure", call.name, types.join(", ")).with_hint("To call a function, use SELECT."))
+            Err(error!(WRONG_OBJECT_TYPE, "{}({}) is not a procedure", call.name, types.join(", "))
+                .with_hint("To call a function, use SELECT."))
         });
         let value = bound.map_err(|error| error.at(call.name.position))?;
         self.finish_row_expr(value, Vec::new(), None)

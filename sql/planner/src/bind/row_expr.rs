@@ -106,7 +106,12 @@ impl<'a> Binder<'a> {
         (id, Range::new("", vec![ScopeColumn::new("value", value)]))
     }
 
-    pub(super) fn finish_row_expr(mut self, value: Typed, inputs: Vec<ColumnId>, table_oid: Option<ColumnId>) -> Result<RowExpr> {
+    pub(super) fn finish_row_expr(
+        mut self,
+        value: Typed,
+        inputs: Vec<ColumnId>,
+        table_oid: Option<ColumnId>,
+    ) -> Result<RowExpr> {
         Ok(RowExpr {
             typmod: value.typmod,
             collation: value.collation.oid(),

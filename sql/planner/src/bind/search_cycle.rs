@@ -2,12 +2,12 @@
 
 use pgsub_types::{Field, NO_TYPMOD, Result, Type, Value, bail, error};
 
+use super::Binder;
 use super::coerce::array_type;
 use super::column::row;
 use super::expr::Typed;
 use super::query::Rows;
 use super::scope::ScopeColumn;
-use super::Binder;
 use crate::parse::ast::{self, QualifiedName};
 use crate::plan::{ColumnId, CteId, Expr, ExprKind, Plan};
 
@@ -40,7 +40,8 @@ impl Terms<'_, '_> {
         let mut positions = Vec::new();
         for name in names {
             let position = self.columns.iter().position(|column| column.name == *name);
-            let position = position.ok_or_else(|| error!(SYNTAX_ERROR, "{clause} column \"{name}\" not in WITH query column list"))?;
+            let position = position
+                .ok_or_else(|| error!(SYNTAX_ERROR, "{clause} column \"{name}\" not in WITH query column list"))?;
             if positions.contains(&position) {
                 bail!(DUPLICATE_COLUMN, "{clause} column \"{name}\" specified more than once");
             }
@@ -58,7 +59,10 @@ impl Binder<'_> {
         }
         let (id, previous) = self.fresh_column(name.to_owned(), &initial);
         if !scan_also(&mut terms.step.plan, terms.working_table, (id, terms.columns.len())) {
-            bail!(FEATURE_NOT_SUPPORTED, "with a SEARCH or CYCLE clause, the recursive reference must be at the top level of its right-hand SELECT");
+            bail!(
+                FEATURE_NOT_SUPPORTED,
+                "with a SEARCH or CYCLE clause, the recursive reference must be at the top level of its right-hand SELECT"
+            );
         }
         terms.columns.push(ScopeColumn::new(name.to_owned(), initial.like(ExprKind::Const(Value::Null))));
         terms.initial.columns.push(ScopeColumn::new("", initial));
@@ -66,7 +70,13 @@ impl Binder<'_> {
     }
 
     /// Adds a column that lists the rows on the way so far, and returns that of the round before.
-    fn carry_path(&mut self, terms: &mut Terms, name: &str, role: &str, [first, next]: [Vec<Typed>; 2]) -> Result<(Typed, Typed)> {
+    fn carry_path(
+        &mut self,
+        terms: &mut Terms,
+        name: &str,
+        role: &str,
+        [first, next]: [Vec<Typed>; 2],
+    ) -> Result<(Typed, Typed)> {
         let previous = self.carry(terms, name, role, array_of(row(first, 0))?)?;
         let longer = self.builtin("array_cat", vec![previous.clone(), array_of(row(next, 0))?], 0)?;
         Ok((previous, longer))

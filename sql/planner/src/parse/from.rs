@@ -106,7 +106,9 @@ impl Parser<'_> {
         let start = self.mark();
         let call = self.nested(Self::primary)?;
         let has_window = matches!(&call.kind, ExprKind::Call(call) if call.over.is_some());
-        if has_window || matches!(call.kind, ExprKind::Column(_) | ExprKind::Null | ExprKind::Bool(_) | ExprKind::Case { .. }) {
+        if has_window
+            || matches!(call.kind, ExprKind::Column(_) | ExprKind::Null | ExprKind::Bool(_) | ExprKind::Case { .. })
+        {
             self.rewind(start);
             return Err(self.unexpected());
         }

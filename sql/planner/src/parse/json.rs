@@ -73,7 +73,11 @@ impl Parser<'_> {
     fn json_value(&mut self) -> Result<Expr> {
         let value = self.expr()?;
         let position = value.position;
-        Ok(if self.json_format()? { Expr::call("sql_json", vec![value, flag(false, position)], position) } else { value })
+        Ok(if self.json_format()? {
+            Expr::call("sql_json", vec![value, flag(false, position)], position)
+        } else {
+            value
+        })
     }
 
     fn json_member(&mut self) -> Result<[Expr; 2]> {
@@ -92,7 +96,11 @@ impl Parser<'_> {
     fn json_ending(&mut self, absent_by_default: bool) -> Result<Ending> {
         let on_null = self.eat_any(&["null on null", "absent on null"]);
         let absent_on_null = on_null.map_or(absent_by_default, |clause| clause == "absent on null");
-        let ending = Ending { absent_on_null, unique_keys: self.json_unique_keys(), returning: self.after("returning", Self::type_name)? };
+        let ending = Ending {
+            absent_on_null,
+            unique_keys: self.json_unique_keys(),
+            returning: self.after("returning", Self::type_name)?,
+        };
         self.json_format()?;
         self.expect_symbol(")")?;
         Ok(ending)
@@ -148,7 +156,8 @@ impl Parser<'_> {
     fn json_aggregate(&mut self, object: bool, position: Position) -> Result<Expr> {
         let arguments = if object { self.json_member()?.into() } else { vec![self.json_value()?] };
         let (order_by, ending) = (self.order_by()?, self.json_ending(!object)?);
-        let parts = [(object, "_object"), (true, "_agg"), (ending.unique_keys, "_unique"), (ending.absent_on_null, "_strict")];
+        let parts =
+            [(object, "_object"), (true, "_agg"), (ending.unique_keys, "_unique"), (ending.absent_on_null, "_strict")];
         let suffix: String = parts.iter().filter(|(present, _)| *present).map(|(_, part)| *part).collect();
         let name = QualifiedName::builtin(format!("{}{suffix}", ending.family()), position);
         let mut call = Call { order_by, ..Call::plain(name, arguments) };
@@ -161,7 +170,11 @@ impl Parser<'_> {
         let position = self.position();
         self.expect("json")?;
         let kind = self.eat_any(&["value", "scalar", "array", "object"]).unwrap_or("value");
-        let arguments = vec![operand, Expr::new(ExprKind::String(kind.into()), position), flag(self.json_unique_keys(), position)];
-        Ok(Expr::new(ExprKind::Named("?column?".into(), Expr::call("sql_is_json", arguments, position).into()), position))
+        let arguments =
+            vec![operand, Expr::new(ExprKind::String(kind.into()), position), flag(self.json_unique_keys(), position)];
+        Ok(Expr::new(
+            ExprKind::Named("?column?".into(), Expr::call("sql_is_json", arguments, position).into()),
+            position,
+        ))
     }
 }

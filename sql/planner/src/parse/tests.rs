@@ -9,7 +9,9 @@ fn grouped(expr: &super::ast::Expr) -> String {
     match &expr.kind {
         ExprKind::Integer(value) => value.to_string(),
         ExprKind::Column(names) => names.join("."),
-        ExprKind::Operator { name, left: Some(left), right } => format!("({} {name} {})", grouped(left), grouped(right)),
+        ExprKind::Operator { name, left: Some(left), right } => {
+            format!("({} {name} {})", grouped(left), grouped(right))
+        }
         ExprKind::Operator { name, left: None, right } => format!("({name} {})", grouped(right)),
         ExprKind::Cast(operand, ty) => format!("({}::{})", grouped(operand), ty.name.name),
         ExprKind::And(operands) => format!("({})", joined(operands, " and ")),

@@ -82,7 +82,9 @@ fn number(rest: &mut &str) -> Result<Token> {
     }
     if radix == 10 && matches!(text.get(end), Some(b'e' | b'E')) {
         end += 1 + usize::from(matches!(text.get(end + 1), Some(b'+' | b'-')));
-        end += Some(digit_run(&text[end..], 10)).filter(|&digits| digits > 0).ok_or_else(|| syntax_error("invalid numeric literal"))?;
+        end += Some(digit_run(&text[end..], 10))
+            .filter(|&digits| digits > 0)
+            .ok_or_else(|| syntax_error("invalid numeric literal"))?;
     }
     let written;
     (written, *rest) = rest.split_at(end);
@@ -109,10 +111,12 @@ fn text(rest: &mut &str) -> Result<String> {
         }
     }
     if units.contains(&0) {
-        return Err(error!(UNTRANSLATABLE_CHARACTER, "unsupported Unicode escape sequence").with_detail("\\u0000 cannot be converted to text."));
+        return Err(error!(UNTRANSLATABLE_CHARACTER, "unsupported Unicode escape sequence")
+            .with_detail("\\u0000 cannot be converted to text."));
     }
     String::from_utf16(&units).map_err(|_| {
-        error!(INVALID_TEXT_REPRESENTATION, "invalid input syntax for type jsonpath").with_detail("Unicode low surrogate must follow a high surrogate.")
+        error!(INVALID_TEXT_REPRESENTATION, "invalid input syntax for type jsonpath")
+            .with_detail("Unicode low surrogate must follow a high surrogate.")
     })
 }
 
@@ -129,7 +133,9 @@ fn escape(rest: &mut &str, units: &mut Vec<u16>) -> Result<()> {
                 Some(braced) => braced.split_once('}').filter(|(digits, _)| digits.len() <= 6),
                 None => rest.split_at_checked(4),
             };
-            let code = split.filter(|split| !split.0.starts_with('+')).and_then(|(digits, after)| Some((u32::from_str_radix(digits, 16).ok()?, after)));
+            let code = split
+                .filter(|split| !split.0.starts_with('+'))
+                .and_then(|(digits, after)| Some((u32::from_str_radix(digits, 16).ok()?, after)));
             let (code, after) = code.ok_or_else(|| syntax_error("invalid escape sequence"))?;
             *rest = after;
             code
@@ -138,7 +144,9 @@ fn escape(rest: &mut &str, units: &mut Vec<u16>) -> Result<()> {
     };
     match u16::try_from(code) {
         Ok(unit) => units.push(unit),
-        Err(_) => units.extend_from_slice(char::from_u32(code).ok_or_else(|| syntax_error("invalid Unicode code point"))?.encode_utf16(&mut [0; 2])),
+        Err(_) => units.extend_from_slice(
+            char::from_u32(code).ok_or_else(|| syntax_error("invalid Unicode code point"))?.encode_utf16(&mut [0; 2]),
+        ),
     }
     Ok(())
 }

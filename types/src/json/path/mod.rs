@@ -26,12 +26,19 @@ pub enum Expr {
     /// A scalar `jsonb`.
     Literal(Value),
     Steps(Box<Expr>, Vec<Step>),
-    Sign { negative: bool, operand: Box<Expr> },
+    Sign {
+        negative: bool,
+        operand: Box<Expr>,
+    },
     Binary(Operator, Box<[Expr; 2]>),
     Not(Box<Expr>),
     IsUnknown(Box<Expr>),
     Exists(Box<Expr>),
-    LikeRegex { operand: Box<Expr>, pattern: String, flags: String },
+    LikeRegex {
+        operand: Box<Expr>,
+        pattern: String,
+        flags: String,
+    },
 }
 
 #[derive(Clone, Debug)]

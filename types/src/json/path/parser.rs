@@ -43,7 +43,11 @@ fn signed(negative: bool, operand: Expr) -> Expr {
     if let Expr::Literal(literal) = &operand
         && let Json::Number(number) = Json::new(literal.datum().bytes())
     {
-        return if negative { Expr::Literal(number_literal(number.to_numeric().negate().to_value().datum())) } else { operand };
+        return if negative {
+            Expr::Literal(number_literal(number.to_numeric().negate().to_value().datum()))
+        } else {
+            operand
+        };
     }
     Expr::Sign { negative, operand: Box::new(operand) }
 }
@@ -113,7 +117,8 @@ impl Parser {
             let next = Operator::ALL.into_iter().find(|(_, symbol, binds)| *binds >= precedence && self.at(symbol));
             left = if let Some((operator, _, binds)) = next {
                 self.next();
-                let sides = [checked(left, binds < COMPARISON)?, checked(self.expression(binds + 1)?, binds < COMPARISON)?];
+                let sides =
+                    [checked(left, binds < COMPARISON)?, checked(self.expression(binds + 1)?, binds < COMPARISON)?];
                 Expr::Binary(operator, Box::new(sides))
             } else if precedence <= COMPARISON && self.eat("starts") {
                 self.expect("with")?;
@@ -124,7 +129,11 @@ impl Parser {
                 };
                 Expr::Binary(Operator::StartsWith, Box::new([checked(left, false)?, prefix]))
             } else if precedence <= COMPARISON && self.eat("like_regex") {
-                Expr::LikeRegex { operand: Box::new(checked(left, false)?), pattern: self.string()?, flags: self.regex_flags()? }
+                Expr::LikeRegex {
+                    operand: Box::new(checked(left, false)?),
+                    pattern: self.string()?,
+                    flags: self.regex_flags()?,
+                }
             } else {
                 self.depth = depth;
                 return Ok(left);
@@ -169,7 +178,9 @@ impl Parser {
             Token::Word(word) => match word.as_str() {
                 "null" => Expr::Literal(Json::Null.to_value()),
                 "true" | "false" => Expr::Literal(Json::Bool(word == "true").to_value()),
-                _ if word.eq_ignore_ascii_case("exists") => return Ok(Expr::Exists(Box::new(self.in_parentheses(false)?))),
+                _ if word.eq_ignore_ascii_case("exists") => {
+                    return Ok(Expr::Exists(Box::new(self.in_parentheses(false)?)));
+                }
                 _ if !word.eq_ignore_ascii_case("last") => return Err(unexpected()),
                 _ if self.in_subscript => Expr::Last,
                 _ => bail!(SYNTAX_ERROR, "LAST is allowed only in array subscripts"),
@@ -232,7 +243,8 @@ impl Parser {
     }
 
     fn method(&mut self, name: &str) -> Result<Step> {
-        let (method, _) = Method::ALL.into_iter().find(|method| method.1.eq_ignore_ascii_case(name)).ok_or_else(unexpected)?;
+        let (method, _) =
+            Method::ALL.into_iter().find(|method| method.1.eq_ignore_ascii_case(name)).ok_or_else(unexpected)?;
         let mut arguments = Vec::new();
         while !self.eat(")") {
             if !arguments.is_empty() {
@@ -240,7 +252,9 @@ impl Parser {
             }
             arguments.push(match (method, arguments.len()) {
                 (Method::DateTime, 0) => string_literal(&self.string()?),
-                (Method::Time | Method::TimeTz | Method::Timestamp | Method::TimestampTz, 0) => number_literal(self.integer()?.datum()),
+                (Method::Time | Method::TimeTz | Method::Timestamp | Method::TimestampTz, 0) => {
+                    number_literal(self.integer()?.datum())
+                }
                 (Method::Decimal, 0 | 1) => {
                     let negative = !self.eat("+") && self.eat("-");
                     let size = Numeric::from_datum(self.integer()?.datum());

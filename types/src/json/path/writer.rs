@@ -35,7 +35,8 @@ impl Expr {
 
     /// `enclosed` puts an operation in parentheses.
     fn write(&self, enclosed: bool, out: &mut Vec<u8>) {
-        let write_operand = |operand: &Expr, out: &mut Vec<u8>| operand.write(operand.precedence() <= self.precedence(), out);
+        let write_operand =
+            |operand: &Expr, out: &mut Vec<u8>| operand.write(operand.precedence() <= self.precedence(), out);
         match self {
             _ if enclosed && self.is_operation() => self.write_between("(", ")", out),
             Expr::Document => push(out, "$"),
@@ -48,7 +49,11 @@ impl Expr {
             Expr::Literal(literal) => Json::new(literal.datum().bytes()).write(out),
             Expr::Steps(head, steps) => {
                 let is_number = matches!(&**head, Expr::Literal(literal) if matches!(Json::new(literal.datum().bytes()), Json::Number(_)));
-                if is_number || head.is_predicate() { head.write_between("(", ")", out) } else { head.write(true, out) }
+                if is_number || head.is_predicate() {
+                    head.write_between("(", ")", out)
+                } else {
+                    head.write(true, out)
+                }
                 steps.iter().for_each(|step| step.write(out));
             }
             Expr::Sign { negative, operand } => {
