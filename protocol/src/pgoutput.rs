@@ -4,6 +4,7 @@
 //! Times are microseconds since 2000-01-01 UTC.
 
 use pgsub_types::{Lsn, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::reader::{Reader, violation};
 
@@ -11,7 +12,7 @@ use crate::reader::{Reader, violation};
 pub type Xid = u32;
 
 /// The publisher's OID for a table, which means nothing here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RelationId(pub u32);
 
 /// Where and when a transaction committed or prepared.
@@ -99,7 +100,7 @@ pub enum Message<'a> {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Relation {
     pub id: RelationId,
     pub schema: String,
@@ -108,7 +109,7 @@ pub struct Relation {
     pub columns: Vec<Column>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub in_identity: bool,
