@@ -72,7 +72,6 @@ impl Login<'_> {
                 return Err(Error::new(SqlState::FEATURE_NOT_SUPPORTED, message));
             }
         }
-        connection.used_password = true;
         expect(connection, 0).map(drop)
     }
 

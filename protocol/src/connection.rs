@@ -15,7 +15,7 @@ use crate::reader::{Reader, violation};
 use crate::transport::{Sender, Transport, is_timeout};
 
 /// How often a waiting read looks at the interrupt.
-pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const SMALL_BUFFER_BYTES: usize = 16 * 1024;
 const BULK_BUFFER_BYTES: usize = 1024 * 1024;
 /// PostgreSQL builds no message larger than this.
@@ -44,7 +44,7 @@ pub struct Connection {
     busy: bool,
     major_version: u32,
     notices: Vec<Error>,
-    pub(crate) used_password: bool,
+    poll_interval: Duration,
 }
 
 /// One row of an answer, as text.
@@ -99,7 +99,7 @@ impl Connection {
             busy: false,
             major_version: 0,
             notices: Vec::new(),
-            used_password: false,
+            poll_interval: POLL_INTERVAL,
         })
     }
 
@@ -108,9 +108,11 @@ impl Connection {
         self.major_version
     }
 
-    /// Whether the server asked for a password.
-    pub fn used_password(&self) -> bool {
-        self.used_password
+    pub(crate) fn set_poll_interval(&mut self, interval: Duration) -> Result<()> {
+        if std::mem::replace(&mut self.poll_interval, interval) == interval {
+            return Ok(());
+        }
+        self.transport.sender.socket.set_read_timeout(Some(interval)).map_err(lost)
     }
 
     /// Makes reads fail once the server has said nothing for this long.

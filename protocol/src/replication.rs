@@ -1,6 +1,7 @@
 //! Replication commands, and the two-way stream that `START_REPLICATION` opens.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::BufMut;
 use pgsub_types::datetime::timestamp;
@@ -100,8 +101,9 @@ pub struct ReplicationStream {
 }
 
 impl ReplicationStream {
-    /// Reads what has arrived, waiting a tenth of a second at most, and returns its size in bytes.
-    pub fn fill(&mut self) -> Result<usize> {
+    /// Reads what has arrived, waiting no longer than `patience`, and returns its size in bytes.
+    pub fn fill(&mut self, patience: Duration) -> Result<usize> {
+        self.connection.set_poll_interval(patience)?;
         self.connection.fill()
     }
 

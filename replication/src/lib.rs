@@ -1,1 +1,38 @@
-//! Subscriptions.
+//! Subscriptions: mirrors a publisher's schema, copies its rows, and applies its changes.
+//!
+//! ```text
+//! statement ──> catalog ──> supervisor ──> worker ─┬─ stream  whole transactions in, positions out
+//!                                                  ├─ apply   changes into tables; conflicts
+//!                                                  ├─ copy    tables under a snapshot
+//!                                                  └─ follow  the publisher's DDL, through `mirror`
+//! ```
+
+mod apply;
+mod copy;
+mod decode;
+mod definition;
+mod follow;
+mod functions;
+mod mapping;
+mod mirror;
+mod monitor;
+mod orphans;
+mod publisher;
+mod record;
+mod statement;
+mod status;
+mod stream;
+mod supervisor;
+mod views;
+mod worker;
+
+pub use status::{State, Status};
+pub use supervisor::Replication;
+pub use views::VIEWS;
+
+/// Binding a stored expression recurses as deeply as the parser allows.
+const STACK_BYTES: usize = 64 << 20;
+
+fn thread(name: &str) -> std::thread::Builder {
+    std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES)
+}

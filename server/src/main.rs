@@ -5,6 +5,7 @@ mod connection;
 mod listener;
 mod login;
 mod options;
+mod progress;
 mod scram;
 mod tls;
 mod wire;
@@ -13,10 +14,13 @@ use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::anyhow;
 use clap::Parser;
 use pgsub_engine::{Config, Engine};
+use pgsub_replication::Replication;
+use pgsub_types::{Interrupt, InterruptReason};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -27,30 +31,10 @@ use crate::tls::Tls;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-struct NoReplication;
-
-impl pgsub_engine::Extension for NoReplication {
-    fn execute(
-        &self,
-        _: &pgsub_engine::Context,
-        _: &pgsub_planner::parse::replication::Replication,
-    ) -> pgsub_types::Result<()> {
-        Err(pgsub_types::Error::unsupported("replication"))
-    }
-
-    fn register_functions(&self, _: &mut pgsub_functions::Registry) {}
-
-    fn copy_progress(&self, _: &pgsub_catalog::Relation) -> Option<String> {
-        None
-    }
-
-    fn catalog_changed(&self) {}
-}
-
 fn main() -> ExitCode {
     let options = Options::parse();
     let is_terminal = std::io::stderr().is_terminal();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(is_terminal).with_target(false).init();
+    tracing_subscriber::fmt().with_writer(|| progress::Log).with_ansi(is_terminal).with_target(false).init();
     match run(&options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -64,31 +48,36 @@ fn run(options: &Options) -> anyhow::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Whatever can be wrong with the options is found before the data directory is touched.
     let variables = Variables::read()?;
-    let tls = options
-        .tls_cert
-        .as_ref()
-        .zip(options.tls_key.as_ref())
-        .map(|(certificate, key)| Tls::load(certificate, key))
-        .transpose()?;
+    let tls = options.tls_cert.as_ref().zip(options.tls_key.as_ref()).map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
     let socket = listener::bind(&options.listen)?;
     let address = socket.local_addr()?;
 
-    let settings = vec![
-        ("listen_addresses", address.ip().to_string()),
-        ("port", address.port().to_string()),
-        ("ssl", tls.is_some().to_string()),
-    ];
+    let settings = vec![("listen_addresses", address.ip().to_string()), ("port", address.port().to_string()), ("ssl", tls.is_some().to_string())];
     let config = Config { directory: options.data_dir.clone(), memory_bytes: options.memory, settings };
-    let engine =
-        Engine::open(config, Arc::new(NoReplication), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
-    listener::start(socket, engine.clone(), tls)?;
-    announce(options, &engine, address);
-
-    for _ in signals.forever().take_while(|signal| *signal == SIGHUP) {
-        engine.reload_settings();
+    let replication = Arc::new(Replication::default());
+    let engine = Engine::open(config, replication.clone(), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
+    let stopping = Interrupt::default();
+    let signal_watch = thread::spawn({
+        let (engine, stopping) = (engine.clone(), stopping.clone());
+        move || {
+            signals.forever().take_while(|signal| *signal == SIGHUP).for_each(|_| engine.reload_settings());
+            stopping.raise(InterruptReason::Terminate);
+        }
+    });
+    let started = replication.start(&engine).and_then(|()| {
+        let Some(publisher) = &options.publisher else { return Ok(()) };
+        replication.ensure_subscription(&engine, engine.defaults().1, publisher, &options.publication, &stopping)
+    });
+    if started.is_ok() {
+        listener::start(socket, engine.clone(), tls)?;
+        progress::start(engine.clone(), replication.clone())?;
+        announce(options, &engine, address);
+        _ = signal_watch.join();
+        tracing::info!("stopping");
     }
-    tracing::info!("stopping");
-    engine.shutdown().map_err(explained)
+    replication.stop();
+    let stopped = engine.shutdown();
+    if stopping.reason().is_some() { stopped } else { started.and(stopped) }.map_err(explained)
 }
 
 /// The message with its detail and hint.
@@ -103,11 +92,7 @@ fn announce(options: &Options, engine: &Engine, address: SocketAddr) {
     let database = catalog.database(database).map(|database| &database.name).filter(|database| *database != user);
     let database = database.map_or(String::new(), |name| format!(" -d {name}"));
     let host = if address.ip().is_unspecified() { "localhost".to_owned() } else { address.ip().to_string() };
-    tracing::info!(
-        "pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}",
-        env!("CARGO_PKG_VERSION"),
-        address.port()
-    );
+    tracing::info!("pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}", env!("CARGO_PKG_VERSION"), address.port());
     let password_file = bootstrap::password_file(&options.data_dir);
     if password_file.exists() {
         tracing::info!("the generated password is in {}", password_file.display());

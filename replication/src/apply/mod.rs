@@ -1,0 +1,180 @@
+//! Applies changes within one local transaction.
+
+mod conflict;
+mod prepared;
+mod removal;
+mod rows;
+mod target;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pgsub_catalog::{Catalog, Subscription};
+use pgsub_engine::Transaction;
+use pgsub_protocol::pgoutput::{Message, Relation as Layout};
+use pgsub_types::{Error, Lsn, Oid, Result, error};
+
+pub use conflict::{Conflict, ConflictKind, conflicts_table};
+pub use prepared::load_prepared;
+pub use removal::{holds_only_replicated_rows, remove_replicated_rows};
+
+use crate::definition::{Definition, FollowSchema};
+use crate::mapping;
+use crate::publisher::Publisher;
+use crate::record::{RemoteOid, TableRecord, TableState, Tables};
+use crate::stream::{Change, Ending, LayoutId, Received};
+use target::Target;
+
+/// What applying a subscription's changes depends on.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub subscription: &'a Subscription,
+    pub definition: &'a Definition,
+    pub publisher: &'a Publisher,
+    pub tables: &'a Tables,
+    pub layouts: &'a [Arc<Layout>],
+}
+
+/// What should be done about an error, beyond trying again.
+pub enum Remedy {
+    /// The stream does not say enough to keep this table right.
+    CopyAgain(Oid, &'static str),
+    /// A value came in a binary form that we do not read.
+    UseText,
+    /// The conflict that stops the subscription should be in `pgsub.conflicts`.
+    Report(Conflict),
+}
+
+pub struct Applier<'a> {
+    setting: Setting<'a>,
+    transaction: &'a Transaction,
+    /// If false, a lock that someone holds is an error.
+    waits: bool,
+    /// `None` for a table whose changes are passed over.
+    targets: HashMap<LayoutId, Option<Target<'a>>, foldhash::fast::RandomState>,
+    /// A table that takes changes although it is not yet ready, because its copy has just been installed.
+    installed: Option<Oid>,
+    findings: Findings,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// The conflicts that were settled, to be counted and logged once the transaction commits.
+    pub settled: [u64; ConflictKind::COUNTED],
+    pub first_settled: Option<Error>,
+    pub remedy: Option<Remedy>,
+}
+
+impl<'a> Setting<'a> {
+    /// The table that the changes go to; `None` if the subscription does not have it.
+    pub fn table_for(&self, catalog: &Catalog, layout: &Layout) -> Result<Option<&'a TableRecord>> {
+        let missing = || mapping::no_such_table(&format!("{}.{}", layout.schema, layout.name));
+        if let Some(record) = self.tables.mirror_of(RemoteOid(layout.id.0)) {
+            return catalog.relation(record.local).map(|_| Some(record)).ok_or_else(missing);
+        }
+        let database = self.subscription.database;
+        let schema = catalog.schema_named(database, &layout.schema);
+        if let Some(local) = schema.and_then(|schema| catalog.relation_named(database, schema.oid, &layout.name)) {
+            return Ok(self.tables.by_local.get(&local.oid).filter(|record| record.mirror.is_none()));
+        }
+        // Any other table that is still published will be mirrored, and copied with this change in it.
+        let was_here = |record: &TableRecord| {
+            record.source.oid.0 == layout.id.0 || (&record.source.schema, &record.source.name) == (&layout.schema, &layout.name)
+        };
+        if self.definition.follow_schema == FollowSchema::Off || self.tables.by_local.values().any(was_here) {
+            return Err(missing());
+        }
+        Ok(None)
+    }
+
+    /// Whether the transaction's changes are not wanted.
+    pub fn passes_over(&self, received: &Received) -> bool {
+        received.has_origin && self.definition.only_local_origin || self.definition.skip_lsn == Some(received.finish.lsn)
+    }
+}
+
+impl<'a> Applier<'a> {
+    pub fn new(setting: Setting<'a>, transaction: &'a Transaction, waits: bool) -> Self {
+        Applier { setting, transaction, waits, targets: HashMap::default(), installed: None, findings: Findings::default() }
+    }
+
+    /// For the changes that were held back while a table was being copied.
+    pub fn for_installed(setting: Setting<'a>, transaction: &'a Transaction, table: Oid) -> Self {
+        Applier { installed: Some(table), ..Applier::new(setting, transaction, true) }
+    }
+
+    pub fn finish(self) -> Findings {
+        self.findings
+    }
+
+    pub fn apply(&mut self, received: &Received) -> Result<()> {
+        match &received.ending {
+            Ending::Commit => self.apply_changes(received),
+            Ending::Prepare { gid } => self.prepare(received, gid),
+            Ending::CommitPrepared => self.apply_changes(received).and_then(|()| self.forget_prepared(received.xid)),
+            Ending::RollbackPrepared => self.forget_prepared(received.xid),
+        }
+    }
+
+    fn apply_changes(&mut self, received: &Received) -> Result<()> {
+        if self.setting.passes_over(received) {
+            return Ok(());
+        }
+        received.replay(|change| self.change(Change { commit: (received.finish.lsn, received.finish.time), ..change }, received.xid))
+    }
+
+    pub fn change(&mut self, change: Change<'_>, xid: u32) -> Result<()> {
+        let message = change.message()?;
+        self.dispatch(change.layout, &message, change.commit).map_err(|error| {
+            let (origin, layout) = (self.setting.subscription.oid, &self.setting.layouts[change.layout as usize]);
+            error.with_context(format!(
+                "processing remote data for replication origin \"pg_{origin}\" during message type \"{}\" for \
+                 replication target relation \"{}.{}\" in transaction {xid}, finished at {}",
+                message_type(&message),
+                layout.schema,
+                layout.name,
+                change.commit.0
+            ))
+        })
+    }
+
+    fn dispatch(&mut self, layout: LayoutId, message: &Message<'_>, commit: (Lsn, i64)) -> Result<()> {
+        self.transaction.worker().interrupt().check()?;
+        if !self.targets.contains_key(&layout) {
+            let target = self.open(&self.setting.layouts[layout as usize])?;
+            self.targets.insert(layout, target);
+        }
+        let Some(Some(target)) = self.targets.get_mut(&layout) else { return Ok(()) };
+        target.commit = commit;
+        let findings = &mut self.findings;
+        match message {
+            Message::Insert { new, .. } => target.insert(*new, findings),
+            Message::Update { old, new, .. } => target.update(*old, *new, findings),
+            Message::Delete { old, .. } => target.delete(*old, findings),
+            Message::Truncate { restart_identity, .. } => target.truncate(*restart_identity),
+            _ => Err(error!(INTERNAL_ERROR, "a spooled message is not a change")),
+        }
+    }
+
+    fn open(&mut self, layout: &'a Layout) -> Result<Option<Target<'a>>> {
+        let record = self.setting.table_for(&self.transaction.catalog(), layout)?;
+        let record = record.filter(|record| record.state == TableState::Ready || self.installed == Some(record.local));
+        record.map(|record| Target::open(self.setting, self.transaction, record, layout, self.waits, &mut self.findings)).transpose()
+    }
+}
+
+impl Findings {
+    fn copy_again(&mut self, record: &TableRecord, reason: &'static str) -> Error {
+        self.remedy = Some(Remedy::CopyAgain(record.local, reason));
+        error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "table \"{}\" must be copied again, because {reason}", record.source.display_name())
+    }
+}
+
+fn message_type(message: &Message<'_>) -> &'static str {
+    match message {
+        Message::Insert { .. } => "INSERT",
+        Message::Update { .. } => "UPDATE",
+        Message::Delete { .. } => "DELETE",
+        _ => "TRUNCATE",
+    }
+}

@@ -1,0 +1,203 @@
+//! Inserts, updates and deletes, and what happens when one meets a row that is not the publisher's.
+
+use pgsub_catalog::{Edit, Relation, Sequence};
+use pgsub_engine::writer::{ApplyWriter, Collision, StoredRow};
+use pgsub_protocol::pgoutput::Tuple;
+use pgsub_types::identifier::quote_identifier;
+use pgsub_types::{Datum, Lsn, Result, Value, error};
+
+use super::conflict::{Conflict, ConflictKind, Resolution, row_json, stored_json};
+use super::target::{SentRow, Shape, Target};
+use super::{Findings, Remedy};
+use crate::definition::OnConflict;
+
+/// One change on its way into a table.
+struct Step<'s, 'a> {
+    shape: &'s Shape<'a>,
+    writer: &'s mut ApplyWriter,
+    lsn: Lsn,
+    time: i64,
+    findings: &'s mut Findings,
+}
+
+impl<'a> Target<'a> {
+    fn step<'s>(&'s mut self, findings: &'s mut Findings) -> (Step<'s, 'a>, &'s mut [Vec<Vec<u8>>; 2]) {
+        let (lsn, time) = self.commit;
+        (Step { shape: &self.shape, writer: &mut self.writer, lsn, time, findings }, &mut self.scratch)
+    }
+
+    pub fn insert(&mut self, new: Tuple<'_>, findings: &mut Findings) -> Result<()> {
+        let (mut step, [scratch, _]) = self.step(findings);
+        let new = step.shape.decode(new, scratch, step.findings)?;
+        step.insert(&new)
+    }
+
+    pub fn update(&mut self, old: Option<Tuple<'_>>, new: Tuple<'_>, findings: &mut Findings) -> Result<()> {
+        let (mut step, [old_scratch, new_scratch]) = self.step(findings);
+        let shape = step.shape;
+        let old = old.map(|old| shape.decode(old, old_scratch, step.findings)).transpose()?;
+        let mut new = shape.decode(new, new_scratch, step.findings)?;
+        for (position, (new, old)) in new.iter_mut().zip(old.iter().flatten()).enumerate() {
+            if new.is_none() && (shape.old_rows_are_whole || shape.identity.contains(&position)) {
+                *new = *old;
+            }
+        }
+        step.update(old.as_ref().unwrap_or(&new), &new)
+    }
+
+    pub fn delete(&mut self, old: Tuple<'_>, findings: &mut Findings) -> Result<()> {
+        let (mut step, [scratch, _]) = self.step(findings);
+        let old = step.shape.decode(old, scratch, step.findings)?;
+        match step.find(&old)? {
+            None => step.settle(ConflictKind::DeleteMissing, Resolution::Skipped, None, &old),
+            Some(row) if step.overrules(ConflictKind::DeleteOriginDiffers, &row, &old)? => step.writer.delete(&step.shape.context, &row),
+            Some(_) => Ok(()),
+        }
+    }
+
+    pub fn truncate(&mut self, restart_identity: bool) -> Result<()> {
+        let Shape { context, table, setting, record, .. } = &self.shape;
+        self.writer.remove_replicated(context, true, &mut |row| {
+            Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, Some(self.commit.0))?.save(context)
+        })?;
+        // A mirrored sequence must stay in its own range.
+        let catalog = context.transaction().catalog();
+        for owned in catalog.dependents(table.oid).iter().filter(|_| restart_identity && record.mirror.is_none()) {
+            if let Some(relation @ Relation { sequence: Some(old), .. }) = catalog.relation(owned.oid()).map(|relation| &**relation) {
+                let restarted = Sequence { counter: catalog.new_oid(), first: old.start, first_is_called: false, ..old.clone() };
+                context.transaction().edit_catalog(Edit::put(Relation { sequence: Some(restarted), ..relation.clone() }))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn sent_in_full(row: &[Value]) -> SentRow<'_> {
+    row.iter().map(|value| Some(value.datum())).collect()
+}
+
+impl Step<'_, '_> {
+    fn insert(&mut self, new: &SentRow<'_>) -> Result<()> {
+        // An update that moves a row into a row filter comes as an insert, still without its unchanged values.
+        if new.iter().any(Option::is_none) {
+            let fetched = self.shape.fetch_unsent(new)?;
+            let fetched = fetched.ok_or_else(|| self.findings.copy_again(self.shape.record, "a new row came without its large values"))?;
+            return self.insert(&sent_in_full(&fetched));
+        }
+        let row: Vec<_> = new.iter().map(|datum| datum.unwrap_or_default()).collect();
+        loop {
+            let collisions = self.writer.insert(&self.shape.context, &row, self.time)?;
+            if collisions.is_empty() || !self.clears_the_way(ConflictKind::InsertExists, &collisions, new)? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn update(&mut self, old: &SentRow<'_>, new: &SentRow<'_>) -> Result<()> {
+        let Some(row) = self.find(old)? else {
+            let inserts = self.shape.setting.definition.on_conflict == OnConflict::PublisherWins;
+            self.settle(ConflictKind::UpdateMissing, if inserts { Resolution::Applied } else { Resolution::Skipped }, None, new)?;
+            return if inserts { self.insert(new) } else { Ok(()) };
+        };
+        if !self.overrules(ConflictKind::UpdateOriginDiffers, &row, new)? {
+            return Ok(());
+        }
+        // Our own value in an unchanged column would make a row that neither side wrote.
+        let mixes = new.iter().any(Option::is_none) && !self.is_publishers(&row)?;
+        let fetched = if mixes { self.shape.fetch_unsent(new)? } else { None };
+        let fetched = fetched.as_deref().map(sent_in_full);
+        let new = fetched.as_ref().unwrap_or(new);
+        loop {
+            let collisions = self.writer.update(&self.shape.context, &row, new, self.time)?;
+            if collisions.is_empty() || !self.clears_the_way(ConflictKind::UpdateExists, &collisions, new)? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn find(&mut self, row: &SentRow<'_>) -> Result<Option<StoredRow>> {
+        let identity = &self.shape.identity;
+        if identity.is_empty() || identity.iter().any(|&position| row[position].is_none()) {
+            return Err(self.findings.copy_again(self.shape.record, "a change does not say which row it is for"));
+        }
+        let row: Vec<Datum<'_>> = row.iter().map(|datum| datum.unwrap_or_default()).collect();
+        self.writer.find(&self.shape.context, &row)
+    }
+
+    fn is_publishers(&self, row: &StoredRow) -> Result<bool> {
+        let provenance = row.provenance()?;
+        Ok(provenance.source == Some(self.shape.setting.subscription.oid) && !provenance.edited)
+    }
+
+    fn wins_over(&self, row: &StoredRow) -> Result<bool> {
+        Ok(match self.shape.setting.definition.on_conflict {
+            OnConflict::Error | OnConflict::PublisherWins => true,
+            OnConflict::LocalWins => self.is_publishers(row)?,
+            OnConflict::LatestWins => self.is_publishers(row)? || self.time >= row.provenance()?.at,
+        })
+    }
+
+    /// Whether the change may replace the row that it is for.
+    fn overrules(&mut self, kind: ConflictKind, row: &StoredRow, sent: &SentRow<'_>) -> Result<bool> {
+        if self.is_publishers(row)? {
+            return Ok(true);
+        }
+        let wins = self.wins_over(row)?;
+        self.settle(kind, if wins { Resolution::Applied } else { Resolution::Skipped }, Some(row), sent)?;
+        Ok(wins)
+    }
+
+    /// Removes the rows that hold the change's unique values, if the policy says so.
+    fn clears_the_way(&mut self, kind: ConflictKind, collisions: &[Collision], sent: &SentRow<'_>) -> Result<bool> {
+        let kind = if collisions.len() > 1 { ConflictKind::MultipleUniqueConflicts } else { kind };
+        let (first, setting) = (&collisions[0], self.shape.setting);
+        if setting.definition.on_conflict == OnConflict::Error {
+            let conflict = self.conflict(kind, Resolution::Stopped, Some(&first.row), sent)?;
+            let name = quote_identifier(&setting.subscription.name);
+            let error = error!(UNIQUE_VIOLATION, "{}", conflict.headline())
+                .with_detail(format!(
+                    "{} Existing local row {}; remote row {}.",
+                    first.error.detail.as_ref().unwrap_or(&first.error.message),
+                    conflict.local_row.as_deref().unwrap_or_default(),
+                    conflict.remote_row.as_deref().unwrap_or_default()
+                ))
+                .with_hint(format!(
+                    "Delete or change the local row, and apply resumes by itself. Or run ALTER SUBSCRIPTION {name} SET \
+                     (on_conflict = publisher_wins), or ALTER SUBSCRIPTION {name} SKIP (lsn = '{}').",
+                    self.lsn
+                ));
+            self.findings.remedy = Some(Remedy::Report(conflict));
+            return Err(error);
+        }
+        let wins = collisions.iter().try_fold(true, |wins, collision| self.wins_over(&collision.row).map(|here| wins && here))?;
+        for (number, Collision { row, .. }) in collisions.iter().enumerate() {
+            let is_same_row = |other: &Collision| (other.row.table, &other.row.key) == (row.table, &row.key);
+            if !collisions[..number].iter().any(is_same_row) {
+                self.settle(kind, if wins { Resolution::Applied } else { Resolution::Skipped }, Some(row), sent)?;
+                if wins {
+                    self.writer.delete(&self.shape.context, row)?;
+                }
+            }
+        }
+        Ok(wins)
+    }
+
+    fn settle(&mut self, kind: ConflictKind, resolution: Resolution, local: Option<&StoredRow>, sent: &SentRow<'_>) -> Result<()> {
+        let conflict = self.conflict(kind, resolution, local, sent)?;
+        self.findings.settled[kind as usize] += 1;
+        self.findings.first_settled.get_or_insert_with(|| error!(SUCCESSFUL_COMPLETION, "{}", conflict.headline()));
+        conflict.save(&self.shape.context)
+    }
+
+    fn conflict(&self, kind: ConflictKind, resolution: Resolution, local: Option<&StoredRow>, sent: &SentRow<'_>) -> Result<Conflict> {
+        let Shape { context, table, feed, identity, setting, old_rows_are_whole, .. } = self.shape;
+        let is_key_only = matches!(kind, ConflictKind::DeleteMissing | ConflictKind::DeleteOriginDiffers) && !old_rows_are_whole;
+        let known = sent.iter().zip(feed).enumerate().filter(|(position, _)| !is_key_only || identity.contains(position));
+        let remote_row = row_json(context, known.filter_map(|(_, (datum, id))| Some((table.column(*id)?, (*datum)?))))?;
+        Ok(Conflict {
+            local_row: local.map(|row| stored_json(context, table, row)).transpose()?,
+            remote_row: Some(remote_row),
+            ..Conflict::new(context, setting.subscription, table, kind, resolution, Some(self.lsn))
+        })
+    }
+}

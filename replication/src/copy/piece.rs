@@ -1,0 +1,147 @@
+//! One COPY, decoded straight into column vectors.
+
+use pgsub_engine::Context;
+use pgsub_engine::writer::{BulkStream, Feed};
+use pgsub_protocol::{Connection, Reader, quote_identifier, quote_literal};
+use pgsub_types::{BATCH_ROWS, Batch, Error, Result, SqlState, VectorBuilder, bail};
+
+use super::Copier;
+use crate::decode::Decoder;
+use crate::mapping;
+use crate::monitor::CopyProgress;
+use crate::publisher::qualified;
+use crate::record::{Source, TableRecord};
+
+const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
+const TRAILER: u16 = u16::MAX;
+const BATCH_BYTES_MAX: usize = 1 << 20;
+
+/// A range of pages, open at an end that is `None`. For a partitioned table it applies to each partition.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub from_page: Option<u64>,
+    pub to_page: Option<u64>,
+}
+
+pub(super) struct Plan {
+    pub context: Context,
+    pub feed: Feed,
+    source: Source,
+    decoders: Vec<Decoder>,
+    select_list: String,
+}
+
+impl Plan {
+    pub fn new(copier: &Copier<'_>, record: &TableRecord) -> Result<Plan> {
+        let (source, context) = (&record.source, copier.transaction.context()?);
+        let table = context.catalog().relation(record.local).ok_or_else(|| mapping::no_such_table(&source.display_name()))?;
+        let names: Vec<_> = source.sent_columns().map(|column| column.name.as_str()).collect();
+        let mapped = match mapping::by_number(table, record, names.iter().copied())? {
+            Some(mapped) => mapped,
+            None => mapping::by_name(table, &source.display_name(), names.iter().copied())?,
+        };
+        let (mut columns, mut decoders, mut select_list) = (Vec::new(), Vec::new(), Vec::new());
+        for (sent, local) in source.sent_columns().zip(mapped).filter_map(|(sent, local)| Some((sent, local?))) {
+            let decoder = Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| copier.definition.binary));
+            let name = quote_identifier(&sent.name);
+            // Binary COPY has no fallback. `concat` calls the output function, which a cast to text may not.
+            select_list.push(if decoder.reads_binary() { name } else { format!("CASE num_nulls({name}) WHEN 0 THEN concat({name}) END") });
+            columns.push(local.id);
+            decoders.push(decoder);
+        }
+        let feed = Feed { table: table.oid, subscription: copier.subscription.oid, columns };
+        let context = if copier.definition.run_as_owner { context.clone() } else { context.as_user(table.owner) };
+        Ok(Plan { context, feed, source: source.clone(), decoders, select_list: select_list.join(", ") })
+    }
+
+    pub fn copy(&self, connection: &mut Connection, begin: &str, piece: Piece, into: &mut BulkStream, progress: &CopyProgress) -> Result<()> {
+        let mut columns: Vec<_> = self.decoders.iter().map(|_| VectorBuilder::with_capacity(BATCH_ROWS)).collect();
+        let mut flush = |columns: &mut [VectorBuilder], rows: usize| {
+            progress.add_rows(rows as u64);
+            if rows == 0 { Ok(()) } else { into.push(&self.context, &Batch::from_builders(columns, rows)) }
+        };
+        let (mut rows, mut bytes, mut has_header, mut scratch) = (0, 0, false, Vec::new());
+        let mut on_row = |message: &[u8]| {
+            let mut row = Reader::new(message);
+            if !std::mem::replace(&mut has_header, true) {
+                skip_header(&mut row)?;
+            }
+            match row.u16()? {
+                TRAILER => return row.finish(),
+                width if usize::from(width) != columns.len() => bail!(PROTOCOL_VIOLATION, "a copied row has {width} columns"),
+                _ => {}
+            }
+            for (decoder, column) in self.decoders.iter().zip(&mut columns) {
+                match row.value()? {
+                    Some(value) => column.push(decoder.binary(value, &self.context, &mut scratch)?),
+                    None => column.push_null(),
+                }
+            }
+            (rows, bytes) = (rows + 1, bytes + message.len());
+            if rows == BATCH_ROWS || bytes >= BATCH_BYTES_MAX {
+                flush(&mut columns, rows)?;
+                (rows, bytes) = (0, 0);
+            }
+            row.finish()
+        };
+        connection.copy_out(&format!("{begin} {}", self.statement(piece)), &mut on_row).map_err(explain)?;
+        flush(&mut columns, rows)?;
+        self.check_unchanged(connection)
+    }
+
+    fn statement(&self, piece: Piece) -> String {
+        let source = &self.source;
+        let filter = source.published.as_ref().and_then(|published| published.filter.as_ref());
+        let conditions = [
+            Some("true".to_owned()),
+            filter.map(|filter| format!("({filter})")),
+            piece.from_page.map(|page| format!("ctid >= '({page},0)'")),
+            piece.to_page.map(|page| format!("ctid < '({page},0)'")),
+        ];
+        format!(
+            "COPY (SELECT {} FROM {} {} WHERE {}) TO STDOUT (FORMAT binary)",
+            self.select_list,
+            if source.partitioned { "" } else { "ONLY" },
+            qualified(&source.schema, &source.name),
+            conditions.into_iter().flatten().collect::<Vec<_>>().join(" AND ")
+        )
+    }
+
+    /// COPY resolves names by today's catalog, and finds a table empty that was rewritten after the snapshot. It still
+    /// holds its locks, so the functions here, which ignore the snapshot too, see what it saw.
+    fn check_unchanged(&self, connection: &mut Connection) -> Result<()> {
+        let (source, oid) = (&self.source, self.source.oid.0);
+        let table = format!("{}, {}", quote_literal(&source.schema), quote_literal(&source.name));
+        let mut checks = vec![format!("{}::regclass = {oid}::oid", quote_literal(&qualified(&source.schema, &source.name)))];
+        checks.extend(source.files.iter().map(|(leaf, file)| format!("pg_relation_filenode({}::oid) = {file}::oid", leaf.0)));
+        checks.extend(source.sent_columns().map(|column| {
+            let address = format!("pg_identify_object_as_address('pg_class'::regclass, {oid}::oid, {})", column.number);
+            format!("({address}).object_names = ARRAY[{table}, {}]", quote_literal(&column.name))
+        }));
+        if source.partitioned {
+            let leaves: Vec<_> = source.files.keys().map(|leaf| leaf.0.to_string()).collect();
+            let now = format!("SELECT relid::oid FROM pg_partition_tree({oid}::oid) WHERE isleaf ORDER BY 1");
+            checks.push(format!("ARRAY({now}) = '{{{}}}'", leaves.join(",")));
+        }
+        if !connection.query_one(&format!("SELECT {}; COMMIT", checks.join(" AND ")))?.flag(0) {
+            bail!(SERIALIZATION_FAILURE, "table \"{}\" was altered on the publisher while it was being copied", source.display_name());
+        }
+        Ok(())
+    }
+}
+
+fn skip_header(row: &mut Reader<'_>) -> Result<()> {
+    if row.bytes(SIGNATURE.len())? != SIGNATURE || row.u32()? != 0 {
+        bail!(PROTOCOL_VIOLATION, "the publisher's COPY does not begin with a binary header");
+    }
+    row.value().map(drop)
+}
+
+fn explain(error: Error) -> Error {
+    match error.state {
+        SqlState::INSUFFICIENT_PRIVILEGE => {
+            error.with_hint("On the publisher, the role needs SELECT on the table and USAGE on its schema, and BYPASSRLS if the table has row security.")
+        }
+        _ => error,
+    }
+}

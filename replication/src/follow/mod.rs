@@ -1,0 +1,140 @@
+//! Brings a subscription's tables into line with one reading of the publisher's catalog.
+//!
+//! DDL sends nothing down the stream, and a rewrite sends no rows, so changes are found by comparing the catalog with
+//! the [`Source`] stored for each table. A change is made in place where that is provably
+//! right. Otherwise the table is copied again, and the new shape, the new rows and the stream up to their snapshot
+//! commit as one.
+//!
+//! The catalog is usually read ahead of the stream. Until the stream has caught up, changes may still use a column's
+//! former name, and a new unique index may not hold yet.
+
+mod comparison;
+mod departure;
+mod mirrored;
+mod selection;
+mod users;
+
+use pgsub_catalog::{Edit, Relation, Subscription, Unreadable};
+use pgsub_engine::Transaction;
+use pgsub_storage::{KeyRange, LockMode, TreeId};
+use pgsub_types::identifier::quote_identifier;
+use pgsub_types::{Lsn, Oid, Result, error};
+
+pub use departure::release_all;
+
+use crate::definition::Definition;
+use crate::publisher::catalog::RemoteCatalog;
+use crate::record::{Records, Source, latest};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// CREATE or REFRESH, which alone add and remove the user's own tables.
+    Refresh { copy_data: bool },
+    /// The apply worker has seen the catalog change.
+    Noticed,
+    /// The catalog was read under a snapshot at this position, and the caller will copy the stale tables from it.
+    Recopy(Lsn),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Followed,
+    /// Some table must be copied again, so the mirrored tables were left for [`Occasion::Recopy`].
+    NeedsCopy,
+}
+
+pub struct Follower<'a> {
+    pub transaction: &'a Transaction,
+    pub subscription: &'a Subscription,
+    pub definition: &'a Definition,
+    pub remote: &'a RemoteCatalog,
+    pub occasion: Occasion,
+    /// Where the stream is.
+    pub position: Lsn,
+}
+
+impl Follower<'_> {
+    pub fn follow(&self) -> Result<Outcome> {
+        let tables = self.records().tables(&latest(self.transaction))?;
+        let selection = self.select(&tables)?;
+        self.follow_users_tables(&selection, &tables)?;
+        let outcome = self.follow_mirrored_tables(&selection, &tables)?;
+        self.records().change_link(self.transaction, |link| {
+            let fingerprint = if outcome == Outcome::Followed { &self.remote.fingerprint } else { "" };
+            link.fingerprint = Some(fingerprint.into());
+            link.catalog_ahead_until = self.is_ahead().then(|| self.catalog_position());
+        })?;
+        Ok(outcome)
+    }
+
+    fn records(&self) -> Records {
+        Records(self.subscription.oid)
+    }
+
+    fn catalog_position(&self) -> Lsn {
+        match self.occasion {
+            Occasion::Recopy(position) => position,
+            _ => self.remote.position,
+        }
+    }
+
+    fn is_ahead(&self) -> bool {
+        self.position < self.catalog_position()
+    }
+
+    fn copies_new_tables(&self) -> bool {
+        self.occasion != Occasion::Refresh { copy_data: false }
+    }
+
+    /// Keeps readers from taking an empty table for the publisher's. One that holds rows stays readable, since those
+    /// may have to be put right before the copy can finish.
+    fn await_first_copy(&self, table: Oid) -> Result<()> {
+        let (catalog, view) = (self.transaction.catalog(), latest(self.transaction));
+        let is_empty = |table: &Relation| table.tree.is_none_or(|tree| view.estimate(TreeId(tree.into()), &KeyRange::all()).rows == 0);
+        if fed_tables(&catalog, table).iter().all(|table| is_empty(table)) {
+            set_unreadable(self.transaction, table, None, Some(Unreadable::FirstCopy(self.subscription.oid)))?;
+        }
+        Ok(())
+    }
+}
+
+/// Fails if a new copy, unasked for, would lose rows that were kept on purpose.
+pub fn may_copy_again(subscription: &Subscription, source: &Source, reason: &str) -> Result<()> {
+    if source.published.as_ref().is_none_or(|published| published.deletes) {
+        return Ok(());
+    }
+    let (table, subscription) = (source.display_name(), quote_identifier(&subscription.name));
+    Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "table \"{table}\" must be copied again, because {reason}")
+        .with_detail("Deletes are not published, so a new copy would lose the rows that only this server has kept.")
+        .with_hint(format!("Save those rows, then run ALTER SUBSCRIPTION {subscription} RESYNC TABLE {table}.")))
+}
+
+/// The table and its partitions. Tables that merely inherit from it are fed separately.
+fn fed_tables(catalog: &pgsub_catalog::Catalog, table: Oid) -> Vec<&std::sync::Arc<Relation>> {
+    match catalog.relation(table) {
+        Some(relation) if relation.partition_key.is_some() => catalog.descendants(table),
+        relation => relation.into_iter().collect(),
+    }
+}
+
+/// Ends what [`Follower::await_first_copy`] began.
+pub fn make_readable(transaction: &Transaction, subscription: Oid, table: Oid) -> Result<()> {
+    set_unreadable(transaction, table, Some(Unreadable::FirstCopy(subscription)), None)
+}
+
+fn set_unreadable(transaction: &Transaction, table: Oid, from: Option<Unreadable>, to: Option<Unreadable>) -> Result<()> {
+    for member in fed_tables(&transaction.catalog(), table).into_iter().filter(|member| member.unreadable == from) {
+        alter(transaction, member.oid, |member| member.unreadable = to)?;
+    }
+    Ok(())
+}
+
+/// Locks a relation and changes its latest definition, if it still exists.
+fn alter(transaction: &Transaction, oid: Oid, change: impl FnOnce(&mut Relation)) -> Result<()> {
+    transaction.lock_table(oid, LockMode::Exclusive)?;
+    let Some(mut relation) = transaction.catalog().relation(oid).map(|relation| Relation::clone(relation)) else {
+        return Ok(());
+    };
+    change(&mut relation);
+    transaction.edit_catalog(Edit::put(relation))
+}

@@ -1,0 +1,321 @@
+//! What a subscription stores beside its rows, as JSON in the store's meta values, so that both commit together.
+//!
+//! | key under `subscription/OID/` | value |
+//! |---|---|
+//! | `position` | [`Lsn`]: every transaction that commits before it has been applied |
+//! | `link` | [`Link`] |
+//! | `objects` | [`Objects`] |
+//! | `table/OID` | [`TableRecord`] |
+//! | `prepared/XID` | [`PreparedRecord`] |
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pgsub_catalog::ColumnId;
+use pgsub_engine::Transaction;
+use pgsub_storage::View;
+use pgsub_types::{Error, Lsn, Oid, Result, error};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// An OID of the publisher, which means nothing here.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RemoteOid(pub u32);
+
+/// A column's `attnum` on the publisher.
+pub type ColumnNumber = i16;
+
+/// Which publisher the position belongs to, and how far its catalog has been followed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    /// `None` until the first connection.
+    pub publisher: Option<PublisherIdentity>,
+    /// The summary of the publisher's catalog when it was last followed. `None` until tables have been looked for.
+    pub fingerprint: Option<String>,
+    /// That catalog was read ahead of the stream, which has caught up with it at this position.
+    pub catalog_ahead_until: Option<Lsn>,
+    pub two_phase_started: bool,
+    /// The transaction whose conflict stops the subscription, and is in `pgsub.conflicts` already.
+    pub reported_conflict: Option<Lsn>,
+    /// The slot can no longer give the changes after the position.
+    pub needs_new_slot: bool,
+    /// The slot that has been streamed from. Only this one is made again if it goes missing.
+    pub slot: Option<String>,
+    /// RESYNC has allowed the publisher to be another than it was.
+    pub accepts_new_publisher: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PublisherIdentity {
+    pub system_id: u64,
+    pub database: RemoteOid,
+    pub timeline: u32,
+}
+
+/// The mirrored objects other than tables.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Objects {
+    /// Types, enum labels and sequences.
+    pub local: BTreeMap<RemoteOid, Oid>,
+    /// What was not mirrored, and why.
+    pub gaps: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableRecord {
+    pub local: Oid,
+    pub state: TableState,
+    /// The position of the snapshot that it was last copied under.
+    #[serde(default)]
+    pub copied_at: Option<Lsn>,
+    pub source: Source,
+    /// `None` for a table of the user's, which is matched by name and never altered.
+    #[serde(default)]
+    pub mirror: Option<Mirror>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TableState {
+    /// Holds none of the publisher's rows yet. A crash starts its copy over.
+    Copying,
+    Ready,
+    /// Holds rows that the stream can no longer keep right. They stay readable until a new copy replaces them.
+    Stale,
+    /// No change names it: it is a partition's parent, a partition published through its root, or has left.
+    Unpublished,
+}
+
+/// The publisher's table as it was last seen: all that bears on its rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Source {
+    pub oid: RemoteOid,
+    pub schema: String,
+    pub name: String,
+    pub partitioned: bool,
+    pub columns: Vec<SourceColumn>,
+    /// The highest column number ever used.
+    pub last_column: ColumnNumber,
+    /// The file of the table, or of each of its leaf partitions.
+    pub files: BTreeMap<RemoteOid, u32>,
+    pub published: Option<Published>,
+    /// The columns that identify a row of its partitions, when the root's own identity does not.
+    pub leaf_identity: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceColumn {
+    pub number: ColumnNumber,
+    pub name: String,
+    pub type_oid: RemoteOid,
+    pub typmod: i32,
+    /// The built-in type whose binary form its values have, if there is one that we read.
+    pub binary_as: Option<Oid>,
+    /// The fields of the composite types within it.
+    pub shape: String,
+    /// The `xmin` of its `pg_attribute` row.
+    pub version: u32,
+    pub sent: bool,
+}
+
+/// What the subscription's publications together send of a table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Published {
+    pub filter: Option<String>,
+    pub inserts: bool,
+    pub updates: bool,
+    pub deletes: bool,
+    pub truncates: bool,
+    /// The catalog rows that put it in a publication. Removing and adding it again makes new ones.
+    pub memberships: Vec<RemoteOid>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mirror {
+    pub columns: BTreeMap<ColumnNumber, ColumnId>,
+    /// Indexes and constraints. Those not listed are the user's.
+    pub parts: BTreeSet<Oid>,
+    /// Names that columns had before a rename or drop that the stream has not reached yet.
+    pub former_names: Vec<(ColumnNumber, String)>,
+    /// A hash of the publisher's definition once all of it has been mirrored.
+    pub digest: Option<u64>,
+}
+
+/// A transaction that the publisher has prepared. Its messages wait in a tree of their own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PreparedRecord {
+    pub xid: u32,
+    pub gid: String,
+    pub prepared_at: i64,
+    pub tree: u32,
+}
+
+impl Source {
+    pub fn sent_columns(&self) -> impl Iterator<Item = &SourceColumn> {
+        self.columns.iter().filter(|column| column.sent)
+    }
+
+    pub fn column(&self, number: ColumnNumber) -> Option<&SourceColumn> {
+        self.columns.iter().find(|column| column.number == number)
+    }
+
+    /// As messages name it.
+    pub fn display_name(&self) -> String {
+        format!("{}.{}", self.schema, self.name)
+    }
+}
+
+impl Published {
+    /// Whether the stream keeps a copy equal to the publisher's table, rather than a selection of its history.
+    pub fn sends_every_change(&self) -> bool {
+        self.inserts && self.updates && self.deletes
+    }
+}
+
+/// A subscription's tables, by their local OIDs.
+#[derive(Default)]
+pub struct Tables {
+    pub by_local: BTreeMap<Oid, TableRecord>,
+    mirrors: BTreeMap<RemoteOid, Oid>,
+}
+
+impl Tables {
+    pub fn new(records: Vec<TableRecord>) -> Tables {
+        let mirrors = records.iter().filter(|record| record.mirror.is_some());
+        Tables {
+            mirrors: mirrors.map(|record| (record.source.oid, record.local)).collect(),
+            by_local: records.into_iter().map(|record| (record.local, record)).collect(),
+        }
+    }
+
+    pub fn mirror_of(&self, remote: RemoteOid) -> Option<&TableRecord> {
+        self.by_local.get(self.mirrors.get(&remote)?)
+    }
+
+    pub fn in_state(&self, state: TableState) -> impl Iterator<Item = &TableRecord> {
+        self.by_local.values().filter(move |record| record.state == state)
+    }
+}
+
+/// The stored values of one subscription.
+#[derive(Clone, Copy, Debug)]
+pub struct Records(pub Oid);
+
+impl Records {
+    fn key(self, name: &str) -> Vec<u8> {
+        format!("subscription/{}/{name}", self.0).into_bytes()
+    }
+
+    fn get<T: DeserializeOwned + Default>(self, view: &View, name: &str) -> Result<T> {
+        view.meta(&self.key(name)).map_or_else(|| Ok(T::default()), |json| decode(&json))
+    }
+
+    fn all<T: DeserializeOwned>(self, view: &View, prefix: &str) -> Result<Vec<T>> {
+        view.meta_with_prefix(&self.key(prefix)).iter().map(|(_, json)| decode(json)).collect()
+    }
+
+    fn put(self, transaction: &Transaction, name: &str, value: &impl Serialize) -> Result<()> {
+        transaction.storage().put_meta(&self.key(name), &encode(value)?);
+        Ok(())
+    }
+
+    pub fn position(self, view: &View) -> Result<Lsn> {
+        self.get(view, "position")
+    }
+
+    pub fn put_position(self, transaction: &Transaction, position: Lsn) -> Result<()> {
+        self.put(transaction, "position", &position)
+    }
+
+    pub fn link(self, view: &View) -> Result<Link> {
+        self.get(view, "link")
+    }
+
+    pub fn change_link(self, transaction: &Transaction, change: impl FnOnce(&mut Link)) -> Result<()> {
+        let mut link = self.link(&latest(transaction))?;
+        change(&mut link);
+        self.put(transaction, "link", &link)
+    }
+
+    /// Has the worker go over the publisher's catalog again, changed or not.
+    pub fn forget_catalog(self, transaction: &Transaction) -> Result<()> {
+        self.change_link(transaction, |link| link.fingerprint.iter_mut().for_each(String::clear))
+    }
+
+    pub fn objects(self, view: &View) -> Result<Objects> {
+        self.get(view, "objects")
+    }
+
+    pub fn put_objects(self, transaction: &Transaction, objects: &Objects) -> Result<()> {
+        self.put(transaction, "objects", objects)
+    }
+
+    pub fn tables(self, view: &View) -> Result<Vec<TableRecord>> {
+        self.all(view, "table/")
+    }
+
+    /// Much less work than reading the whole records.
+    pub fn table_states(self, view: &View) -> Result<Vec<TableState>> {
+        #[derive(Deserialize)]
+        struct OnlyState {
+            state: TableState,
+        }
+        Ok(self.all::<OnlyState>(view, "table/")?.into_iter().map(|table| table.state).collect())
+    }
+
+    pub fn put_table(self, transaction: &Transaction, table: &TableRecord) -> Result<()> {
+        self.put(transaction, &format!("table/{}", table.local), table)
+    }
+
+    pub fn delete_table(self, transaction: &Transaction, local: Oid) {
+        transaction.storage().delete_meta(&self.key(&format!("table/{local}")));
+    }
+
+    pub fn all_prepared(self, view: &View) -> Result<Vec<PreparedRecord>> {
+        self.all(view, "prepared/")
+    }
+
+    pub fn prepared(self, view: &View, xid: u32) -> Result<Option<PreparedRecord>> {
+        self.get(view, &format!("prepared/{xid}"))
+    }
+
+    pub fn put_prepared(self, transaction: &Transaction, prepared: &PreparedRecord) -> Result<()> {
+        self.put(transaction, &format!("prepared/{}", prepared.xid), prepared)
+    }
+
+    /// Also removes its messages.
+    pub fn delete_prepared(self, transaction: &Transaction, prepared: &PreparedRecord) {
+        transaction.storage().clear(pgsub_storage::TreeId(prepared.tree.into()));
+        transaction.storage().delete_meta(&self.key(&format!("prepared/{}", prepared.xid)));
+    }
+
+    pub fn delete_all_prepared(self, transaction: &Transaction) -> Result<()> {
+        self.all_prepared(&latest(transaction))?.iter().for_each(|prepared| self.delete_prepared(transaction, prepared));
+        Ok(())
+    }
+
+    pub fn delete_all(self, transaction: &Transaction) -> Result<()> {
+        self.delete_all_prepared(transaction)?;
+        for (key, _) in latest(transaction).meta_with_prefix(&self.key("")) {
+            transaction.storage().delete_meta(&key);
+        }
+        Ok(())
+    }
+}
+
+/// The latest committed state with the transaction's own writes.
+pub fn latest(transaction: &Transaction) -> View {
+    transaction.storage().latest()
+}
+
+pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(Error::internal)
+}
+
+pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|error| error!(DATA_CORRUPTED, "could not read a subscription's state: {error}"))
+}
