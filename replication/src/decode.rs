@@ -22,7 +22,8 @@ enum Binary {
 impl Decoder {
     /// `binary_as` is the built-in type whose binary form the values have.
     pub fn new(column: &Column, type_oid: RemoteOid, typmod: Typmod, binary_as: Option<Oid>) -> Decoder {
-        let already_fits = (type_oid.0, typmod) == (column.ty.oid(), column.typmod) && Type::builtin(type_oid.0).is_some();
+        let already_fits =
+            (type_oid.0, typmod) == (column.ty.oid(), column.typmod) && Type::builtin(type_oid.0).is_some();
         let binary = binary_as.and_then(|form| match form {
             _ if form == column.ty.base().oid() => Some(Binary::Same),
             oid::TEXT => Some(Binary::Text),

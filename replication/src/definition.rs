@@ -117,8 +117,10 @@ impl Definition {
                 let value = option.text()?;
                 let levels = ["local", "remote_write", "remote_apply", "on", "off"];
                 if option.boolean().is_err() && !levels.contains(&value.to_ascii_lowercase().as_str()) {
-                    let error =
-                        error!(INVALID_PARAMETER_VALUE, "invalid value for parameter \"synchronous_commit\": \"{value}\"");
+                    let error = error!(
+                        INVALID_PARAMETER_VALUE,
+                        "invalid value for parameter \"synchronous_commit\": \"{value}\""
+                    );
                     return Err(error.with_hint(format!("Available values: {}.", levels.join(", "))));
                 }
                 self.synchronous_commit = value.into();

@@ -18,7 +18,10 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn register(registry: &mut Registry) {
     registry.scalar("pg_stat_reset_subscription_stats(oid) -> void", reset_statistics).volatile().lax();
-    registry.scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = 30s) -> void", wait_for).volatile().lax();
+    registry
+        .scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = 30s) -> void", wait_for)
+        .volatile()
+        .lax();
 }
 
 fn context_of<'a>(call: &'a Call<'_>) -> Result<&'a Context> {
@@ -42,12 +45,16 @@ fn reset_statistics(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
 /// Returns once the next statement will see everything that the publisher committed before the position.
 fn wait_for(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
     let (context, name) = (context_of(call)?, arguments[0].non_null().map_or("", Datum::text));
-    let subscription = context.catalog().subscription_named(context.database(), name).ok_or_else(|| no_such_subscription(name))?;
+    let subscription =
+        context.catalog().subscription_named(context.database(), name).ok_or_else(|| no_such_subscription(name))?;
     let timeout = arguments[2].non_null().map(|interval| Interval::from_bytes(interval.bytes()).rank());
-    let deadline = timeout.and_then(|micros| Instant::now().checked_add(Duration::from_micros(u64::try_from(micros).unwrap_or(0))));
+    let deadline = timeout
+        .and_then(|micros| Instant::now().checked_add(Duration::from_micros(u64::try_from(micros).unwrap_or(0))));
     let position = match arguments[1].non_null() {
         Some(position) => Lsn(position.int().cast_unsigned()),
-        None => publisher::present_position(&Publisher::new(name, &Definition::of(subscription)?, context.interrupt())?)?,
+        None => {
+            publisher::present_position(&Publisher::new(name, &Definition::of(subscription)?, context.interrupt())?)?
+        }
     };
     let (monitor, records) = (Replication::of(context.engine())?.monitor(subscription.oid), Records(subscription.oid));
     let is_readable = |live_position: Lsn| -> Result<bool> {
@@ -59,8 +66,12 @@ fn wait_for(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
     while !is_readable(live.readable)? {
         context.interrupt().check()?;
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            let detail = live.last_error().map_or_else(|| format!("It has reached {}.", live.readable), |error| format!("Its last attempt failed: {error}."));
-            return Err(error!(QUERY_CANCELED, "timed out waiting for subscription \"{name}\" to reach {position}").with_detail(detail));
+            let detail = live.last_error().map_or_else(
+                || format!("It has reached {}.", live.readable),
+                |error| format!("Its last attempt failed: {error}."),
+            );
+            return Err(error!(QUERY_CANCELED, "timed out waiting for subscription \"{name}\" to reach {position}")
+                .with_detail(detail));
         }
         if monitor.advanced.wait_for(&mut live, CHECK_INTERVAL).timed_out() {
             live.is_awaited = true;

@@ -9,7 +9,11 @@ use crate::record::TableRecord;
 pub type Mapping<'a> = Vec<Option<&'a Column>>;
 
 /// The user's table is matched by name, with PostgreSQL's errors.
-pub fn by_name<'a, 'n>(table: &'a Relation, remote_name: &str, sent: impl Iterator<Item = &'n str> + Clone) -> Result<Mapping<'a>> {
+pub fn by_name<'a, 'n>(
+    table: &'a Relation,
+    remote_name: &str,
+    sent: impl Iterator<Item = &'n str> + Clone,
+) -> Result<Mapping<'a>> {
     let missing: Vec<_> = sent.clone().filter(|name| table.column_named(name).is_none()).collect();
     complain(remote_name, "is missing replicated", &missing)?;
     let is_generated = |name: &&str| table.column_named(name).is_some_and(|column| column.generated.is_some());
@@ -19,7 +23,11 @@ pub fn by_name<'a, 'n>(table: &'a Relation, remote_name: &str, sent: impl Iterat
 
 /// A mirrored table is matched by the publisher's column numbers, which the stream does not carry. `None` if the
 /// names do not tell them for certain.
-pub fn by_number<'a, 'n>(table: &'a Relation, record: &TableRecord, sent: impl Iterator<Item = &'n str>) -> Result<Option<Mapping<'a>>> {
+pub fn by_number<'a, 'n>(
+    table: &'a Relation,
+    record: &TableRecord,
+    sent: impl Iterator<Item = &'n str>,
+) -> Result<Option<Mapping<'a>>> {
     let Some(mirror) = &record.mirror else { return Ok(None) };
     let (mut mapping, mut missing, mut last) = (Vec::new(), Vec::new(), 0);
     for name in sent {

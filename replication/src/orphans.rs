@@ -38,7 +38,8 @@ impl Note {
     }
 
     fn drop_slot(&self, engine: &Engine) -> Result<()> {
-        let mut connection = Connection::open(&Conninfo::parse(&self.conninfo)?, Mode::Replication, "pgsub", &Interrupt::default())?;
+        let mut connection =
+            Connection::open(&Conninfo::parse(&self.conninfo)?, Mode::Replication, "pgsub", &Interrupt::default())?;
         connection.set_silence_limit(Some(DROP_PATIENCE));
         publisher::drop_slot(&mut connection, &self.slot)?;
         engine.store().write_meta(&self.key(), None)
@@ -64,7 +65,9 @@ impl Orphans {
         self.notes.lock().retain(|note| {
             let complain = |error: &_| {
                 let command = publisher::drop_slot_command(&note.slot);
-                tracing::warn!("could not drop an unused slot: {error}; will try again, or run on the publisher: {command}");
+                tracing::warn!(
+                    "could not drop an unused slot: {error}; will try again, or run on the publisher: {command}"
+                );
             };
             note.drop_slot(engine).inspect_err(complain).is_err()
         });

@@ -294,7 +294,9 @@ impl Records {
     }
 
     pub fn delete_all_prepared(self, transaction: &Transaction) -> Result<()> {
-        self.all_prepared(&latest(transaction))?.iter().for_each(|prepared| self.delete_prepared(transaction, prepared));
+        self.all_prepared(&latest(transaction))?
+            .iter()
+            .for_each(|prepared| self.delete_prepared(transaction, prepared));
         Ok(())
     }
 
@@ -317,5 +319,6 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
-    serde_json::from_slice(json).map_err(|error| error!(DATA_CORRUPTED, "could not read a subscription's state: {error}"))
+    serde_json::from_slice(json)
+        .map_err(|error| error!(DATA_CORRUPTED, "could not read a subscription's state: {error}"))
 }

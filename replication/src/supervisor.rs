@@ -100,7 +100,8 @@ impl Replication {
             }
             latest.is_some() || entry.snapshot.is_some()
         });
-        let is_enabled = |subscription: &&Arc<Subscription>| Definition::of(subscription).is_ok_and(|definition| definition.enabled);
+        let is_enabled =
+            |subscription: &&Arc<Subscription>| Definition::of(subscription).is_ok_and(|definition| definition.enabled);
         for subscription in catalog.subscriptions().filter(is_enabled) {
             let entry = entries.entry(subscription.oid).or_default();
             if entry.running.is_none() && self.stopping.reason().is_none() {
@@ -112,7 +113,8 @@ impl Replication {
 
 fn launch(engine: &Arc<Engine>, subscription: &Arc<Subscription>, entry: &mut Entry) -> Option<Running> {
     let (interrupt, monitor, snapshot) = (Interrupt::default(), entry.monitor.clone(), entry.snapshot.take());
-    let complain = |name: &str, error: Error| tracing::error!(subscription = name, "the apply worker has stopped: {error:#}");
+    let complain =
+        |name: &str, error: Error| tracing::error!(subscription = name, "the apply worker has stopped: {error:#}");
     let thread = crate::thread("apply").spawn({
         let (engine, subscription, interrupt) = (engine.clone(), subscription.clone(), interrupt.clone());
         move || match crate::worker::run(&engine, &subscription, monitor, interrupt, snapshot) {
@@ -147,7 +149,9 @@ impl Extension for Replication {
         let live = monitor.live.lock();
         Some(match (live.copy_errors.get(&table.oid).or(live.apply_error.as_ref()), live.copies.get(&table.oid)) {
             (Some(error), _) => format!("The last attempt failed: {error}."),
-            (None, Some(copy)) => format!("{} of about {} rows have been copied.", copy.rows(), copy.rows_estimated.max(copy.rows())),
+            (None, Some(copy)) => {
+                format!("{} of about {} rows have been copied.", copy.rows(), copy.rows_estimated.max(copy.rows()))
+            }
             (None, None) => "The view pgsub.tables shows the progress.".into(),
         })
     }

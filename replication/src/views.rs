@@ -48,7 +48,13 @@ pub static VIEWS: &[VirtualTable] = &[
             stats_reset timestamptz",
         rows: pg_stat_subscription_stats,
     },
-    VirtualTable { schema: PG_CATALOG, name: "pg_replication_origin", oid: 6000, columns: "roident oid, roname text", rows: pg_replication_origin },
+    VirtualTable {
+        schema: PG_CATALOG,
+        name: "pg_replication_origin",
+        oid: 6000,
+        columns: "roident oid, roname text",
+        rows: pg_replication_origin,
+    },
     VirtualTable {
         schema: PG_CATALOG,
         name: "pg_replication_origin_status",
@@ -77,7 +83,13 @@ pub static VIEWS: &[VirtualTable] = &[
         columns: "subscription text, table_name text, state text, rows_copied int8, rows_estimated int8",
         rows: tables,
     },
-    VirtualTable { schema: PGSUB_SCHEMA, name: "schema_gaps", oid: 0, columns: "object text, reason text", rows: schema_gaps },
+    VirtualTable {
+        schema: PGSUB_SCHEMA,
+        name: "schema_gaps",
+        oid: 0,
+        columns: "object text, reason text",
+        rows: schema_gaps,
+    },
 ];
 
 fn lsn(position: Lsn) -> Value {
@@ -99,7 +111,8 @@ fn local_subscriptions(context: &Context) -> impl Iterator<Item = &Arc<Subscript
 /// The tables that changes are sent for, and that still exist here.
 fn published_tables<'a>(context: &'a Context, subscription: &Subscription) -> Result<Vec<(TableRecord, &'a Relation)>> {
     let tables = Records(subscription.oid).tables(context.snapshot())?.into_iter();
-    let with_relation = |record: TableRecord| context.catalog().relation(record.local).map(|relation| (record, &**relation));
+    let with_relation =
+        |record: TableRecord| context.catalog().relation(record.local).map(|relation| (record, &**relation));
     Ok(tables.filter(|record| record.state != TableState::Unpublished).filter_map(with_relation).collect())
 }
 
@@ -173,9 +186,20 @@ fn pg_stat_subscription(context: &Context, rows: &mut Rows) -> Result<()> {
             continue;
         };
         let (sent, received) = (Value::from(live.last_sent_at), Value::from(live.last_received_at));
-        push(&["apply".into(), pid.into(), Value::Null, Value::Null, lsn(live.received), sent.clone(), received, lsn(live.readable), sent]);
+        push(&[
+            "apply".into(),
+            pid.into(),
+            Value::Null,
+            Value::Null,
+            lsn(live.received),
+            sent.clone(),
+            received,
+            lsn(live.readable),
+            sent,
+        ]);
         for (&table, copy) in &live.copies {
-            (0..copy.streams()).for_each(|_| push(&["table synchronization".into(), copy.pid.into(), Value::Null, table.into()]));
+            (0..copy.streams())
+                .for_each(|_| push(&["table synchronization".into(), copy.pid.into(), Value::Null, table.into()]));
         }
     }
     Ok(())
@@ -237,7 +261,16 @@ fn subscriptions(context: &Context, rows: &mut Rows) -> Result<()> {
             status.state.name().into(),
             status.lag_bytes.map(count).into(),
             lag.map(|lag| Value::from(&lag.to_bytes()[..])).into(),
-            error.map(|error| [Some(&error.message), error.detail.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>().join(". ")).into(),
+            error
+                .map(|error| {
+                    [Some(&error.message), error.detail.as_ref()]
+                        .into_iter()
+                        .flatten()
+                        .cloned()
+                        .collect::<Vec<_>>()
+                        .join(". ")
+                })
+                .into(),
             error.and_then(|error| error.hint.as_deref()).into(),
         ]);
     }
@@ -272,10 +305,15 @@ fn tables(context: &Context, rows: &mut Rows) -> Result<()> {
 fn schema_gaps(context: &Context, rows: &mut Rows) -> Result<()> {
     let mut push = |object: String, reason: &str| rows.push(&[object.into(), reason.into()]);
     for subscription in local_subscriptions(context) {
-        Records(subscription.oid).objects(context.snapshot())?.gaps.into_iter().for_each(|(object, reason)| push(object, &reason));
+        Records(subscription.oid)
+            .objects(context.snapshot())?
+            .gaps
+            .into_iter()
+            .for_each(|(object, reason)| push(object, &reason));
     }
     let catalog = context.catalog();
-    for table in catalog.relations().filter(|table| table.database == context.database() && table.mirrored_by.is_some()) {
+    for table in catalog.relations().filter(|table| table.database == context.database() && table.mirrored_by.is_some())
+    {
         for index in &table.indexes {
             if let IndexStorage::Disabled(reason) = &index.storage {
                 push(format!("index {}.{}", catalog.schema_name(table.schema), index.name), reason);

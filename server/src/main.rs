@@ -48,14 +48,24 @@ fn run(options: &Options) -> anyhow::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Whatever can be wrong with the options is found before the data directory is touched.
     let variables = Variables::read()?;
-    let tls = options.tls_cert.as_ref().zip(options.tls_key.as_ref()).map(|(certificate, key)| Tls::load(certificate, key)).transpose()?;
+    let tls = options
+        .tls_cert
+        .as_ref()
+        .zip(options.tls_key.as_ref())
+        .map(|(certificate, key)| Tls::load(certificate, key))
+        .transpose()?;
     let socket = listener::bind(&options.listen)?;
     let address = socket.local_addr()?;
 
-    let settings = vec![("listen_addresses", address.ip().to_string()), ("port", address.port().to_string()), ("ssl", tls.is_some().to_string())];
+    let settings = vec![
+        ("listen_addresses", address.ip().to_string()),
+        ("port", address.port().to_string()),
+        ("ssl", tls.is_some().to_string()),
+    ];
     let config = Config { directory: options.data_dir.clone(), memory_bytes: options.memory, settings };
     let replication = Arc::new(Replication::default());
-    let engine = Engine::open(config, replication.clone(), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
+    let engine =
+        Engine::open(config, replication.clone(), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
     let stopping = Interrupt::default();
     let signal_watch = thread::spawn({
         let (engine, stopping) = (engine.clone(), stopping.clone());
@@ -92,7 +102,11 @@ fn announce(options: &Options, engine: &Engine, address: SocketAddr) {
     let database = catalog.database(database).map(|database| &database.name).filter(|database| *database != user);
     let database = database.map_or(String::new(), |name| format!(" -d {name}"));
     let host = if address.ip().is_unspecified() { "localhost".to_owned() } else { address.ip().to_string() };
-    tracing::info!("pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}", env!("CARGO_PKG_VERSION"), address.port());
+    tracing::info!(
+        "pgsub {} is ready; connect with: psql -h {host} -p {} -U {user}{database}",
+        env!("CARGO_PKG_VERSION"),
+        address.port()
+    );
     let password_file = bootstrap::password_file(&options.data_dir);
     if password_file.exists() {
         tracing::info!("the generated password is in {}", password_file.display());

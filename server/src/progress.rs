@@ -68,7 +68,10 @@ fn show(copies: &mut BTreeMap<String, Copy>, statuses: &[Status]) {
         let ready = format!("{} of {tables} tables ready", status.tables_ready);
         let is_moving = copy.last_logged.is_none() || status.rows_copied != copy.bar.position();
         if !io::stderr().is_terminal() && is_moving && copy.last_logged.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
-            tracing::info!("subscription \"{name}\" is copying: {rows} of about {} rows, {ready}", HumanCount(status.rows_estimated));
+            tracing::info!(
+                "subscription \"{name}\" is copying: {rows} of about {} rows, {ready}",
+                HumanCount(status.rows_estimated)
+            );
             copy.last_logged = Some(Instant::now());
         }
         copy.bar.set_length(status.rows_estimated);

@@ -60,13 +60,35 @@ pub struct Conflict {
 }
 
 impl Conflict {
-    pub(super) fn new(context: &Context, subscription: &Subscription, table: &Relation, kind: ConflictKind, resolution: Resolution, lsn: Option<Lsn>) -> Conflict {
+    pub(super) fn new(
+        context: &Context,
+        subscription: &Subscription,
+        table: &Relation,
+        kind: ConflictKind,
+        resolution: Resolution,
+        lsn: Option<Lsn>,
+    ) -> Conflict {
         let table = format!("{}.{}", context.catalog().schema_name(table.schema), table.name);
-        Conflict { subscription: subscription.name.clone(), table, kind, resolution, lsn, local_row: None, remote_row: None }
+        Conflict {
+            subscription: subscription.name.clone(),
+            table,
+            kind,
+            resolution,
+            lsn,
+            local_row: None,
+            remote_row: None,
+        }
     }
 
     /// For a row that was written here, and goes with the rest of the table's.
-    pub(super) fn removal(context: &Context, subscription: &Subscription, table: &Relation, row: &StoredRow, kind: ConflictKind, lsn: Option<Lsn>) -> Result<Conflict> {
+    pub(super) fn removal(
+        context: &Context,
+        subscription: &Subscription,
+        table: &Relation,
+        row: &StoredRow,
+        kind: ConflictKind,
+        lsn: Option<Lsn>,
+    ) -> Result<Conflict> {
         let local_row = Some(stored_json(context, table, row)?);
         Ok(Conflict { local_row, ..Conflict::new(context, subscription, table, kind, Resolution::Applied, lsn) })
     }
@@ -76,7 +98,9 @@ impl Conflict {
     }
 
     pub fn save(&self, context: &Context) -> Result<()> {
-        let jsonb = |row: &Option<String>| row.as_ref().map_or(Ok(Value::Null), |json| io::parse_text(&Type::JSONB, NO_TYPMOD, json, context));
+        let jsonb = |row: &Option<String>| {
+            row.as_ref().map_or(Ok(Value::Null), |json| io::parse_text(&Type::JSONB, NO_TYPMOD, json, context))
+        };
         let resolution = match self.resolution {
             Resolution::Applied => "applied",
             Resolution::Skipped => "skipped",
@@ -146,8 +170,15 @@ pub(super) fn row_json<'a>(context: &Context, row: impl Iterator<Item = (&'a Col
             Datum::Bool(value) => value.to_string(),
             _ => {
                 let text = io::to_text(&column.ty, datum, context)?;
-                let is_number = matches!(column.ty.kind(), Kind::Int2 | Kind::Int4 | Kind::Int8 | Kind::Float4 | Kind::Float8 | Kind::Numeric);
-                if is_number && text.ends_with(|c: char| c.is_ascii_digit()) { text } else { serde_json::Value::from(text).to_string() }
+                let is_number = matches!(
+                    column.ty.kind(),
+                    Kind::Int2 | Kind::Int4 | Kind::Int8 | Kind::Float4 | Kind::Float8 | Kind::Numeric
+                );
+                if is_number && text.ends_with(|c: char| c.is_ascii_digit()) {
+                    text
+                } else {
+                    serde_json::Value::from(text).to_string()
+                }
             }
         };
         Ok(format!("{}: {value}", serde_json::Value::from(column.name.as_str())))

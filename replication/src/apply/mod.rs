@@ -79,7 +79,8 @@ impl<'a> Setting<'a> {
         }
         // Any other table that is still published will be mirrored, and copied with this change in it.
         let was_here = |record: &TableRecord| {
-            record.source.oid.0 == layout.id.0 || (&record.source.schema, &record.source.name) == (&layout.schema, &layout.name)
+            record.source.oid.0 == layout.id.0
+                || (&record.source.schema, &record.source.name) == (&layout.schema, &layout.name)
         };
         if self.definition.follow_schema == FollowSchema::Off || self.tables.by_local.values().any(was_here) {
             return Err(missing());
@@ -89,13 +90,21 @@ impl<'a> Setting<'a> {
 
     /// Whether the transaction's changes are not wanted.
     pub fn passes_over(&self, received: &Received) -> bool {
-        received.has_origin && self.definition.only_local_origin || self.definition.skip_lsn == Some(received.finish.lsn)
+        received.has_origin && self.definition.only_local_origin
+            || self.definition.skip_lsn == Some(received.finish.lsn)
     }
 }
 
 impl<'a> Applier<'a> {
     pub fn new(setting: Setting<'a>, transaction: &'a Transaction, waits: bool) -> Self {
-        Applier { setting, transaction, waits, targets: HashMap::default(), installed: None, findings: Findings::default() }
+        Applier {
+            setting,
+            transaction,
+            waits,
+            targets: HashMap::default(),
+            installed: None,
+            findings: Findings::default(),
+        }
     }
 
     /// For the changes that were held back while a table was being copied.
@@ -120,7 +129,9 @@ impl<'a> Applier<'a> {
         if self.setting.passes_over(received) {
             return Ok(());
         }
-        received.replay(|change| self.change(Change { commit: (received.finish.lsn, received.finish.time), ..change }, received.xid))
+        received.replay(|change| {
+            self.change(Change { commit: (received.finish.lsn, received.finish.time), ..change }, received.xid)
+        })
     }
 
     pub fn change(&mut self, change: Change<'_>, xid: u32) -> Result<()> {
@@ -159,14 +170,20 @@ impl<'a> Applier<'a> {
     fn open(&mut self, layout: &'a Layout) -> Result<Option<Target<'a>>> {
         let record = self.setting.table_for(&self.transaction.catalog(), layout)?;
         let record = record.filter(|record| record.state == TableState::Ready || self.installed == Some(record.local));
-        record.map(|record| Target::open(self.setting, self.transaction, record, layout, self.waits, &mut self.findings)).transpose()
+        record
+            .map(|record| Target::open(self.setting, self.transaction, record, layout, self.waits, &mut self.findings))
+            .transpose()
     }
 }
 
 impl Findings {
     fn copy_again(&mut self, record: &TableRecord, reason: &'static str) -> Error {
         self.remedy = Some(Remedy::CopyAgain(record.local, reason));
-        error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "table \"{}\" must be copied again, because {reason}", record.source.display_name())
+        error!(
+            OBJECT_NOT_IN_PREREQUISITE_STATE,
+            "table \"{}\" must be copied again, because {reason}",
+            record.source.display_name()
+        )
     }
 }
 

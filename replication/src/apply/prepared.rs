@@ -30,7 +30,9 @@ impl Applier<'_> {
 
         self.forget_prepared(received.xid)?;
         let tree = transaction.catalog().new_oid();
-        let put = |number: u64, bytes: &[u8]| transaction.storage().put(TreeId(tree.into()), &number.to_be_bytes(), &[(CONTENT, Datum::Bytes(bytes))]);
+        let put = |number: u64, bytes: &[u8]| {
+            transaction.storage().put(TreeId(tree.into()), &number.to_be_bytes(), &[(CONTENT, Datum::Bytes(bytes))])
+        };
         let (mut layouts, mut run, mut runs) = (BTreeMap::new(), Vec::new(), 1);
         if !setting.passes_over(received) {
             received.replay(|change| {
@@ -61,7 +63,10 @@ impl Applier<'_> {
 /// Gives a COMMIT PREPARED the changes that were stored for it.
 pub fn load_prepared(view: &View, records: Records, inbox: &mut Inbox, received: &mut Received) -> Result<()> {
     let prepared = records.prepared(view, received.xid)?.ok_or_else(|| {
-        error!(UNDEFINED_OBJECT, "the publisher has committed transaction {}, which it never sent as prepared", received.xid)
+        error!(
+            UNDEFINED_OBJECT,
+            "the publisher has committed transaction {}, which it never sent as prepared", received.xid
+        )
     })?;
     let mut layouts: Option<BTreeMap<LayoutId, LayoutId>> = None;
     let mut scan = view.scan(TreeId(prepared.tree.into()), ScanOptions::default());
@@ -75,7 +80,9 @@ pub fn load_prepared(view: &View, records: Records, inbox: &mut Inbox, received:
             let mut run = Reader::new(content.bytes());
             while !run.rest().is_empty() {
                 let change = Change::read(&mut run)?;
-                let &layout = layouts.get(&change.layout).ok_or_else(|| error!(DATA_CORRUPTED, "a prepared change has no relation"))?;
+                let &layout = layouts
+                    .get(&change.layout)
+                    .ok_or_else(|| error!(DATA_CORRUPTED, "a prepared change has no relation"))?;
                 received.changes.push(Change { layout, ..change }, inbox.scratch())?;
             }
         }

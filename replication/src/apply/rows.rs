@@ -50,7 +50,9 @@ impl<'a> Target<'a> {
         let old = step.shape.decode(old, scratch, step.findings)?;
         match step.find(&old)? {
             None => step.settle(ConflictKind::DeleteMissing, Resolution::Skipped, None, &old),
-            Some(row) if step.overrules(ConflictKind::DeleteOriginDiffers, &row, &old)? => step.writer.delete(&step.shape.context, &row),
+            Some(row) if step.overrules(ConflictKind::DeleteOriginDiffers, &row, &old)? => {
+                step.writer.delete(&step.shape.context, &row)
+            }
             Some(_) => Ok(()),
         }
     }
@@ -58,14 +60,20 @@ impl<'a> Target<'a> {
     pub fn truncate(&mut self, restart_identity: bool) -> Result<()> {
         let Shape { context, table, setting, record, .. } = &self.shape;
         self.writer.remove_replicated(context, true, &mut |row| {
-            Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, Some(self.commit.0))?.save(context)
+            Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, Some(self.commit.0))?
+                .save(context)
         })?;
         // A mirrored sequence must stay in its own range.
         let catalog = context.transaction().catalog();
         for owned in catalog.dependents(table.oid).iter().filter(|_| restart_identity && record.mirror.is_none()) {
-            if let Some(relation @ Relation { sequence: Some(old), .. }) = catalog.relation(owned.oid()).map(|relation| &**relation) {
-                let restarted = Sequence { counter: catalog.new_oid(), first: old.start, first_is_called: false, ..old.clone() };
-                context.transaction().edit_catalog(Edit::put(Relation { sequence: Some(restarted), ..relation.clone() }))?;
+            if let Some(relation @ Relation { sequence: Some(old), .. }) =
+                catalog.relation(owned.oid()).map(|relation| &**relation)
+            {
+                let restarted =
+                    Sequence { counter: catalog.new_oid(), first: old.start, first_is_called: false, ..old.clone() };
+                context
+                    .transaction()
+                    .edit_catalog(Edit::put(Relation { sequence: Some(restarted), ..relation.clone() }))?;
             }
         }
         Ok(())
@@ -81,7 +89,9 @@ impl Step<'_, '_> {
         // An update that moves a row into a row filter comes as an insert, still without its unchanged values.
         if new.iter().any(Option::is_none) {
             let fetched = self.shape.fetch_unsent(new)?;
-            let fetched = fetched.ok_or_else(|| self.findings.copy_again(self.shape.record, "a new row came without its large values"))?;
+            let fetched = fetched.ok_or_else(|| {
+                self.findings.copy_again(self.shape.record, "a new row came without its large values")
+            })?;
             return self.insert(&sent_in_full(&fetched));
         }
         let row: Vec<_> = new.iter().map(|datum| datum.unwrap_or_default()).collect();
@@ -96,7 +106,12 @@ impl Step<'_, '_> {
     fn update(&mut self, old: &SentRow<'_>, new: &SentRow<'_>) -> Result<()> {
         let Some(row) = self.find(old)? else {
             let inserts = self.shape.setting.definition.on_conflict == OnConflict::PublisherWins;
-            self.settle(ConflictKind::UpdateMissing, if inserts { Resolution::Applied } else { Resolution::Skipped }, None, new)?;
+            self.settle(
+                ConflictKind::UpdateMissing,
+                if inserts { Resolution::Applied } else { Resolution::Skipped },
+                None,
+                new,
+            )?;
             return if inserts { self.insert(new) } else { Ok(()) };
         };
         if !self.overrules(ConflictKind::UpdateOriginDiffers, &row, new)? {
@@ -169,7 +184,9 @@ impl Step<'_, '_> {
             self.findings.remedy = Some(Remedy::Report(conflict));
             return Err(error);
         }
-        let wins = collisions.iter().try_fold(true, |wins, collision| self.wins_over(&collision.row).map(|here| wins && here))?;
+        let wins = collisions
+            .iter()
+            .try_fold(true, |wins, collision| self.wins_over(&collision.row).map(|here| wins && here))?;
         for (number, Collision { row, .. }) in collisions.iter().enumerate() {
             let is_same_row = |other: &Collision| (other.row.table, &other.row.key) == (row.table, &row.key);
             if !collisions[..number].iter().any(is_same_row) {
@@ -182,17 +199,31 @@ impl Step<'_, '_> {
         Ok(wins)
     }
 
-    fn settle(&mut self, kind: ConflictKind, resolution: Resolution, local: Option<&StoredRow>, sent: &SentRow<'_>) -> Result<()> {
+    fn settle(
+        &mut self,
+        kind: ConflictKind,
+        resolution: Resolution,
+        local: Option<&StoredRow>,
+        sent: &SentRow<'_>,
+    ) -> Result<()> {
         let conflict = self.conflict(kind, resolution, local, sent)?;
         self.findings.settled[kind as usize] += 1;
         self.findings.first_settled.get_or_insert_with(|| error!(SUCCESSFUL_COMPLETION, "{}", conflict.headline()));
         conflict.save(&self.shape.context)
     }
 
-    fn conflict(&self, kind: ConflictKind, resolution: Resolution, local: Option<&StoredRow>, sent: &SentRow<'_>) -> Result<Conflict> {
+    fn conflict(
+        &self,
+        kind: ConflictKind,
+        resolution: Resolution,
+        local: Option<&StoredRow>,
+        sent: &SentRow<'_>,
+    ) -> Result<Conflict> {
         let Shape { context, table, feed, identity, setting, old_rows_are_whole, .. } = self.shape;
-        let is_key_only = matches!(kind, ConflictKind::DeleteMissing | ConflictKind::DeleteOriginDiffers) && !old_rows_are_whole;
-        let known = sent.iter().zip(feed).enumerate().filter(|(position, _)| !is_key_only || identity.contains(position));
+        let is_key_only =
+            matches!(kind, ConflictKind::DeleteMissing | ConflictKind::DeleteOriginDiffers) && !old_rows_are_whole;
+        let known =
+            sent.iter().zip(feed).enumerate().filter(|(position, _)| !is_key_only || identity.contains(position));
         let remote_row = row_json(context, known.filter_map(|(_, (datum, id))| Some((table.column(*id)?, (*datum)?))))?;
         Ok(Conflict {
             local_row: local.map(|row| stored_json(context, table, row)).transpose()?,

@@ -54,7 +54,9 @@ impl<'a> Target<'a> {
         findings: &mut Findings,
     ) -> Result<Self> {
         let name = || format!("{}.{}", layout.schema, layout.name);
-        if !waits && !transaction.locker().lock(LockTag::Object(record.local.into()), LockMode::RowExclusive, Wait::Never)? {
+        if !waits
+            && !transaction.locker().lock(LockTag::Object(record.local.into()), LockMode::RowExclusive, Wait::Never)?
+        {
             bail!(LOCK_NOT_AVAILABLE, "could not obtain lock on relation \"{}\"", name());
         }
         transaction.lock_table(record.local, LockMode::RowExclusive)?;
@@ -65,8 +67,9 @@ impl<'a> Target<'a> {
         let names = layout.columns.iter().map(|column| column.name.as_str());
         let mapped = match &record.mirror {
             None => mapping::by_name(&table, &name(), names)?,
-            Some(_) => mapping::by_number(&table, record, names)?
-                .ok_or_else(|| findings.copy_again(record, "its columns have changed in a way that cannot be followed"))?,
+            Some(_) => mapping::by_number(&table, record, names)?.ok_or_else(|| {
+                findings.copy_again(record, "its columns have changed in a way that cannot be followed")
+            })?,
         };
         let leaf_identity = record.source.leaf_identity.as_ref().filter(|_| record.source.oid.0 == layout.id.0);
         let old_rows_are_whole = layout.identity_is_full && leaf_identity.is_none();
@@ -77,12 +80,19 @@ impl<'a> Target<'a> {
             identity.extend((in_identity && local.is_some()).then_some(feed.len()));
             feed.extend(local.map(|local| local.id));
             let type_oid = RemoteOid(sent.type_oid);
-            let known = record.source.columns.iter().find(|column| column.type_oid == type_oid && record.source.oid.0 == layout.id.0);
+            let known = record
+                .source
+                .columns
+                .iter()
+                .find(|column| column.type_oid == type_oid && record.source.oid.0 == layout.id.0);
             let binary_as = known.map_or_else(|| builtin_binary_form(type_oid), |column| column.binary_as);
             decoders.push(local.map(|local| Decoder::new(local, type_oid, sent.typmod, binary_as)));
         }
         identity.retain(|_| has_identity);
-        let mirrored = record.source.sent_columns().filter_map(|column| table.column(*record.mirror.as_ref()?.columns.get(&column.number)?));
+        let mirrored = record
+            .source
+            .sent_columns()
+            .filter_map(|column| table.column(*record.mirror.as_ref()?.columns.get(&column.number)?));
         let later: Vec<_> = mirrored.filter(|column| !feed.contains(&column.id)).collect();
         feed.extend(later.iter().map(|column| column.id));
         let later_columns = later.iter().map(|column| column.missing.clone()).collect();
@@ -91,15 +101,36 @@ impl<'a> Target<'a> {
         let mut writer = ApplyWriter::open(&context, &fed, &identity)?;
         writer.set_waits(waits);
         let scratch = [(); 2].map(|()| vec![Vec::new(); decoders.len()]);
-        let shape = Shape { setting, record, layout, context, table, feed, decoders, later_columns, identity, old_rows_are_whole };
+        let shape = Shape {
+            setting,
+            record,
+            layout,
+            context,
+            table,
+            feed,
+            decoders,
+            later_columns,
+            identity,
+            old_rows_are_whole,
+        };
         Ok(Target { shape, writer, commit: (Lsn(0), 0), scratch })
     }
 }
 
 impl Shape<'_> {
-    pub fn decode<'r>(&'r self, tuple: Tuple<'r>, scratch: &'r mut [Vec<u8>], findings: &mut Findings) -> Result<SentRow<'r>> {
+    pub fn decode<'r>(
+        &'r self,
+        tuple: Tuple<'r>,
+        scratch: &'r mut [Vec<u8>],
+        findings: &mut Findings,
+    ) -> Result<SentRow<'r>> {
         if tuple.width() != self.decoders.len() {
-            bail!(PROTOCOL_VIOLATION, "a change has {} columns, but its relation has {}", tuple.width(), self.decoders.len());
+            bail!(
+                PROTOCOL_VIOLATION,
+                "a change has {} columns, but its relation has {}",
+                tuple.width(),
+                self.decoders.len()
+            );
         }
         let mut row = Vec::with_capacity(self.feed.len());
         for ((field, decoder), scratch) in tuple.fields().zip(&self.decoders).zip(scratch) {
@@ -108,7 +139,9 @@ impl Shape<'_> {
                 Field::Unchanged => Ok(None),
                 Field::Null => Ok(Some(Datum::Null)),
                 Field::Text(bytes) => decoder.text(bytes, &self.context, scratch).map(Some),
-                Field::Binary(bytes) if decoder.reads_binary() => decoder.binary(bytes, &self.context, scratch).map(Some),
+                Field::Binary(bytes) if decoder.reads_binary() => {
+                    decoder.binary(bytes, &self.context, scratch).map(Some)
+                }
                 Field::Binary(_) => {
                     findings.remedy = Some(Remedy::UseText);
                     bail!(FEATURE_NOT_SUPPORTED, "a value was sent in a binary form that is not supported");
@@ -124,7 +157,9 @@ impl Shape<'_> {
     fn unreadable(&self, error: pgsub_types::Error, position: usize, findings: &mut Findings) -> pgsub_types::Error {
         let column = self.table.column(self.feed[position]);
         // Such as an enum label that has been renamed since. The publisher's present rows do not have it.
-        if self.record.mirror.is_some() && column.is_some_and(|column| pgsub_types::Type::builtin(column.ty.oid()).is_none()) {
+        if self.record.mirror.is_some()
+            && column.is_some_and(|column| pgsub_types::Type::builtin(column.ty.oid()).is_none())
+        {
             findings.copy_again(self.record, "a change holds a value that its type no longer has");
         }
         error.with_context(format!("column \"{}\"", column.map_or("", |column| &column.name)))
@@ -134,16 +169,20 @@ impl Shape<'_> {
     /// changes that made them are still to come. `None` if the publisher no longer has the row.
     pub fn fetch_unsent(&self, row: &SentRow<'_>) -> Result<Option<Vec<Value>>> {
         let sent = self.layout.columns.iter().zip(&self.decoders);
-        let columns: Vec<_> = sent.filter_map(|(column, decoder)| Some((quote_identifier(&column.name), decoder.as_ref()?))).collect();
+        let columns: Vec<_> =
+            sent.filter_map(|(column, decoder)| Some((quote_identifier(&column.name), decoder.as_ref()?))).collect();
         let mut conditions = Vec::new();
         for &position in &self.identity {
-            let Some((datum, column)) = row[position].and_then(Datum::non_null).zip(self.table.column(self.feed[position])) else {
+            let Some((datum, column)) =
+                row[position].and_then(Datum::non_null).zip(self.table.column(self.feed[position]))
+            else {
                 return Ok(None);
             };
             let text = io::to_text(&column.ty, datum, &self.context)?;
             conditions.push(format!("{} = {}", columns[position].0, quote_literal(&text)));
         }
-        let unsent = columns.iter().zip(row).map(|((name, _), datum)| if datum.is_none() { name.as_str() } else { "NULL" });
+        let unsent =
+            columns.iter().zip(row).map(|((name, _), datum)| if datum.is_none() { name.as_str() } else { "NULL" });
         let query = format!(
             "SELECT {} FROM {} {} WHERE {}",
             unsent.collect::<Vec<_>>().join(", "),
@@ -159,7 +198,9 @@ impl Shape<'_> {
         let [found] = &found[..] else { return Ok(None) };
         let value = |(position, datum): (usize, &Option<Datum<'_>>)| match (datum, found.get(position)) {
             (Some(datum), _) => Ok(datum.to_value()),
-            (None, Some(text)) => Ok(columns[position].1.text(text.as_bytes(), &self.context, &mut Vec::new())?.to_value()),
+            (None, Some(text)) => {
+                Ok(columns[position].1.text(text.as_bytes(), &self.context, &mut Vec::new())?.to_value())
+            }
             (None, None) => Ok(Value::Null),
         };
         row.iter().enumerate().map(value).collect::<Result<_>>().map(Some)

@@ -60,7 +60,11 @@ impl Copier<'_> {
         let job = |record| {
             let record: &TableRecord = record;
             let leaves = || record.source.files.keys().filter_map(|leaf| sizes.get(leaf));
-            let progress = self.monitor.start_copy(record.local, self.transaction.worker().pid(), leaves().map(|size| size.rows).sum());
+            let progress = self.monitor.start_copy(
+                record.local,
+                self.transaction.worker().pid(),
+                leaves().map(|size| size.rows).sum(),
+            );
             Job { record, progress, pages: leaves().map(|size| size.pages).max().unwrap_or(0), state: Mutex::default() }
         };
         let mut jobs: Vec<_> = tables.iter().map(job).collect();
@@ -154,7 +158,8 @@ struct Size {
 }
 
 fn sizes(connection: &mut Connection, tables: &[TableRecord]) -> Result<BTreeMap<RemoteOid, Size>> {
-    let leaves: Vec<_> = tables.iter().flat_map(|table| table.source.files.keys()).map(|oid| oid.0.to_string()).collect();
+    let leaves: Vec<_> =
+        tables.iter().flat_map(|table| table.source.files.keys()).map(|oid| oid.0.to_string()).collect();
     let rows = connection.query(&format!(
         "SELECT oid, coalesce(pg_relation_size(oid), 0) / current_setting('block_size')::int,
             CASE WHEN reltuples > 0 THEN reltuples::int8 ELSE pg_stat_get_live_tuples(oid) END

@@ -34,7 +34,8 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(copier: &Copier<'_>, record: &TableRecord) -> Result<Plan> {
         let (source, context) = (&record.source, copier.transaction.context()?);
-        let table = context.catalog().relation(record.local).ok_or_else(|| mapping::no_such_table(&source.display_name()))?;
+        let table =
+            context.catalog().relation(record.local).ok_or_else(|| mapping::no_such_table(&source.display_name()))?;
         let names: Vec<_> = source.sent_columns().map(|column| column.name.as_str()).collect();
         let mapped = match mapping::by_number(table, record, names.iter().copied())? {
             Some(mapped) => mapped,
@@ -42,10 +43,15 @@ impl Plan {
         };
         let (mut columns, mut decoders, mut select_list) = (Vec::new(), Vec::new(), Vec::new());
         for (sent, local) in source.sent_columns().zip(mapped).filter_map(|(sent, local)| Some((sent, local?))) {
-            let decoder = Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| copier.definition.binary));
+            let decoder =
+                Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| copier.definition.binary));
             let name = quote_identifier(&sent.name);
             // Binary COPY has no fallback. `concat` calls the output function, which a cast to text may not.
-            select_list.push(if decoder.reads_binary() { name } else { format!("CASE num_nulls({name}) WHEN 0 THEN concat({name}) END") });
+            select_list.push(if decoder.reads_binary() {
+                name
+            } else {
+                format!("CASE num_nulls({name}) WHEN 0 THEN concat({name}) END")
+            });
             columns.push(local.id);
             decoders.push(decoder);
         }
@@ -54,7 +60,14 @@ impl Plan {
         Ok(Plan { context, feed, source: source.clone(), decoders, select_list: select_list.join(", ") })
     }
 
-    pub fn copy(&self, connection: &mut Connection, begin: &str, piece: Piece, into: &mut BulkStream, progress: &CopyProgress) -> Result<()> {
+    pub fn copy(
+        &self,
+        connection: &mut Connection,
+        begin: &str,
+        piece: Piece,
+        into: &mut BulkStream,
+        progress: &CopyProgress,
+    ) -> Result<()> {
         let mut columns: Vec<_> = self.decoders.iter().map(|_| VectorBuilder::with_capacity(BATCH_ROWS)).collect();
         let mut flush = |columns: &mut [VectorBuilder], rows: usize| {
             progress.add_rows(rows as u64);
@@ -68,7 +81,9 @@ impl Plan {
             }
             match row.u16()? {
                 TRAILER => return row.finish(),
-                width if usize::from(width) != columns.len() => bail!(PROTOCOL_VIOLATION, "a copied row has {width} columns"),
+                width if usize::from(width) != columns.len() => {
+                    bail!(PROTOCOL_VIOLATION, "a copied row has {width} columns")
+                }
                 _ => {}
             }
             for (decoder, column) in self.decoders.iter().zip(&mut columns) {
@@ -112,8 +127,11 @@ impl Plan {
     fn check_unchanged(&self, connection: &mut Connection) -> Result<()> {
         let (source, oid) = (&self.source, self.source.oid.0);
         let table = format!("{}, {}", quote_literal(&source.schema), quote_literal(&source.name));
-        let mut checks = vec![format!("{}::regclass = {oid}::oid", quote_literal(&qualified(&source.schema, &source.name)))];
-        checks.extend(source.files.iter().map(|(leaf, file)| format!("pg_relation_filenode({}::oid) = {file}::oid", leaf.0)));
+        let mut checks =
+            vec![format!("{}::regclass = {oid}::oid", quote_literal(&qualified(&source.schema, &source.name)))];
+        checks.extend(
+            source.files.iter().map(|(leaf, file)| format!("pg_relation_filenode({}::oid) = {file}::oid", leaf.0)),
+        );
         checks.extend(source.sent_columns().map(|column| {
             let address = format!("pg_identify_object_as_address('pg_class'::regclass, {oid}::oid, {})", column.number);
             format!("({address}).object_names = ARRAY[{table}, {}]", quote_literal(&column.name))
@@ -124,7 +142,11 @@ impl Plan {
             checks.push(format!("ARRAY({now}) = '{{{}}}'", leaves.join(",")));
         }
         if !connection.query_one(&format!("SELECT {}; COMMIT", checks.join(" AND ")))?.flag(0) {
-            bail!(SERIALIZATION_FAILURE, "table \"{}\" was altered on the publisher while it was being copied", source.display_name());
+            bail!(
+                SERIALIZATION_FAILURE,
+                "table \"{}\" was altered on the publisher while it was being copied",
+                source.display_name()
+            );
         }
         Ok(())
     }

@@ -65,13 +65,24 @@ impl Round {
         snapshot: Option<Snapshot>,
     ) -> Result<Round> {
         let (definition, interrupt) = (Definition::of(subscription)?, Interrupt::default());
-        let worker = Worker::new(engine, subscription.database, "logical replication tablesync worker", interrupt.clone())?;
-        let pending = |record: &TableRecord| (record.local, Pending { record: record.clone(), changes: Spool::default(), copied: None });
+        let worker =
+            Worker::new(engine, subscription.database, "logical replication tablesync worker", interrupt.clone())?;
+        let pending = |record: &TableRecord| {
+            (record.local, Pending { record: record.clone(), changes: Spool::default(), copied: None })
+        };
         let pending = tables.iter().map(pending).collect();
         // Holds at most one result for each table.
         let (sender, results) = crossbeam_channel::unbounded();
         let (subscription, monitor) = (subscription.clone(), monitor.clone());
-        let task = Task { worker, subscription, definition: definition.clone(), monitor, tables, fingerprint, results: sender };
+        let task = Task {
+            worker,
+            subscription,
+            definition: definition.clone(),
+            monitor,
+            tables,
+            fingerprint,
+            results: sender,
+        };
         let thread = crate::thread("copy").spawn(move || {
             if let Err(error) = task.run(snapshot) {
                 task.tables.iter().for_each(|table| _ = task.results.send((table.local, Err(error.clone()))));
@@ -126,8 +137,11 @@ impl Task {
         }
         let (transaction, position) = (self.worker.begin(), snapshot.position);
         let Task { subscription, definition, monitor, results, .. } = self;
-        Copier { transaction: &transaction, subscription, definition, publisher: &publisher, monitor }
-            .copy(&mut snapshot, &tables, &|table, rows| _ = results.send((table, rows.map(|rows| Copied { rows, position }))))
+        Copier { transaction: &transaction, subscription, definition, publisher: &publisher, monitor }.copy(
+            &mut snapshot,
+            &tables,
+            &|table, rows| _ = results.send((table, rows.map(|rows| Copied { rows, position }))),
+        )
     }
 }
 
@@ -135,6 +149,10 @@ impl Task {
 fn as_of(remote: &RemoteCatalog, expected: &Source) -> Result<Source> {
     let found = remote.tables.get(&expected.oid).map(|table| remote.source(table)).transpose()?;
     found.filter(|found| *expected == Source { files: expected.files.clone(), ..found.clone() }).ok_or_else(|| {
-        error!(SERIALIZATION_FAILURE, "table \"{}\" was altered on the publisher before it could be copied", expected.display_name())
+        error!(
+            SERIALIZATION_FAILURE,
+            "table \"{}\" was altered on the publisher before it could be copied",
+            expected.display_name()
+        )
     })
 }

@@ -30,15 +30,23 @@ pub fn reason_to_copy(old: &Source, new: &Source, table: &Table, remote: &Remote
             _ if old.sent_columns().any(|other| other.name == column.name && other.number != column.number) => {
                 return Some("a column has taken the name of another");
             }
-            None if is_rewritten || !described.generated.is_empty() => return Some("a new column has values that were not sent"),
-            None if missing_values(table, &column.name, remote).len() > 1 => return Some("its partitions disagree on a new column"),
+            None if is_rewritten || !described.generated.is_empty() => {
+                return Some("a new column has values that were not sent");
+            }
+            None if missing_values(table, &column.name, remote).len() > 1 => {
+                return Some("its partitions disagree on a new column");
+            }
             None => {}
             Some(before) if column.sent && !before.sent => return Some("more of its columns are published"),
             Some(before) if before.shape != column.shape => return Some("a composite type that it uses has changed"),
             // `TYPE ... USING` to the same type leaves no other trace.
-            Some(before) if is_rewritten && before.version != column.version => return Some("a column has been rewritten"),
+            Some(before) if is_rewritten && before.version != column.version => {
+                return Some("a column has been rewritten");
+            }
             Some(before) if !holds_same_values(before, column) => return Some("a column's type has changed"),
-            Some(before) if described.generated == "v" && before.version != column.version => return Some("a generated column has changed"),
+            Some(before) if described.generated == "v" && before.version != column.version => {
+                return Some("a generated column has changed");
+            }
             Some(_) => {}
         }
     }
@@ -50,7 +58,8 @@ pub fn reason_to_copy(old: &Source, new: &Source, table: &Table, remote: &Remote
 
 /// A filter's text changes with the names of its columns, though the publication has not been touched.
 fn is_only_renamed(old: &Source, new: &Source) -> bool {
-    old.published.as_ref().map(|published| &published.memberships) == new.published.as_ref().map(|published| &published.memberships)
+    old.published.as_ref().map(|published| &published.memberships)
+        == new.published.as_ref().map(|published| &published.memberships)
 }
 
 fn may_have_missed_changes(was: &Published, now: &Published) -> bool {
@@ -69,11 +78,15 @@ fn holds_same_values(old: &SourceColumn, new: &SourceColumn) -> bool {
         (oid::VARCHAR | oid::TEXT, oid::VARCHAR | oid::TEXT) => {
             new.typmod == NO_TYPMOD || old.typmod != NO_TYPMOD && old.typmod <= new.typmod
         }
-        (oid::NUMERIC, oid::NUMERIC) => match (typmod::precision_and_scale(old.typmod), typmod::precision_and_scale(new.typmod)) {
-            (_, None) => true,
-            (Some((digits, scale)), Some((more_digits, same_scale))) => digits <= more_digits && scale == same_scale,
-            (None, Some(_)) => false,
-        },
+        (oid::NUMERIC, oid::NUMERIC) => {
+            match (typmod::precision_and_scale(old.typmod), typmod::precision_and_scale(new.typmod)) {
+                (_, None) => true,
+                (Some((digits, scale)), Some((more_digits, same_scale))) => {
+                    digits <= more_digits && scale == same_scale
+                }
+                (None, Some(_)) => false,
+            }
+        }
         _ => false,
     }
 }

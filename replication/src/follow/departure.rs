@@ -22,12 +22,16 @@ impl Follower<'_> {
     pub(super) fn set_aside(&self, departed: &[TableRecord], selection: &Selection<'_>) -> Result<Names> {
         let catalog = self.transaction.catalog();
         let index_names = selection.mirrored.iter().flat_map(|table| &table.remote.indexes).map(|index| &index.name);
-        let needed: BTreeSet<_> = selection.mirrored.iter().map(|table| &table.remote.name).chain(index_names).collect();
+        let needed: BTreeSet<_> =
+            selection.mirrored.iter().map(|table| &table.remote.name).chain(index_names).collect();
         let leaving: BTreeSet<_> = departed.iter().map(|record| record.local).collect();
-        let stays = |parent: &Oid| leaving.contains(parent) || catalog.relation(*parent).is_some_and(|parent| parent.mirrored_by.is_none());
+        let stays = |parent: &Oid| {
+            leaving.contains(parent) || catalog.relation(*parent).is_some_and(|parent| parent.mirrored_by.is_none())
+        };
         let mut names = Names::new();
         for (record, table) in departed.iter().filter_map(|record| Some((record, catalog.relation(record.local)?))) {
-            let its_names = || table.indexes.iter().map(|index| (index.oid, &index.name)).chain([(table.oid, &table.name)]);
+            let its_names =
+                || table.indexes.iter().map(|index| (index.oid, &index.name)).chain([(table.oid, &table.name)]);
             if its_names().any(|(_, name)| needed.contains(name)) {
                 names.extend(its_names().map(|(oid, name)| (oid, name.clone())));
                 alter(self.transaction, table.oid, |table| give_up_names(table, record))?;
@@ -42,7 +46,8 @@ impl Follower<'_> {
     pub(super) fn see_off(&self, departed: Vec<TableRecord>, mut names: Names) -> Result<()> {
         let (transaction, records) = (self.transaction, self.records());
         let is_gone = |record: &TableRecord| {
-            let never_had_own_rows = record.state == TableState::Copying || record.source.published.is_none() && !record.source.partitioned;
+            let never_had_own_rows =
+                record.state == TableState::Copying || record.source.published.is_none() && !record.source.partitioned;
             never_had_own_rows || self.remote.existing.binary_search(&record.source.oid).is_err()
         };
         let (mut gone, unpublished): (Vec<_>, Vec<_>) = departed.into_iter().partition(is_gone);
@@ -51,7 +56,9 @@ impl Follower<'_> {
             make_readable(transaction, self.subscription.oid, record.local)?;
             let is_mirrored = |oid| record.mirror.as_ref().is_some_and(|mirror| mirror.parts.contains(&oid));
             alter(transaction, record.local, |table| {
-                table.constraints.retain(|one| !(is_mirrored(one.oid) && matches!(one.kind, pgsub_catalog::ConstraintKind::ForeignKey(_))));
+                table.constraints.retain(|one| {
+                    !(is_mirrored(one.oid) && matches!(one.kind, pgsub_catalog::ConstraintKind::ForeignKey(_)))
+                });
                 table.mirrored_by = None;
             })?;
         }
@@ -69,7 +76,11 @@ impl Follower<'_> {
                 alter(transaction, record.local, |table| {
                     let (database, schema) = (table.database, table.schema);
                     let is_taken = |name: &str| catalog.class_named(database, schema, name).is_some();
-                    let slots = table.indexes.iter_mut().map(|index| (index.oid, &mut index.name)).chain([(table.oid, &mut table.name)]);
+                    let slots = table
+                        .indexes
+                        .iter_mut()
+                        .map(|index| (index.oid, &mut index.name))
+                        .chain([(table.oid, &mut table.name)]);
                     for (oid, name) in slots.filter(|(_, name)| name.starts_with("pgsub ")) {
                         *name = free_name(&names.remove(&oid).unwrap_or_default(), is_taken);
                     }
@@ -77,7 +88,10 @@ impl Follower<'_> {
             }
         }
         // Changes from before it left may still be on their way.
-        for record in unpublished.into_iter().filter(|record| record.state == TableState::Stale || record.state == TableState::Ready && !self.is_ahead()) {
+        for record in unpublished
+            .into_iter()
+            .filter(|record| record.state == TableState::Stale || record.state == TableState::Ready && !self.is_ahead())
+        {
             records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
         }
         Ok(())
@@ -91,11 +105,16 @@ impl Follower<'_> {
             catalog.relation(other.oid()).is_some_and(|other| other.sequence.is_some()) && !is_used_elsewhere
         };
         let (dependents, context) = (catalog.dependents(oid), transaction.context()?);
-        if !dependents.iter().all(is_own_sequence) || !holds_only_replicated_rows(&context, self.subscription.oid, oid)? {
+        if !dependents.iter().all(is_own_sequence) || !holds_only_replicated_rows(&context, self.subscription.oid, oid)?
+        {
             return Ok(false);
         }
         writer::truncate(&context, table)?;
-        dependents.iter().map(|sequence| sequence.oid()).chain([oid]).try_for_each(|oid| transaction.edit_catalog(Edit::Delete(oid)))?;
+        dependents
+            .iter()
+            .map(|sequence| sequence.oid())
+            .chain([oid])
+            .try_for_each(|oid| transaction.edit_catalog(Edit::Delete(oid)))?;
         Ok(true)
     }
 }
@@ -112,9 +131,15 @@ pub fn release_all(transaction: &Transaction, subscription: Oid) -> Result<()> {
     let (ours, awaited) = (Some(subscription), Some(Unreadable::FirstCopy(subscription)));
     for object in transaction.catalog().objects() {
         let released = match object {
-            Object::Schema(one) if one.mirrored_by == ours => Edit::put(Schema { mirrored_by: None, ..Schema::clone(one) }),
-            Object::Type(one) if one.mirrored_by == ours => Edit::put(UserType { mirrored_by: None, ..UserType::clone(one) }),
-            Object::Collation(one) if one.mirrored_by == ours => Edit::put(Collation { mirrored_by: None, ..Collation::clone(one) }),
+            Object::Schema(one) if one.mirrored_by == ours => {
+                Edit::put(Schema { mirrored_by: None, ..Schema::clone(one) })
+            }
+            Object::Type(one) if one.mirrored_by == ours => {
+                Edit::put(UserType { mirrored_by: None, ..UserType::clone(one) })
+            }
+            Object::Collation(one) if one.mirrored_by == ours => {
+                Edit::put(Collation { mirrored_by: None, ..Collation::clone(one) })
+            }
             Object::Relation(one) if one.mirrored_by == ours || one.unreadable == awaited => {
                 alter(transaction, one.oid, |relation| {
                     relation.mirrored_by.take_if(|by| *by == subscription);

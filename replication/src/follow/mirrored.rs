@@ -22,7 +22,8 @@ impl Follower<'_> {
         let (transaction, records) = (self.transaction, self.records());
         let (stored, objects) = (records.tables(&latest(transaction))?, records.objects(&latest(transaction))?);
         let mut tables = self.mirrors(selection, &stored, before);
-        let mut stale: BTreeSet<_> = stored.iter().filter(|record| record.state == TableState::Stale).map(|record| record.local).collect();
+        let mut stale: BTreeSet<_> =
+            stored.iter().filter(|record| record.state == TableState::Stale).map(|record| record.local).collect();
         for wanted in &selection.mirrored {
             if let Some(record) = tables.get_mut(&wanted.source.oid) {
                 stale.remove(&record.local);
@@ -38,18 +39,31 @@ impl Follower<'_> {
         }
 
         let wanted: BTreeSet<_> = selection.mirrored.iter().map(|wanted| wanted.source.oid).collect();
-        let departed: Vec<_> = tables.extract_if(.., |oid, _| !wanted.contains(oid)).map(|(_, record)| record).collect();
+        let departed: Vec<_> =
+            tables.extract_if(.., |oid, _| !wanted.contains(oid)).map(|(_, record)| record).collect();
         let is_changed = |table: &Wanted<'_>, record: &TableRecord| {
-            record.mirror.as_ref().and_then(|mirror| mirror.digest) != Some(digest(table, &wanted)) || stale.contains(&record.local)
+            record.mirror.as_ref().and_then(|mirror| mirror.digest) != Some(digest(table, &wanted))
+                || stale.contains(&record.local)
         };
-        let changed: Vec<_> = selection.mirrored.iter().filter(|table| tables.get(&table.source.oid).is_none_or(|record| is_changed(table, record))).collect();
+        let changed: Vec<_> = selection
+            .mirrored
+            .iter()
+            .filter(|table| tables.get(&table.source.oid).is_none_or(|record| is_changed(table, record)))
+            .collect();
         // Tables and indexes may have swapped names, or taken those of departed ones.
         let set_aside = self.set_aside(&departed, selection)?;
         for record in changed.iter().filter_map(|table| tables.get(&table.source.oid)) {
             alter(transaction, record.local, |table| give_up_names(table, record))?;
         }
 
-        let objects = Objects { gaps: objects.gaps.into_iter().filter(|(object, _)| ["index", "collation"].iter().any(|kind| object.starts_with(kind))).collect(), ..objects };
+        let objects = Objects {
+            gaps: objects
+                .gaps
+                .into_iter()
+                .filter(|(object, _)| ["index", "collation"].iter().any(|kind| object.starts_with(kind)))
+                .collect(),
+            ..objects
+        };
         let mut mirrorer = Mirrorer { transaction, subscription: self.subscription, remote: self.remote, objects };
         let changed: BTreeSet<_> = changed.iter().map(|table| table.source.oid).collect();
         let mut first_copies = Vec::new();
@@ -61,7 +75,10 @@ impl Follower<'_> {
                 tables.insert(oid, record);
             } else {
                 // Its types may have changed, though it has not.
-                table.source.sent_columns().try_for_each(|column| mirrorer.column_type(column.type_oid, column.typmod).map(drop))?;
+                table
+                    .source
+                    .sent_columns()
+                    .try_for_each(|column| mirrorer.column_type(column.type_oid, column.typmod).map(drop))?;
             }
             tables.entry(oid).and_modify(|record| self.note_source(record, table));
         }
@@ -70,7 +87,10 @@ impl Follower<'_> {
         self.see_off(departed, set_aside)?;
 
         if !selection.mirrored.is_empty() {
-            self.remote.code.iter().for_each(|object| mirrorer.note_gap(object.clone(), "the publisher's code is not mirrored"));
+            self.remote
+                .code
+                .iter()
+                .for_each(|object| mirrorer.note_gap(object.clone(), "the publisher's code is not mirrored"));
         }
         records.put_objects(transaction, &mirrorer.objects)?;
         let stored: BTreeMap<_, _> = stored.iter().map(|record| (record.local, record)).collect();
@@ -82,15 +102,26 @@ impl Follower<'_> {
 
     /// The mirrored tables, with those of the user's that `follow_schema = all` takes over.
     fn mirrors(&self, selection: &Selection<'_>, stored: &[TableRecord], before: &[TableRecord]) -> ByRemote {
-        let mut tables: ByRemote = stored.iter().filter(|record| record.mirror.is_some()).map(|record| (record.source.oid, record.clone())).collect();
+        let mut tables: ByRemote = stored
+            .iter()
+            .filter(|record| record.mirror.is_some())
+            .map(|record| (record.source.oid, record.clone()))
+            .collect();
         let (catalog, database) = (self.transaction.catalog(), self.subscription.database);
-        for Wanted { source, .. } in selection.mirrored.iter().filter(|_| self.definition.follow_schema == FollowSchema::All) {
-            let namesake = catalog.schema_named(database, &source.schema).and_then(|schema| catalog.relation_named(database, schema.oid, &source.name));
+        for Wanted { source, .. } in
+            selection.mirrored.iter().filter(|_| self.definition.follow_schema == FollowSchema::All)
+        {
+            let namesake = catalog
+                .schema_named(database, &source.schema)
+                .and_then(|schema| catalog.relation_named(database, schema.oid, &source.name));
             if let Some(local) = namesake.filter(|local| local.mirrored_by.is_none()) {
                 let state = if self.copies_new_tables() { TableState::Copying } else { TableState::Ready };
-                let new = TableRecord { local: local.oid, state, copied_at: None, source: source.clone(), mirror: None };
+                let new =
+                    TableRecord { local: local.oid, state, copied_at: None, source: source.clone(), mirror: None };
                 let known = before.iter().find(|record| record.local == local.oid).cloned();
-                tables.entry(source.oid).or_insert(TableRecord { mirror: Some(Mirror::default()), ..known.unwrap_or(new) });
+                tables
+                    .entry(source.oid)
+                    .or_insert(TableRecord { mirror: Some(Mirror::default()), ..known.unwrap_or(new) });
             }
         }
         tables
@@ -98,8 +129,8 @@ impl Follower<'_> {
 
     fn next_state(&self, record: &TableRecord, wanted: &Wanted<'_>, objects: &Objects) -> Result<TableState> {
         if wanted.source.published.is_none() {
- return Ok(TableState::Unpublished);
-}
+            return Ok(TableState::Unpublished);
+        }
         let reason = match record.state {
             TableState::Copying | TableState::Stale => return Ok(record.state),
             TableState::Unpublished => Some("it has been published again"),
@@ -113,7 +144,10 @@ impl Follower<'_> {
             may_copy_again(self.subscription, &wanted.source, reason)?;
         }
         if matches!(self.occasion, Occasion::Recopy(_)) {
-            tracing::info!("subscription \"{}\" copies table \"{table}\" again, because {reason}", self.subscription.name);
+            tracing::info!(
+                "subscription \"{}\" copies table \"{table}\" again, because {reason}",
+                self.subscription.name
+            );
         }
         Ok(TableState::Stale)
     }
@@ -123,7 +157,8 @@ impl Follower<'_> {
         let catalog = self.transaction.catalog();
         let Some((local, mirror)) = catalog.relation(record.local).zip(record.mirror.as_ref()) else { return false };
         wanted.remote.columns.iter().filter(|column| record.source.column(column.number).is_none()).any(|column| {
-            let users = local.column_named(&column.name).filter(|local| !mirror.columns.values().any(|id| *id == local.id));
+            let users =
+                local.column_named(&column.name).filter(|local| !mirror.columns.values().any(|id| *id == local.id));
             users.is_some_and(|users| column.missing.is_some() || users.default.is_some() || !users.missing.is_null())
         })
     }
@@ -134,12 +169,23 @@ impl Follower<'_> {
         let within = |oid| std::iter::successors(types.get(oid), |ty| types.get(&ty.element.or(ty.base)?));
         wanted.source.columns.iter().flat_map(|column| within(&column.type_oid)).any(|ty| {
             let local = objects.local.get(&ty.oid).and_then(|&oid| catalog.user_type(oid)?.as_enum());
-            let ours = local.iter().flat_map(|local| &local.labels).filter(|label| ty.labels.iter().any(|(oid, _)| objects.local.get(oid) == Some(&label.oid)));
-            ours.into_iter().any(|label| ty.labels.iter().any(|(oid, name)| *name == label.name && objects.local.get(oid) != Some(&label.oid)))
+            let ours = local
+                .iter()
+                .flat_map(|local| &local.labels)
+                .filter(|label| ty.labels.iter().any(|(oid, _)| objects.local.get(oid) == Some(&label.oid)));
+            ours.into_iter().any(|label| {
+                ty.labels.iter().any(|(oid, name)| *name == label.name && objects.local.get(oid) != Some(&label.oid))
+            })
         })
     }
 
-    fn mirror_table(&self, mirrorer: &mut Mirrorer<'_>, wanted: &Wanted<'_>, tables: &ByRemote, digest: u64) -> Result<TableRecord> {
+    fn mirror_table(
+        &self,
+        mirrorer: &mut Mirrorer<'_>,
+        wanted: &Wanted<'_>,
+        tables: &ByRemote,
+        digest: u64,
+    ) -> Result<TableRecord> {
         let old = tables.get(&wanted.source.oid);
         old.map_or(Ok(()), |old| self.transaction.lock_table(old.local, LockMode::Exclusive))?;
         let catalog = self.transaction.catalog();
@@ -153,14 +199,19 @@ impl Follower<'_> {
         );
         let mut feeders = self.remote.ancestry(wanted.remote).filter_map(|table| tables.get(&table.oid));
         let pace = match () {
-            _ if old.is_none() || feeders.any(|feeder| matches!(feeder.state, TableState::Copying | TableState::Stale)) => Pace::Emptied,
+            _ if old.is_none()
+                || feeders.any(|feeder| matches!(feeder.state, TableState::Copying | TableState::Stale)) =>
+            {
+                Pace::Emptied
+            }
             _ if self.is_ahead() => Pace::Behind,
             _ => Pace::Level,
         };
         let can_descend_from = |parent: &&TableRecord| {
             let is_sent = |name: &str| wanted.source.sent_columns().any(|column| column.name == name);
             let is_partitioned = catalog.relation(parent.local).is_some_and(|parent| parent.partition_key.is_some());
-            is_partitioned == wanted.remote.bound.is_some() && parent.source.sent_columns().all(|column| is_sent(&column.name))
+            is_partitioned == wanted.remote.bound.is_some()
+                && parent.source.sent_columns().all(|column| is_sent(&column.name))
         };
         let parents = wanted.remote.parents.iter().filter_map(|parent| tables.get(parent)).filter(can_descend_from);
         let plan = Plan {
@@ -182,7 +233,8 @@ impl Follower<'_> {
     fn note_source(&self, record: &mut TableRecord, wanted: &Wanted<'_>) {
         let old = std::mem::replace(&mut record.source, wanted.source.clone());
         let Some(mirror) = &mut record.mirror else { return };
-        let is_current = |number, name: &str| wanted.source.column(number).is_some_and(|now| now.sent && now.name == name);
+        let is_current =
+            |number, name: &str| wanted.source.column(number).is_some_and(|now| now.sent && now.name == name);
         let former = old.sent_columns().filter(|column| !is_current(column.number, &column.name));
         mirror.former_names.extend(former.map(|column| (column.number, column.name.clone())));
         if !self.is_ahead() || record.state != TableState::Ready {
@@ -195,7 +247,11 @@ impl Follower<'_> {
 pub(super) fn give_up_names(table: &mut Relation, record: &TableRecord) {
     table.name = format!("pgsub {}", table.oid);
     let is_mirrored = |oid| record.mirror.as_ref().is_some_and(|mirror| mirror.parts.contains(&oid));
-    table.indexes.iter_mut().filter(|index| is_mirrored(index.oid)).for_each(|index| index.name = format!("pgsub {}", index.oid));
+    table
+        .indexes
+        .iter_mut()
+        .filter(|index| is_mirrored(index.oid))
+        .for_each(|index| index.name = format!("pgsub {}", index.oid));
 }
 
 /// Another release may hash differently, which only makes it look over each table once.

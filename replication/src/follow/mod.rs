@@ -90,7 +90,9 @@ impl Follower<'_> {
     /// may have to be put right before the copy can finish.
     fn await_first_copy(&self, table: Oid) -> Result<()> {
         let (catalog, view) = (self.transaction.catalog(), latest(self.transaction));
-        let is_empty = |table: &Relation| table.tree.is_none_or(|tree| view.estimate(TreeId(tree.into()), &KeyRange::all()).rows == 0);
+        let is_empty = |table: &Relation| {
+            table.tree.is_none_or(|tree| view.estimate(TreeId(tree.into()), &KeyRange::all()).rows == 0)
+        };
         if fed_tables(&catalog, table).iter().all(|table| is_empty(table)) {
             set_unreadable(self.transaction, table, None, Some(Unreadable::FirstCopy(self.subscription.oid)))?;
         }
@@ -122,7 +124,12 @@ pub fn make_readable(transaction: &Transaction, subscription: Oid, table: Oid) -
     set_unreadable(transaction, table, Some(Unreadable::FirstCopy(subscription)), None)
 }
 
-fn set_unreadable(transaction: &Transaction, table: Oid, from: Option<Unreadable>, to: Option<Unreadable>) -> Result<()> {
+fn set_unreadable(
+    transaction: &Transaction,
+    table: Oid,
+    from: Option<Unreadable>,
+    to: Option<Unreadable>,
+) -> Result<()> {
     for member in fed_tables(&transaction.catalog(), table).into_iter().filter(|member| member.unreadable == from) {
         alter(transaction, member.oid, |member| member.unreadable = to)?;
     }

@@ -37,7 +37,9 @@ impl<'a> Follower<'a> {
         // A mirrored table gives up its name when the publisher's does.
         let users_namesake = |table: &Table| {
             let schema = catalog.schema_named(self.subscription.database, &table.schema)?;
-            catalog.relation_named(self.subscription.database, schema.oid, &table.name).filter(|local| !mirror_oids.contains(&local.oid))
+            catalog
+                .relation_named(self.subscription.database, schema.oid, &table.name)
+                .filter(|local| !mirror_oids.contains(&local.oid))
         };
         let can_mirror = |table: &Table| mirror_of(table).is_some() || users_namesake(table).is_none();
 
@@ -45,18 +47,26 @@ impl<'a> Follower<'a> {
         for table in remote.published.keys().filter_map(|oid| remote.tables.get(oid)) {
             let source = remote.source(table)?;
             let had_table = || {
-                let is_same = |old: &Source| old.oid == table.oid || (&old.schema, &old.name) == (&table.schema, &table.name);
-                let is_users = |record: &TableRecord| record.mirror.is_none() || catalog.relation(record.local).is_none();
+                let is_same =
+                    |old: &Source| old.oid == table.oid || (&old.schema, &old.name) == (&table.schema, &table.name);
+                let is_users =
+                    |record: &TableRecord| record.mirror.is_none() || catalog.relation(record.local).is_none();
                 records.iter().any(|record| is_same(&record.source) && is_users(record))
             };
             match (mirror_of(table), users_namesake(table)) {
                 (None, Some(local)) if !local.is_table() => {
                     if is_refresh {
-                        let message = format!("cannot use relation \"{}\" as logical replication target", table.display_name());
-                        return Err(error!(WRONG_OBJECT_TYPE, "{message}").with_detail(format!("It is a {}.", local.kind.noun())));
+                        let message =
+                            format!("cannot use relation \"{}\" as logical replication target", table.display_name());
+                        return Err(error!(WRONG_OBJECT_TYPE, "{message}")
+                            .with_detail(format!("It is a {}.", local.kind.noun())));
                     }
                 }
-                (None, Some(local)) if follow != FollowSchema::All || local.kind == RelationKind::Partitioned || local.mirrored_by.is_some() => {
+                (None, Some(local))
+                    if follow != FollowSchema::All
+                        || local.kind == RelationKind::Partitioned
+                        || local.mirrored_by.is_some() =>
+                {
                     if is_refresh || recorded.contains(&local.oid) || had_table() {
                         selection.users.insert(local.oid, source);
                     }
@@ -71,15 +81,32 @@ impl<'a> Follower<'a> {
         }
 
         // A partitioned table is mirrored as one if all its columns and partitions are.
-        let is_complete = |source: &Source, table: &Table| table.columns.iter().zip(&source.columns).all(|(column, its)| its.sent == column.generated.is_empty());
+        let is_complete = |source: &Source, table: &Table| {
+            table.columns.iter().zip(&source.columns).all(|(column, its)| its.sent == column.generated.is_empty())
+        };
         let published: Vec<_> = mirrored.keys().map(|oid| &remote.tables[oid]).collect();
-        let above: BTreeSet<_> = published.iter().flat_map(|table| remote.ancestry(table)).filter(|table| table.is_partitioned()).map(|table| table.oid).collect();
+        let above: BTreeSet<_> = published
+            .iter()
+            .flat_map(|table| remote.ancestry(table))
+            .filter(|table| table.is_partitioned())
+            .map(|table| table.oid)
+            .collect();
         let mut partitioned = BTreeSet::new();
         for root in above.iter().map(|oid| &remote.tables[oid]) {
-            let is_fed = |table| remote.ancestry(table).any(|feeder| mirrored.get(&feeder.oid).is_some_and(|source| source.published.is_some() && is_complete(source, feeder)));
-            let keeps_kind = |table: &Table| mirror_of(table).is_none_or(|local| local.partition_key.is_some() == table.is_partitioned());
+            let is_fed = |table| {
+                remote.ancestry(table).any(|feeder| {
+                    mirrored
+                        .get(&feeder.oid)
+                        .is_some_and(|source| source.published.is_some() && is_complete(source, feeder))
+                })
+            };
+            let keeps_kind = |table: &Table| {
+                mirror_of(table).is_none_or(|local| local.partition_key.is_some() == table.is_partitioned())
+            };
             let fits = |table: &&'a Table| {
-                can_mirror(table) && keeps_kind(table) && if table.is_partitioned() { has_plain_key(table) } else { is_fed(table) }
+                can_mirror(table)
+                    && keeps_kind(table)
+                    && if table.is_partitioned() { has_plain_key(table) } else { is_fed(table) }
             };
             let family = remote.family(root);
             if family.iter().all(fits) {
@@ -95,11 +122,19 @@ impl<'a> Follower<'a> {
         Ok(selection)
     }
 
-    fn take_in_order(&self, oid: RemoteOid, left: &mut BTreeMap<RemoteOid, Source>, partitioned: &BTreeSet<RemoteOid>, taken: &mut Vec<Wanted<'a>>) {
+    fn take_in_order(
+        &self,
+        oid: RemoteOid,
+        left: &mut BTreeMap<RemoteOid, Source>,
+        partitioned: &BTreeSet<RemoteOid>,
+        taken: &mut Vec<Wanted<'a>>,
+    ) {
         let Some((source, table)) = left.remove(&oid).zip(self.remote.tables.get(&oid)) else { return };
         let types = &self.remote.types;
         let row_types = table.columns.iter().filter_map(|column| {
-            std::iter::successors(types.get(&column.type_oid), |ty| types.get(&ty.element.or(ty.base)?)).last()?.relation
+            std::iter::successors(types.get(&column.type_oid), |ty| types.get(&ty.element.or(ty.base)?))
+                .last()?
+                .relation
         });
         for earlier in table.parents.iter().copied().chain(row_types) {
             self.take_in_order(earlier, left, partitioned, taken);

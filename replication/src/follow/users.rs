@@ -21,7 +21,12 @@ impl Follower<'_> {
             let is_replaced = || selection.users.values().any(|source| source.oid == record.source.oid);
             let source = match new.remove(&record.local) {
                 Some(source) => source,
-                None if record.state == TableState::Ready && !matches!(self.occasion, Occasion::Refresh { .. }) && !is_replaced() => record.source.clone(),
+                None if record.state == TableState::Ready
+                    && !matches!(self.occasion, Occasion::Refresh { .. })
+                    && !is_replaced() =>
+                {
+                    record.source.clone()
+                }
                 None => {
                     make_readable(transaction, self.subscription.oid, record.local)?;
                     self.records().delete_table(transaction, record.local);
@@ -36,7 +41,8 @@ impl Follower<'_> {
         }
         for (local, source) in new {
             let state = if self.copies_new_tables() { TableState::Copying } else { TableState::Ready };
-            self.records().put_table(transaction, &TableRecord { local, state, copied_at: None, source, mirror: None })?;
+            self.records()
+                .put_table(transaction, &TableRecord { local, state, copied_at: None, source, mirror: None })?;
             if state == TableState::Copying {
                 self.await_first_copy(local)?;
             }

@@ -17,24 +17,38 @@ fn is_foreign_key(constraint: &Constraint) -> bool {
 
 impl Mirrorer<'_> {
     /// All but foreign keys, which need every table to be there.
-    pub(super) fn constraints(&mut self, plan: &Plan<'_>, mirror: &mut Mirror, indexes: &BTreeMap<RemoteOid, Oid>, table: &mut Relation) {
-        let old: Vec<_> = table.constraints.extract_if(.., |one| !is_foreign_key(one) && mirror.parts.remove(&one.oid)).collect();
-        let columns: BTreeSet<_> = table.columns.iter().filter(|column| column.not_null).map(|column| column.id).collect();
-        table.constraints.retain(|one| !matches!(one.kind, ConstraintKind::NotNull { column } if !columns.contains(&column)));
+    pub(super) fn constraints(
+        &mut self,
+        plan: &Plan<'_>,
+        mirror: &mut Mirror,
+        indexes: &BTreeMap<RemoteOid, Oid>,
+        table: &mut Relation,
+    ) {
+        let old: Vec<_> =
+            table.constraints.extract_if(.., |one| !is_foreign_key(one) && mirror.parts.remove(&one.oid)).collect();
+        let columns: BTreeSet<_> =
+            table.columns.iter().filter(|column| column.not_null).map(|column| column.id).collect();
+        table
+            .constraints
+            .retain(|one| !matches!(one.kind, ConstraintKind::NotNull { column } if !columns.contains(&column)));
         let mut wanted = Vec::new();
         for remote in &plan.remote.constraints {
             let index = indexes.get(&remote.index).copied();
             let kind = match (remote.kind, &remote.check) {
                 ('f', _) => continue,
                 (_, Some(check)) => over_columns(check, &remote.columns, mirror, table.oid).map(ConstraintKind::Check),
-                ('p', _) if !remote.is_temporal && table.primary_key().is_none() => index.map(|index| ConstraintKind::PrimaryKey { index }),
+                ('p', _) if !remote.is_temporal && table.primary_key().is_none() => {
+                    index.map(|index| ConstraintKind::PrimaryKey { index })
+                }
                 ('u', _) if !remote.is_temporal => index.map(|index| ConstraintKind::Unique { index }),
                 _ => None,
             };
             wanted.extend(kind.map(|kind| self.constraint(remote, kind, table)));
         }
         for column in table.columns.iter().filter(|column| column.not_null) {
-            let name = free_name(&format!("{}_{}_not_null", table.name, column.name), |name| wanted.iter().any(|other| other.name == name));
+            let name = free_name(&format!("{}_{}_not_null", table.name, column.name), |name| {
+                wanted.iter().any(|other| other.name == name)
+            });
             let constraint = Constraint::new(0, name, ConstraintKind::NotNull { column: column.id });
             wanted.push(Constraint { only_inherited: column.only_inherited, ..constraint });
         }
@@ -44,7 +58,9 @@ impl Mirrorer<'_> {
     /// Adds those that the user has not, under the OIDs that their namesakes in `old` had.
     fn add_constraints(&self, wanted: Vec<Constraint>, old: &[Constraint], mirror: &mut Mirror, table: &mut Relation) {
         for mut constraint in wanted {
-            let is_there = |other: &Constraint| other.name == constraint.name || !mirror.parts.contains(&other.oid) && other.kind == constraint.kind;
+            let is_there = |other: &Constraint| {
+                other.name == constraint.name || !mirror.parts.contains(&other.oid) && other.kind == constraint.kind
+            };
             if !table.constraints.iter().any(is_there) {
                 let namesake = old.iter().find(|old| old.name == constraint.name);
                 constraint.oid = namesake.map_or_else(|| self.catalog().new_oid(), |old| old.oid);
@@ -56,7 +72,8 @@ impl Mirrorer<'_> {
 
     fn constraint(&self, remote: &RemoteConstraint, kind: ConstraintKind, table: &Relation) -> Constraint {
         let catalog = self.catalog();
-        let remote_parent = self.remote.tables.get(&remote.table).and_then(|table| self.remote.tables.get(&table.partition_parent()?));
+        let remote_parent =
+            self.remote.tables.get(&remote.table).and_then(|table| self.remote.tables.get(&table.partition_parent()?));
         let above = remote_parent.and_then(|parent| parent.constraints.iter().find(|above| above.oid == remote.parent));
         let parent = above.and_then(|above| catalog.partition_parent(table)?.constraint_named(&above.name));
         Constraint {
@@ -92,7 +109,10 @@ impl Mirrorer<'_> {
         }
         let mut rebuild = |table: &Relation| {
             let mut table = table.clone();
-            let old: Vec<_> = table.constraints.extract_if(.., |one| is_foreign_key(one) && mirror.parts.contains(&one.oid)).collect();
+            let old: Vec<_> = table
+                .constraints
+                .extract_if(.., |one| is_foreign_key(one) && mirror.parts.contains(&one.oid))
+                .collect();
             self.add_constraints(wanted.clone(), &old, &mut mirror, &mut table);
             table
         };
@@ -106,18 +126,27 @@ impl Mirrorer<'_> {
         Ok(())
     }
 
-    fn foreign_key(&self, remote: &RemoteConstraint, mirror: &Mirror, tables: &BTreeMap<RemoteOid, TableRecord>) -> Option<ForeignKey> {
+    fn foreign_key(
+        &self,
+        remote: &RemoteConstraint,
+        mirror: &Mirror,
+        tables: &BTreeMap<RemoteOid, TableRecord>,
+    ) -> Option<ForeignKey> {
         let is_whole = |table: &Table| {
             let published = tables.get(&table.oid).and_then(|record| record.source.published.as_ref());
             published.is_none_or(|published| published.filter.is_none())
         };
         let other = self.remote.tables.get(&remote.referenced_table)?;
-        let target = tables.get(&other.oid).filter(|_| !remote.is_temporal && self.remote.family(other).into_iter().all(is_whole))?;
+        let target = tables
+            .get(&other.oid)
+            .filter(|_| !remote.is_temporal && self.remote.family(other).into_iter().all(is_whole))?;
         let referenced_columns = local_columns(&remote.referenced_columns, target.mirror.as_ref()?)?;
         let wanted: BTreeSet<_> = referenced_columns.iter().copied().collect();
         let catalog = self.catalog();
         let index = catalog.relation(target.local)?.indexes.iter().find(|index| {
-            index.unique && index.predicate.is_none() && index.columns().is_some_and(|columns| BTreeSet::from_iter(columns) == wanted)
+            index.unique
+                && index.predicate.is_none()
+                && index.columns().is_some_and(|columns| BTreeSet::from_iter(columns) == wanted)
         })?;
         let action = |code| match code {
             'r' => ReferentialAction::Restrict,

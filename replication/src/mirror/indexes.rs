@@ -27,13 +27,19 @@ fn is_same(a: &Index, b: &Index) -> bool {
 }
 
 impl Mirrorer<'_> {
-    pub(super) fn indexes(&mut self, plan: &Plan<'_>, mirror: &mut Mirror, table: &mut Relation) -> Result<MirroredIndexes> {
+    pub(super) fn indexes(
+        &mut self,
+        plan: &Plan<'_>,
+        mirror: &mut Mirror,
+        table: &mut Relation,
+    ) -> Result<MirroredIndexes> {
         let catalog = self.catalog();
         let mut old: Vec<_> = table.indexes.extract_if(.., |index| mirror.parts.remove(&index.oid)).collect();
         let mut mirrored = MirroredIndexes { local: BTreeMap::new(), some_wait: false };
         for remote in &plan.remote.indexes {
             let Some(mut index) = self.index(remote, plan, mirror, table)? else { continue };
-            let users = table.indexes.iter().position(|users| !mirror.parts.contains(&users.oid) && is_same(users, &index));
+            let users =
+                table.indexes.iter().position(|users| !mirror.parts.contains(&users.oid) && is_same(users, &index));
             if let Some(users) = users {
                 mirrored.local.insert(remote.oid, table.indexes[users].oid);
                 continue;
@@ -75,7 +81,13 @@ impl Mirrorer<'_> {
     }
 
     /// The definition alone. `None` if it needs a column that is not published.
-    fn index(&mut self, remote: &RemoteIndex, plan: &Plan<'_>, mirror: &Mirror, table: &Relation) -> Result<Option<Index>> {
+    fn index(
+        &mut self,
+        remote: &RemoteIndex,
+        plan: &Plan<'_>,
+        mirror: &Mirror,
+        table: &Relation,
+    ) -> Result<Option<Index>> {
         let Some(method) = IndexMethod::named(&remote.method) else {
             self.note_gap(format!("index {}.{}", plan.remote.schema, remote.name), "its access method is not built in");
             return Ok(None);
@@ -89,8 +101,16 @@ impl Mirrorer<'_> {
                 (None, Some(expression)) => (KeySource::Expression(expression), self.local_type(part.type_oid)?),
                 (None, None) => return Ok(None),
             };
-            let (descending, nulls_first, operator_class) = (part.descending, part.nulls_first, part.operator_class.clone());
-            parts.push(KeyPart { source, collation: self.collation(part.collation, &ty)?, ty, descending, nulls_first, operator_class });
+            let (descending, nulls_first, operator_class) =
+                (part.descending, part.nulls_first, part.operator_class.clone());
+            parts.push(KeyPart {
+                source,
+                collation: self.collation(part.collation, &ty)?,
+                ty,
+                descending,
+                nulls_first,
+                operator_class,
+            });
         }
         let predicate = remote.predicate.as_ref().map(sql);
         if predicate == Some(None) {
@@ -105,8 +125,10 @@ impl Mirrorer<'_> {
             predicate: predicate.flatten(),
             ..Index::default()
         };
-        let (catalog, remote_parent) = (self.catalog(), plan.remote.partition_parent().and_then(|oid| self.remote.tables.get(&oid)));
-        let above = remote_parent.and_then(|parent| parent.indexes.iter().find(|above| Some(above.oid) == remote.parent));
+        let (catalog, remote_parent) =
+            (self.catalog(), plan.remote.partition_parent().and_then(|oid| self.remote.tables.get(&oid)));
+        let above =
+            remote_parent.and_then(|parent| parent.indexes.iter().find(|above| Some(above.oid) == remote.parent));
         if let Some((above, parent)) = above.zip(catalog.partition_parent(table)) {
             index.parent = parent.indexes.iter().find(|index| index.name == above.name).map(|index| index.oid);
         }
@@ -145,7 +167,9 @@ impl Mirrorer<'_> {
 }
 
 fn order_by(table: &mut Relation, index: Oid) {
-    let fits = |index: &&mut Index| index.tree().is_some() && index.parts.iter().all(|part| !part.descending && !part.nulls_first);
+    let fits = |index: &&mut Index| {
+        index.tree().is_some() && index.parts.iter().all(|part| !part.descending && !part.nulls_first)
+    };
     if let Some(index) = table.indexes.iter_mut().find(|other| other.oid == index).filter(fits)
         && let Some(columns) = index.columns()
     {

@@ -48,14 +48,22 @@ impl Mirrorer<'_> {
             return Ok(schema.oid);
         }
         let oid = catalog.new_oid();
-        self.put(Schema { oid, database, name: name.into(), owner, mirrored_by: Some(subscription), ..Schema::default() })?;
+        self.put(Schema {
+            oid,
+            database,
+            name: name.into(),
+            owner,
+            mirrored_by: Some(subscription),
+            ..Schema::default()
+        })?;
         Ok(oid)
     }
 }
 
 /// `wanted`, or if that is taken, `wanted` with the first number that makes it free.
 pub fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = |suffix: String| format!("{}{suffix}", &wanted[..wanted.floor_char_boundary(NAME_BYTES_MAX - suffix.len())]);
+    let numbered =
+        |suffix: String| format!("{}{suffix}", &wanted[..wanted.floor_char_boundary(NAME_BYTES_MAX - suffix.len())]);
     let suffixes = [String::new()].into_iter().chain((1_u64..).map(|number| number.to_string()));
     suffixes.map(numbered).find(|name| !is_taken(name)).expect("the numbers do not run out")
 }

@@ -47,7 +47,8 @@ impl Mirrorer<'_> {
 
     fn new_sequence(&self, remote: &RemoteSequence) -> Result<Relation> {
         let columns = self.remote.tables.values().flat_map(|table| &table.columns);
-        let widths = columns.filter(|column| column.sequences.contains(&remote.oid)).map(|column| self.largest(column.type_oid));
+        let widths =
+            columns.filter(|column| column.sequences.contains(&remote.oid)).map(|column| self.largest(column.type_oid));
         let limit = widths.min().unwrap_or(EXACT_IN_A_DOUBLE);
         let mut relation = self.new_relation(RelationKind::Sequence);
         for (name, ty) in [("last_value", Type::INT8), ("log_cnt", Type::INT8), ("is_called", Type::BOOL)] {
@@ -55,10 +56,12 @@ impl Mirrorer<'_> {
         }
         let &RemoteSequence { type_oid, start, increment, min, max, cycle, .. } = remote;
         let end = if increment > 0 { max.min(limit) } else { min.max(-limit) };
-        let first = far_start(remote.last.unwrap_or(start), end, replica_id(self.transaction.engine())?).clamp(min, max);
+        let first =
+            far_start(remote.last.unwrap_or(start), end, replica_id(self.transaction.engine())?).clamp(min, max);
         let counter = self.catalog().new_oid();
         let (cache, first_is_called, owned_by) = (1, false, None);
-        let sequence = Sequence { type_oid, start, increment, min, max, cache, cycle, counter, first, first_is_called, owned_by };
+        let sequence =
+            Sequence { type_oid, start, increment, min, max, cache, cycle, counter, first, first_is_called, owned_by };
         Ok(Relation { sequence: Some(sequence), ..relation })
     }
 

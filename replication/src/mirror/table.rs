@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pgsub_catalog::{
-    Column, ColumnId, Generated, Identity, Relation, RelationKind, RowKey, Sequence, Sql, Use,
-};
+use pgsub_catalog::{Column, ColumnId, Generated, Identity, Relation, RelationKind, RowKey, Sequence, Sql, Use};
 use pgsub_engine::{Context, writer};
 use pgsub_types::array::Array;
 use pgsub_types::{Batch, NO_TYPMOD, Oid, Result, Type, Value, Vector, VectorBuilder, io};
@@ -50,7 +48,8 @@ impl Mirrorer<'_> {
         self.put(table.clone())?;
         self.own_sequences(plan.remote, mirror, &table)?;
         if let Some((old, _)) = plan.old {
-            let is_rekeyed = old.row_key != RowKey::RowNumber && old.row_key_index().map(|index| index.oid) != table.row_key_index().map(|index| index.oid);
+            let is_rekeyed = old.row_key != RowKey::RowNumber
+                && old.row_key_index().map(|index| index.oid) != table.row_key_index().map(|index| index.oid);
             if plan.pace == Pace::Emptied || is_rekeyed {
                 rewrite(&self.transaction.context()?, old, &table)?;
             } else {
@@ -87,7 +86,8 @@ impl Mirrorer<'_> {
                 }
                 (Some(id), None) | (None, Some(id)) => id,
                 (None, None) => {
-                    let missing = if plan.old.is_some() { self.missing_value(plan.remote, remote, &ty)? } else { Value::Null };
+                    let missing =
+                        if plan.old.is_some() { self.missing_value(plan.remote, remote, &ty)? } else { Value::Null };
                     table.add_column(Column { missing, ..Column::new("", ty.clone(), typmod) })
                 }
             };
@@ -110,7 +110,13 @@ impl Mirrorer<'_> {
     }
 
     /// Sets the default, identity or generation expression. A generated column that is sent is a plain one here.
-    fn expressions(&mut self, remote: &RemoteColumn, is_sent: bool, mirror: &Mirror, table: &mut Relation) -> Result<()> {
+    fn expressions(
+        &mut self,
+        remote: &RemoteColumn,
+        is_sent: bool,
+        mirror: &Mirror,
+        table: &mut Relation,
+    ) -> Result<()> {
         let sequences = remote.sequences.iter().filter_map(|&oid| self.sequence(oid).transpose());
         let sequences = sequences.collect::<Result<Vec<_>>>()?;
         let mut sql = remote.expression.as_ref().and_then(|text| over_columns(text, &remote.uses, mirror, table.oid));
@@ -131,7 +137,10 @@ impl Mirrorer<'_> {
         let (catalog, oid) = (self.catalog(), table.oid);
         let is_users = |part: Oid| !mirror.parts.contains(&part);
         let is_needed = table.visible_indexes().any(|index| is_users(index.oid) && index.uses_column(oid, id))
-            || table.constraints.iter().any(|one| is_users(one.oid) && one.check().is_some_and(|sql| sql.uses_column(oid, id)))
+            || table
+                .constraints
+                .iter()
+                .any(|one| is_users(one.oid) && one.check().is_some_and(|sql| sql.uses_column(oid, id)))
             || catalog.dependents(oid).iter().flat_map(|other| other.sql()).any(|sql| sql.uses_column(oid, id));
         match table.column_mut(id).filter(|_| is_needed) {
             Some(column) => (column.not_null, column.generated) = (false, None),
@@ -142,7 +151,8 @@ impl Mirrorer<'_> {
 
     /// What the publisher's older rows hold in a column that was added without a rewrite. Partitions keep it.
     fn missing_value(&self, table: &Table, column: &RemoteColumn, ty: &Type) -> Result<Value> {
-        let mut namesakes = self.remote.leaves(table).flat_map(|leaf| &leaf.columns).filter(|other| other.name == column.name);
+        let mut namesakes =
+            self.remote.leaves(table).flat_map(|leaf| &leaf.columns).filter(|other| other.name == column.name);
         let Some(missing) = namesakes.find_map(|column| column.missing.as_ref()) else { return Ok(Value::Null) };
         let context = self.transaction.context()?;
         let wrapped = io::parse_text(&Type::TEXT_ARRAY, NO_TYPMOD, missing, &context)?;
@@ -158,7 +168,11 @@ impl Mirrorer<'_> {
             table.partition_key = partition::key(plan.remote, table).or(table.partition_key.take());
         }
         // A place that the user has given it stays.
-        if table.parents.iter().any(|&parent| catalog.relation(parent).is_some_and(|parent| parent.mirrored_by != table.mirrored_by)) {
+        if table
+            .parents
+            .iter()
+            .any(|&parent| catalog.relation(parent).is_some_and(|parent| parent.mirrored_by != table.mirrored_by))
+        {
             return Ok(());
         }
         table.parents = plan.parents.clone();
@@ -174,17 +188,25 @@ impl Mirrorer<'_> {
         let catalog = self.catalog();
         for sequence in remote.columns.iter().flat_map(|column| &column.sequences) {
             let owner = self.remote.sequences.get(sequence).and_then(|sequence| sequence.owner);
-            let column = owner.filter(|(owner, _)| *owner == remote.oid).and_then(|(_, number)| mirror.columns.get(&number));
+            let column =
+                owner.filter(|(owner, _)| *owner == remote.oid).and_then(|(_, number)| mirror.columns.get(&number));
             let local = self.objects.local.get(sequence).and_then(|&oid| catalog.relation(oid));
-            if let Some((&column, local)) = column.zip(local).filter(|(_, local)| local.mirrored_by == table.mirrored_by) {
-                let sequence = local.sequence.clone().map(|old| Sequence { owned_by: Some((table.oid, column)), ..old });
+            if let Some((&column, local)) =
+                column.zip(local).filter(|(_, local)| local.mirrored_by == table.mirrored_by)
+            {
+                let sequence =
+                    local.sequence.clone().map(|old| Sequence { owned_by: Some((table.oid, column)), ..old });
                 self.put(Relation { sequence, ..Relation::clone(local) })?;
             }
         }
-        let is_orphan = |sequence: &Sequence| sequence.owned_by.is_some_and(|(_, column)| table.column(column).is_none());
+        let is_orphan =
+            |sequence: &Sequence| sequence.owned_by.is_some_and(|(_, column)| table.column(column).is_none());
         for orphan in catalog.dependents(table.oid).iter().filter_map(|other| catalog.relation(other.oid())) {
             if let Some(sequence) = orphan.sequence.clone().filter(is_orphan) {
-                self.put(Relation { sequence: Some(Sequence { owned_by: None, ..sequence }), ..Relation::clone(orphan) })?;
+                self.put(Relation {
+                    sequence: Some(Sequence { owned_by: None, ..sequence }),
+                    ..Relation::clone(orphan)
+                })?;
             }
         }
         Ok(())
@@ -216,13 +238,21 @@ fn rewrite(context: &Context, old: &Relation, new: &Relation) -> Result<()> {
         let mut converted = VectorBuilder::with_capacity(rows.rows);
         for datum in rows.columns[position].iter() {
             match datum.non_null() {
-                Some(datum) => io::read_text(&column.ty, column.typmod, &io::to_text(&was.ty, datum, context)?, context, &mut converted)?,
+                Some(datum) => io::read_text(
+                    &column.ty,
+                    column.typmod,
+                    &io::to_text(&was.ty, datum, context)?,
+                    context,
+                    &mut converted,
+                )?,
                 None => converted.push_null(),
             }
         }
         Ok(Arc::new(converted.finish()))
     };
-    let mut transform = |rows: Batch| Ok(Batch::new(new.columns.iter().map(|column| convert(&rows, column)).collect::<Result<_>>()?, rows.rows));
+    let mut transform = |rows: Batch| {
+        Ok(Batch::new(new.columns.iter().map(|column| convert(&rows, column)).collect::<Result<_>>()?, rows.rows))
+    };
     writer::rewrite(context, old, &lenient, &mut transform).map_err(|error| {
         error.with_hint(format!(
             "The publisher has altered table \"{}\", and a row written here does not fit it. Change or delete that row.",

@@ -41,7 +41,9 @@ impl Mirrorer<'_> {
             Some(element) if remote.delimiter == ',' => self.local_type(element)?.array().map(|array| array.oid()),
             _ => Some(self.named_type(remote)?),
         };
-        local.and_then(|oid| self.catalog().type_by_oid(oid)).ok_or_else(|| Error::internal("a mirrored type is missing"))
+        local
+            .and_then(|oid| self.catalog().type_by_oid(oid))
+            .ok_or_else(|| Error::internal("a mirrored type is missing"))
     }
 
     fn named_type(&mut self, remote: &RemoteType) -> Result<Oid> {
@@ -50,7 +52,11 @@ impl Mirrorer<'_> {
             schema => schema,
         };
         // Our arrays are split at commas, so one with another delimiter is carried whole, as a type of its own.
-        let name = if remote.element.is_some() { format!("{}_array", remote.name.trim_start_matches('_')) } else { remote.name.clone() };
+        let name = if remote.element.is_some() {
+            format!("{}_array", remote.name.trim_start_matches('_'))
+        } else {
+            remote.name.clone()
+        };
         let catalog = self.catalog();
         let known = self.objects.local.get(&remote.oid).and_then(|&oid| catalog.type_by_oid(oid));
         let namesake = catalog.type_named(self.subscription.database, schema, &name);
@@ -70,12 +76,16 @@ impl Mirrorer<'_> {
             None => None,
             Some((_, Some(old))) if old.mirrored_by == Some(self.subscription.oid) => Some(old),
             // Several publishers may share an enum, each with labels of its own.
-            Some((_, Some(old))) if old.mirrored_by.is_some() && old.as_enum().is_some() && remote.kind == 'e' => Some(old),
+            Some((_, Some(old))) if old.mirrored_by.is_some() && old.as_enum().is_some() && remote.kind == 'e' => {
+                Some(old)
+            }
             Some((oid, _)) => return Ok(oid),
         };
         let definition = match (remote.kind, remote.base) {
             ('e', _) => TypeDefinition::Enum(self.labels(old.and_then(|old| old.as_enum()).cloned(), remote)?),
-            (_, Some(base)) => TypeDefinition::Domain(self.domain(old.and_then(|old| old.as_domain()), base, remote)?),
+            (_, Some(base)) => {
+                TypeDefinition::Domain(self.domain(old.and_then(|old| old.as_domain()), base, remote)?)
+            }
             _ => {
                 let object = format!("type {}.{}", remote.schema, remote.name);
                 self.note_gap(object, "its values are carried as text, and cannot be computed with");
@@ -108,7 +118,11 @@ impl Mirrorer<'_> {
         let mut labels = old.unwrap_or_default();
         for (oid, name) in &remote.labels {
             let local = self.objects.local.get(oid);
-            labels.labels.iter_mut().filter(|label| Some(&label.oid) == local).for_each(|label| label.name = name.clone());
+            labels
+                .labels
+                .iter_mut()
+                .filter(|label| Some(&label.oid) == local)
+                .for_each(|label| label.name = name.clone());
         }
         let mut next = 0;
         for (oid, name) in &remote.labels {
@@ -124,7 +138,8 @@ impl Mirrorer<'_> {
 
     fn domain(&mut self, old: Option<&Domain>, base: RemoteOid, remote: &RemoteType) -> Result<Domain> {
         let (base, typmod) = self.column_type(base, remote.typmod)?;
-        let not_null = remote.not_null.then(|| (format!("{}_not_null", remote.name), ConstraintKind::NotNull { column: 0 }));
+        let not_null =
+            remote.not_null.then(|| (format!("{}_not_null", remote.name), ConstraintKind::NotNull { column: 0 }));
         let checks = remote.checks.iter().map(|(name, check)| (name.clone(), ConstraintKind::Check(Sql::new(check))));
         let constraints = checks.chain(not_null).map(|(name, kind)| {
             let old = old.and_then(|old| old.constraints.iter().find(|constraint| constraint.name == name));
@@ -143,14 +158,21 @@ impl Mirrorer<'_> {
         let catalog = self.catalog();
         let old = match existing.map(|oid| (oid, catalog.relation_containing(oid))) {
             None => None,
-            Some((_, Some(old))) if old.kind == RelationKind::Composite && old.mirrored_by == Some(self.subscription.oid) => Some(old),
+            Some((_, Some(old)))
+                if old.kind == RelationKind::Composite && old.mirrored_by == Some(self.subscription.oid) =>
+            {
+                Some(old)
+            }
             Some((oid, _)) => return Ok(oid),
         };
         let base = old.map_or_else(|| self.new_relation(RelationKind::Composite), |old| Relation::clone(old));
         let mut new = Relation { schema, name: name.into(), columns: Vec::new(), last_column_id: 0, ..base };
         for field in &remote.columns {
             let (ty, typmod) = self.column_type(field.type_oid, field.typmod)?;
-            new.add_column(Column { collation: self.collation(field.collation, &ty)?, ..Column::new(&field.name, ty, typmod) });
+            new.add_column(Column {
+                collation: self.collation(field.collation, &ty)?,
+                ..Column::new(&field.name, ty, typmod)
+            });
         }
         let row_type = new.row_type;
         if old.is_none_or(|old| differ(&**old, &new)) {

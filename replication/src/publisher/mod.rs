@@ -64,7 +64,8 @@ impl Publisher {
             }
             SqlState::INVALID_CATALOG_NAME => "Check dbname in the connection string.".into(),
             SqlState::TOO_MANY_CONNECTIONS => {
-                "Raise max_wal_senders or max_connections on the publisher, with wal_level = logical, and restart it.".into()
+                "Raise max_wal_senders or max_connections on the publisher, with wal_level = logical, and restart it."
+                    .into()
             }
             _ => "Check that the publisher is running, and the host and port in the connection string.".into(),
         };
@@ -178,6 +179,7 @@ pub fn qualified(schema: &str, name: &str) -> String {
 
 /// A position after every commit that the publisher has acknowledged, and that the stream will reach unprompted.
 pub fn present_position(publisher: &Publisher) -> Result<Lsn> {
-    let query = "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
+    let query =
+        "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
     publisher.connect(Mode::Sql)?.query_one(query)?.parse(0)
 }

@@ -9,12 +9,13 @@ use pgsub_types::{Lsn, Result, Type, error};
 use serde::de::DeserializeOwned;
 
 use super::catalog::{
-    Publishing, RemoteCatalog, RemoteCollation, RemoteColumn, RemoteConstraint, RemoteIndex, RemoteSequence, RemoteType,
-    Table,
+    Publishing, RemoteCatalog, RemoteCollation, RemoteColumn, RemoteConstraint, RemoteIndex, RemoteSequence,
+    RemoteType, Table,
 };
 use crate::record::RemoteOid;
 
-const LOG_END: &str = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END";
+const LOG_END: &str =
+    "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END";
 
 /// A short text that changes with any DDL that we follow.
 pub struct Fingerprint {
@@ -52,17 +53,16 @@ impl Fingerprint {
         }
         let sums: Vec<_> =
             sources.iter().map(|source| format!("(SELECT sum(hashtext(x.xmin::text)) FROM {source})")).collect();
-        let row = connection.query_one(&format!(
-            "SELECT concat_ws(' ', {}), txid_current_snapshot(), {LOG_END}",
-            sums.join(", ")
-        ))?;
+        let row = connection
+            .query_one(&format!("SELECT concat_ws(' ', {}), txid_current_snapshot(), {LOG_END}", sums.join(", ")))?;
         Ok(Fingerprint { text: row.text(0), snapshot: row.text(1), position: row.parse(2)? })
     }
 
     /// Whether the transaction had ended. A commit can be streamed a moment before others see it.
     pub fn covers(&self, xid: u32) -> bool {
         // The snapshot's numbers carry an epoch in their high half, which the stream's lack.
-        let mut xids = self.snapshot.split([':', ',']).skip(1).filter_map(|xid| xid.parse::<u64>().ok()).map(|x| x as u32);
+        let mut xids =
+            self.snapshot.split([':', ',']).skip(1).filter_map(|xid| xid.parse::<u64>().ok()).map(|x| x as u32);
         xids.next().is_some_and(|next| xid.wrapping_sub(next).cast_signed() < 0) && xids.all(|running| running != xid)
     }
 }
@@ -117,7 +117,8 @@ impl RemoteCatalog {
     /// The list of published tables is not bound by the snapshot, and where publications disagree the root wins.
     fn keep_only_topmost_published(&mut self) {
         let is_topmost = |table| self.ancestry(table).skip(1).all(|above| !self.published.contains_key(&above.oid));
-        let topmost: BTreeSet<_> = self.tables.values().filter(|table| is_topmost(table)).map(|table| table.oid).collect();
+        let topmost: BTreeSet<_> =
+            self.tables.values().filter(|table| is_topmost(table)).map(|table| table.oid).collect();
         self.published.retain(|oid, _| topmost.contains(oid));
     }
 
@@ -144,7 +145,9 @@ fn any_of(oids: &BTreeSet<RemoteOid>) -> String {
 
 /// The columns that a stored expression tree reads.
 fn columns_in(tree: &str) -> String {
-    format!(r"ARRAY(SELECT DISTINCT found[1]::int2 FROM regexp_matches({tree}, ':varattno (\d+)', 'g') found ORDER BY 1)")
+    format!(
+        r"ARRAY(SELECT DISTINCT found[1]::int2 FROM regexp_matches({tree}, ':varattno (\d+)', 'g') found ORDER BY 1)"
+    )
 }
 
 impl CatalogReader<'_> {
@@ -195,7 +198,8 @@ impl CatalogReader<'_> {
 
     fn publishings(&mut self, publications: &[String]) -> Result<Vec<Publishing>> {
         let names: Vec<_> = publications.iter().map(|name| quote_literal(name)).collect();
-        let lineage = self.since(13, "SELECT t.relid UNION SELECT pg_partition_ancestors(t.relid)::oid", "SELECT t.relid");
+        let lineage =
+            self.since(13, "SELECT t.relid UNION SELECT pg_partition_ancestors(t.relid)::oid", "SELECT t.relid");
         let by_schema = self.since(
             15,
             "(SELECT n.oid FROM pg_publication_namespace n JOIN pg_class c ON c.relnamespace = n.pnnspid

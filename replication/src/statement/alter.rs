@@ -23,8 +23,14 @@ struct Refresh {
 }
 
 impl Replication {
-    pub(super) fn alter(&self, context: &Context, subscription: &Subscription, action: &SubscriptionAction) -> Result<()> {
-        let (mut subscription, mut definition, mut refresh) = (subscription.clone(), Definition::of(subscription)?, None);
+    pub(super) fn alter(
+        &self,
+        context: &Context,
+        subscription: &Subscription,
+        action: &SubscriptionAction,
+    ) -> Result<()> {
+        let (mut subscription, mut definition, mut refresh) =
+            (subscription.clone(), Definition::of(subscription)?, None);
         match action {
             SubscriptionAction::Connection(conninfo) => {
                 Conninfo::parse(&conninfo.0)?;
@@ -35,7 +41,9 @@ impl Replication {
                 change_publications(&subscription.name, &mut definition.publications, *change, names)?;
                 Records(subscription.oid).forget_catalog(context.transaction())?;
             }
-            SubscriptionAction::Refresh(options) => refresh = read_refresh("ALTER SUBSCRIPTION ... REFRESH", options, false)?,
+            SubscriptionAction::Refresh(options) => {
+                refresh = read_refresh("ALTER SUBSCRIPTION ... REFRESH", options, false)?
+            }
             SubscriptionAction::Enable(true) if definition.slot_name.is_none() => {
                 bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot enable subscription that does not have a slot name")
             }
@@ -47,7 +55,10 @@ impl Replication {
                 None => bail!(UNDEFINED_OBJECT, "role \"{name}\" does not exist"),
                 Some(role) if role.superuser => subscription.owner = role.oid,
                 Some(_) => {
-                    let error = error!(INSUFFICIENT_PRIVILEGE, "permission denied to change owner of subscription \"{}\"", subscription.name);
+                    let error = error!(
+                        INSUFFICIENT_PRIVILEGE,
+                        "permission denied to change owner of subscription \"{}\"", subscription.name
+                    );
                     return Err(error.with_hint("The owner of a subscription must be a superuser."));
                 }
             },
@@ -86,7 +97,12 @@ fn read_refresh(command: &'static str, options: &[NamedOption], is_optional: boo
     Ok(refresh.then_some(Refresh { command, copy_data }))
 }
 
-fn change_publications(subscription: &str, publications: &mut Vec<String>, change: PublicationChange, names: &[String]) -> Result<()> {
+fn change_publications(
+    subscription: &str,
+    publications: &mut Vec<String>,
+    change: PublicationChange,
+    names: &[String],
+) -> Result<()> {
     refuse_repeated_publications(names)?;
     if change == PublicationChange::Set {
         publications.clear();
@@ -95,8 +111,12 @@ fn change_publications(subscription: &str, publications: &mut Vec<String>, chang
         match (change == PublicationChange::Drop, publications.iter().position(|other| other == name)) {
             (false, None) => publications.push(name.clone()),
             (true, Some(position)) => _ = publications.remove(position),
-            (false, Some(_)) => bail!(DUPLICATE_OBJECT, "publication \"{name}\" is already in subscription \"{subscription}\""),
-            (true, None) => bail!(INVALID_OBJECT_DEFINITION, "publication \"{name}\" is not in subscription \"{subscription}\""),
+            (false, Some(_)) => {
+                bail!(DUPLICATE_OBJECT, "publication \"{name}\" is already in subscription \"{subscription}\"")
+            }
+            (true, None) => {
+                bail!(INVALID_OBJECT_DEFINITION, "publication \"{name}\" is not in subscription \"{subscription}\"")
+            }
         }
     }
     if publications.is_empty() {
@@ -105,7 +125,12 @@ fn change_publications(subscription: &str, publications: &mut Vec<String>, chang
     Ok(())
 }
 
-fn set_options(context: &Context, subscription: &Subscription, definition: &mut Definition, options: &[NamedOption]) -> Result<()> {
+fn set_options(
+    context: &Context,
+    subscription: &Subscription,
+    definition: &mut Definition,
+    options: &[NamedOption],
+) -> Result<()> {
     refuse_repeated_options(options)?;
     let (records, view, before) = (Records(subscription.oid), latest(context.transaction()), definition.clone());
     options.iter().try_for_each(|option| definition.set(option))?;
@@ -113,7 +138,9 @@ fn set_options(context: &Context, subscription: &Subscription, definition: &mut 
         bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot set slot_name = NONE for enabled subscription");
     }
     // These two are properties of the slot.
-    for name in options.iter().map(|option| option.name.as_str()).filter(|name| ["two_phase", "failover"].contains(name)) {
+    for name in
+        options.iter().map(|option| option.name.as_str()).filter(|name| ["two_phase", "failover"].contains(name))
+    {
         if definition.enabled {
             bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot set option \"{name}\" for enabled subscription");
         }
@@ -123,16 +150,23 @@ fn set_options(context: &Context, subscription: &Subscription, definition: &mut 
             _ if definition.two_phase || !before.two_phase || !records.link(&view)?.two_phase_started => continue,
             _ if records.all_prepared(&view)?.is_empty() => ("TWO_PHASE", false, 18),
             _ => {
-                let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot disable \"two_phase\" when prepared transactions are present");
+                let error = error!(
+                    OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "cannot disable \"two_phase\" when prepared transactions are present"
+                );
                 return Err(error.with_hint("Resolve these transactions and try again."));
             }
         };
         let Some(slot) = &definition.slot_name else {
-            bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot set option \"{name}\" for a subscription that does not have a slot name");
+            bail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot set option \"{name}\" for a subscription that does not have a slot name"
+            );
         };
         context.forbid_transaction_block(&format!("ALTER SUBSCRIPTION ... SET ({name})"))?;
         Replication::of(context.engine())?.stop_worker(subscription.oid);
-        let mut connection = Publisher::new(&subscription.name, definition, context.interrupt())?.connect(Mode::Replication)?;
+        let mut connection =
+            Publisher::new(&subscription.name, definition, context.interrupt())?.connect(Mode::Replication)?;
         require_version(&connection, true, &format!("changing {name}"), version)?;
         connection.alter_slot(slot, option, value)?;
         records.change_link(context.transaction(), |link| link.two_phase_started &= definition.two_phase)?;
@@ -148,7 +182,9 @@ fn read_skip(context: &Context, subscription: &Subscription, options: &[NamedOpt
     if let Some(other) = options.iter().find(|option| option.name != "lsn") {
         return Err(unrecognized(other));
     }
-    let Some(text) = options.first().map(NamedOption::text).transpose()?.filter(|text| *text != "none") else { return Ok(None) };
+    let Some(text) = options.first().map(NamedOption::text).transpose()?.filter(|text| *text != "none") else {
+        return Ok(None);
+    };
     let (lsn, position) = (text.parse()?, Records(subscription.oid).position(&latest(context.transaction()))?);
     if lsn == Lsn(0) {
         bail!(INVALID_PARAMETER_VALUE, "invalid WAL location (LSN): {text}");
@@ -167,7 +203,9 @@ fn resync(context: &Context, subscription: &Subscription, table: Option<&Qualifi
         Some(name) => {
             let table = context.search_path().relation(catalog, name.schema.as_deref(), &name.name)?;
             let below = if table.partition_key.is_some() { catalog.descendants(table.oid) } else { vec![table] };
-            tables.retain(|record| record.state != TableState::Unpublished && below.iter().any(|table| table.oid == record.local));
+            tables.retain(|record| {
+                record.state != TableState::Unpublished && below.iter().any(|table| table.oid == record.local)
+            });
             if tables.is_empty() {
                 bail!(UNDEFINED_OBJECT, "table \"{}\" is not in subscription \"{}\"", table.name, subscription.name);
             }

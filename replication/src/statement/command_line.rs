@@ -26,16 +26,29 @@ struct Flags {
 
 impl Replication {
     /// Creates the subscription the first time. With no `publications`, the publisher must have exactly one.
-    pub fn ensure_subscription(&self, engine: &Arc<Engine>, database: Oid, conninfo: &str, publications: &[String], interrupt: &Interrupt) -> Result<()> {
+    pub fn ensure_subscription(
+        &self,
+        engine: &Arc<Engine>,
+        database: Oid,
+        conninfo: &str,
+        publications: &[String],
+        interrupt: &Interrupt,
+    ) -> Result<()> {
         let name = format!("pgsub_{:08x}", replica_id(engine)?);
-        let publications = publications.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+        let publications =
+            publications.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
         let given = Definition { conninfo: conninfo.into(), publications, ..Definition::default() };
         let publisher = Publisher::new(&name, &given, interrupt)?;
         let transaction = Worker::new(engine, database, "logical replication launcher", interrupt.clone())?.begin();
-        let before: Option<Flags> = engine.store().snapshot().meta(FLAGS_KEY).map(|json| record::decode(&json)).transpose()?;
+        let before: Option<Flags> =
+            engine.store().snapshot().meta(FLAGS_KEY).map(|json| record::decode(&json)).transpose()?;
         let subscription = match before {
             None => {
-                let names = if given.publications.is_empty() { only_publication(&publisher)? } else { given.publications.clone() };
+                let names = if given.publications.is_empty() {
+                    only_publication(&publisher)?
+                } else {
+                    given.publications.clone()
+                };
                 self.create(&transaction.context()?, &name, conninfo, &names, &[])?
             }
             Some(before) => {

@@ -22,8 +22,16 @@ struct Steps {
 }
 
 impl Replication {
-    pub(super) fn create(&self, context: &Context, name: &str, conninfo: &str, publications: &[String], options: &[NamedOption]) -> Result<Oid> {
-        let mut definition = Definition { conninfo: conninfo.into(), publications: publications.to_vec(), ..Definition::default() };
+    pub(super) fn create(
+        &self,
+        context: &Context,
+        name: &str,
+        conninfo: &str,
+        publications: &[String],
+        options: &[NamedOption],
+    ) -> Result<Oid> {
+        let mut definition =
+            Definition { conninfo: conninfo.into(), publications: publications.to_vec(), ..Definition::default() };
         let steps = read_options(name, options, &mut definition)?;
         if steps.create_slot {
             context.forbid_transaction_block("CREATE SUBSCRIPTION ... WITH (create_slot = true)")?;
@@ -33,7 +41,13 @@ impl Replication {
             return Err(error.with_detail("Only superusers may create subscriptions."));
         }
         let (transaction, oid) = (context.transaction(), context.catalog().new_oid());
-        let subscription = Subscription { oid, database: context.database(), name: name.into(), owner: context.user(), ..Subscription::default() };
+        let subscription = Subscription {
+            oid,
+            database: context.database(),
+            name: name.into(),
+            owner: context.user(),
+            ..Subscription::default()
+        };
         let subscription = definition.stored_in(&subscription)?;
         transaction.edit_catalog(Edit::put(subscription.clone()))?;
         let publisher = Publisher::new(name, &definition, context.interrupt())?;
@@ -67,7 +81,8 @@ impl Replication {
         let snapshot = Snapshot::of_slot(connection, &created)?;
         let (identity, _) = publisher::identify(&mut replication)?;
         Records(oid).put_position(transaction, created.consistent_point)?;
-        Records(oid).change_link(transaction, |link| (link.publisher, link.slot) = (Some(identity), Some(slot.clone())))?;
+        Records(oid)
+            .change_link(transaction, |link| (link.publisher, link.slot) = (Some(identity), Some(slot.clone())))?;
         if definition.enabled {
             self.hand_over(oid, Some(snapshot));
             let engine = context.engine().clone();
@@ -90,13 +105,16 @@ fn read_options(name: &str, options: &[NamedOption], definition: &mut Definition
             _ => definition.set(option)?,
         }
     }
-    let exclusive = |one: &str, other: &str| -> Error { error!(SYNTAX_ERROR, "{one} and {other} = true are mutually exclusive options") };
+    let exclusive = |one: &str, other: &str| -> Error {
+        error!(SYNTAX_ERROR, "{one} and {other} = true are mutually exclusive options")
+    };
     let asked = [("enabled", enabled), ("create_slot", create_slot), ("copy_data", copy_data)];
     if let Some((other, _)) = asked.iter().find(|(_, value)| !connect && *value == Some(true)) {
         return Err(exclusive("connect = false", other));
     }
     if !options.iter().any(|option| option.name == "slot_name") {
-        definition.slot_name = Some(if create_slot.unwrap_or(connect) { checked_slot_name(name)? } else { name.into() });
+        definition.slot_name =
+            Some(if create_slot.unwrap_or(connect) { checked_slot_name(name)? } else { name.into() });
     }
     for (other, value) in asked[..2].iter().filter(|_| definition.slot_name.is_none()) {
         match value {
@@ -119,8 +137,13 @@ pub(super) fn require_version(connection: &Connection, is_used: bool, feature: &
 /// An empty database that was given no locale takes the publisher's, so that text sorts the same on both.
 fn adopt_locale(context: &Context, remote: &RemoteCatalog) -> Result<()> {
     let (catalog, oid) = (context.catalog(), context.database());
-    let is_empty = !catalog.relations().any(|relation| relation.database == oid && relation.schema != oids::PGSUB_SCHEMA);
+    let is_empty =
+        !catalog.relations().any(|relation| relation.database == oid && relation.schema != oids::PGSUB_SCHEMA);
     let database = catalog.database(oid).filter(|database| is_empty && database.locale == Locale::default());
-    let Some((database, default)) = database.zip(remote.collations.get(&RemoteOid(DEFAULT_COLLATION))) else { return Ok(()) };
-    context.transaction().edit_catalog(Edit::put(Database { locale: crate::mirror::locale(default), ..Database::clone(database) }))
+    let Some((database, default)) = database.zip(remote.collations.get(&RemoteOid(DEFAULT_COLLATION))) else {
+        return Ok(());
+    };
+    context
+        .transaction()
+        .edit_catalog(Edit::put(Database { locale: crate::mirror::locale(default), ..Database::clone(database) }))
 }

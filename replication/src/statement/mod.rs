@@ -57,10 +57,12 @@ impl Replication {
         Records(subscription.oid).delete_all(transaction)?;
         transaction.edit_catalog(Edit::Delete(subscription.oid))?;
         let Some(slot) = &definition.slot_name else { return Ok(()) };
-        let dropped = Publisher::new(&subscription.name, &definition, context.interrupt())?.connect(Mode::Replication).and_then(|mut connection| {
-            connection.set_silence_limit(Some(DROP_PATIENCE));
-            publisher::drop_slot(&mut connection, slot)
-        });
+        let dropped = Publisher::new(&subscription.name, &definition, context.interrupt())?
+            .connect(Mode::Replication)
+            .and_then(|mut connection| {
+                connection.set_silence_limit(Some(DROP_PATIENCE));
+                publisher::drop_slot(&mut connection, slot)
+            });
         context.interrupt().check()?;
         match dropped {
             Ok(true) => context.notice(format!("dropped replication slot \"{slot}\" on publisher")),
@@ -75,8 +77,16 @@ impl Replication {
     }
 
     /// Adds and removes tables to match the publications.
-    fn refresh(&self, context: &Context, subscription: &Subscription, connection: &mut Connection, remote: &RemoteCatalog, copy_data: bool) -> Result<()> {
-        let (transaction, definition, records) = (context.transaction(), &Definition::of(subscription)?, Records(subscription.oid));
+    fn refresh(
+        &self,
+        context: &Context,
+        subscription: &Subscription,
+        connection: &mut Connection,
+        remote: &RemoteCatalog,
+        copy_data: bool,
+    ) -> Result<()> {
+        let (transaction, definition, records) =
+            (context.transaction(), &Definition::of(subscription)?, Records(subscription.oid));
         let (position, occasion) = (records.position(&latest(transaction))?, Occasion::Refresh { copy_data });
         Follower { transaction, subscription, definition, remote, occasion, position }.follow()?;
         if copy_data && definition.only_local_origin {
@@ -86,7 +96,11 @@ impl Replication {
         if definition.enabled {
             let (engine, monitor) = (context.engine().clone(), self.monitor(subscription.oid));
             transaction.after_commit(move || {
-                let is_copying = || records.table_states(&engine.store().snapshot()).is_ok_and(|states| states.contains(&TableState::Copying));
+                let is_copying = || {
+                    records
+                        .table_states(&engine.store().snapshot())
+                        .is_ok_and(|states| states.contains(&TableState::Copying))
+                };
                 let deadline = Instant::now() + COPY_PATIENCE;
                 while Instant::now() < deadline && monitor.live.lock().last_error().is_none() && is_copying() {
                     std::thread::sleep(COPY_PATIENCE / 40);
@@ -133,20 +147,28 @@ fn warn_of_other_origins(context: &Context, subscription: &Subscription, connect
     let subscribed = connection.query("SELECT srrelid FROM pg_subscription_rel")?;
     let subscribed = subscribed.iter().map(|row| row.parse(0)).collect::<Result<BTreeSet<u32>>>()?;
     let tables = Records(subscription.oid).tables(&latest(context.transaction()))?;
-    let mut copied = tables.iter().filter(|table| table.state == TableState::Copying).flat_map(|table| table.source.files.keys().chain([&table.source.oid]));
+    let mut copied = tables
+        .iter()
+        .filter(|table| table.state == TableState::Copying)
+        .flat_map(|table| table.source.files.keys().chain([&table.source.oid]));
     if copied.any(|oid| subscribed.contains(&oid.0)) {
         let name = &subscription.name;
         let warning = error!(
             OBJECT_NOT_IN_PREREQUISITE_STATE,
             "subscription \"{name}\" requested copy_data with origin = NONE but might copy data that had a different origin"
         );
-        context.warning(warning.with_hint("Verify that initial data copied from the publisher tables did not come from other origins."));
+        context.warning(
+            warning.with_hint(
+                "Verify that initial data copied from the publisher tables did not come from other origins.",
+            ),
+        );
     }
     Ok(())
 }
 
 fn warn_of_missing_identities(subscription: &Subscription, remote: &RemoteCatalog) {
-    let changing = remote.published.iter().filter(|(_, publishings)| publishings.iter().any(|one| one.updates || one.deletes));
+    let changing =
+        remote.published.iter().filter(|(_, publishings)| publishings.iter().any(|one| one.updates || one.deletes));
     let leaves = changing.filter_map(|(oid, _)| remote.tables.get(oid)).flat_map(|table| remote.leaves(table));
     for table in leaves.filter(|table| table.identity != 'f' && table.identity_index().is_none()) {
         tracing::warn!(

@@ -87,7 +87,8 @@ fn report(shared: &Shared, sender: &FeedbackSender, store: &Store, interval: Dur
         drop(guard);
         // Sync before confirming: the publisher never sends again what we have confirmed.
         store.wait_durable(news.commit)?;
-        let feedback = Feedback { written: news.received.max(news.applied), flushed: news.applied, applied: news.applied };
+        let feedback =
+            Feedback { written: news.received.max(news.applied), flushed: news.applied, applied: news.applied };
         sender.send(feedback, news.wants_reply || is_quiet)?;
         if news.is_over {
             return Ok(());

@@ -32,7 +32,9 @@ pub struct Received {
 pub enum Ending {
     #[default]
     Commit,
-    Prepare { gid: String },
+    Prepare {
+        gid: String,
+    },
     CommitPrepared,
     RollbackPrepared,
 }
@@ -148,7 +150,9 @@ impl Inbox {
             Message::Begin { commit_lsn, xid, .. } => self.begin(xid, commit_lsn)?,
             Message::BeginPrepare(prepared) => self.begin(prepared.xid, prepared.finish.lsn)?,
             Message::Commit(finish) => self.end_plain(Ending::Commit, finish)?,
-            Message::Prepare(Prepared { gid, finish, .. }) => self.end_plain(Ending::Prepare { gid: gid.into() }, finish)?,
+            Message::Prepare(Prepared { gid, finish, .. }) => {
+                self.end_plain(Ending::Prepare { gid: gid.into() }, finish)?
+            }
             _ => self.receive_between_transactions(message)?,
         }
         Ok(())
@@ -161,7 +165,8 @@ impl Inbox {
                 self.streamed.insert(open.xid, open);
             }
             (Message::StreamStart { xid, first }, None) => {
-                self.open = Some(if first { Received { xid, ..Received::default() } } else { self.take_streamed(xid)? });
+                self.open =
+                    Some(if first { Received { xid, ..Received::default() } } else { self.take_streamed(xid)? });
                 self.in_block = true;
             }
             (Message::StreamAbort { xid, sub_xid }, None) if xid == sub_xid => _ = self.streamed.remove(&xid),
@@ -186,14 +191,16 @@ impl Inbox {
 
     fn begin(&mut self, xid: Xid, lsn: Lsn) -> Result<()> {
         let finish = Finish { lsn, ..Finish::default() };
-        self.open.replace(Received { xid, finish, ..Received::default() }).map_or(Ok(()), |_| Err(out_of_order("BEGIN")))
+        self.open
+            .replace(Received { xid, finish, ..Received::default() })
+            .map_or(Ok(()), |_| Err(out_of_order("BEGIN")))
     }
 
     fn add_change(&mut self, relation: RelationId, xid: Option<Xid>, bytes: &[u8]) -> Result<()> {
         let open = self.open.as_mut().ok_or_else(|| out_of_order("INSERT, UPDATE, DELETE or TRUNCATE"))?;
         let layout = open.layouts.get(&relation).or_else(|| self.current.get(&relation));
-        let &layout =
-            layout.ok_or_else(|| error!(PROTOCOL_VIOLATION, "no relation map entry for remote relation ID {}", relation.0))?;
+        let &layout = layout
+            .ok_or_else(|| error!(PROTOCOL_VIOLATION, "no relation map entry for remote relation ID {}", relation.0))?;
         open.changes.push(Change { layout, xid: xid.unwrap_or(0), commit: (Lsn(0), 0), bytes }, &self.scratch)
     }
 
@@ -204,7 +211,9 @@ impl Inbox {
     }
 
     fn take_streamed(&mut self, xid: Xid) -> Result<Received> {
-        self.streamed.remove(&xid).ok_or_else(|| error!(PROTOCOL_VIOLATION, "streamed transaction {xid} was never started"))
+        self.streamed
+            .remove(&xid)
+            .ok_or_else(|| error!(PROTOCOL_VIOLATION, "streamed transaction {xid} was never started"))
     }
 
     fn end_streamed(&mut self, xid: Xid, ending: Ending, finish: Finish) -> Result<()> {

@@ -32,7 +32,11 @@ impl Attempt<'_> {
         }
         let starts_two_phase = self.definition.two_phase && connection.version() >= 15;
         let link = &self.link;
-        if link.publisher != Some(identity) || !is_ours || link.accepts_new_publisher || link.two_phase_started != starts_two_phase {
+        if link.publisher != Some(identity)
+            || !is_ours
+            || link.accepts_new_publisher
+            || link.two_phase_started != starts_two_phase
+        {
             self.store(|this, transaction| {
                 this.records.change_link(transaction, |link| {
                     (link.publisher, link.slot) = (Some(identity), Some(slot.into()));
@@ -44,7 +48,12 @@ impl Attempt<'_> {
     }
 
     /// Why our position means nothing to this server.
-    fn difference(&self, connection: &mut Connection, now: PublisherIdentity, end: Lsn) -> Result<Option<&'static str>> {
+    fn difference(
+        &self,
+        connection: &mut Connection,
+        now: PublisherIdentity,
+        end: Lsn,
+    ) -> Result<Option<&'static str>> {
         let Some(was) = self.link.publisher else { return Ok(None) };
         Ok(if was.system_id != now.system_id {
             Some("its system identifier has changed")
@@ -52,7 +61,9 @@ impl Attempt<'_> {
             Some("it is another database")
         } else if end < self.position {
             Some("its log ends before the changes that have been applied here")
-        } else if was.timeline != now.timeline && publisher::fork_point(connection, now.timeline, was.timeline)?.is_none_or(|fork| fork < self.position) {
+        } else if was.timeline != now.timeline
+            && publisher::fork_point(connection, now.timeline, was.timeline)?.is_none_or(|fork| fork < self.position)
+        {
             Some("it was promoted before the changes that have been applied here")
         } else {
             None
@@ -63,16 +74,26 @@ impl Attempt<'_> {
     fn accept_new_publisher(&mut self, difference: &str) -> Result<()> {
         if !self.link.accepts_new_publisher {
             let name = quote_identifier(&self.subscription.name);
-            return Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "the publisher is not the one that was subscribed to: {difference}")
-                .with_hint(format!("To replace the replicated rows with this server's, run ALTER SUBSCRIPTION {name} RESYNC.")));
+            return Err(error!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "the publisher is not the one that was subscribed to: {difference}"
+            )
+            .with_hint(format!(
+                "To replace the replicated rows with this server's, run ALTER SUBSCRIPTION {name} RESYNC."
+            )));
         }
         let remote = RemoteCatalog::read_latest(&mut self.publisher.connect(Mode::Sql)?, &self.publisher.publications)?;
         self.store(|this, transaction| {
             for record in this.tables.by_local.values().filter(|record| record.mirror.is_some()) {
-                let namesake = remote.tables.values().find(|table| table.display_name() == record.source.display_name());
+                let namesake =
+                    remote.tables.values().find(|table| table.display_name() == record.source.display_name());
                 let parts = record.mirror.iter().flat_map(|mirror| mirror.parts.clone()).collect();
                 let rebound = match namesake {
-                    Some(table) => TableRecord { source: remote.source(table)?, mirror: Some(Mirror { parts, ..Mirror::default() }), ..*record },
+                    Some(table) => TableRecord {
+                        source: remote.source(table)?,
+                        mirror: Some(Mirror { parts, ..Mirror::default() }),
+                        ..*record
+                    },
                     None => TableRecord { state: TableState::Ready, mirror: None, ..record.clone() },
                 };
                 this.records.put_table(transaction, &rebound)?;
@@ -111,7 +132,8 @@ impl Attempt<'_> {
             if this.link.needs_new_slot {
                 this.records.delete_all_prepared(transaction)?;
             }
-            this.records.change_link(transaction, |link| (link.needs_new_slot, link.catalog_ahead_until) = (false, None))?;
+            this.records
+                .change_link(transaction, |link| (link.needs_new_slot, link.catalog_ahead_until) = (false, None))?;
             this.records.put_position(transaction, position)
         })
     }

@@ -67,7 +67,10 @@ impl Attempt<'_> {
     pub(super) fn start_copy_of_new_slot(&mut self) -> Result<()> {
         let copies = &mut self.lasting.copies;
         let definition = &self.definition;
-        copies.round.take_if(|round| (&round.definition.conninfo, &round.definition.publications) != (&definition.conninfo, &definition.publications));
+        copies.round.take_if(|round| {
+            (&round.definition.conninfo, &round.definition.publications)
+                != (&definition.conninfo, &definition.publications)
+        });
         match copies.snapshot.take().filter(|snapshot| snapshot.position == self.position) {
             Some(snapshot) => self.start_round(self.waiting().cloned().collect(), Some(snapshot)),
             None => Ok(()),
@@ -81,7 +84,8 @@ impl Attempt<'_> {
     fn start_round(&mut self, tables: Vec<TableRecord>, snapshot: Option<Snapshot>) -> Result<()> {
         if !tables.is_empty() {
             let (monitor, fingerprint) = (&self.lasting.monitor, self.link.fingerprint.clone());
-            self.lasting.copies.round = Some(Round::start(self.engine(), &self.subscription, monitor, tables, fingerprint, snapshot)?);
+            self.lasting.copies.round =
+                Some(Round::start(self.engine(), &self.subscription, monitor, tables, fingerprint, snapshot)?);
         }
         Ok(())
     }
@@ -110,7 +114,8 @@ impl Attempt<'_> {
                     }
                 }
             }
-            let passed = copies.barrier.take_if(|barrier| barrier.position.is_some_and(|position| position <= self.position));
+            let passed =
+                copies.barrier.take_if(|barrier| barrier.position.is_some_and(|position| position <= self.position));
             copies.cleared.extend(passed.iter().flat_map(|barrier| &barrier.tables));
             return Ok(if passed.is_some() { Next::Reconnect } else { Next::Continue });
         }
@@ -133,7 +138,12 @@ impl Attempt<'_> {
         let mut failures = Vec::new();
         for Pending { record, changes, copied } in finished {
             // A table that has been altered or removed meanwhile starts over, or not at all.
-            if self.tables.by_local.get(&record.local).is_none_or(|now| (now.state, &now.source) != (record.state, &record.source)) {
+            if self
+                .tables
+                .by_local
+                .get(&record.local)
+                .is_none_or(|now| (now.state, &now.source) != (record.state, &record.source))
+            {
                 continue;
             }
             let copied = copied.unwrap_or_else(|| Err(Error::internal("the copy has panicked")));
@@ -155,10 +165,16 @@ impl Attempt<'_> {
         copied.rows.install(&transaction.context()?)?;
         make_readable(&transaction, self.subscription.oid, table)?;
         let mut applier = Applier::for_installed(self.setting(), &transaction, table);
-        let applied = changes.replay(|change| if change.commit.0 >= copied.position { applier.change(change, change.xid) } else { Ok(()) });
+        let applied = changes.replay(|change| {
+            if change.commit.0 >= copied.position { applier.change(change, change.xid) } else { Ok(()) }
+        });
         let findings = applier.finish();
         applied?;
-        let ready = TableRecord { state: TableState::Ready, copied_at: Some(copied.position), ..self.tables.by_local[&table].clone() };
+        let ready = TableRecord {
+            state: TableState::Ready,
+            copied_at: Some(copied.position),
+            ..self.tables.by_local[&table].clone()
+        };
         self.records.put_table(&transaction, &ready)?;
         self.records.put_position(&transaction, position)?;
         reporter.applied(position, self.commit(&transaction)?);

@@ -31,7 +31,8 @@ impl Attempt<'_> {
     /// A COMMIT PREPARED can be loaded only once its PREPARE has been applied.
     pub(super) fn load_prepared(&mut self, transaction: &Transaction, run: &mut [Received]) -> Result<()> {
         let mut commits = run.iter_mut().filter(|received| received.ending == Ending::CommitPrepared);
-        commits.try_for_each(|commit| load_prepared(&latest(transaction), self.records, &mut self.lasting.inbox, commit))
+        commits
+            .try_for_each(|commit| load_prepared(&latest(transaction), self.records, &mut self.lasting.inbox, commit))
     }
 
     fn apply_run(&mut self, mut run: &[Received], end: Option<Lsn>, reporter: &Reporter) -> Result<()> {
@@ -48,10 +49,18 @@ impl Attempt<'_> {
     }
 
     /// An error comes with the transaction that caused it, if one did.
-    fn apply_group(&mut self, group: &[Received], position: Lsn, reporter: &Reporter) -> Result<(), (Option<usize>, Error)> {
+    fn apply_group(
+        &mut self,
+        group: &[Received],
+        position: Lsn,
+        reporter: &Reporter,
+    ) -> Result<(), (Option<usize>, Error)> {
         let transaction = self.lasting.worker.begin();
         let mut applier = Applier::new(self.setting(), &transaction, group.len() == 1);
-        let applied = group.iter().enumerate().try_for_each(|(number, one)| applier.apply(one).map_err(|error| (Some(number), error)));
+        let applied = group
+            .iter()
+            .enumerate()
+            .try_for_each(|(number, one)| applier.apply(one).map_err(|error| (Some(number), error)));
         let mut findings = applier.finish();
         self.remedy = findings.remedy.take();
         applied?;
@@ -60,7 +69,13 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    fn commit_group(&mut self, transaction: &Transaction, group: &[Received], position: Lsn, reporter: &Reporter) -> Result<()> {
+    fn commit_group(
+        &mut self,
+        transaction: &Transaction,
+        group: &[Received],
+        position: Lsn,
+        reporter: &Reporter,
+    ) -> Result<()> {
         self.records.put_position(transaction, position)?;
         let commit = self.commit(transaction)?;
         self.position = position;
@@ -83,7 +98,11 @@ impl Attempt<'_> {
         for received in group.iter().filter(is_committed) {
             received.replay(|change| {
                 let table = tables.entry(change.layout).or_insert_with(|| {
-                    setting.table_for(&catalog, &setting.layouts[change.layout as usize]).ok().flatten().map(|record| record.local)
+                    setting
+                        .table_for(&catalog, &setting.layouts[change.layout as usize])
+                        .ok()
+                        .flatten()
+                        .map(|record| record.local)
                 });
                 let Some(pending) = table.and_then(|table| round.tables.get_mut(&table)) else { return Ok(()) };
                 let commit = (received.finish.lsn, received.finish.time);
@@ -106,9 +125,15 @@ impl Attempt<'_> {
     /// As in PostgreSQL, SKIP is for the next transaction only.
     fn retire_skip(&mut self, applied: &[Received]) -> Result<()> {
         let Some(skip) = self.definition.skip_lsn else { return Ok(()) };
-        match applied.iter().find(|received| received.finish.lsn == skip).or(applied.iter().find(|received| !received.changes.is_empty())) {
+        match applied
+            .iter()
+            .find(|received| received.finish.lsn == skip)
+            .or(applied.iter().find(|received| !received.changes.is_empty()))
+        {
             None => return Ok(()),
-            Some(skipped) if skipped.finish.lsn == skip => tracing::info!("logical replication completed skipping transaction at LSN {skip}"),
+            Some(skipped) if skipped.finish.lsn == skip => {
+                tracing::info!("logical replication completed skipping transaction at LSN {skip}")
+            }
             Some(other) => tracing::warn!(
                 "skip-LSN of subscription \"{}\" cleared: the next transaction finished at {}, not at {skip}",
                 self.subscription.name,

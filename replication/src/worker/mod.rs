@@ -34,10 +34,23 @@ const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
 /// Runs until the subscription is disabled or dropped, or `interrupt` says to terminate. Cancelling makes it load the
 /// subscription again. `snapshot` is that of a slot that has just been created.
-pub fn run(engine: &Arc<Engine>, subscription: &Subscription, monitor: Arc<Monitor>, interrupt: Interrupt, snapshot: Option<Snapshot>) -> Result<()> {
+pub fn run(
+    engine: &Arc<Engine>,
+    subscription: &Subscription,
+    monitor: Arc<Monitor>,
+    interrupt: Interrupt,
+    snapshot: Option<Snapshot>,
+) -> Result<()> {
     let worker = Worker::new(engine, subscription.database, "logical replication apply worker", interrupt.clone())?;
     let inbox = Inbox::new(engine.store().scratch_directory());
-    let mut lasting = Lasting { worker, monitor, inbox, copies: FirstCopies::new(snapshot), must_use_text: false, retry: Retry::default() };
+    let mut lasting = Lasting {
+        worker,
+        monitor,
+        inbox,
+        copies: FirstCopies::new(snapshot),
+        must_use_text: false,
+        retry: Retry::default(),
+    };
     while interrupt.reason() != Some(InterruptReason::Terminate) {
         interrupt.clear();
         let mut attempt = match Attempt::load(&mut lasting, subscription.oid) {
@@ -90,7 +103,11 @@ impl Retry {
     }
 
     fn log(&mut self, subscription: &str, error: &Error) {
-        if self.logged.as_ref().is_none_or(|(message, at)| *message != error.message || at.elapsed() > REMINDER_INTERVAL) {
+        if self
+            .logged
+            .as_ref()
+            .is_none_or(|(message, at)| *message != error.message || at.elapsed() > REMINDER_INTERVAL)
+        {
             tracing::error!(subscription, "{error:#}");
             self.logged = Some((error.message.clone(), Instant::now()));
         }
@@ -123,9 +140,12 @@ impl<'a> Attempt<'a> {
         let transaction = lasting.worker.begin();
         transaction.lock_table(oid, LockMode::RowExclusive)?;
         let Some(subscription) = transaction.catalog().subscription(oid).cloned() else { return Ok(None) };
-        let (definition, records, view) = (Definition::of(&subscription)?, Records(oid), crate::record::latest(&transaction));
+        let (definition, records, view) =
+            (Definition::of(&subscription)?, Records(oid), crate::record::latest(&transaction));
         let patience = transaction.engine().settings().integer("max_standby_streaming_delay");
-        lasting.worker.set_privileged(Some(u64::try_from(patience).map_or(Duration::from_secs(u32::MAX.into()), Duration::from_millis)));
+        lasting.worker.set_privileged(Some(
+            u64::try_from(patience).map_or(Duration::from_secs(u32::MAX.into()), Duration::from_millis),
+        ));
         Ok(definition.enabled.then_some(Attempt {
             publisher: Publisher::new(&subscription.name, &definition, lasting.worker.interrupt())?,
             tables: Tables::new(records.tables(&view)?),
@@ -153,7 +173,9 @@ impl<'a> Attempt<'a> {
     fn commit(&self, transaction: &Transaction) -> Result<CommitSeq> {
         let (engine, oid) = (self.engine(), self.subscription.oid);
         let is_locked = transaction.locker().lock(LockTag::Object(oid.into()), LockMode::RowExclusive, Wait::Never)?;
-        if !is_locked || !engine.catalog().subscription(oid).is_some_and(|latest| Arc::ptr_eq(latest, &self.subscription)) {
+        if !is_locked
+            || !engine.catalog().subscription(oid).is_some_and(|latest| Arc::ptr_eq(latest, &self.subscription))
+        {
             self.lasting.worker.interrupt().raise(InterruptReason::Cancel);
             return Err(superseded());
         }
@@ -191,7 +213,9 @@ impl<'a> Attempt<'a> {
     fn recover(&mut self, error: Error) -> Result<()> {
         match self.remedy.take() {
             // Without a send function, an array fails on the publisher.
-            None if error.state == SqlState::UNDEFINED_FUNCTION && self.uses_binary() => self.lasting.must_use_text = true,
+            None if error.state == SqlState::UNDEFINED_FUNCTION && self.uses_binary() => {
+                self.lasting.must_use_text = true
+            }
             Some(Remedy::UseText) if !self.lasting.must_use_text => self.lasting.must_use_text = true,
             Some(Remedy::CopyAgain(table, reason)) if self.tables.by_local[&table].state == TableState::Ready => {
                 self.store(|this, transaction| this.mark_stale(transaction, &this.tables.by_local[&table], reason))?;
@@ -239,5 +263,6 @@ impl<'a> Attempt<'a> {
 
 /// A lost link, a publisher that is stopping or full, or a race with its DDL will mend by itself.
 fn is_about_data(error: &Error) -> bool {
-    ![SqlState::CONNECTION_FAILURE, SqlState::OBJECT_IN_USE].contains(&error.state) && !["40", "53", "57"].contains(&error.state.class())
+    ![SqlState::CONNECTION_FAILURE, SqlState::OBJECT_IN_USE].contains(&error.state)
+        && !["40", "53", "57"].contains(&error.state.class())
 }

@@ -54,7 +54,8 @@ impl Attempt<'_> {
         let tables = Tables::new(self.records.tables(&latest(transaction))?);
         // New tables come along, as one may be where the rows of another have gone.
         let is_new_mirror = |record: &&TableRecord| record.mirror.is_some();
-        let stale = tables.in_state(TableState::Stale).chain(tables.in_state(TableState::Copying).filter(is_new_mirror));
+        let stale =
+            tables.in_state(TableState::Stale).chain(tables.in_state(TableState::Copying).filter(is_new_mirror));
         let (stale, loaded) = (stale.cloned().collect::<Vec<_>>(), Mutex::new(Vec::new()));
         let copier = Copier { transaction, subscription, definition, publisher, monitor: &self.lasting.monitor };
         copier.copy(&mut snapshot, &stale, &|_, rows| loaded.lock().push(rows))?;

@@ -46,7 +46,8 @@ impl Attempt<'_> {
         self.publisher.check(&mut connection)?;
         self.ensure_continuity(&mut connection, &slot)?;
         let mut watch = Watch::default();
-        if self.look_at_catalog(&mut watch)? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some() {
+        if self.look_at_catalog(&mut watch)? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some()
+        {
             return self.recopy(connection, &slot);
         }
         self.start_copy_of_new_slot()?;
@@ -59,7 +60,9 @@ impl Attempt<'_> {
                 return Ok(());
             }
             let has_changes = !self.lasting.inbox.whole().is_empty();
-            if has_changes || self.lasting.inbox.position() > self.position && last_stored.elapsed() >= KEEPALIVE_STORE_INTERVAL {
+            if has_changes
+                || self.lasting.inbox.position() > self.position && last_stored.elapsed() >= KEEPALIVE_STORE_INTERVAL
+            {
                 self.apply_whole(&stream.reporter)?;
                 last_stored = Instant::now();
             }
@@ -107,8 +110,13 @@ impl Attempt<'_> {
 
         let millis = |value: i64| (value > 0).then(|| Duration::from_millis(value.unsigned_abs()));
         let timeout = "SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'";
-        let (theirs, ours) = (millis(connection.query_one(timeout)?.parse(0)?), millis(settings.integer("wal_receiver_timeout")));
-        let intervals = [theirs.map(|limit| limit / 4), ours.map(|limit| limit / 4), millis(settings.integer("wal_receiver_status_interval") * 1000)];
+        let (theirs, ours) =
+            (millis(connection.query_one(timeout)?.parse(0)?), millis(settings.integer("wal_receiver_timeout")));
+        let intervals = [
+            theirs.map(|limit| limit / 4),
+            ours.map(|limit| limit / 4),
+            millis(settings.integer("wal_receiver_status_interval") * 1000),
+        ];
         let interval = intervals.into_iter().flatten().min().unwrap_or(HEALTHY_AFTER);
         connection.set_silence_limit(ours);
         let frames = connection.start_replication(slot, self.position, &options).map_err(|mut error| {
@@ -118,7 +126,8 @@ impl Attempt<'_> {
         self.lasting.inbox.restart(self.position);
         let mut live = self.lasting.monitor.live.lock();
         (live.pid, live.received, live.readable) = (Some(self.lasting.worker.pid()), self.position, self.position);
-        let reporter = Reporter::start(frames.feedback_sender(), self.engine().store().clone(), self.position, interval)?;
+        let reporter =
+            Reporter::start(frames.feedback_sender(), self.engine().store().clone(), self.position, interval)?;
         Ok(Stream { frames, reporter, is_binary, is_behind: false, last_read_bytes: 0, failure: None })
     }
 
@@ -147,7 +156,9 @@ impl Attempt<'_> {
         let (inbox, mut last) = (&mut self.lasting.inbox, None);
         while let Some(frame) = stream.frames.next_frame()? {
             last = Some(match frame {
-                Frame::Data { position, sent_at, message } => inbox.receive(message).map(|()| (position, sent_at, false))?,
+                Frame::Data { position, sent_at, message } => {
+                    inbox.receive(message).map(|()| (position, sent_at, false))?
+                }
                 Frame::Keepalive { position, sent_at, reply_requested } => {
                     inbox.keepalive(position);
                     if reply_requested {
@@ -159,7 +170,8 @@ impl Attempt<'_> {
         }
         let Some((position, sent_at, is_idle)) = last else { return Ok(()) };
         let committed_at = inbox.whole().last().map(|last| last.finish.time);
-        stream.is_behind = !is_idle && committed_at.map_or(stream.is_behind, |time| sent_at - time > BACKLOG_AGE_MICROS);
+        stream.is_behind =
+            !is_idle && committed_at.map_or(stream.is_behind, |time| sent_at - time > BACKLOG_AGE_MICROS);
         let mut live = self.lasting.monitor.live.lock();
         live.received = live.received.max(position).max(inbox.position());
         live.publisher_position = live.publisher_position.max(live.received);

@@ -50,7 +50,9 @@ impl Attempt<'_> {
         let has_caught_up = self.link.catalog_ahead_until.is_some_and(|position| position <= self.position);
         match watch.ahead.take_if(|_| has_caught_up) {
             Some(remote) => self.follow(&remote),
-            None if watch.last.as_ref().is_none_or(|(_, at)| at.elapsed() >= POLL_INTERVAL) => self.look_at_catalog(watch),
+            None if watch.last.as_ref().is_none_or(|(_, at)| at.elapsed() >= POLL_INTERVAL) => {
+                self.look_at_catalog(watch)
+            }
             None => Ok(Next::Continue),
         }
     }
@@ -58,7 +60,9 @@ impl Attempt<'_> {
     fn has_seen_all_ddl(&self, watch: &Watch) -> bool {
         let mut suspects = self.lasting.inbox.whole().iter().filter(|received| received.may_follow_ddl);
         suspects.all(|received| {
-            let is_covered = |seen: &Fingerprint| received.finish.lsn < seen.position && (super::group::is_prepare(received) || seen.covers(received.xid));
+            let is_covered = |seen: &Fingerprint| {
+                received.finish.lsn < seen.position && (super::group::is_prepare(received) || seen.covers(received.xid))
+            };
             watch.last.as_ref().is_some_and(|(seen, _)| is_covered(seen))
         })
     }
@@ -103,7 +107,8 @@ impl Attempt<'_> {
     fn follow(&mut self, remote: &RemoteCatalog) -> Result<Next> {
         let outcome = self.store(|this, transaction| {
             let Attempt { subscription, definition, position, .. } = this;
-            Follower { transaction, subscription, definition, remote, occasion: Occasion::Noticed, position: *position }.follow()
+            Follower { transaction, subscription, definition, remote, occasion: Occasion::Noticed, position: *position }
+                .follow()
         })?;
         Ok(if outcome == Outcome::NeedsCopy { Next::Recopy } else { Next::Continue })
     }
