@@ -303,6 +303,14 @@ impl Relation {
         })
     }
 
+    /// Empty if rows are keyed by a hidden number.
+    pub fn row_key_columns(&self) -> &[ColumnId] {
+        match &self.row_key {
+            RowKey::RowNumber => &[],
+            RowKey::Columns(columns) => columns,
+        }
+    }
+
     /// The index that is the table's own tree.
     pub fn row_key_index(&self) -> Option<&Index> {
         self.indexes.iter().find(|index| index.storage == IndexStorage::RowKey)

@@ -1,5 +1,6 @@
 //! Text in, plan out.
 
 pub mod bind;
+pub mod optimize;
 pub mod parse;
 pub mod plan;

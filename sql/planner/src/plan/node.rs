@@ -142,6 +142,8 @@ pub enum JoinKind {
 pub struct JoinKey {
     pub left: Expr,
     pub right: Expr,
+    /// The condition that they are the sides of.
+    pub equality: Expr,
 }
 
 /// Produces the keys, the groupings and the aggregates, and none of the input's columns.

@@ -70,6 +70,8 @@ pub struct VirtualScan {
     pub alias: String,
     /// Each with its position in the table, from 0.
     pub columns: Vec<(ColumnId, usize)>,
+    /// What the columns at these positions must be. Other rows may come too, so a filter above tests the same.
+    pub hints: Vec<(usize, KeyMatch)>,
 }
 
 impl TableScan {

@@ -46,13 +46,19 @@ macro_rules! for_each_input {
 macro_rules! for_each_expr {
     ($plan:expr, $visit:ident, $iter:ident $(, $mutable:tt)?) => {
         match $plan {
-            Plan::Virtual(_)
-            | Plan::Append { .. }
+            Plan::Append { .. }
             | Plan::SetOperation { .. }
             | Plan::With { .. }
             | Plan::CteScan { .. }
             | Plan::Recursive(_)
             | Plan::Lock { .. } => {}
+            Plan::Virtual(scan) => {
+                for (_, hint) in &$($mutable)? scan.hints {
+                    if let KeyMatch::Equal(value) | KeyMatch::AnyOf(value) = hint {
+                        $visit(value);
+                    }
+                }
+            }
             Plan::Scan(scan) => {
                 let range = &$($mutable)? scan.access.range;
                 for part in &$($mutable)? range.prefix {

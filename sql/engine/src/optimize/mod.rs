@@ -1,0 +1,70 @@
+//! The engine's side of the optimizer: it evaluates constants, and answers questions about tables from samples.
+
+mod statistics;
+
+use pgsub_catalog::{Catalog, Relation, RelationKind, Sql};
+use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::optimize::{self, Environment};
+use pgsub_planner::plan::{ColumnId, ColumnSet, Columns, Expr, Query, TableScan};
+use pgsub_storage::{KeyRange, TreeId};
+use pgsub_types::{Oid, Result, Value};
+
+pub(crate) use self::statistics::Statistics;
+use crate::exec::{Bindings, Expression};
+use crate::{Context, system};
+
+pub(crate) fn query(query: Query, context: &Context) -> Result<Query> {
+    optimize::query(query, context)
+}
+
+pub(crate) fn expression(expr: &mut Expr, columns: &mut Columns, context: &Context) -> Result<()> {
+    optimize::expression(expr, columns, context)
+}
+
+impl Environment for Context {
+    fn catalog(&self) -> &Catalog {
+        Context::catalog(self)
+    }
+
+    fn functions(&self) -> &dyn pgsub_functions::Context {
+        self
+    }
+
+    fn evaluate(&self, expr: &Expr) -> Result<Value> {
+        Expression::compile_as_is(expr, &[], self)?.value(&Bindings::default(), self)
+    }
+
+    fn index_expr(&self, table: &Relation, sql: &Sql) -> Option<(Expr, Vec<ColumnId>)> {
+        let bound = self.binder().stored_expr(&sql.text, RowScope::Table(table), Clause::IndexExpression, Expected::Any);
+        bound.ok().map(|bound| (bound.expr, bound.inputs))
+    }
+
+    fn table_rows(&self, table: &Relation) -> f64 {
+        match table.tree {
+            Some(tree) => self.snapshot().estimate(TreeId(tree.into()), &KeyRange::all()).rows as f64,
+            None if table.kind == RelationKind::Virtual => system::estimated_rows(self, table.oid),
+            None => 0.0,
+        }
+    }
+
+    fn virtual_keys(&self, table: Oid) -> Vec<usize> {
+        system::key_columns(self, table)
+    }
+
+    fn distinct_values(&self, table: &Relation, attribute: u16) -> Option<f64> {
+        let rows = self.table_rows(table);
+        Some(self.engine().statistics.sample(self, table, rows, &[attribute])?.distinct_values(attribute, rows))
+    }
+
+    fn selectivity(&self, table: &Relation, scan: &TableScan, conditions: &[&Expr]) -> Option<f64> {
+        let mut read = ColumnSet::default();
+        conditions.iter().for_each(|condition| condition.add_columns(&mut read));
+        let ids: Vec<_> = read.iter().collect();
+        let attributes = ids.iter().map(|id| scan.attribute(*id)).collect::<Option<Vec<_>>>()?;
+        let rows = self.engine().statistics.sample(self, table, self.table_rows(table), &attributes)?.rows(&attributes);
+        // A condition that fails here may be guarded by another when the query runs.
+        let condition = Expr::and(conditions.iter().copied().cloned().collect());
+        let passed = Expression::compile_as_is(&condition, &ids, self).ok()?.select(&rows, &Bindings::default(), self).ok()?;
+        Some(passed.len() as f64 / rows.rows as f64)
+    }
+}

@@ -1,0 +1,166 @@
+//! Finding the rows that match one row of another plan without reading a whole table each time.
+
+use pgsub_functions::Comparison;
+use pgsub_types::{Kind, Result, Type};
+
+use super::Optimizer;
+use super::place::cheapest_first;
+use super::properties::{equality_between, is_repeatable};
+use crate::plan::{
+    Branch, ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, KeyMatch, Plan, Quantifier, TableScan, VirtualScan,
+};
+
+/// Hashing a table costs about as much as scanning it this often.
+const RUNS_WORTH_HASHING: f64 = 8.0;
+
+/// A plan made to find each left row's matches by a key.
+pub(super) struct Lookup {
+    pub plan: Plan,
+    /// The join conditions that are still to be tested.
+    pub rest: Vec<Expr>,
+    /// For one left row.
+    pub cost: f64,
+}
+
+impl Optimizer<'_> {
+    pub(super) fn as_lookup(&mut self, plan: &Plan, conditions: &[Expr], left: &ColumnSet) -> Result<Option<Lookup>> {
+        match plan {
+            Plan::Scan(scan) => self.table_lookup(scan, conditions, left),
+            Plan::Virtual(scan) => {
+                let mut hinted = scan.clone();
+                let keys = self.environment.virtual_keys(scan.table);
+                hinted.take_hints(conditions, &keys);
+                let is_keyed = hinted.hints[scan.hints.len()..].iter().any(|(position, _)| keys.contains(position));
+                let plan = Plan::Virtual(hinted);
+                Ok(is_keyed.then(|| Lookup { cost: self.estimator.plan(&plan).cost, plan, rest: conditions.to_vec() }))
+            }
+            Plan::Filter { input, conditions: own } if !own.iter().any(Expr::is_volatile) => {
+                let lookup = self.as_lookup(input, conditions, left)?;
+                Ok(lookup.map(|lookup| Lookup { plan: lookup.plan.filter_all(own.clone()), ..lookup }))
+            }
+            // Partitions, which have their parent's column ids.
+            Plan::Append { columns, branches } if branches.iter().all(|branch| branch.output == *columns) => {
+                let (mut found, mut cost) = (Vec::new(), 0.0);
+                for branch in branches {
+                    let Some(lookup) = self.as_lookup(&branch.plan, conditions, left)? else { return Ok(None) };
+                    cost += lookup.cost;
+                    found.push(Branch { plan: lookup.plan, output: columns.clone() });
+                }
+                let plan = Plan::Append { columns: columns.clone(), branches: found };
+                Ok(Some(Lookup { plan, rest: conditions.to_vec(), cost }))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn table_lookup(&mut self, scan: &TableScan, conditions: &[Expr], left: &ColumnSet) -> Result<Option<Lookup>> {
+        let reads_left = |expr: &Expr| expr.columns().intersects(left);
+        let (plain, others): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_repeatable);
+        let all: Vec<_> = plain.into_iter().chain(scan.conditions().cloned()).collect();
+        let mut best: Option<Lookup> = None;
+        for path in self.paths(scan, self.relation(scan.table)?, &all) {
+            let is_joined = |part: &KeyMatch| matches!(part, KeyMatch::Equal(value) | KeyMatch::AnyOf(value) if reads_left(value));
+            let mut bounds = path.range.lower.iter().chain(&path.range.upper);
+            if !path.range.prefix.iter().any(is_joined) && !bounds.any(|bound| reads_left(&bound.value)) {
+                continue;
+            }
+            let mut lookup = path.apply(scan.clone(), all.clone());
+            let rest = lookup.filter.extract_if(.., |condition| reads_left(condition)).chain(others.iter().cloned()).collect();
+            let cost = self.estimator.lookup_cost(lookup.clone());
+            if best.as_ref().is_none_or(|best| cost < best.cost) {
+                best = Some(Lookup { plan: Plan::scan(lookup), rest, cost });
+            }
+        }
+        Ok(best)
+    }
+}
+
+impl VirtualScan {
+    /// Notes the conditions that fix a column's value. One that reads an enclosing row is of use only on a key.
+    pub(super) fn take_hints(&mut self, conditions: &[Expr], keys: &[usize]) {
+        let own: ColumnSet = self.columns.iter().map(|column| column.0).collect();
+        let hint = |column: &Expr, value: &Expr, kind: fn(Expr) -> KeyMatch| {
+            let id = uncast(column).as_column()?;
+            let (_, position) = self.columns.iter().find(|column| column.0 == id)?;
+            let read = value.columns();
+            (is_repeatable(value) && !read.intersects(&own) && (read.is_empty() || keys.contains(position))).then(|| (*position, kind(value.clone())))
+        };
+        let hints = conditions.iter().filter_map(|condition| match (&condition.kind, condition.as_comparison()) {
+            (_, Some((Comparison::Eq, left, right))) if is_plain(&left.ty) => {
+                hint(left, right, KeyMatch::Equal).or_else(|| hint(right, left, KeyMatch::Equal))
+            }
+            (ExprKind::Quantified { quantifier: Quantifier::Any, left, operator, array }, _)
+                if operator.function.comparison == Some(Comparison::Eq) && is_plain(&left.ty) =>
+            {
+                hint(left, array, KeyMatch::AnyOf)
+            }
+            _ => None,
+        });
+        let hints: Vec<_> = hints.collect();
+        self.hints.extend(hints);
+    }
+}
+
+/// Whether equal values are the same integer or the same bytes.
+fn is_plain(ty: &Type) -> bool {
+    matches!(ty.kind(), Kind::Oid | Kind::Reg | Kind::Int2 | Kind::Int4 | Kind::Int8 | Kind::Name | Kind::Text | Kind::Varchar)
+}
+
+/// The operand of a cast that leaves the value as it is.
+fn uncast(expr: &Expr) -> &Expr {
+    match &expr.kind {
+        ExprKind::Relabel(arg) => uncast(arg),
+        ExprKind::Call(callee, args) if callee.function.name == "text" && matches!(&args[..], [arg] if arg.ty.kind() == Kind::Name) => {
+            uncast(&args[0])
+        }
+        _ => expr,
+    }
+}
+
+/// In a plan that is run again for each enclosing row, hashes once what it would otherwise search each time.
+pub(super) fn hash_for_reruns(plan: &mut Plan, runs: f64) {
+    if runs >= RUNS_WORTH_HASHING {
+        let outer = plan.outer_columns();
+        if !outer.is_empty() && !plan.is_volatile() {
+            hash_searches(plan, &outer);
+        }
+    }
+}
+
+fn hash_searches(plan: &mut Plan, outer: &ColumnSet) {
+    let own = plan.produced();
+    let reads_others = |expr: &Expr| !expr.columns().is_subset(&own);
+    let conditions = match plan {
+        Plan::Scan(scan) if !scan.access.ordered && !scan.access.conditions.iter().any(reads_others) => {
+            let mut bounds = scan.access.range.lower.iter().chain(&scan.access.range.upper);
+            if bounds.any(|bound| reads_others(&bound.value)) {
+                return;
+            }
+            &mut scan.filter
+        }
+        Plan::Filter { input, conditions } => {
+            if !input.outer_columns().is_empty() || input.may_be_ordered() {
+                return hash_searches(input, outer);
+            }
+            conditions
+        }
+        _ => return plan.for_each_input_mut(&mut |input| hash_searches(input, outer)),
+    };
+    let key = |condition: &Expr| {
+        let (left, right) = equality_between(condition, outer, &own).filter(|_| is_repeatable(condition))?;
+        (!reads_others(right)).then(|| JoinKey { left: left.clone(), right: right.clone(), equality: condition.clone() })
+    };
+    let keys: Vec<_> = conditions.iter().filter_map(key).collect();
+    if keys.is_empty() {
+        return;
+    }
+    conditions.retain(|condition| key(condition).is_none());
+    let mut after: Vec<_> = conditions.extract_if(.., |condition| reads_others(condition)).collect();
+    cheapest_first(&mut after);
+    let right = match plan.take() {
+        Plan::Filter { input, conditions } => input.filter_all(conditions),
+        scan => scan,
+    };
+    let join = Join { kind: JoinKind::Inner, left: Plan::unit(), right, conditions: Vec::new(), keys };
+    *plan = Plan::Join(Box::new(join)).filter_all(after);
+}

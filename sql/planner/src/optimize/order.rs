@@ -1,0 +1,182 @@
+//! Taking an order from a key instead of sorting, and doing no work for rows that a limit drops.
+
+use pgsub_types::{Result, Type, Value, key};
+
+use super::Optimizer;
+use super::access::Path;
+use super::estimate::sort_cost;
+use super::properties::{can_substitute, rejects_nulls};
+use crate::plan::{Aggregate, Branch, ColumnSet, Expr, Join, JoinKind, KeyMatch, Plan, SortKey, TableScan};
+
+/// Assumed of a limit that is a parameter.
+const UNKNOWN_LIMIT_ROWS: f64 = 100.0;
+
+impl Optimizer<'_> {
+    /// For a limit whose input has been placed.
+    pub(super) fn limit(&mut self, plan: &mut Plan) -> Result<()> {
+        let Plan::Limit { input, count: Some(count), offset, ties } = plan else { return Ok(()) };
+        let rows_of = |count: &Expr| match count.as_const() {
+            Some(Value::Int(rows)) => *rows as f64,
+            Some(_) => f64::MAX,
+            None => UNKNOWN_LIMIT_ROWS,
+        };
+        let rows = rows_of(count) + offset.as_deref().map_or(0.0, rows_of);
+        let mut below = &mut **input;
+        while let Plan::Compute { input, .. } | Plan::Lock { input, .. } = below {
+            below = input;
+        }
+        self.avoid_sort(below, Some(rows))?;
+        if ties.is_empty() {
+            compute_after_sort(below);
+        }
+        // Rows that the offset skips need not be computed.
+        if let Plan::Compute { input: inner, columns } = &mut **input
+            && ties.is_empty()
+            && !columns.iter().any(|(_, expr)| expr.is_volatile())
+        {
+            let columns = std::mem::take(columns);
+            **input = inner.take();
+            *plan = plan.take().compute(columns);
+        }
+        Ok(())
+    }
+
+    /// Removes a sort whose input can come in that order. Under a limit, the input may be planned anew for it.
+    pub(super) fn avoid_sort(&mut self, plan: &mut Plan, limit: Option<f64>) -> Result<()> {
+        let Plan::Sort { input, keys } = plan else { return Ok(()) };
+        let Some(limit) = limit else {
+            if self.provide_order(input, keys, false)? {
+                *plan = input.take();
+            } else if matches!(&**input, Plan::Compute { columns, .. } if columns.iter().any(|(_, expr)| expr.is_volatile())) {
+                compute_after_sort(plan);
+            }
+            return Ok(());
+        };
+        let mut ordered = (**input).clone();
+        if self.provide_order(&mut ordered, keys, true)? {
+            let (sorted, whole) = (self.estimator.plan(input), self.estimator.plan(&ordered));
+            if whole.cost * (limit / sorted.rows).min(1.0) < sorted.cost + sort_cost(sorted.rows.min(limit)) {
+                *plan = ordered;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the plan give its rows in this order, if it can. With `replan` it may take other paths and join methods,
+    /// and is left spoiled by a failure.
+    fn provide_order(&mut self, plan: &mut Plan, keys: &[SortKey], replan: bool) -> Result<bool> {
+        match plan {
+            Plan::Scan(scan) => self.order_scan(scan, keys, replan),
+            Plan::Filter { input, .. } => self.provide_order(input, keys, replan),
+            Plan::Compute { input, columns } if keys.iter().all(|key| can_substitute(&key.expr, columns)) => {
+                let mut keys = keys.to_vec();
+                keys.iter_mut().for_each(|key| key.expr.substitute(columns));
+                self.provide_order(input, &keys, replan)
+            }
+            Plan::Join(join) => {
+                let is_nested = join.right.outer_columns().intersects(&join.left.produced());
+                Ok((is_nested || replan && self.drive_by(join, keys)?) && self.provide_order(&mut join.left, keys, replan)?)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Turns a hash join into look-ups from the side that has the keys.
+    fn drive_by(&mut self, join: &mut Join, keys: &[SortKey]) -> Result<bool> {
+        if !keys[0].expr.columns().intersects(&join.left.produced()) {
+            join.swap_sides();
+        }
+        if !matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti) {
+            return Ok(false);
+        }
+        let mut conditions: Vec<_> = join.keys.drain(..).map(|key| key.equality).collect();
+        conditions.append(&mut join.conditions);
+        let Some(lookup) = self.as_lookup(&join.right, &conditions, &join.left.produced())? else { return Ok(false) };
+        (join.right, join.conditions) = (lookup.plan, lookup.rest);
+        Ok(true)
+    }
+
+    fn order_scan(&mut self, scan: &mut TableScan, keys: &[SortKey], replan: bool) -> Result<bool> {
+        let table = self.relation(scan.table)?;
+        let conditions: Vec<_> = scan.conditions().cloned().collect();
+        let own_key = self.paths(scan, table, &[]).swap_remove(0).parts;
+        let mut best: Option<(f64, TableScan)> = None;
+        for mut path in self.paths(scan, table, &conditions) {
+            let is_current = path.index.map(|index| index.oid) == scan.access.index;
+            // Entries with equal values follow the table's key.
+            if path.index.is_some_and(|index| index.parts.len() == path.parts.len()) {
+                path.parts.extend(own_key.iter().cloned());
+            }
+            let Some(backward) = direction(&path, keys, &conditions).filter(|_| is_current || replan) else { continue };
+            let mut ordered = path.apply(scan.clone(), conditions.clone());
+            (ordered.access.ordered, ordered.access.backward) = (true, backward);
+            let cost = if is_current { 0.0 } else { self.estimator.scan(&ordered).cost };
+            if best.as_ref().is_none_or(|(least, _)| cost < *least) {
+                best = Some((cost, ordered));
+            }
+        }
+        Ok(best.map(|(_, ordered)| *scan = ordered).is_some())
+    }
+
+    /// For `min` and `max` alone, reads just the first row in each one's order.
+    pub(super) fn read_extremes_from_index(&mut self, aggregate: &mut Aggregate) -> Result<()> {
+        let (Plan::Scan(scan), [], None) = (&aggregate.input, &aggregate.keys[..], &aggregate.sets) else { return Ok(()) };
+        let (mut branches, mut read) = (Vec::new(), ColumnSet::default());
+        for call in &aggregate.calls {
+            let ([arg], name @ ("min" | "max"), None) = (&call.args[..], call.callee.function.name, &call.filter) else { return Ok(()) };
+            let descending = name == "max";
+            let key = SortKey { expr: arg.clone(), descending, nulls_first: descending, collation: call.callee.collation.clone() };
+            let mut first = scan.clone();
+            first.filter.push(arg.clone().null_test(true));
+            if !self.order_scan(&mut first, &[key], true)? {
+                return Ok(());
+            }
+            arg.add_columns(&mut read);
+            branches.push(Plan::Scan(first).limit(Some(Expr::constant(Value::Int(1), Type::INT8)), None, Vec::new()));
+        }
+        let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
+        let branches = branches.into_iter().map(|plan| Branch { plan, output: columns.clone() }).collect();
+        let firsts = Plan::Append { columns, branches };
+        if !read.is_empty() && self.estimator.plan(&firsts).cost < self.estimator.plan(&aggregate.input).cost {
+            aggregate.input = firsts;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the path has to be read backward to give this order; none if it cannot give it.
+fn direction(path: &Path, keys: &[SortKey], conditions: &[Expr]) -> Option<bool> {
+    if path.is_unique {
+        return Some(false);
+    }
+    let is_fixed = |at: usize| matches!(path.range.prefix.get(at), Some(KeyMatch::Equal(_) | KeyMatch::Null));
+    let (mut next, mut backward) = (0, None);
+    for key in keys {
+        if path.parts.iter().enumerate().any(|(at, part)| (at < next || is_fixed(at)) && part.is(&key.expr)) {
+            continue;
+        }
+        next += (next..).take_while(|at| is_fixed(*at)).count();
+        let part = path.parts.get(next).filter(|part| part.is(&key.expr) && key::follows(&part.ty, &key.collation))?;
+        let is_reversed = part.order.descending != key.descending;
+        let has_no_nulls = part.not_null
+            || key.expr.as_column().is_some() && conditions.iter().any(|condition| rejects_nulls(condition, &key.expr.columns()));
+        let nulls_agree = has_no_nulls || (part.order.nulls_first != is_reversed) == key.nulls_first;
+        if *backward.get_or_insert(is_reversed) != is_reversed || !nulls_agree {
+            return None;
+        }
+        next += 1;
+    }
+    Some(backward.unwrap_or(false))
+}
+
+/// Moves the computed columns that a sort does not need above it, as PostgreSQL does with those that are costly or
+/// volatile.
+fn compute_after_sort(plan: &mut Plan) {
+    let Plan::Sort { input, keys } = plan else { return };
+    let Plan::Compute { input: inner, columns } = &mut **input else { return };
+    let mut read = ColumnSet::default();
+    keys.iter().for_each(|key| key.expr.add_columns(&mut read));
+    let (before, after) = std::mem::take(columns).into_iter().partition(|(id, _)| read.contains(*id));
+    **input = inner.take().compute(before);
+    *plan = plan.take().compute(after);
+}

@@ -1,0 +1,140 @@
+//! A scan of a table with partitions or inheritance children becomes a scan of each that may have matching rows.
+
+use std::cmp::Ordering;
+
+use pgsub_catalog::{BoundValue, KeyPart, PartitionBound, Relation};
+use pgsub_functions::Comparison;
+use pgsub_types::array::Array;
+use pgsub_types::{Collation, Datum, Error, Result, Value, compare};
+
+use super::Optimizer;
+use super::access::{Constraint, constraint_on};
+use crate::plan::{Branch, Expr, Plan, ScanColumn, TableScan};
+
+impl<'a> Optimizer<'a> {
+    pub(super) fn table(&mut self, mut scan: TableScan, conditions: Vec<Expr>) -> Result<Plan> {
+        let relation = self.relation(scan.table)?;
+        let inherit = std::mem::take(&mut scan.inherit) && self.environment.catalog().has_children(scan.table);
+        if !inherit && relation.tree.is_some() {
+            return self.choose_access(scan, relation, conditions).map(Plan::scan);
+        }
+        // The branches share the scan's column ids, so the conditions hold for each as they are.
+        let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
+        let mut branches = Vec::new();
+        let (mut pending, mut seen) = (vec![relation], std::collections::HashSet::new());
+        while let Some(member) = pending.pop().filter(|_| inherit) {
+            if !seen.insert(member.oid) {
+                continue;
+            }
+            let own = scan_of_child(&scan, relation, member)?;
+            let children = self.children_that_may_match(member, &own, &conditions)?;
+            pending.extend(children.into_iter().rev());
+            if member.tree.is_some() {
+                let plan = Plan::scan(self.choose_access(own, member, conditions.clone())?);
+                branches.push(Branch { plan, output: columns.clone() });
+            }
+        }
+        Ok(match branches.len() {
+            0 => Plan::Values { columns, rows: Vec::new() },
+            1 => branches.remove(0).plan,
+            _ => Plan::Append { columns, branches },
+        })
+    }
+
+    /// Partitions come in the order of their bounds.
+    fn children_that_may_match(&mut self, parent: &'a Relation, scan: &TableScan, conditions: &[Expr]) -> Result<Vec<&'a Relation>> {
+        let catalog = self.environment.catalog();
+        let mut children: Vec<&Relation> = catalog.children(parent.oid).map(|child| &**child).collect();
+        let Some(key) = &parent.partition_key else { return Ok(children) };
+        let part = &key.parts[0];
+        let collation = catalog.collator(parent.database, part.collation)?;
+        let leading = Leading { part, collation: &collation, is_only: key.parts.len() == 1 };
+        children.sort_by(|a, b| leading.order(a.partition_bound.as_ref(), b.partition_bound.as_ref()));
+        let Some(expr) = self.key_expr(parent, scan, part) else { return Ok(children) };
+        let follows = |used: &Collation| *used == collation || !pgsub_types::is_collatable(&part.ty);
+        for constraint in conditions.iter().filter_map(|condition| constraint_on(condition, &expr, &part.ty, &follows)) {
+            let (comparison, values): (_, Vec<Datum>) = match constraint {
+                Constraint::Null => (Comparison::Eq, vec![Datum::Null]),
+                Constraint::Compare(comparison, value) => match value.as_const() {
+                    Some(value) => (comparison, vec![value.datum()]),
+                    None => continue,
+                },
+                Constraint::AnyOf(array) => match array.as_const() {
+                    Some(Value::Bytes(array)) => (Comparison::Eq, Array::new(array).iter().collect()),
+                    _ => continue,
+                },
+            };
+            let holds = |child: &Relation, value: Datum| leading.may_hold(child.partition_bound.as_ref(), comparison, value);
+            let is_default = |child: &Relation| matches!(child.partition_bound, Some(PartitionBound::Default));
+            let is_claimed = |value: &Datum| children.iter().any(|child| !is_default(child) && holds(child, *value));
+            let skips_default = comparison == Comparison::Eq && leading.is_only && values.iter().all(is_claimed);
+            children.retain(|child| if is_default(child) { !skips_default } else { values.iter().any(|value| holds(child, *value)) });
+        }
+        Ok(children)
+    }
+}
+
+/// A child's columns have the parent's names, but numbers of their own.
+fn scan_of_child(scan: &TableScan, parent: &Relation, child: &Relation) -> Result<TableScan> {
+    let mut own = TableScan { table: child.oid, ..scan.clone() };
+    for (_, column) in &mut own.columns {
+        if let ScanColumn::Attribute(attribute) = column {
+            let same = parent.column(*attribute).and_then(|column| child.column_named(&column.name));
+            *attribute = same.ok_or_else(|| Error::internal("a child table lacks a column of its parent"))?.id;
+        }
+    }
+    Ok(own)
+}
+
+/// The first part of a partition key.
+struct Leading<'a> {
+    part: &'a KeyPart,
+    collation: &'a Collation,
+    is_only: bool,
+}
+
+impl Leading<'_> {
+    fn compare(&self, bound: &BoundValue, value: Datum) -> Ordering {
+        match bound {
+            BoundValue::MinValue => Ordering::Less,
+            BoundValue::MaxValue => Ordering::Greater,
+            BoundValue::Value(bound) => compare(&self.part.ty, self.collation, bound.datum(), value),
+        }
+    }
+
+    fn order(&self, a: Option<&PartitionBound>, b: Option<&PartitionBound>) -> Ordering {
+        fn first(bound: Option<&PartitionBound>) -> (u32, Datum<'_>) {
+            match bound {
+                Some(PartitionBound::Range { from: values, .. } | PartitionBound::List(values)) => match values.first() {
+                    Some(BoundValue::Value(value)) => (1, value.datum()),
+                    _ => (0, Datum::Null),
+                },
+                Some(PartitionBound::Hash { remainder, .. }) => (*remainder, Datum::Null),
+                _ => (u32::MAX, Datum::Null),
+            }
+        }
+        let (a, b) = (first(a), first(b));
+        a.0.cmp(&b.0).then_with(|| compare(&self.part.ty, self.collation, a.1, b.1))
+    }
+
+    /// Whether the partition may have a row whose key so compares with the value. Equal to null means null.
+    fn may_hold(&self, bound: Option<&PartitionBound>, comparison: Comparison, value: Datum) -> bool {
+        match bound {
+            Some(PartitionBound::List(items)) => items.iter().any(|item| comparison.holds(self.compare(item, value))),
+            Some(PartitionBound::Range { from, to }) => {
+                let (from, to) = (self.compare(&from[0], value), self.compare(&to[0], value));
+                // The upper bound excludes a value of the first part only if there is no second.
+                let reaches = to.is_gt() || to.is_eq() && !self.is_only;
+                !value.is_null()
+                    && match comparison {
+                        Comparison::Eq => from.is_le() && reaches,
+                        Comparison::Lt | Comparison::Le => comparison.holds(from),
+                        Comparison::Gt => to.is_gt(),
+                        Comparison::Ge => reaches,
+                        Comparison::Ne => true,
+                    }
+            }
+            _ => true,
+        }
+    }
+}
