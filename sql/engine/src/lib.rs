@@ -15,6 +15,7 @@ mod exec;
 mod extension;
 mod index_entry;
 mod notify;
+mod optimize;
 mod sequence;
 mod session;
 mod session_functions;

@@ -47,6 +47,9 @@ impl Expression {
     pub fn compile(mut expr: Expr, input: &[ColumnId], columns: &Columns, context: &Context) -> Result<Self> {
         todo!()
     }
+    pub fn compile_as_is(expr: &Expr, input: &[ColumnId], context: &Context) -> Result<Self> {
+        todo!()
+    }
     pub fn evaluate(&self, batch: &Batch, bindings: &Bindings, context: &Context) -> Result<Arc<Vector>> {
         todo!()
     }

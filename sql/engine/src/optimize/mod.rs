@@ -35,7 +35,8 @@ impl Environment for Context {
     }
 
     fn index_expr(&self, table: &Relation, sql: &Sql) -> Option<(Expr, Vec<ColumnId>)> {
-        let bound = self.binder().stored_expr(&sql.text, RowScope::Table(table), Clause::IndexExpression, Expected::Any);
+        let bound =
+            self.binder().stored_expr(&sql.text, RowScope::Table(table), Clause::IndexExpression, Expected::Any);
         bound.ok().map(|bound| (bound.expr, bound.inputs))
     }
 
@@ -64,7 +65,8 @@ impl Environment for Context {
         let rows = self.engine().statistics.sample(self, table, self.table_rows(table), &attributes)?.rows(&attributes);
         // A condition that fails here may be guarded by another when the query runs.
         let condition = Expr::and(conditions.iter().copied().cloned().collect());
-        let passed = Expression::compile_as_is(&condition, &ids, self).ok()?.select(&rows, &Bindings::default(), self).ok()?;
+        let passed =
+            Expression::compile_as_is(&condition, &ids, self).ok()?.select(&rows, &Bindings::default(), self).ok()?;
         Some(passed.len() as f64 / rows.rows as f64)
     }
 }

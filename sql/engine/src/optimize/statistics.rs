@@ -48,13 +48,21 @@ struct SampledColumn {
 
 impl Statistics {
     /// A sample with at least these columns. None if the table is empty or cannot be read, which the query itself reports.
-    pub(super) fn sample(&self, context: &Context, table: &Relation, rows: f64, columns: &[ColumnId]) -> Option<Arc<Sample>> {
+    pub(super) fn sample(
+        &self,
+        context: &Context,
+        table: &Relation,
+        rows: f64,
+        columns: &[ColumnId],
+    ) -> Option<Arc<Sample>> {
         let (tree, view) = (TreeId(table.tree.filter(|_| rows > 0.0)?.into()), context.snapshot());
         let mut wanted = columns.to_vec();
         if let Some(known) = self.0.lock().by_tree.get(&tree) {
             let is_fresh = (rows - known.table_rows).abs() <= known.table_rows * DRIFT_MAX
                 && (known.last_change == view.last_change(tree) || known.taken_at.elapsed() < AGE_MAX);
-            let has = |id: &ColumnId| known.column(*id).is_some_and(|own| table.column(*id).is_some_and(|column| column.ty == own.ty));
+            let has = |id: &ColumnId| {
+                known.column(*id).is_some_and(|own| table.column(*id).is_some_and(|column| column.ty == own.ty))
+            };
             if is_fresh && columns.iter().all(has) {
                 return Some(known.clone());
             }
@@ -79,7 +87,8 @@ impl Statistics {
 impl Sample {
     fn take(view: &View, tree: TreeId, table: &Relation, table_rows: f64, wanted: &[ColumnId]) -> Result<Sample> {
         let wanted: Vec<_> = wanted.iter().filter_map(|id| table.column(*id)).collect();
-        let stored: Vec<_> = wanted.iter().map(|column| Column { id: column.id.into(), missing: column.missing.clone() }).collect();
+        let stored: Vec<_> =
+            wanted.iter().map(|column| Column { id: column.id.into(), missing: column.missing.clone() }).collect();
         let mut ranges = match table_rows as usize {
             ..=SAMPLE_ROWS => vec![KeyRange::all()],
             rows => view.split(tree, &KeyRange::all(), (rows / RUNS) as u64),
@@ -93,7 +102,8 @@ impl Sample {
         let (mut run_of_row, mut is_whole) = (Vec::new(), true);
         for (run, at) in order.into_iter().enumerate() {
             let range = std::mem::take(&mut ranges[at]);
-            let mut scan = view.scan(tree, ScanOptions { range, expected_rows: Some(run_rows.min(32)), ..ScanOptions::default() });
+            let mut scan =
+                view.scan(tree, ScanOptions { range, expected_rows: Some(run_rows.min(32)), ..ScanOptions::default() });
             let end = run_of_row.len() + run_rows;
             loop {
                 if run_of_row.len() >= end || bytes(&builders) > SAMPLE_BYTES_MAX {
@@ -103,7 +113,10 @@ impl Sample {
                 let Some(chunk) = scan.next_chunk()? else { break };
                 let taken: Vec<_> = (0..chunk.rows().min(end - run_of_row.len()) as u32).collect();
                 let batch = chunk.select(&taken).read(&stored)?;
-                builders.iter_mut().zip(&batch.columns).for_each(|(builder, values)| values.iter().for_each(|value| builder.push(value)));
+                builders
+                    .iter_mut()
+                    .zip(&batch.columns)
+                    .for_each(|(builder, values)| values.iter().for_each(|value| builder.push(value)));
                 run_of_row.extend(std::iter::repeat_n(run, batch.rows));
             }
         }

@@ -98,6 +98,9 @@ pub(super) fn vacuum(
     if is_vacuum {
         context.forbid_transaction_block(command)?;
     }
+    if analyzes {
+        context.engine().statistics.forget();
+    }
     for (name, columns) in tables {
         if !columns.is_empty() && !analyzes {
             bail!(FEATURE_NOT_SUPPORTED, "ANALYZE option must be specified when a column list is provided");

@@ -13,3 +13,9 @@ pub struct Rows;
 impl Rows {
     pub fn push(&mut self, _: &[Value]) {}
 }
+pub(crate) fn key_columns(_: &crate::Context, _: Oid) -> Vec<usize> {
+    Vec::new()
+}
+pub(crate) fn estimated_rows(_: &crate::Context, _: Oid) -> f64 {
+    0.0
+}

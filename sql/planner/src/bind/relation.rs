@@ -142,7 +142,12 @@ impl<'a> Binder<'a> {
             RelationKind::Virtual => {
                 let image = self.new_image(relation);
                 let columns = image.columns.iter().copied().zip(0..).collect();
-                let plan = Plan::Virtual(VirtualScan { table: relation.oid, alias: alias.clone(), columns, hints: Vec::new() });
+                let plan = Plan::Virtual(VirtualScan {
+                    table: relation.oid,
+                    alias: alias.clone(),
+                    columns,
+                    hints: Vec::new(),
+                });
                 let table_oid = Expr::constant(Value::Int(relation.oid.into()), Type::OID);
                 Ok((plan.compute(vec![(image.table, table_oid)]), self.image_range(relation, &image)))
             }

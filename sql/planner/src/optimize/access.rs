@@ -57,14 +57,20 @@ fn is_key(expr: &Expr, key: &Expr, ty: &Type) -> bool {
 }
 
 /// `follows` says whether the key is in a collation's order.
-pub(super) fn constraint_on<'a>(condition: &'a Expr, key: &Expr, ty: &Type, follows: &dyn Fn(&Collation) -> bool) -> Option<Constraint<'a>> {
+pub(super) fn constraint_on<'a>(
+    condition: &'a Expr,
+    key: &Expr,
+    ty: &Type,
+    follows: &dyn Fn(&Collation) -> bool,
+) -> Option<Constraint<'a>> {
     static BOOLEANS: std::sync::LazyLock<[Expr; 2]> = std::sync::LazyLock::new(|| [false, true].map(Expr::boolean));
     match &condition.kind {
         _ if is_key(condition, key, ty) => Some(Constraint::Compare(Comparison::Eq, &BOOLEANS[1])),
         ExprKind::Not(arg) if is_key(arg, key, ty) => Some(Constraint::Compare(Comparison::Eq, &BOOLEANS[0])),
         ExprKind::IsNull { arg, negated: false, by_field: false } if is_key(arg, key, ty) => Some(Constraint::Null),
         ExprKind::Quantified { quantifier: Quantifier::Any, left, operator, array } => {
-            (operator.function.comparison == Some(Comparison::Eq) && is_key(left, key, ty)).then_some(Constraint::AnyOf(array))
+            (operator.function.comparison == Some(Comparison::Eq) && is_key(left, key, ty))
+                .then_some(Constraint::AnyOf(array))
         }
         ExprKind::Call(callee, _) => {
             let (comparison, value) = match condition.as_comparison()? {
@@ -103,7 +109,12 @@ impl TableScan {
 }
 
 impl<'a> Optimizer<'a> {
-    pub(super) fn choose_access(&mut self, scan: TableScan, table: &'a Relation, conditions: Vec<Expr>) -> Result<TableScan> {
+    pub(super) fn choose_access(
+        &mut self,
+        scan: TableScan,
+        table: &'a Relation,
+        conditions: Vec<Expr>,
+    ) -> Result<TableScan> {
         if conditions.is_empty() {
             return Ok(scan);
         }
@@ -125,7 +136,8 @@ impl<'a> Optimizer<'a> {
     /// The table's own tree first. It stops at a path that finds one row.
     pub(super) fn paths(&mut self, scan: &TableScan, table: &'a Relation, conditions: &[Expr]) -> Vec<Path<'a>> {
         let own: ColumnSet = scan.columns.iter().map(|column| column.0).collect();
-        let key: Vec<_> = table.row_key_columns().iter().filter_map(|id| table.column(*id)).map(KeyPart::of_column).collect();
+        let key: Vec<_> =
+            table.row_key_columns().iter().filter_map(|id| table.column(*id)).map(KeyPart::of_column).collect();
         let mut paths = vec![self.path(scan, table, None, &key, conditions, &own)];
         for index in table.visible_indexes().filter(|index| index.tree().is_some()) {
             if paths.last().is_some_and(|path| path.is_unique) {
@@ -152,7 +164,12 @@ impl<'a> Optimizer<'a> {
         let part_of = |part: &KeyPart| {
             let order = SortOrder { descending: part.descending, nulls_first: part.nulls_first };
             let not_null = part.column().and_then(|id| table.column(id)).is_some_and(|column| column.not_null);
-            Some(Part { expr: self.key_expr(table, scan, part)?, ty: part.ty.clone(), order, not_null: not_null || index.is_none() })
+            Some(Part {
+                expr: self.key_expr(table, scan, part)?,
+                ty: part.ty.clone(),
+                order,
+                not_null: not_null || index.is_none(),
+            })
         };
         let parts: Vec<_> = key.iter().map_while(part_of).collect();
         let (mut range, mut used) = (KeyRange::default(), Vec::new());
@@ -160,11 +177,14 @@ impl<'a> Optimizer<'a> {
             let follows = |collation: &Collation| key::follows(&part.ty, collation);
             let usable = |condition| {
                 constraint_on(condition, &part.expr, &part.ty, &follows).filter(|constraint| match constraint {
-                    Constraint::Compare(_, value) | Constraint::AnyOf(value) => !value.columns().intersects(own) && !value.is_volatile(),
+                    Constraint::Compare(_, value) | Constraint::AnyOf(value) => {
+                        !value.columns().intersects(own) && !value.is_volatile()
+                    }
                     Constraint::Null => true,
                 })
             };
-            let constraints = conditions.iter().enumerate().filter_map(|(at, condition)| Some((at, usable(condition)?)));
+            let constraints =
+                conditions.iter().enumerate().filter_map(|(at, condition)| Some((at, usable(condition)?)));
             let exact = constraints.clone().filter_map(|(at, constraint)| match constraint {
                 Constraint::Compare(Comparison::Eq, value) => Some((at, KeyMatch::Equal(value.clone()))),
                 Constraint::AnyOf(array) => Some((at, KeyMatch::AnyOf(array.clone()))),
@@ -219,7 +239,10 @@ impl<'a> Optimizer<'a> {
             }
             _ => conditions.contains(part),
         };
-        !conditions.is_empty() && self.stored_expr(table, scan, predicate).is_some_and(|predicate| predicate.conjuncts().iter().all(is_implied))
+        !conditions.is_empty()
+            && self
+                .stored_expr(table, scan, predicate)
+                .is_some_and(|predicate| predicate.conjuncts().iter().all(is_implied))
     }
 }
 
@@ -231,18 +254,29 @@ fn scan_column(scan: &TableScan, attribute: u16, ty: &Type) -> Option<Expr> {
 impl KeyRange {
     /// Whether that side was still open.
     fn narrow(&mut self, comparison: Comparison, value: &Expr) -> bool {
-        let side = if matches!(comparison, Comparison::Gt | Comparison::Ge) { &mut self.lower } else { &mut self.upper };
+        let side =
+            if matches!(comparison, Comparison::Gt | Comparison::Ge) { &mut self.lower } else { &mut self.upper };
         let was_open = side.is_none();
-        side.get_or_insert_with(|| KeyBound { value: value.clone(), inclusive: matches!(comparison, Comparison::Ge | Comparison::Le) });
+        side.get_or_insert_with(|| KeyBound {
+            value: value.clone(),
+            inclusive: matches!(comparison, Comparison::Ge | Comparison::Le),
+        });
         was_open
     }
 }
 
 /// Bounds that a condition implies without amounting to them: a `LIKE` pattern's fixed start, and the first column of a
 /// row comparison.
-fn narrow_by_implication<'e>(range: &mut KeyRange, condition: &'e Expr, part: &Part, usable: &dyn Fn(&'e Expr) -> Option<Constraint<'e>>) {
+fn narrow_by_implication<'e>(
+    range: &mut KeyRange,
+    condition: &'e Expr,
+    part: &Part,
+    usable: &dyn Fn(&'e Expr) -> Option<Constraint<'e>>,
+) {
     match &condition.kind {
-        ExprKind::Call(callee, args) if matches!(callee.function.name, "textlike" | "starts_with") && part.is(&args[0]) => {
+        ExprKind::Call(callee, args)
+            if matches!(callee.function.name, "textlike" | "starts_with") && part.is(&args[0]) =>
+        {
             let Some(Value::Bytes(pattern)) = args[1].as_const() else { return };
             let is_fixed = |byte: &&u8| callee.function.name == "starts_with" || !b"%_\\".contains(byte);
             let mut start: Vec<u8> = pattern.iter().take_while(is_fixed).copied().collect();
@@ -254,7 +288,9 @@ fn narrow_by_implication<'e>(range: &mut KeyRange, condition: &'e Expr, part: &P
             }
         }
         ExprKind::Or(arms) => {
-            let Some(Constraint::Compare(strict @ (Comparison::Gt | Comparison::Lt), bound)) = usable(&arms[0]) else { return };
+            let Some(Constraint::Compare(strict @ (Comparison::Gt | Comparison::Lt), bound)) = usable(&arms[0]) else {
+                return;
+            };
             let loose = if strict == Comparison::Gt { Comparison::Ge } else { Comparison::Le };
             let keeps_to = |part: &'e Expr| {
                 matches!(usable(part), Some(Constraint::Compare(comparison, value))

@@ -33,7 +33,9 @@ pub(super) fn pull_conditions(mut plan: Plan, outer: &ColumnSet) -> Option<(Plan
                 *plan = input.take().filter_all(std::mem::take(conditions));
             }
             // The conditions may be what keeps a computed column from failing.
-            Plan::Compute { input, columns } if columns.iter().all(|(_, expr)| expr.as_column().is_some() || expr.as_const().is_some()) => {
+            Plan::Compute { input, columns }
+                if columns.iter().all(|(_, expr)| expr.as_column().is_some() || expr.as_const().is_some()) =>
+            {
                 pull(input, outer, pulled);
             }
             Plan::Join(join) if join.kind == JoinKind::Inner => {
@@ -47,7 +49,8 @@ pub(super) fn pull_conditions(mut plan: Plan, outer: &ColumnSet) -> Option<(Plan
     }
     let mut pulled = Vec::new();
     pull(&mut plan, outer, &mut pulled);
-    let is_sound = !plan.outer_columns().intersects(outer) && !plan.is_volatile() && !pulled.iter().any(Expr::is_volatile);
+    let is_sound =
+        !plan.outer_columns().intersects(outer) && !plan.is_volatile() && !pulled.iter().any(Expr::is_volatile);
     is_sound.then_some((plan, pulled))
 }
 
@@ -99,11 +102,17 @@ impl Optimizer<'_> {
     pub(super) fn subqueries(&mut self, plan: &mut Plan) -> Result<()> {
         try_each(|visit| plan.for_each_input_mut(visit), |input| self.subqueries(input))?;
         match plan {
-            Plan::Filter { input, conditions } => conditions.iter_mut().try_for_each(|expr| self.join_or_plan(expr, input)),
-            Plan::Compute { input, columns } => columns.iter_mut().try_for_each(|(_, expr)| self.join_or_plan(expr, input)),
+            Plan::Filter { input, conditions } => {
+                conditions.iter_mut().try_for_each(|expr| self.join_or_plan(expr, input))
+            }
+            Plan::Compute { input, columns } => {
+                columns.iter_mut().try_for_each(|(_, expr)| self.join_or_plan(expr, input))
+            }
             _ => {
                 let mut is_correlated = false;
-                plan.for_each_expr(&mut |expr| expr.for_each_subquery(&mut |plan| is_correlated |= !plan.outer_columns().is_empty()));
+                plan.for_each_expr(&mut |expr| {
+                    expr.for_each_subquery(&mut |plan| is_correlated |= !plan.outer_columns().is_empty())
+                });
                 let mut runs = 1.0_f64;
                 if is_correlated {
                     plan.for_each_input(&mut |input| runs = runs.max(self.estimator.plan(input).rows));
@@ -187,20 +196,35 @@ impl Optimizer<'_> {
         let value = match value {
             None => has_rows,
             Some(mut value) => {
-                value.substitute(&calls.iter().map(|call| self.after_join(call, &has_rows)).collect::<Option<Vec<_>>>()?);
+                value.substitute(
+                    &calls.iter().map(|call| self.after_join(call, &has_rows)).collect::<Option<Vec<_>>>()?,
+                );
                 value
             }
         };
-        let grouped = Plan::Aggregate(Box::new(Aggregate { input: rows, keys, sets: None, groupings: Vec::new(), calls }));
+        let grouped =
+            Plan::Aggregate(Box::new(Aggregate { input: rows, keys, sets: None, groupings: Vec::new(), calls }));
         grouped.outer_columns().is_empty().then_some((grouped, on, value))
     }
 
     /// An aggregate's value where the join may have found no group: a count of no rows is not null.
     fn after_join(&self, aggregate: &AggregateCall, has_rows: &Expr) -> Option<(ColumnId, Expr)> {
-        let function = aggregate.callee.function.as_aggregate().filter(|function| function.kind == pgsub_functions::AggregateKind::Plain)?;
-        let (arg_types, value) = (aggregate.args.iter().map(|arg| arg.ty.clone()).collect::<Vec<_>>(), self.columns.reference(aggregate.output));
+        let function = aggregate
+            .callee
+            .function
+            .as_aggregate()
+            .filter(|function| function.kind == pgsub_functions::AggregateKind::Plain)?;
+        let (arg_types, value) = (
+            aggregate.args.iter().map(|arg| arg.ty.clone()).collect::<Vec<_>>(),
+            self.columns.reference(aggregate.output),
+        );
         let ty = value.ty.clone();
-        let call = Call { context: self.environment.functions(), arg_types: &arg_types, result_type: &ty, collation: &aggregate.callee.collation };
+        let call = Call {
+            context: self.environment.functions(),
+            arg_types: &arg_types,
+            result_type: &ty,
+            collation: &aggregate.callee.collation,
+        };
         let mut accumulator = function.start(&call, &[]);
         accumulator.resize(1);
         Some(match accumulator.value(&call, 0).ok()? {

@@ -7,7 +7,8 @@ use pgsub_types::array::Array;
 
 use super::Environment;
 use crate::plan::{
-    BoolTest, ColumnId, ColumnSet, CteId, Expr, ExprKind, Join, JoinKind, KeyMatch, Plan, Quantifier, TableScan, VirtualScan,
+    BoolTest, ColumnId, ColumnSet, CteId, Expr, ExprKind, Join, JoinKind, KeyMatch, Plan, Quantifier, TableScan,
+    VirtualScan,
 };
 
 const SCAN_ROW: f64 = 5.0;
@@ -62,7 +63,8 @@ pub(super) fn join_rows(kind: JoinKind, left: f64, right: f64, equalities: &[(Sp
         let covered = equalities.iter().map(sides).map(|(own, others)| others.distinct.min(other) / own.distinct);
         (own * covered.fold(1.0, f64::min)).min(pairs)
     };
-    let (left_matched, right_matched) = (matched(left, right, |sides| *sides), matched(right, left, |sides| (sides.1, sides.0)));
+    let (left_matched, right_matched) =
+        (matched(left, right, |sides| *sides), matched(right, left, |sides| (sides.1, sides.0)));
     let rows = match kind {
         JoinKind::Inner => pairs,
         JoinKind::Left => pairs.max(left),
@@ -100,7 +102,9 @@ impl<'a> Estimator<'a> {
             Plan::Scan(scan) => return self.scan(scan),
             Plan::Virtual(scan) => return self.virtual_scan(scan),
             Plan::Join(join) => return self.join(join),
-            Plan::With { cte, .. } if self.cte_rows.iter().all(|(id, _)| *id != cte.id) => self.define_cte(cte.id, &cte.query.plan),
+            Plan::With { cte, .. } if self.cte_rows.iter().all(|(id, _)| *id != cte.id) => {
+                self.define_cte(cte.id, &cte.query.plan)
+            }
             _ => {}
         }
         plan.for_each_input(&mut |plan| {
@@ -120,7 +124,11 @@ impl<'a> Estimator<'a> {
             Plan::Filter { input: source, conditions } => {
                 // The equalities that a virtual table was told of are counted already.
                 let hinted = if let Plan::Virtual(scan) = &**source { scan.hints.len() } else { 0 };
-                let share = if hinted > 0 { 0.5_f64.powi((conditions.len() - hinted.min(conditions.len())) as i32) } else { self.guess_all(conditions.iter(), source) };
+                let share = if hinted > 0 {
+                    0.5_f64.powi((conditions.len() - hinted.min(conditions.len())) as i32)
+                } else {
+                    self.guess_all(conditions.iter(), source)
+                };
                 (input.rows * share, input.rows * TEST_ROW)
             }
             Plan::Aggregate(aggregate) => {
@@ -128,7 +136,9 @@ impl<'a> Estimator<'a> {
                 let groups = self.groups(aggregate.keys.iter().map(|key| &key.1), &aggregate.input, input.rows);
                 (groups * sets, input.rows * sets * PROBE_ROW + groups * BUILD_ROW)
             }
-            Plan::Distinct { input: source, keys } => (self.groups(keys.iter(), source, input.rows), input.rows * BUILD_ROW),
+            Plan::Distinct { input: source, keys } => {
+                (self.groups(keys.iter(), source, input.rows), input.rows * BUILD_ROW)
+            }
             Plan::SetOperation { .. } => (input.rows - last_rows, input.rows * BUILD_ROW),
             Plan::Sort { .. } | Plan::Window(_) => (input.rows, sort_cost(input.rows)),
             Plan::Limit { input: source, count, .. } => {
@@ -148,14 +158,18 @@ impl<'a> Estimator<'a> {
     }
 
     fn groups<'e>(&mut self, keys: impl Iterator<Item = &'e Expr>, input: &Plan, rows: f64) -> f64 {
-        keys.map(|key| self.spread(key, input).map_or(UNKNOWN_DISTINCT, |spread| spread.distinct)).product::<f64>().min(rows)
+        keys.map(|key| self.spread(key, input).map_or(UNKNOWN_DISTINCT, |spread| spread.distinct))
+            .product::<f64>()
+            .min(rows)
     }
 
     fn join(&mut self, join: &Join) -> Estimate {
         let (left, right) = (self.plan(&join.left), self.plan(&join.right));
         let rest = self.guess_all(join.conditions.iter(), &join.right);
         let equalities: Vec<_> = (join.keys.iter())
-            .map(|key| (self.spread_or(&key.left, &join.left, left.rows), self.spread_or(&key.right, &join.right, right.rows)))
+            .map(|key| {
+                (self.spread_or(&key.left, &join.left, left.rows), self.spread_or(&key.right, &join.right, right.rows))
+            })
             .collect();
         let rows = join_rows(join.kind, left.rows, right.rows, &equalities, rest);
         let work = if join.right.outer_columns().intersects(&join.left.produced()) {
@@ -167,14 +181,20 @@ impl<'a> Estimator<'a> {
     }
 
     pub(super) fn scan(&mut self, scan: &TableScan) -> Estimate {
-        let Some(table) = self.environment.catalog().relation(scan.table) else { return Estimate { rows: 1.0, cost: 0.0 } };
+        let Some(table) = self.environment.catalog().relation(scan.table) else {
+            return Estimate { rows: 1.0, cost: 0.0 };
+        };
         let (access, index) = (&scan.access, scan.access.index.and_then(|oid| table.index(oid)));
         let ranges: f64 = (access.range.prefix.iter())
             .map(|part| if let KeyMatch::AnyOf(array) = part { elements(array) } else { 1.0 })
             .product();
-        let key_parts = index.map_or(table.row_key_columns().len(), |index| if index.unique { index.parts.len() } else { 0 });
+        let key_parts =
+            index.map_or(table.row_key_columns().len(), |index| if index.unique { index.parts.len() } else { 0 });
         if key_parts > 0 && access.range.prefix.len() == key_parts && !access.range.prefix.contains(&KeyMatch::Null) {
-            return Estimate { rows: ranges.max(1.0), cost: ranges * (GET_ROW + if index.is_some() { OPEN_RANGE } else { 0.0 }) };
+            return Estimate {
+                rows: ranges.max(1.0),
+                cost: ranges * (GET_ROW + if index.is_some() { OPEN_RANGE } else { 0.0 }),
+            };
         }
         let table_rows = self.environment.table_rows(table);
         let rows = (table_rows * self.selectivity(table, scan, scan.conditions().collect())).max(1.0);
@@ -219,12 +239,16 @@ impl<'a> Estimator<'a> {
     fn selectivity(&mut self, table: &Relation, scan: &TableScan, conditions: Vec<&Expr>) -> f64 {
         let is_unknown = &mut |part: &Expr| match &part.kind {
             ExprKind::Param(_) | ExprKind::Subquery(_) | ExprKind::Routine(..) => true,
-            ExprKind::Call(callee, _) => !callee.function.parallel_safe || callee.function.volatility == Volatility::Volatile,
+            ExprKind::Call(callee, _) => {
+                !callee.function.parallel_safe || callee.function.volatility == Volatility::Volatile
+            }
             _ => false,
         };
-        let is_known = |condition: &&Expr| condition.columns().iter().all(|id| scan.attribute(id).is_some()) && !condition.any(is_unknown);
+        let is_known = |condition: &&Expr| {
+            condition.columns().iter().all(|id| scan.attribute(id).is_some()) && !condition.any(is_unknown)
+        };
         let (known, unknown): (Vec<_>, Vec<_>) = conditions.into_iter().partition(is_known);
-        let mut guess = |conditions: &[&Expr]| {
+        let guess = |conditions: &[&Expr]| {
             let own = scan.columns.iter().map(|column| column.0).collect();
             guess_all(conditions.iter().copied(), &own, &mut |id| self.distinct(table, scan.attribute(id)?))
         };
@@ -233,7 +257,8 @@ impl<'a> Estimator<'a> {
             return unknown;
         }
         let guessed = guess(&known);
-        let cached = self.sampled.iter().find(|(oid, tried, _)| *oid == table.oid && tried.iter().eq(known.iter().copied()));
+        let cached =
+            self.sampled.iter().find(|(oid, tried, _)| *oid == table.oid && tried.iter().eq(known.iter().copied()));
         let sampled = cached.map(|entry| entry.2).unwrap_or_else(|| {
             let sampled = self.environment.selectivity(table, scan, &known);
             self.sampled.push((table.oid, known.iter().copied().cloned().collect(), sampled));
@@ -245,7 +270,9 @@ impl<'a> Estimator<'a> {
 
     fn distinct(&self, table: &Relation, attribute: u16) -> Option<f64> {
         let is_unique = |index: &pgsub_catalog::Index| {
-            index.unique && index.predicate.is_none() && matches!(&index.parts[..], [only] if only.column() == Some(attribute))
+            index.unique
+                && index.predicate.is_none()
+                && matches!(&index.parts[..], [only] if only.column() == Some(attribute))
         };
         if table.indexes.iter().any(is_unique) {
             return Some(self.environment.table_rows(table).max(1.0));
@@ -269,10 +296,17 @@ impl<'a> Estimator<'a> {
         match plan {
             Plan::Scan(scan) => {
                 let (attribute, table) = (scan.attribute(id)?, self.environment.catalog().relation(scan.table)?);
-                Some(Spread { distinct: self.distinct(table, attribute)?, table_rows: self.environment.table_rows(table).max(1.0) })
+                Some(Spread {
+                    distinct: self.distinct(table, attribute)?,
+                    table_rows: self.environment.table_rows(table).max(1.0),
+                })
             }
-            Plan::Compute { input, columns } if let Some(at) = definition(columns) => self.spread(&columns[at].1, input),
-            Plan::Aggregate(aggregate) => self.spread(&aggregate.keys[definition(&aggregate.keys)?].1, &aggregate.input),
+            Plan::Compute { input, columns } if let Some(at) = definition(columns) => {
+                self.spread(&columns[at].1, input)
+            }
+            Plan::Aggregate(aggregate) => {
+                self.spread(&aggregate.keys[definition(&aggregate.keys)?].1, &aggregate.input)
+            }
             Plan::Append { columns, branches } => {
                 let at = columns.iter().position(|column| *column == id)?;
                 let spreads = branches.iter().filter_map(|branch| self.column_spread(branch.output[at], &branch.plan));
@@ -305,7 +339,8 @@ fn guess_all<'e>(conditions: impl Iterator<Item = &'e Expr>, own: &ColumnSet, di
     for condition in conditions {
         share *= guess(condition, own, distinct);
         // Two bounds on one column usually make a narrow range.
-        if let Some((Comparison::Lt | Comparison::Le | Comparison::Gt | Comparison::Ge, left, _)) = condition.as_comparison()
+        if let Some((Comparison::Lt | Comparison::Le | Comparison::Gt | Comparison::Ge, left, _)) =
+            condition.as_comparison()
             && let Some(id) = left.as_column()
         {
             share *= if bounded.contains(id) { 0.05 } else { 1.0 };
@@ -324,11 +359,15 @@ fn guess(condition: &Expr, own: &ColumnSet, distinct: Distinct) -> f64 {
         _ if !condition.columns().intersects(own) => 1.0,
         (_, Some((Comparison::Eq, left, right))) => equal(&[left, right]),
         (_, Some((Comparison::Ne, ..))) | (ExprKind::IsNull { negated: true, .. }, _) => 0.9,
-        (ExprKind::Quantified { quantifier: Quantifier::Any, left, array, .. }, _) => (equal(&[left]) * elements(array)).min(1.0),
+        (ExprKind::Quantified { quantifier: Quantifier::Any, left, array, .. }, _) => {
+            (equal(&[left]) * elements(array)).min(1.0)
+        }
         (ExprKind::IsNull { .. }, _) => 0.1,
         (ExprKind::And(parts), _) => guess_all(parts.iter(), own, distinct),
         (ExprKind::Or(parts), _) => 1.0 - parts.iter().map(|part| 1.0 - guess(part, own, distinct)).product::<f64>(),
-        (ExprKind::Not(arg) | ExprKind::Is(arg, BoolTest::False | BoolTest::NotTrue), _) => (1.0 - guess(arg, own, distinct)).max(0.1),
+        (ExprKind::Not(arg) | ExprKind::Is(arg, BoolTest::False | BoolTest::NotTrue), _) => {
+            (1.0 - guess(arg, own, distinct)).max(0.1)
+        }
         _ => 0.33,
     }
 }

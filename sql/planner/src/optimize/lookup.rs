@@ -59,13 +59,15 @@ impl Optimizer<'_> {
         let all: Vec<_> = plain.into_iter().chain(scan.conditions().cloned()).collect();
         let mut best: Option<Lookup> = None;
         for path in self.paths(scan, self.relation(scan.table)?, &all) {
-            let is_joined = |part: &KeyMatch| matches!(part, KeyMatch::Equal(value) | KeyMatch::AnyOf(value) if reads_left(value));
+            let is_joined =
+                |part: &KeyMatch| matches!(part, KeyMatch::Equal(value) | KeyMatch::AnyOf(value) if reads_left(value));
             let mut bounds = path.range.lower.iter().chain(&path.range.upper);
             if !path.range.prefix.iter().any(is_joined) && !bounds.any(|bound| reads_left(&bound.value)) {
                 continue;
             }
             let mut lookup = path.apply(scan.clone(), all.clone());
-            let rest = lookup.filter.extract_if(.., |condition| reads_left(condition)).chain(others.iter().cloned()).collect();
+            let rest =
+                lookup.filter.extract_if(.., |condition| reads_left(condition)).chain(others.iter().cloned()).collect();
             let cost = self.estimator.lookup_cost(lookup.clone());
             if best.as_ref().is_none_or(|best| cost < best.cost) {
                 best = Some(Lookup { plan: Plan::scan(lookup), rest, cost });
@@ -83,7 +85,8 @@ impl VirtualScan {
             let id = uncast(column).as_column()?;
             let (_, position) = self.columns.iter().find(|column| column.0 == id)?;
             let read = value.columns();
-            (is_repeatable(value) && !read.intersects(&own) && (read.is_empty() || keys.contains(position))).then(|| (*position, kind(value.clone())))
+            (is_repeatable(value) && !read.intersects(&own) && (read.is_empty() || keys.contains(position)))
+                .then(|| (*position, kind(value.clone())))
         };
         let hints = conditions.iter().filter_map(|condition| match (&condition.kind, condition.as_comparison()) {
             (_, Some((Comparison::Eq, left, right))) if is_plain(&left.ty) => {
@@ -103,14 +106,19 @@ impl VirtualScan {
 
 /// Whether equal values are the same integer or the same bytes.
 fn is_plain(ty: &Type) -> bool {
-    matches!(ty.kind(), Kind::Oid | Kind::Reg | Kind::Int2 | Kind::Int4 | Kind::Int8 | Kind::Name | Kind::Text | Kind::Varchar)
+    matches!(
+        ty.kind(),
+        Kind::Oid | Kind::Reg | Kind::Int2 | Kind::Int4 | Kind::Int8 | Kind::Name | Kind::Text | Kind::Varchar
+    )
 }
 
 /// The operand of a cast that leaves the value as it is.
 fn uncast(expr: &Expr) -> &Expr {
     match &expr.kind {
         ExprKind::Relabel(arg) => uncast(arg),
-        ExprKind::Call(callee, args) if callee.function.name == "text" && matches!(&args[..], [arg] if arg.ty.kind() == Kind::Name) => {
+        ExprKind::Call(callee, args)
+            if callee.function.name == "text" && matches!(&args[..], [arg] if arg.ty.kind() == Kind::Name) =>
+        {
             uncast(&args[0])
         }
         _ => expr,
@@ -148,7 +156,11 @@ fn hash_searches(plan: &mut Plan, outer: &ColumnSet) {
     };
     let key = |condition: &Expr| {
         let (left, right) = equality_between(condition, outer, &own).filter(|_| is_repeatable(condition))?;
-        (!reads_others(right)).then(|| JoinKey { left: left.clone(), right: right.clone(), equality: condition.clone() })
+        (!reads_others(right)).then(|| JoinKey {
+            left: left.clone(),
+            right: right.clone(),
+            equality: condition.clone(),
+        })
     };
     let keys: Vec<_> = conditions.iter().filter_map(key).collect();
     if keys.is_empty() {

@@ -60,7 +60,9 @@ impl Optimizer<'_> {
             }
             _ => {
                 plan.for_each_input_mut(&mut |input| self.replace_cte_scan(input, id, query));
-                plan.for_each_expr_mut(&mut |expr| each_subquery(expr, &mut |plan| self.replace_cte_scan(plan, id, query)));
+                plan.for_each_expr_mut(&mut |expr| {
+                    each_subquery(expr, &mut |plan| self.replace_cte_scan(plan, id, query))
+                });
             }
         }
     }

@@ -47,7 +47,8 @@ impl Optimizer<'_> {
         let Some(limit) = limit else {
             if self.provide_order(input, keys, false)? {
                 *plan = input.take();
-            } else if matches!(&**input, Plan::Compute { columns, .. } if columns.iter().any(|(_, expr)| expr.is_volatile())) {
+            } else if matches!(&**input, Plan::Compute { columns, .. } if columns.iter().any(|(_, expr)| expr.is_volatile()))
+            {
                 compute_after_sort(plan);
             }
             return Ok(());
@@ -75,7 +76,8 @@ impl Optimizer<'_> {
             }
             Plan::Join(join) => {
                 let is_nested = join.right.outer_columns().intersects(&join.left.produced());
-                Ok((is_nested || replan && self.drive_by(join, keys)?) && self.provide_order(&mut join.left, keys, replan)?)
+                Ok((is_nested || replan && self.drive_by(join, keys)?)
+                    && self.provide_order(&mut join.left, keys, replan)?)
             }
             _ => Ok(false),
         }
@@ -120,12 +122,22 @@ impl Optimizer<'_> {
 
     /// For `min` and `max` alone, reads just the first row in each one's order.
     pub(super) fn read_extremes_from_index(&mut self, aggregate: &mut Aggregate) -> Result<()> {
-        let (Plan::Scan(scan), [], None) = (&aggregate.input, &aggregate.keys[..], &aggregate.sets) else { return Ok(()) };
+        let (Plan::Scan(scan), [], None) = (&aggregate.input, &aggregate.keys[..], &aggregate.sets) else {
+            return Ok(());
+        };
         let (mut branches, mut read) = (Vec::new(), ColumnSet::default());
         for call in &aggregate.calls {
-            let ([arg], name @ ("min" | "max"), None) = (&call.args[..], call.callee.function.name, &call.filter) else { return Ok(()) };
+            let ([arg], name @ ("min" | "max"), None) = (&call.args[..], call.callee.function.name, &call.filter)
+            else {
+                return Ok(());
+            };
             let descending = name == "max";
-            let key = SortKey { expr: arg.clone(), descending, nulls_first: descending, collation: call.callee.collation.clone() };
+            let key = SortKey {
+                expr: arg.clone(),
+                descending,
+                nulls_first: descending,
+                collation: call.callee.collation.clone(),
+            };
             let mut first = scan.clone();
             first.filter.push(arg.clone().null_test(true));
             if !self.order_scan(&mut first, &[key], true)? {
@@ -159,7 +171,8 @@ fn direction(path: &Path, keys: &[SortKey], conditions: &[Expr]) -> Option<bool>
         let part = path.parts.get(next).filter(|part| part.is(&key.expr) && key::follows(&part.ty, &key.collation))?;
         let is_reversed = part.order.descending != key.descending;
         let has_no_nulls = part.not_null
-            || key.expr.as_column().is_some() && conditions.iter().any(|condition| rejects_nulls(condition, &key.expr.columns()));
+            || key.expr.as_column().is_some()
+                && conditions.iter().any(|condition| rejects_nulls(condition, &key.expr.columns()));
         let nulls_agree = has_no_nulls || (part.order.nulls_first != is_reversed) == key.nulls_first;
         if *backward.get_or_insert(is_reversed) != is_reversed || !nulls_agree {
             return None;

@@ -42,7 +42,12 @@ impl<'a> Optimizer<'a> {
     }
 
     /// Partitions come in the order of their bounds.
-    fn children_that_may_match(&mut self, parent: &'a Relation, scan: &TableScan, conditions: &[Expr]) -> Result<Vec<&'a Relation>> {
+    fn children_that_may_match(
+        &mut self,
+        parent: &'a Relation,
+        scan: &TableScan,
+        conditions: &[Expr],
+    ) -> Result<Vec<&'a Relation>> {
         let catalog = self.environment.catalog();
         let mut children: Vec<&Relation> = catalog.children(parent.oid).map(|child| &**child).collect();
         let Some(key) = &parent.partition_key else { return Ok(children) };
@@ -52,7 +57,8 @@ impl<'a> Optimizer<'a> {
         children.sort_by(|a, b| leading.order(a.partition_bound.as_ref(), b.partition_bound.as_ref()));
         let Some(expr) = self.key_expr(parent, scan, part) else { return Ok(children) };
         let follows = |used: &Collation| *used == collation || !pgsub_types::is_collatable(&part.ty);
-        for constraint in conditions.iter().filter_map(|condition| constraint_on(condition, &expr, &part.ty, &follows)) {
+        for constraint in conditions.iter().filter_map(|condition| constraint_on(condition, &expr, &part.ty, &follows))
+        {
             let (comparison, values): (_, Vec<Datum>) = match constraint {
                 Constraint::Null => (Comparison::Eq, vec![Datum::Null]),
                 Constraint::Compare(comparison, value) => match value.as_const() {
@@ -64,11 +70,14 @@ impl<'a> Optimizer<'a> {
                     _ => continue,
                 },
             };
-            let holds = |child: &Relation, value: Datum| leading.may_hold(child.partition_bound.as_ref(), comparison, value);
+            let holds =
+                |child: &Relation, value: Datum| leading.may_hold(child.partition_bound.as_ref(), comparison, value);
             let is_default = |child: &Relation| matches!(child.partition_bound, Some(PartitionBound::Default));
             let is_claimed = |value: &Datum| children.iter().any(|child| !is_default(child) && holds(child, *value));
             let skips_default = comparison == Comparison::Eq && leading.is_only && values.iter().all(is_claimed);
-            children.retain(|child| if is_default(child) { !skips_default } else { values.iter().any(|value| holds(child, *value)) });
+            children.retain(|child| {
+                if is_default(child) { !skips_default } else { values.iter().any(|value| holds(child, *value)) }
+            });
         }
         Ok(children)
     }
@@ -105,7 +114,8 @@ impl Leading<'_> {
     fn order(&self, a: Option<&PartitionBound>, b: Option<&PartitionBound>) -> Ordering {
         fn first(bound: Option<&PartitionBound>) -> (u32, Datum<'_>) {
             match bound {
-                Some(PartitionBound::Range { from: values, .. } | PartitionBound::List(values)) => match values.first() {
+                Some(PartitionBound::Range { from: values, .. } | PartitionBound::List(values)) => match values.first()
+                {
                     Some(BoundValue::Value(value)) => (1, value.datum()),
                     _ => (0, Datum::Null),
                 },

@@ -41,7 +41,10 @@ impl Optimizer<'_> {
                 let below = self.substituted(below, columns)?;
                 **input = self.place(input.take(), below)?;
             }
-            _ if conditions.iter().any(|condition| condition.has_subquery() && self.as_join(condition, &produced).is_some()) => {
+            _ if conditions
+                .iter()
+                .any(|condition| condition.has_subquery() && self.as_join(condition, &produced).is_some()) =>
+            {
                 return self.joins(plan, conditions);
             }
             Plan::Scan(_) => {
@@ -76,7 +79,8 @@ impl Optimizer<'_> {
             Plan::Append { columns, branches } => {
                 let below = take_if(&mut conditions, |condition| !condition.has_subquery());
                 for branch in branches {
-                    let aliases = columns.iter().zip(&branch.output).map(|(id, own)| (*id, self.columns.reference(*own)));
+                    let aliases =
+                        columns.iter().zip(&branch.output).map(|(id, own)| (*id, self.columns.reference(*own)));
                     let below = self.substituted(below.clone(), &aliases.collect::<Vec<_>>())?;
                     branch.plan = self.place(branch.plan.take(), below)?;
                 }
@@ -95,9 +99,10 @@ impl Optimizer<'_> {
                 **input = self.place(input.take(), Vec::new())?;
                 self.limit(&mut plan)?;
             }
-            _ => try_each(|visit| plan.for_each_input_mut(visit), |input| {
-                self.place(input.take(), Vec::new()).map(|placed| *input = placed)
-            })?,
+            _ => try_each(
+                |visit| plan.for_each_input_mut(visit),
+                |input| self.place(input.take(), Vec::new()).map(|placed| *input = placed),
+            )?,
         }
         cheapest_first(&mut conditions);
         Ok(plan.filter_all(conditions))
@@ -125,7 +130,11 @@ pub(super) fn cheapest_first(conditions: &mut [Expr]) {
             (_, Some((_, left, right))) if is_atom(left) && is_atom(right) => 0,
             (IsNull { arg, .. }, _) if is_atom(arg) => 0,
             (Column(_), _) => 0,
-            _ if condition.any(&mut |part| matches!(part.kind, Routine(..) | Subquery(_))) || condition.is_volatile() => 2,
+            _ if condition.any(&mut |part| matches!(part.kind, Routine(..) | Subquery(_)))
+                || condition.is_volatile() =>
+            {
+                2
+            }
             _ => 1,
         }
     });

@@ -60,7 +60,11 @@ pub(super) fn is_repeatable(expr: &Expr) -> bool {
 }
 
 /// The sides of an equality, the first reading only `left` and the second only `right`. Enclosing rows do not count.
-pub(super) fn equality_between<'a>(condition: &'a Expr, left: &ColumnSet, right: &ColumnSet) -> Option<(&'a Expr, &'a Expr)> {
+pub(super) fn equality_between<'a>(
+    condition: &'a Expr,
+    left: &ColumnSet,
+    right: &ColumnSet,
+) -> Option<(&'a Expr, &'a Expr)> {
     let (Comparison::Eq, a, b) = condition.as_comparison()? else { return None };
     let (of_a, of_b) = (a.columns(), b.columns());
     let is_on = |read: &ColumnSet, own, other| read.intersects(own) && !read.intersects(other);

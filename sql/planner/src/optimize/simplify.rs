@@ -91,7 +91,9 @@ impl Optimizer<'_> {
             ExprKind::ArrayMap(map) => {
                 is_constant = map.array.as_const().is_some()
                     && expr.columns().is_empty()
-                    && !map.body.any(&mut |part| part.own_volatility() != Volatility::Immutable || matches!(part.kind, ExprKind::Domain(_)));
+                    && !map.body.any(&mut |part| {
+                        part.own_volatility() != Volatility::Immutable || matches!(part.kind, ExprKind::Domain(_))
+                    });
             }
             _ => expr.for_each_child(&mut |child| is_constant &= child.as_const().is_some()),
         }
@@ -144,7 +146,8 @@ impl Optimizer<'_> {
 
 /// Puts an expression of the same value in another's place, keeping the type.
 fn replace(expr: &mut Expr, with: Expr) {
-    let is_atom = matches!(with.kind, ExprKind::Const(_) | ExprKind::Column(_) | ExprKind::Param(_) | ExprKind::Relabel(_));
+    let is_atom =
+        matches!(with.kind, ExprKind::Const(_) | ExprKind::Column(_) | ExprKind::Param(_) | ExprKind::Relabel(_));
     if with.ty == expr.ty && expr.ty.kind() != Kind::Record || is_atom {
         expr.kind = with.kind;
     } else {
@@ -155,13 +158,16 @@ fn replace(expr: &mut Expr, with: Expr) {
 /// An `OR` with what all its arms require taken out, so that a join or an index can use that.
 fn disjunction(arms: Vec<Expr>) -> Expr {
     let [first, rest @ ..] = &arms[..] else { return Expr::or(arms) };
-    let is_common = |part: &&Expr| !rest.is_empty() && rest.iter().all(|arm| arm.conjuncts().contains(part)) && !part.is_volatile();
+    let is_common =
+        |part: &&Expr| !rest.is_empty() && rest.iter().all(|arm| arm.conjuncts().contains(part)) && !part.is_volatile();
     let mut common: Vec<_> = first.conjuncts().iter().filter(is_common).cloned().collect();
     if common.is_empty() {
         return as_in_list(&arms).unwrap_or_else(|| Expr::or(arms));
     }
-    let remainders: Vec<Vec<_>> =
-        arms.iter().map(|arm| arm.conjuncts().iter().filter(|part| !common.contains(part)).cloned().collect()).collect();
+    let remainders: Vec<Vec<_>> = arms
+        .iter()
+        .map(|arm| arm.conjuncts().iter().filter(|part| !common.contains(part)).cloned().collect())
+        .collect();
     if !remainders.iter().any(Vec::is_empty) {
         common.push(Expr::or(remainders.into_iter().map(Expr::and).collect()));
     }
@@ -177,13 +183,17 @@ fn as_in_list(arms: &[Expr]) -> Option<Expr> {
         }
         _ => None,
     });
-    let values = values.collect::<Option<Vec<_>>>().filter(|_| !first[0].is_volatile() && first[1].ty.element().is_none())?;
+    let values =
+        values.collect::<Option<Vec<_>>>().filter(|_| !first[0].is_volatile() && first[1].ty.element().is_none())?;
     let array = match values.iter().map(|value| value.as_const().map(Value::datum)).collect::<Option<Vec<_>>>() {
         Some(constants) => ExprKind::Const(pgsub_types::array::pack(constants)),
         None => ExprKind::Array(values),
     };
     let (left, array) = (Box::new(first[0].clone()), Box::new(Expr::new(array, first[1].ty.array()?)));
-    Some(Expr::new(ExprKind::Quantified { quantifier: Quantifier::Any, left, operator: operator.clone(), array }, ty.clone()))
+    Some(Expr::new(
+        ExprKind::Quantified { quantifier: Quantifier::Any, left, operator: operator.clone(), array },
+        ty.clone(),
+    ))
 }
 
 /// Adds the parts of a condition that must each be true.

@@ -37,14 +37,23 @@ impl Search<'_, '_> {
 }
 
 /// Joins two finished plans.
-pub(in crate::optimize) fn hash_or_lateral(kind: JoinKind, left: Plan, mut right: Plan, mut conditions: Vec<Expr>) -> Plan {
+pub(in crate::optimize) fn hash_or_lateral(
+    kind: JoinKind,
+    left: Plan,
+    mut right: Plan,
+    mut conditions: Vec<Expr>,
+) -> Plan {
     let (of_left, of_right) = (left.produced(), right.produced());
     cheapest_first(&mut conditions);
     let mut keys = Vec::new();
     if !right.outer_columns().intersects(&of_left) {
         conditions.retain(|condition| {
             let sides = equality_between(condition, &of_left, &of_right);
-            keys.extend(sides.map(|(left, right)| JoinKey { left: left.clone(), right: right.clone(), equality: condition.clone() }));
+            keys.extend(sides.map(|(left, right)| JoinKey {
+                left: left.clone(),
+                right: right.clone(),
+                equality: condition.clone(),
+            }));
             sides.is_none()
         });
     } else if let (JoinKind::Inner, Some(unit)) = (kind, unit_beneath(&mut right)) {

@@ -18,14 +18,20 @@ pub(super) struct Class {
 
 fn column_equality(condition: &Expr) -> Option<(&Expr, &Expr)> {
     match condition.as_comparison()? {
-        (Comparison::Eq, left, right) if left.as_column().is_some() && right.as_column().is_some() => Some((left, right)),
+        (Comparison::Eq, left, right) if left.as_column().is_some() && right.as_column().is_some() => {
+            Some((left, right))
+        }
         _ => None,
     }
 }
 
 impl Region {
     pub(super) fn derive_conditions(&mut self) -> Vec<Class> {
-        let classes = self.equal_columns().into_iter().map(|(template, columns)| self.complete_class(&template, &columns)).collect();
+        let classes = self
+            .equal_columns()
+            .into_iter()
+            .map(|(template, columns)| self.complete_class(&template, &columns))
+            .collect();
         self.fix_outer_members();
         self.restrict_by_disjunctions();
         classes
@@ -34,12 +40,21 @@ impl Region {
     /// Each set of equal columns, with one of its equalities.
     fn equal_columns(&self) -> Vec<(Expr, Vec<Expr>)> {
         let owner = |column: &Expr| self.owners(&column.columns());
-        let is_inner = |column: &Expr| self.members.get(owner(column).trailing_zeros() as usize).is_some_and(|member| member.kind == JoinKind::Inner);
+        let is_inner = |column: &Expr| {
+            self.members
+                .get(owner(column).trailing_zeros() as usize)
+                .is_some_and(|member| member.kind == JoinKind::Inner)
+        };
         let mut classes: Vec<(Expr, Vec<Expr>)> = Vec::new();
         for condition in &self.conditions {
-            let Some((left, right)) = column_equality(condition).filter(|(left, right)| is_inner(left) && is_inner(right)) else { continue };
+            let Some((left, right)) =
+                column_equality(condition).filter(|(left, right)| is_inner(left) && is_inner(right))
+            else {
+                continue;
+            };
             let mut columns = vec![left.clone(), right.clone()];
-            for (_, others) in classes.extract_if(.., |(_, columns)| columns.contains(left) || columns.contains(right)) {
+            for (_, others) in classes.extract_if(.., |(_, columns)| columns.contains(left) || columns.contains(right))
+            {
                 columns.extend(others.into_iter().filter(|other| other != left && other != right));
             }
             classes.push((condition.clone(), columns));
@@ -51,14 +66,24 @@ impl Region {
         // A column that is compared under two types is in two classes, which could then not be told apart.
         let mut seen = ColumnSet::default();
         let mut ids = classes.iter().flat_map(|(_, columns)| columns).filter_map(Expr::as_column);
-        if ids.any(|id| seen.contains(id) || { seen.insert(id); false }) { Vec::new() } else { classes }
+        if ids.any(|id| {
+            seen.contains(id) || {
+                seen.insert(id);
+                false
+            }
+        }) {
+            Vec::new()
+        } else {
+            classes
+        }
     }
 
     fn complete_class(&mut self, template: &Expr, columns: &[Expr]) -> Class {
         let mut derived = Vec::new();
         for (at, left) in columns.iter().enumerate() {
             for right in &columns[at + 1..] {
-                let is_written = |condition| [Some((left, right)), Some((right, left))].contains(&column_equality(condition));
+                let is_written =
+                    |condition| [Some((left, right)), Some((right, left))].contains(&column_equality(condition));
                 if !self.conditions.iter().any(is_written) {
                     derived.push(with_operands(template, left, right));
                 }
@@ -67,7 +92,8 @@ impl Region {
         let mut is_fixed = false;
         if let Some((source, condition)) = columns.iter().find_map(|column| Some((column, self.fixing(column)?))) {
             is_fixed = condition.as_comparison().is_some();
-            let others = columns.iter().filter(|column| *column != source).map(|column| moved(condition, source, column));
+            let others =
+                columns.iter().filter(|column| *column != source).map(|column| moved(condition, source, column));
             derived.extend(others.filter(|condition| !self.conditions.contains(condition)));
         }
         self.conditions.extend(derived);
@@ -78,7 +104,9 @@ impl Region {
     fn fixing(&self, column: &Expr) -> Option<&Expr> {
         let is_known = |value: &Expr| self.owners(&value.columns()) == 0 && is_repeatable(value);
         self.conditions.iter().find(|condition| match (&condition.kind, condition.as_comparison()) {
-            (_, Some((Comparison::Eq, left, right))) => left == column && is_known(right) || right == column && is_known(left),
+            (_, Some((Comparison::Eq, left, right))) => {
+                left == column && is_known(right) || right == column && is_known(left)
+            }
             (ExprKind::Quantified { left, operator, array, .. }, _) => {
                 operator.function.comparison == Some(Comparison::Eq) && **left == *column && is_known(array)
             }
@@ -90,9 +118,13 @@ impl Region {
     fn fix_outer_members(&mut self) {
         for at in 0..self.members.len() {
             let member = &self.members[at];
-            let pairs = member.on.iter().filter_map(column_equality).flat_map(|(left, right)| [(left, right), (right, left)]);
-            let pairs = pairs.filter(|(other, own)| own.columns().is_subset(&member.columns) && !other.columns().is_subset(&member.columns));
-            let derived: Vec<_> = pairs.filter_map(|(other, own)| Some(moved(self.fixing(other)?, other, own))).collect();
+            let pairs =
+                member.on.iter().filter_map(column_equality).flat_map(|(left, right)| [(left, right), (right, left)]);
+            let pairs = pairs.filter(|(other, own)| {
+                own.columns().is_subset(&member.columns) && !other.columns().is_subset(&member.columns)
+            });
+            let derived: Vec<_> =
+                pairs.filter_map(|(other, own)| Some(moved(self.fixing(other)?, other, own))).collect();
             self.members[at].on.extend(derived);
         }
     }
@@ -106,9 +138,16 @@ impl Region {
             if owners.count_ones() < 2 || !is_repeatable(condition) {
                 continue;
             }
-            for at in (0..self.members.len()).filter(|at| owners & 1 << at != 0 && self.members[*at].kind == JoinKind::Inner) {
+            for at in
+                (0..self.members.len()).filter(|at| owners & 1 << at != 0 && self.members[*at].kind == JoinKind::Inner)
+            {
                 let own_part = |arm: &Expr| {
-                    let parts: Vec<_> = arm.conjuncts().iter().filter(|part| self.owners(&part.columns()) == 1 << at).cloned().collect();
+                    let parts: Vec<_> = arm
+                        .conjuncts()
+                        .iter()
+                        .filter(|part| self.owners(&part.columns()) == 1 << at)
+                        .cloned()
+                        .collect();
                     (!parts.is_empty()).then(|| Expr::and(parts))
                 };
                 derived.extend(arms.iter().map(own_part).collect::<Option<Vec<_>>>().map(Expr::or));

@@ -34,7 +34,9 @@ impl Region {
     /// `room` is how many members the plan may become.
     fn add(&mut self, plan: Plan, room: usize) {
         match plan {
-            Plan::Join(join) if room > 1 && join.kind != JoinKind::Full && !join.conditions.iter().any(Expr::is_volatile) => {
+            Plan::Join(join)
+                if room > 1 && join.kind != JoinKind::Full && !join.conditions.iter().any(Expr::is_volatile) =>
+            {
                 let Join { kind, left, right, mut conditions, .. } = *join;
                 let end = self.members.len() + room;
                 self.add(left, room - 1);
@@ -75,7 +77,8 @@ impl Region {
     /// A left join is an inner one if its rows without a match would be dropped anyway.
     fn reduce_left_joins(&mut self) {
         let is_reducible = |member: &Member, conditions: &[Expr]| {
-            member.kind == JoinKind::Left && conditions.iter().any(|condition| rejects_nulls(condition, &member.columns))
+            member.kind == JoinKind::Left
+                && conditions.iter().any(|condition| rejects_nulls(condition, &member.columns))
         };
         while let Some(at) = self.members.iter().position(|member| is_reducible(member, &self.conditions)) {
             let Member { plan, mut on, .. } = self.members.remove(at);
@@ -157,7 +160,10 @@ impl Optimizer<'_> {
         others.remove_all(&member.columns);
         let sides = member.on.iter().map(|condition| equality_between(condition, &others, &member.columns));
         let Some(sides) = sides.collect::<Option<Vec<_>>>() else { return };
-        let Some(partner) = sides.first().map(|(left, _)| region.owners(&left.columns()).trailing_zeros() as usize) else { return };
+        let Some(partner) = sides.first().map(|(left, _)| region.owners(&left.columns()).trailing_zeros() as usize)
+        else {
+            return;
+        };
         if estimates[at].rows * 4.0 < estimates[partner].rows && !sides.iter().any(|(_, right)| right.has_subquery()) {
             let keys = sides.into_iter().map(|(_, right)| right.clone()).collect();
             let member = &mut region.members[at];

@@ -63,8 +63,17 @@ fn indexes(members: Members) -> impl Iterator<Item = usize> {
 impl Optimizer<'_> {
     pub(super) fn best_order(&mut self, region: Region, estimates: Vec<Estimate>, classes: &[Class]) -> Result<Plan> {
         let all = Members::MAX >> (Members::BITS as usize - region.members.len());
-        let trees = estimates.into_iter().enumerate().map(|(at, estimate)| (1 << at, Tree { estimate, join: None })).collect();
-        let mut search = Search { optimizer: self, region, links: Vec::new(), classes, needs: Vec::new(), trees, lookups: Vec::new() };
+        let trees =
+            estimates.into_iter().enumerate().map(|(at, estimate)| (1 << at, Tree { estimate, join: None })).collect();
+        let mut search = Search {
+            optimizer: self,
+            region,
+            links: Vec::new(),
+            classes,
+            needs: Vec::new(),
+            trees,
+            lookups: Vec::new(),
+        };
         search.link();
         if search.region.members.len() <= EXHAUSTIVE_MEMBERS_MAX {
             search.exhaustively(all)?;
@@ -95,11 +104,20 @@ impl Search<'_, '_> {
                 let (left, right) = (self.side(left), self.side(right));
                 sides = left.zip(right).filter(|(left, right)| left.0 & right.0 == 0).map(<[_; 2]>::from);
             }
-            let is_of_columns = condition.as_comparison().is_some_and(|(_, left, right)| left.as_column().and(right.as_column()).is_some());
-            let class = self.classes.iter().position(|class| of == 0 && sides.is_some() && is_of_columns && columns.is_subset(&class.columns));
+            let is_of_columns = condition
+                .as_comparison()
+                .is_some_and(|(_, left, right)| left.as_column().and(right.as_column()).is_some());
+            let class = self
+                .classes
+                .iter()
+                .position(|class| of == 0 && sides.is_some() && is_of_columns && columns.is_subset(&class.columns));
             let reads = self.region.owners(&columns);
             let last = &self.region.members[indexes(reads).last().unwrap_or(0)].plan;
-            let selectivity = if sides.is_some() { 0.1 } else { self.optimizer.estimator.guess_all([&condition].into_iter(), last).max(0.05) };
+            let selectivity = if sides.is_some() {
+                0.1
+            } else {
+                self.optimizer.estimator.guess_all([&condition].into_iter(), last).max(0.05)
+            };
             self.links.push(Link { condition, reads, of, sides, class, selectivity });
         }
     }
@@ -129,7 +147,11 @@ impl Search<'_, '_> {
     }
 
     pub fn kind(&self, right: Members) -> JoinKind {
-        if right.is_power_of_two() { self.region.members[right.trailing_zeros() as usize].kind } else { JoinKind::Inner }
+        if right.is_power_of_two() {
+            self.region.members[right.trailing_zeros() as usize].kind
+        } else {
+            JoinKind::Inner
+        }
     }
 
     pub fn columns(&self, members: Members) -> ColumnSet {
@@ -140,7 +162,8 @@ impl Search<'_, '_> {
 
     /// The best way to join the two, if they can be, and whether any condition links them.
     fn join(&mut self, left: Members, right: Members) -> Result<Option<(Tree, bool)>> {
-        let needs = |side: Members| if side.is_power_of_two() { self.needs[side.trailing_zeros() as usize] } else { (0, 0) };
+        let needs =
+            |side: Members| if side.is_power_of_two() { self.needs[side.trailing_zeros() as usize] } else { (0, 0) };
         let (kind, (lateral, required)) = (self.kind(right), needs(right));
         let (Some(outer), Some(inner)) = (self.trees.get(&left), self.trees.get(&right)) else { return Ok(None) };
         if self.kind(left) != JoinKind::Inner || needs(left).1 != 0 || required & !left != 0 {
