@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use pgsub_types::{Oid, Result, bail, error};
 
-use crate::{Catalog, Edit, Object};
+use crate::{Catalog, Edit, Object, Relation};
 
 /// Every key that the catalog stores starts with this.
 pub const KEY_PREFIX: &[u8] = b"catalog/";
@@ -32,9 +32,14 @@ impl Catalog {
         objects.chain([(NEXT_OID_KEY.to_vec(), Some(next_oid.to_be_bytes().to_vec()))]).collect()
     }
 
-    /// The built-in objects and the stored ones. With nothing stored, commit [`Catalog::first_edits`] next.
-    pub fn load<K: AsRef<[u8]>, V: AsRef<[u8]>>(entries: impl IntoIterator<Item = (K, V)>) -> Result<Catalog> {
+    /// The built-in objects, the engine's `system` tables and the stored objects.
+    /// With nothing stored, commit [`Catalog::first_edits`] next.
+    pub fn load<K: AsRef<[u8]>, V: AsRef<[u8]>>(
+        system: Vec<Relation>,
+        entries: impl IntoIterator<Item = (K, V)>,
+    ) -> Result<Catalog> {
         let mut catalog = Catalog::built_in();
+        system.into_iter().for_each(|relation| catalog.change().insert(relation.into()));
         for (key, value) in entries {
             catalog.load_entry(key.as_ref(), value.as_ref())?;
         }

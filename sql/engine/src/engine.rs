@@ -51,6 +51,7 @@ pub struct Engine {
     transaction_numbers: AtomicI64,
     pub(crate) snapshots: ExportedSnapshots,
     pub(crate) settings: SystemSettings,
+    pub(crate) system_tables: crate::system::Tables,
     pub(crate) channels: Channels,
     pub(crate) timer: Timer,
     pub(crate) statistics: crate::optimize::Statistics,
@@ -79,7 +80,9 @@ impl Engine {
         crate::session_functions::register(&mut registry);
         extension.register_functions(&mut registry);
         let mut transaction = store.begin();
-        let mut catalog = Catalog::load(transaction.view().meta_with_prefix(pgsub_catalog::KEY_PREFIX))?;
+        let (system_tables, system_relations) = crate::system::Tables::new(&*extension);
+        let mut catalog =
+            Catalog::load(system_relations, transaction.view().meta_with_prefix(pgsub_catalog::KEY_PREFIX))?;
         let stored_secret = transaction.view().meta(SECRET_KEY);
         let secret = stored_secret.clone().unwrap_or_else(|| Arc::new(rand::random::<[u8; 32]>()));
         if stored_secret.is_none() {
@@ -99,6 +102,7 @@ impl Engine {
             store,
             extension,
             registry,
+            system_tables,
             secret,
             transaction_numbers: AtomicI64::new(0),
             snapshots: ExportedSnapshots::default(),
