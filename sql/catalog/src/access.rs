@@ -73,6 +73,10 @@ impl Privileges {
         self.0 & other.0 == other.0
     }
 
+    pub const fn count(self) -> u32 {
+        self.0.count_ones()
+    }
+
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }

@@ -19,7 +19,17 @@ pub struct Database {
     /// `ALTER DATABASE ... SET`.
     pub settings: Vec<(String, String)>,
     pub default_grants: Vec<DefaultGrants>,
+    pub extensions: Vec<InstalledExtension>,
     pub acl: Option<Vec<Grant>>,
+    pub comment: Option<String>,
+}
+
+/// What CREATE EXTENSION has named. Its functions are built in.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InstalledExtension {
+    pub oid: Oid,
+    pub name: String,
+    pub schema: Oid,
     pub comment: Option<String>,
 }
 
@@ -52,7 +62,7 @@ impl std::fmt::Debug for Role {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Membership {
     pub oid: Oid,

@@ -107,6 +107,13 @@ impl Constraint {
         }
     }
 
+    pub fn check_mut(&mut self) -> Option<&mut Sql> {
+        match &mut self.kind {
+            ConstraintKind::Check(sql) => Some(sql),
+            _ => None,
+        }
+    }
+
     pub fn check(&self) -> Option<&Sql> {
         match &self.kind {
             ConstraintKind::Check(sql) => Some(sql),

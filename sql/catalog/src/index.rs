@@ -127,6 +127,13 @@ impl KeyPart {
         }
     }
 
+    pub fn expression_mut(&mut self) -> Option<&mut Sql> {
+        match &mut self.source {
+            KeySource::Column(_) => None,
+            KeySource::Expression(sql) => Some(sql),
+        }
+    }
+
     pub fn expression(&self) -> Option<&Sql> {
         match &self.source {
             KeySource::Column(_) => None,

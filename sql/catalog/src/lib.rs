@@ -11,6 +11,7 @@ pub mod collation;
 mod constraint;
 mod index;
 mod lookup;
+mod names;
 mod object;
 pub mod oids;
 mod relation;
@@ -23,10 +24,11 @@ mod user_type;
 
 pub use access::{AclKind, DefaultGrants, Grant, PUBLIC, Policy, Privileges};
 pub use catalog::{Catalog, Edit};
-pub use cluster::{Database, Membership, Role, RoleSetting, Schema, Subscription};
+pub use cluster::{Database, InstalledExtension, Membership, Role, RoleSetting, Schema, Subscription};
 pub use collation::{Collation, DEFAULT_COLLATION, Locale, LocaleProvider};
 pub use constraint::{Constraint, ConstraintKind, ForeignKey, ReferentialAction};
 pub use index::{Index, IndexMethod, IndexStorage, KeyPart, KeySource};
+pub use names::Names;
 pub use object::Object;
 pub use oids::SHARED;
 pub use relation::{

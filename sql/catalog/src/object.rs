@@ -100,6 +100,46 @@ impl Object {
         self.header().schema
     }
 
+    /// Its name and its comment.
+    pub fn labels_mut(&mut self) -> (&mut String, &mut Option<String>) {
+        macro_rules! labels {
+            ($($variant:ident),*) => {
+                match self {$(
+                    Self::$variant(it) => {
+                        let it = Arc::make_mut(it);
+                        (&mut it.name, &mut it.comment)
+                    }
+                )*}
+            };
+        }
+        labels!(Database, Role, Schema, Collation, Type, Relation, Routine, Subscription)
+    }
+
+    /// Does nothing to a role.
+    pub fn set_owner(&mut self, owner: Oid) {
+        match self {
+            Self::Role(_) => {}
+            Self::Database(it) => Arc::make_mut(it).owner = owner,
+            Self::Schema(it) => Arc::make_mut(it).owner = owner,
+            Self::Subscription(it) => Arc::make_mut(it).owner = owner,
+            Self::Collation(it) => Arc::make_mut(it).owner = owner,
+            Self::Type(it) => Arc::make_mut(it).owner = owner,
+            Self::Relation(it) => Arc::make_mut(it).owner = owner,
+            Self::Routine(it) => Arc::make_mut(it).owner = owner,
+        }
+    }
+
+    /// Does nothing to an object outside any schema.
+    pub fn set_schema(&mut self, schema: Oid) {
+        match self {
+            Self::Collation(it) => Arc::make_mut(it).schema = schema,
+            Self::Type(it) => Arc::make_mut(it).schema = schema,
+            Self::Relation(it) => Arc::make_mut(it).schema = schema,
+            Self::Routine(it) => Arc::make_mut(it).schema = schema,
+            _ => {}
+        }
+    }
+
     /// Each name that it takes, with the OID that the name finds.
     pub(crate) fn names(&self) -> Vec<(Namespace, &str, Oid)> {
         let Header { oid, name, database, schema, .. } = self.header();

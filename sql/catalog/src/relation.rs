@@ -197,6 +197,16 @@ pub enum PartitionStrategy {
     Hash,
 }
 
+impl PartitionStrategy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Range => "range",
+            Self::List => "list",
+            Self::Hash => "hash",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PartitionKey {
     pub strategy: PartitionStrategy,

@@ -324,6 +324,10 @@ impl pgsub_functions::Context for Context {
         Context::interrupt(self)
     }
 
+    fn sequence(&self, request: pgsub_functions::SequenceRequest) -> Result<i64> {
+        crate::sequence::request(self, request)
+    }
+
     fn state(&self, id: TypeId) -> Option<&dyn Any> {
         (id == TypeId::of::<Context>()).then_some(self as &dyn Any)
     }

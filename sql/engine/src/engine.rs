@@ -56,6 +56,7 @@ pub struct Engine {
     pub(crate) timer: Timer,
     pub(crate) statistics: crate::optimize::Statistics,
     pub(crate) writers: crate::writer::Shared,
+    pub(crate) sequences: crate::sequence::Sequences,
     pub(crate) started_at: i64,
     backends: Mutex<Backends>,
     backend_left: Condvar,
@@ -110,6 +111,7 @@ impl Engine {
             timer: Timer::default(),
             statistics: Default::default(),
             writers: Default::default(),
+            sequences: Default::default(),
             started_at: pgsub_types::datetime::timestamp::now(),
             backends: Mutex::default(),
             backend_left: Condvar::new(),
@@ -126,6 +128,7 @@ impl Engine {
         backends.by_pid.values().for_each(|backend| backend.terminate());
         self.backend_left.wait_while_until(&mut backends, |backends| !backends.by_pid.is_empty(), deadline);
         drop(backends);
+        self.sequences.store_exact_positions(&self.store)?;
         self.store.close()
     }
 

@@ -77,7 +77,7 @@ impl Context {
     /// Runs any statement but those that need a client or control the transaction. `text` is its source.
     pub fn execute(&self, statement: &Statement, text: &Arc<str>, arguments: &Arguments) -> Result<Outcome> {
         let tag = match statement {
-            Statement::Data(DataStatement::Query(query)) if creates_table(statement) => ddl::select_into(self, query)?,
+            Statement::Data(DataStatement::Query(query)) if creates_table(statement) => ddl::select_into(self, query, arguments)?,
             Statement::Data(data) => {
                 let bind =
                     |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).statement(data);
@@ -85,7 +85,7 @@ impl Context {
                 return plan.start(arguments.values.clone(), context);
             }
             Statement::Utility(utility) => return utility::execute(self, utility, text, arguments),
-            Statement::Ddl(statement) => ddl::execute(self, statement)?,
+            Statement::Ddl(statement) => ddl::execute(self, statement, arguments)?,
             Statement::Replication(statement) => {
                 self.transaction().check_writable(statement.command_tag())?;
                 self.engine().extension().execute(self, statement)?;

@@ -127,9 +127,3 @@ pub(crate) fn estimated_rows(context: &Context, table: Oid) -> f64 {
     let table = context.engine().system_tables.get(table);
     table.map_or(1, |table| tables::estimated_rows(context, table.definition.name)) as f64
 }
-pub(crate) fn key_columns(_: &crate::Context, _: Oid) -> Vec<usize> {
-    Vec::new()
-}
-pub(crate) fn estimated_rows(_: &crate::Context, _: Oid) -> f64 {
-    0.0
-}

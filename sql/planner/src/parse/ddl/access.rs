@@ -44,7 +44,7 @@ pub(super) fn alter_role(parser: &mut Parser) -> Result<Ddl> {
             let revoke = parser.expect_any(&["add user", "drop user"])? == "drop user";
             let members = parser.list(role_name)?;
             let options = Vec::new();
-            Ok(Ddl::GrantRoles(MembershipChange { revoke, roles: vec![group], members, options, granted_by: None }))
+            Ok(Ddl::GrantRoles(MembershipChange { revoke, roles: vec![group], members, options, cascade: false, granted_by: None }))
         }
         (None, Some(role)) if database.is_none() => Ok(Ddl::AlterRole { role, options: role_options(parser)? }),
         (None, _) => Err(parser.unexpected()),
@@ -112,12 +112,9 @@ pub(super) fn grant(parser: &mut Parser, revoke: bool) -> Result<Ddl> {
         })?;
     }
     let granted_by = parser.after("granted by", role_name)?;
-    if revoke && parser.at("cascade") {
-        return Err(parser.unsupported("revoking a role with CASCADE"));
-    }
-    parser.eat("restrict");
+    let cascade = revoke && cascade(parser);
     let roles = change.privileges.into_iter().map(|(role, _)| role).collect();
-    Ok(Ddl::GrantRoles(MembershipChange { revoke, roles, members, options: role_options, granted_by }))
+    Ok(Ddl::GrantRoles(MembershipChange { revoke, roles, members, options: role_options, cascade, granted_by }))
 }
 
 fn privileges(parser: &mut Parser, revoke: bool) -> Result<PrivilegeChange> {

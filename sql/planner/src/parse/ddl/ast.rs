@@ -41,6 +41,7 @@ pub enum Ddl {
     },
     CreateExtension {
         name: String,
+        schema: Option<String>,
         if_not_exists: bool,
     },
     CreateCollation {
@@ -251,7 +252,7 @@ pub enum RoleName {
 
 #[derive(Clone, Debug)]
 pub enum SettingChange {
-    Set { name: String, values: Vec<String> },
+    Set { name: String, value: String },
     FromCurrent(String),
     Reset(String),
     ResetAll,
@@ -641,5 +642,6 @@ pub struct MembershipChange {
     pub members: Vec<RoleName>,
     /// `admin`, `inherit` or `set`. A REVOKE that has one clears only that option.
     pub options: Vec<(&'static str, bool)>,
+    pub cascade: bool,
     pub granted_by: Option<RoleName>,
 }

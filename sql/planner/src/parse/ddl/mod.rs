@@ -10,10 +10,12 @@ mod table;
 mod types;
 
 pub use ast::*;
+pub use object::split_member;
 use pgsub_catalog::{OnCommit, Persistence};
 use pgsub_types::Result;
 
 use super::parser::{NamedOption, Parser};
+use super::utility::Setting;
 
 /// `None` if the statement is not DDL.
 pub(super) fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
@@ -110,14 +112,17 @@ fn create_schema(parser: &mut Parser) -> Result<Ddl> {
 fn create_extension(parser: &mut Parser) -> Result<Ddl> {
     let if_not_exists = parser.eat("if not exists");
     let name = parser.identifier()?;
-    // The extensions that can be had are built in, so they have no schema or version to choose.
+    let mut schema = None;
     parser.eat("with");
     while let Some(option) = parser.eat_any(&["schema", "version", "cascade"]) {
-        if option != "cascade" {
-            parser.option_value()?;
+        match option {
+            "schema" => schema = Some(parser.identifier()?),
+            // The extensions that can be had are built in, so they have no version to choose.
+            "version" => _ = parser.option_value()?,
+            _ => {}
         }
     }
-    Ok(Ddl::CreateExtension { name, if_not_exists })
+    Ok(Ddl::CreateExtension { name, schema, if_not_exists })
 }
 
 fn create_collation(parser: &mut Parser) -> Result<Ddl> {
@@ -165,26 +170,22 @@ fn expression(parser: &mut Parser) -> Result<Written<super::ast::Expr>> {
 
 /// `SET name TO value` or `RESET name`, if one comes next.
 fn setting_change(parser: &mut Parser) -> Result<Option<SettingChange>> {
-    let Some(verb) = parser.eat_any(&["reset all", "reset", "set"]) else { return Ok(None) };
-    if verb == "reset all" {
-        return Ok(Some(SettingChange::ResetAll));
+    if parser.eat("reset") {
+        return Ok(Some(parser.setting_name_or_all()?.map_or(SettingChange::ResetAll, SettingChange::Reset)));
     }
-    let is_time_zone = parser.eat("time zone");
-    let mut name = if is_time_zone { "timezone".into() } else { parser.label()?.to_lowercase() };
-    while parser.eat_symbol(".") {
-        name = format!("{name}.{}", parser.label()?);
+    if !parser.eat("set") {
+        return Ok(None);
     }
-    if verb == "reset" {
-        return Ok(Some(SettingChange::Reset(name)));
-    }
-    if parser.eat("from current") {
+    let start = parser.mark();
+    if let Ok(Some(name)) = parser.setting_name_or_all()
+        && parser.eat("from current")
+    {
         return Ok(Some(SettingChange::FromCurrent(name)));
     }
-    if !is_time_zone && !parser.eat_symbol("=") {
-        parser.expect("to")?;
-    }
-    if parser.eat("default") {
-        return Ok(Some(SettingChange::Reset(name)));
-    }
-    Ok(Some(SettingChange::Set { name, values: parser.list(Parser::option_value)? }))
+    parser.rewind(start);
+    let Setting { name, value } = parser.setting()?;
+    Ok(Some(match value {
+        Some(value) => SettingChange::Set { name, value },
+        None => SettingChange::Reset(name),
+    }))
 }

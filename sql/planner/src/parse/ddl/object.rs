@@ -67,7 +67,7 @@ pub(super) fn object_name(parser: &mut Parser, kind: ObjectKind) -> Result<Objec
 }
 
 /// Reads `table.column` or `schema.table.column`.
-pub(super) fn split_member(name: QualifiedName) -> Option<(QualifiedName, String)> {
+pub fn split_member(name: QualifiedName) -> Option<(QualifiedName, String)> {
     Some((
         QualifiedName { database: None, schema: name.database, name: name.schema?, position: name.position },
         name.name,

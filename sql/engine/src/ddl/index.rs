@@ -1,0 +1,367 @@
+//! CREATE INDEX, and the indexes behind PRIMARY KEY and UNIQUE.
+
+use pgsub_catalog::{
+    Constraint, ConstraintKind, Index, IndexMethod, IndexStorage, KeyPart, KeySource, Relation, RelationKind,
+    ReplicaIdentity,
+};
+use pgsub_functions::Volatility;
+use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
+use pgsub_planner::parse::ddl::{ConstraintDefinition, CreateIndex, IdentityDefinition, IndexDefinition, KeyDefinition};
+use pgsub_planner::parse::parse_expr;
+use pgsub_storage::LockMode;
+use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error};
+
+use super::column::translate_columns;
+use super::constraint::{check_constraint_name, declared};
+use super::names::distinct_names;
+use super::resolve::not_for;
+use super::stored_sql::{is_more_volatile, translate};
+use super::table::change_options;
+use super::{Editor, Item};
+
+const INDEX_COLUMNS_MAX: usize = 32;
+
+/// The names of the index's own columns: its key's, then those it includes.
+pub(crate) fn index_column_names(table: &Relation, index: &Index) -> Vec<String> {
+    let name = |id| table.column(id).map_or(String::new(), |column| column.name.clone());
+    let keys = index.parts.iter().map(|part| match &part.source {
+        KeySource::Column(id) => name(*id),
+        KeySource::Expression(sql) => {
+            let name = parse_expr(&sql.text).map(|expr| column_name(&expr).to_string());
+            name.ok().filter(|name| name != "?column?").unwrap_or_else(|| "expr".into())
+        }
+    });
+    distinct_names(keys.chain(index.include.iter().map(|&id| name(id))))
+}
+
+/// The same index, unnamed and unbuilt, for a table that has columns of the same names.
+pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> Index {
+    let part = |part: &KeyPart| KeyPart {
+        source: match &part.source {
+            KeySource::Column(id) => KeySource::Column(translate_columns(&[*id], from, to)[0]),
+            KeySource::Expression(sql) => KeySource::Expression(translate(sql, from, to)),
+        },
+        ..part.clone()
+    };
+    Index {
+        storage: if matches!(index.storage, IndexStorage::Disabled(_)) { index.storage.clone() } else { IndexStorage::None },
+        method: index.method,
+        parts: index.parts.iter().map(part).collect(),
+        include: translate_columns(&index.include, from, to),
+        unique: index.unique,
+        nulls_not_distinct: index.nulls_not_distinct,
+        predicate: index.predicate.as_ref().map(|sql| translate(sql, from, to)),
+        options: index.options.clone(),
+        ..Index::default()
+    }
+}
+
+fn is_same_index(a: &Index, b: &Index) -> bool {
+    (a.method, &a.parts, &a.include, a.unique, a.nulls_not_distinct, &a.predicate)
+        == (b.method, &b.parts, &b.include, b.unique, b.nulls_not_distinct, &b.predicate)
+}
+
+/// A unique index of a partitioned table holds across partitions only if it has the whole partition key.
+fn check_covers_partition_key(table: &Relation, index: &Index, what: &str) -> Result<()> {
+    for part in table.partition_key.iter().flat_map(|key| &key.parts).filter(|_| index.unique) {
+        let Some(column) = part.column().and_then(|id| table.column(id)) else {
+            return Err(error!(FEATURE_NOT_SUPPORTED, "unsupported {what} constraint with partition key definition")
+                .with_detail(format!("{what} constraints cannot be used when partition keys include expressions.")));
+        };
+        if !index.parts.iter().any(|own| own.column() == Some(column.id)) {
+            let (table, column) = (&table.name, &column.name);
+            return Err(error!(FEATURE_NOT_SUPPORTED, "unique constraint on partitioned table must include all partitioning columns")
+                .with_detail(format!("{what} constraint on table \"{table}\" lacks column \"{column}\" which is part of the partition key.")));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn no_operator_class(ty: &Type, method: &str) -> Error {
+    error!(UNDEFINED_OBJECT, "data type {ty} has no default operator class for access method \"{method}\"")
+        .with_hint("You must specify an operator class for the index or define a default operator class for the data type.")
+}
+
+impl Editor {
+    pub(super) fn create_index(&self, create: &CreateIndex) -> Result<()> {
+        if create.concurrently {
+            self.statement.forbid_transaction_block("CREATE INDEX CONCURRENTLY")?;
+        }
+        // Stronger than PostgreSQL's SHARE, since two builds would both change the table's catalog entry.
+        let table = self.open_relation(&create.table.name, LockMode::ShareRowExclusive)?;
+        if table.tree.is_none() && table.kind != RelationKind::Partitioned {
+            return Err(error!(WRONG_OBJECT_TYPE, "cannot create index on relation \"{}\"", table.name).with_detail(not_for(&table)));
+        }
+        let index = self.define_index(&table, &create.index, create.unique, "does not exist")?;
+        let name = create.name.clone().unwrap_or_default();
+        if self.is_name_taken(table.schema, &name)? {
+            return self.skip_or_fail(create.if_not_exists, error!(DUPLICATE_TABLE, "relation \"{name}\" already exists"));
+        }
+        self.add_index(table.oid, Index { name, ..index }, None, !create.table.only).map(drop)
+    }
+
+    fn define_index(&self, table: &Relation, definition: &IndexDefinition, unique: bool, missing: &str) -> Result<Index> {
+        let name = definition.method.as_deref().unwrap_or("btree");
+        let method = IndexMethod::named(name).ok_or_else(|| error!(UNDEFINED_OBJECT, "access method \"{name}\" does not exist"))?;
+        if unique && method != IndexMethod::Btree {
+            bail!(FEATURE_NOT_SUPPORTED, "access method \"{name}\" does not support unique indexes");
+        }
+        if definition.keys.len() + definition.include.len() > INDEX_COLUMNS_MAX {
+            bail!(TOO_MANY_COLUMNS, "cannot use more than {INDEX_COLUMNS_MAX} columns in an index");
+        }
+        let mut index = Index { method, unique, nulls_not_distinct: definition.nulls_not_distinct, ..Index::default() };
+        change_options(&mut index.options, &definition.options, false);
+        let column = |name: &str| table.column_named(name).ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"));
+        let mut disabled = (!matches!(method, IndexMethod::Btree | IndexMethod::Hash)).then(|| format!("{name} indexes are not built"));
+        for key in &definition.keys {
+            key.column().map(column).transpose()?;
+            let part = self.key_part(table, key, Clause::IndexExpression, &mut disabled)?;
+            match pgsub_types::check_comparable(&part.ty) {
+                Err(_) if disabled.is_some() => {}
+                Err(_) if self.mirroring.is_none() && part.ty.kind() != Kind::Opaque => return Err(no_operator_class(&part.ty, name)),
+                // Equal text means equal values, which is all that a publisher's key needs.
+                Err(_) if self.mirroring.is_some() && unique => {}
+                Err(error) if unique => return Err(error),
+                Err(error) => disabled = Some(error.message.clone()),
+                Ok(()) => {}
+            }
+            index.parts.push(part);
+        }
+        index.include = definition.include.iter().map(|name| Ok(column(name)?.id)).collect::<Result<_>>()?;
+        if let Some(predicate) = &definition.predicate {
+            let scope = RowScope::Table(table);
+            let (sql, bound) = self.store_expr(predicate, scope, Clause::IndexPredicate, Expected::Boolean)?;
+            match bound {
+                None => disabled = Some(format!("its predicate {} cannot be run here", sql.text)),
+                Some(bound) if self.mirroring.is_none() && is_more_volatile(&bound.expr, Volatility::Immutable) => {
+                    bail!(INVALID_OBJECT_DEFINITION, "functions in index predicate must be marked IMMUTABLE")
+                }
+                Some(_) => {}
+            }
+            index.predicate = Some(sql);
+        }
+        index.storage = disabled.map_or(IndexStorage::None, IndexStorage::Disabled);
+        Ok(index)
+    }
+
+    /// `disabled` gets the reason if a mirrored expression cannot be bound.
+    pub(super) fn key_part(&self, table: &Relation, key: &KeyDefinition, clause: Clause, disabled: &mut Option<String>) -> Result<KeyPart> {
+        let mut part = match key.column().and_then(|name| table.column_named(name)) {
+            Some(column) => KeyPart::of_column(column),
+            None => {
+                let (sql, bound) = self.store_expr(&key.expression, RowScope::Table(table), clause, Expected::Any)?;
+                if self.mirroring.is_none() && bound.as_ref().is_some_and(|it| is_more_volatile(&it.expr, Volatility::Immutable)) {
+                    let place = if clause == Clause::PartitionKey { "partition key" } else { "index" };
+                    bail!(INVALID_OBJECT_DEFINITION, "functions in {place} expression must be marked IMMUTABLE");
+                }
+                if bound.is_none() {
+                    *disabled = Some(format!("its expression {} cannot be run here", sql.text));
+                }
+                let (ty, collation) = bound.map_or((Type::TEXT, 0), |bound| (bound.expr.ty, bound.collation));
+                KeyPart { source: KeySource::Expression(sql), ty, collation, descending: false, nulls_first: false, operator_class: None }
+            }
+        };
+        if key.collation.is_some() {
+            part.collation = self.collation_for(&part.ty, key.collation.as_ref())?;
+        }
+        part.descending = key.descending == Some(true);
+        part.nulls_first = key.nulls_first.unwrap_or(part.descending);
+        if let Some(class) = &key.operator_class {
+            if !class.name.ends_with("_ops") && self.mirroring.is_none() {
+                bail!(UNDEFINED_OBJECT, "operator class \"{class}\" does not exist for access method \"btree\"");
+            }
+            let is_default = class.name.strip_suffix("_ops") == Some(part.ty.base().name());
+            part.operator_class = (!is_default).then(|| class.to_string());
+        }
+        Ok(part)
+    }
+
+    /// Adds a PRIMARY KEY, UNIQUE or EXCLUDE constraint.
+    pub(super) fn add_key(&self, table: &Relation, constraint: Constraint, definition: &IndexDefinition, recurse: bool) -> Result<()> {
+        let is_exclusion = matches!(constraint.kind, ConstraintKind::Exclusion { .. });
+        let mut index = self.define_index(table, definition, !is_exclusion, "named in key does not exist")?;
+        for (position, key) in definition.keys.iter().enumerate().filter(|_| !is_exclusion) {
+            if definition.keys[..position].iter().any(|earlier| earlier.column() == key.column()) {
+                let kind = if matches!(constraint.kind, ConstraintKind::PrimaryKey { .. }) { "primary key" } else { "unique" };
+                bail!(DUPLICATE_COLUMN, "column \"{}\" appears twice in {kind} constraint", key.expression.text);
+            }
+        }
+        if is_exclusion {
+            index.storage = IndexStorage::Disabled("exclusion constraints are not enforced".into());
+        }
+        index.name = constraint.name.clone();
+        self.add_index(table.oid, index, Some(constraint), recurse).map(drop)
+    }
+
+    fn prepare_primary_key(&self, table: &Relation, index: &Index) -> Result<()> {
+        if table.primary_key().is_some() {
+            bail!(INVALID_TABLE_DEFINITION, "multiple primary keys for table \"{}\" are not allowed", table.name);
+        }
+        index.columns().into_iter().flatten().try_for_each(|column| self.set_not_null(table.oid, column))
+    }
+
+    /// Names and builds the index, with the constraint that it implements, and with `recurse` those of the partitions.
+    pub(super) fn add_index(&self, oid: Oid, mut index: Index, constraint: Option<Constraint>, recurse: bool) -> Result<Oid> {
+        let (label, what) = match constraint.as_ref().map(|constraint| &constraint.kind) {
+            None => ("idx", "UNIQUE"),
+            Some(ConstraintKind::PrimaryKey { .. }) => ("pkey", "PRIMARY KEY"),
+            Some(ConstraintKind::Unique { .. }) => ("key", "UNIQUE"),
+            Some(_) => ("excl", "EXCLUDE"),
+        };
+        self.lock(oid, LockMode::ShareRowExclusive)?;
+        if label == "pkey" {
+            self.prepare_primary_key(&*self.relation(oid)?, &index)?;
+        }
+        let mut table = Relation::clone(&*self.relation(oid)?);
+        check_covers_partition_key(&table, &index, what)?;
+        if index.name.is_empty() {
+            let names = if label == "pkey" { Vec::new() } else { index_column_names(&table, &index) };
+            index.name = self.choose_relation_name(&table, &names.iter().map(String::as_str).collect::<Vec<_>>(), label);
+        } else if self.is_name_taken(table.schema, &index.name)? {
+            bail!(DUPLICATE_TABLE, "relation \"{}\" already exists", index.name);
+        }
+        let is_partitioned = table.kind == RelationKind::Partitioned;
+        index.oid = self.new_oid();
+        index.incomplete = is_partitioned && !recurse && self.catalog().has_children(oid);
+        if let Some(mut constraint) = constraint {
+            check_constraint_name(&table, &index.name)?;
+            if let ConstraintKind::PrimaryKey { index: own } | ConstraintKind::Unique { index: own } | ConstraintKind::Exclusion { index: own, .. } =
+                &mut constraint.kind
+            {
+                *own = index.oid;
+            }
+            let parent = index.parent.map(|_| constraint.oid);
+            let name = index.name.clone();
+            table.constraints.push(Constraint { oid: self.new_oid(), name, parent, only_inherited: parent.is_some(), comment: None, ..constraint });
+        }
+        table.indexes.push(index.clone());
+        let table = self.save(table)?;
+        for partition in self.children(oid).into_iter().filter(|_| is_partitioned && recurse) {
+            self.copy_index(&index, &table, partition)?;
+        }
+        Ok(index.oid)
+    }
+
+    /// Gives a partition its part of an index, adopting an equal one if it has one.
+    pub(super) fn copy_index(&self, index: &Index, parent: &Relation, partition: Oid) -> Result<()> {
+        self.lock(partition, LockMode::ShareRowExclusive)?;
+        let table = self.relation(partition)?;
+        let constraint = parent.constraint_of_index(index.oid);
+        let copy = Index { parent: Some(index.oid), ..translate_index(index, parent, &table) };
+        let has_constraint = |own: &Index| constraint.is_none() || table.constraint_of_index(own.oid).is_some();
+        match table.visible_indexes().find(|own| own.parent.is_none() && is_same_index(own, &copy) && has_constraint(own)) {
+            Some(own) => self.adopt_index(parent, index.oid, partition, own.oid),
+            None => self.add_index(partition, copy, constraint.cloned(), true).map(drop),
+        }
+    }
+
+    fn adopt_index(&self, parent: &Relation, parent_index: Oid, partition: Oid, own: Oid) -> Result<()> {
+        let parent_constraint = parent.constraint_of_index(parent_index).map(|constraint| constraint.oid);
+        self.update_relation(partition, |table| {
+            table.indexes.iter_mut().filter(|index| index.oid == own).for_each(|index| index.parent = Some(parent_index));
+            for constraint in table.constraints.iter_mut().filter(|constraint| constraint.index() == Some(own)) {
+                (constraint.parent, constraint.only_inherited) = (parent_constraint, parent_constraint.is_some());
+            }
+        })
+    }
+
+    /// `ALTER INDEX ... ATTACH PARTITION`.
+    pub(super) fn attach_index(&self, parent_index: Oid, own: Item) -> Result<()> {
+        let catalog = self.catalog();
+        let (Some((parent, index)), Some((partition, own))) = (catalog.index(parent_index), catalog.index(own.oid())) else {
+            bail!(WRONG_OBJECT_TYPE, "{} is not an index", self.describe(own));
+        };
+        let siblings_taken = partition.indexes.iter().any(|other| other.parent == Some(index.oid) && other.oid != own.oid);
+        let problem = if !partition.is_partition() || partition.parents != [parent.oid] {
+            format!("Index \"{}\" is not an index on any partition of table \"{}\".", own.name, parent.name)
+        } else if siblings_taken || own.parent.is_some_and(|attached| attached != index.oid) {
+            format!("Another index is already attached for partition \"{}\".", partition.name)
+        } else if !is_same_index(own, &translate_index(index, parent, partition)) {
+            "The index definitions do not match.".into()
+        } else {
+            self.adopt_index(parent, index.oid, partition.oid, own.oid)?;
+            return self.mark_if_complete(index.oid);
+        };
+        let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot attach index \"{}\" as a partition of index \"{}\"", own.name, index.name);
+        Err(error.with_detail(problem))
+    }
+
+    fn mark_if_complete(&self, oid: Oid) -> Result<()> {
+        let catalog = self.catalog();
+        let Some((table, index)) = catalog.index(oid) else { return Ok(()) };
+        let has_part = |partition: &std::sync::Arc<Relation>| partition.indexes.iter().any(|it| it.parent == Some(oid) && !it.incomplete);
+        if catalog.children(table.oid).all(has_part) {
+            self.change_index(oid, |index| index.incomplete = false)?;
+            index.parent.into_iter().try_for_each(|parent| self.mark_if_complete(parent))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn change_index(&self, oid: Oid, change: impl FnMut(&mut Index)) -> Result<()> {
+        let table = self.object(oid)?.oid();
+        self.update_relation(table, |table| table.indexes.iter_mut().filter(|index| index.oid == oid).for_each(change))
+    }
+
+    pub(super) fn add_key_using_index(&self, oid: Oid, definition: &ConstraintDefinition, primary: bool, name: &str) -> Result<()> {
+        let table = self.relation(oid)?;
+        let index = index_named(&table, name).map_err(|_| error!(UNDEFINED_OBJECT, "index \"{name}\" does not exist"))?;
+        if table.constraint_of_index(index.oid).is_some() {
+            bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "index \"{name}\" is already associated with a constraint");
+        }
+        let flaws = [
+            (!index.unique, format!("\"{name}\" is not a unique index")),
+            (index.columns().is_none(), format!("index \"{name}\" contains expressions")),
+            (index.predicate.is_some(), format!("\"{name}\" is a partial index")),
+            (index.parts.iter().any(|part| part.descending || part.nulls_first), format!("index \"{name}\" does not have default sorting behavior")),
+        ];
+        if let Some((_, flaw)) = flaws.iter().find(|(has_flaw, _)| *has_flaw) {
+            return Err(error!(WRONG_OBJECT_TYPE, "{flaw}").with_detail("Cannot create a primary key or unique constraint using such an index."));
+        }
+        let kind = if primary {
+            self.prepare_primary_key(&table, index)?;
+            ConstraintKind::PrimaryKey { index: index.oid }
+        } else {
+            ConstraintKind::Unique { index: index.oid }
+        };
+        let new_name = definition.name.as_deref().unwrap_or(name);
+        check_constraint_name(&table, new_name)?;
+        if new_name != name {
+            self.notice(format_args!("ALTER TABLE / ADD CONSTRAINT USING INDEX will rename index \"{name}\" to \"{new_name}\""));
+            self.rename_index(index.oid, new_name)?;
+        }
+        let constraint = Constraint { oid: self.new_oid(), name: new_name.into(), ..declared(definition, kind) };
+        self.update_relation(oid, |table| table.constraints.push(constraint))
+    }
+
+    pub(super) fn set_replica_identity(&self, table: &Relation, definition: &IdentityDefinition) -> Result<()> {
+        let identity = match definition {
+            IdentityDefinition::Default => ReplicaIdentity::Default,
+            IdentityDefinition::Full => ReplicaIdentity::Full,
+            IdentityDefinition::Nothing => ReplicaIdentity::Nothing,
+            IdentityDefinition::Index(name) => ReplicaIdentity::Index(identity_index(table, index_named(table, name)?)?),
+        };
+        self.update_relation(table.oid, |table| table.replica_identity = identity)
+    }
+}
+
+pub(super) fn index_named<'r>(table: &'r Relation, name: &str) -> Result<&'r Index> {
+    let missing = || error!(UNDEFINED_OBJECT, "index \"{name}\" for table \"{}\" does not exist", table.name);
+    table.visible_indexes().find(|index| index.name == name).ok_or_else(missing)
+}
+
+fn identity_index(table: &Relation, index: &Index) -> Result<Oid> {
+    let name = &index.name;
+    if !index.unique {
+        bail!(WRONG_OBJECT_TYPE, "cannot use non-unique index \"{name}\" as replica identity");
+    }
+    let is_deferrable = table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
+    let flaws = [(is_deferrable, "non-immediate"), (index.columns().is_none(), "expression"), (index.predicate.is_some(), "partial")];
+    if let Some((_, flaw)) = flaws.iter().find(|(has_flaw, _)| *has_flaw) {
+        bail!(FEATURE_NOT_SUPPORTED, "cannot use {flaw} index \"{name}\" as replica identity");
+    }
+    let mut columns = index.parts.iter().filter_map(|part| table.column(part.column()?));
+    if let Some(column) = columns.find(|column| !column.not_null) {
+        bail!(WRONG_OBJECT_TYPE, "index \"{name}\" cannot be used as replica identity because column \"{}\" is nullable", column.name);
+    }
+    Ok(index.oid)
+}

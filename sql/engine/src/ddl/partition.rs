@@ -1,0 +1,250 @@
+//! Partition keys and bounds; ATTACH and DETACH.
+
+use std::cmp::Ordering;
+
+use pgsub_catalog::{BoundValue, KeyPart, PartitionBound, PartitionKey, PartitionStrategy, Relation, RelationKind};
+use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName};
+use pgsub_planner::parse::ddl::{BoundDefinition, KeyDefinition};
+use pgsub_storage::LockMode;
+use pgsub_types::{Error, NO_TYPMOD, Oid, Result, bail, error};
+
+use super::Editor;
+use super::constraint::counterpart;
+use super::index::no_operator_class;
+use crate::writer;
+
+const KEY_PARTS_MAX: usize = 32;
+
+pub(super) fn check_can_partition(parent: &Relation, partition: &Relation) -> Result<()> {
+    if parent.kind != RelationKind::Partitioned {
+        bail!(INVALID_OBJECT_DEFINITION, "\"{}\" is not partitioned", parent.name);
+    }
+    if parent.is_temporary() != partition.is_temporary() {
+        let [own, other] = if partition.is_temporary() { ["temporary", "permanent"] } else { ["permanent", "temporary"] };
+        bail!(WRONG_OBJECT_TYPE, "cannot create a {own} relation as partition of {other} relation \"{}\"", parent.name);
+    }
+    Ok(())
+}
+
+/// Orders bounds as the key's types and collations do.
+struct BoundOrder<'a>(Vec<(&'a KeyPart, pgsub_types::Collation)>);
+
+impl BoundOrder<'_> {
+    fn compare(&self, a: &[BoundValue], b: &[BoundValue]) -> Ordering {
+        for ((part, collation), pair) in self.0.iter().zip(a.iter().zip(b)) {
+            let ordering = match pair {
+                (BoundValue::Value(a), BoundValue::Value(b)) => pgsub_types::compare(&part.ty, collation, a.datum(), b.datum()),
+                (BoundValue::MinValue, BoundValue::MinValue) | (BoundValue::MaxValue, BoundValue::MaxValue) => break,
+                (BoundValue::MinValue, _) | (_, BoundValue::MaxValue) => Ordering::Less,
+                _ => Ordering::Greater,
+            };
+            if ordering.is_ne() {
+                return ordering;
+            }
+        }
+        Ordering::Equal
+    }
+
+    fn overlap(&self, a: &PartitionBound, b: &PartitionBound) -> bool {
+        match (a, b) {
+            (PartitionBound::List(a), PartitionBound::List(b)) => {
+                a.chunks(1).any(|a| b.chunks(1).any(|b| self.compare(a, b).is_eq()))
+            }
+            (PartitionBound::Range { from, to }, PartitionBound::Range { from: other_from, to: other_to }) => {
+                self.compare(from, other_to).is_lt() && self.compare(other_from, to).is_lt()
+            }
+            (PartitionBound::Hash { modulus: a, remainder: r }, PartitionBound::Hash { modulus: b, remainder: s }) => {
+                r % a.min(b) == s % a.min(b)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Editor {
+    pub(super) fn partition_key(&self, table: &Relation, strategy: PartitionStrategy, keys: &[KeyDefinition]) -> Result<PartitionKey> {
+        if strategy == PartitionStrategy::List && keys.len() > 1 {
+            bail!(INVALID_OBJECT_DEFINITION, "cannot use \"list\" partition strategy with more than one column");
+        }
+        if keys.len() > KEY_PARTS_MAX {
+            bail!(TOO_MANY_COLUMNS, "cannot partition using more than {KEY_PARTS_MAX} columns");
+        }
+        let mut parts = Vec::new();
+        for key in keys {
+            if let Some(name) = key.column().filter(|name| table.column_named(name).is_none()) {
+                let error = error!(UNDEFINED_COLUMN, "column \"{name}\" named in partition key does not exist");
+                return Err(error.at(key.expression.start));
+            }
+            let mut unbound = None;
+            let part = self.key_part(table, key, Clause::PartitionKey, &mut unbound)?;
+            if let Some(reason) = unbound {
+                return Err(Error::unsupported("this partition key").with_detail(reason));
+            }
+            if part.expression().is_some_and(|sql| sql.uses.is_empty()) {
+                bail!(INVALID_OBJECT_DEFINITION, "cannot use constant expression as partition key");
+            }
+            pgsub_types::check_comparable(&part.ty).map_err(|_| no_operator_class(&part.ty, "btree"))?;
+            parts.push(part);
+        }
+        Ok(PartitionKey { strategy, parts })
+    }
+
+    /// Evaluates the bound of a new partition `name`, and checks it against its siblings'.
+    pub(super) fn partition_bound(&self, parent: &Relation, name: &str, definition: &BoundDefinition) -> Result<PartitionBound> {
+        let Some(key) = &parent.partition_key else { bail!(INVALID_OBJECT_DEFINITION, "table \"{}\" is not partitioned", parent.name) };
+        let catalog = self.catalog();
+        let order = key.parts.iter().map(|part| Ok((part, catalog.collator(parent.database, part.collation)?)));
+        let order = BoundOrder(order.collect::<Result<_>>()?);
+        let bound = match (key.strategy, definition) {
+            (PartitionStrategy::Hash, BoundDefinition::Default) => {
+                bail!(INVALID_TABLE_DEFINITION, "a hash-partitioned table may not have a default partition")
+            }
+            (_, BoundDefinition::Default) => PartitionBound::Default,
+            (PartitionStrategy::List, BoundDefinition::List(values)) => {
+                PartitionBound::List(values.iter().map(|value| self.bound_value(parent, &key.parts[0], value)).collect::<Result<_>>()?)
+            }
+            (PartitionStrategy::Range, BoundDefinition::Range { from, to }) => {
+                let (from, to) = (self.range_bound(parent, key, from, "FROM")?, self.range_bound(parent, key, to, "TO")?);
+                if order.compare(&from, &to).is_ge() {
+                    bail!(INVALID_OBJECT_DEFINITION, "empty range bound specified for partition \"{name}\"");
+                }
+                PartitionBound::Range { from, to }
+            }
+            (PartitionStrategy::Hash, &BoundDefinition::Hash { modulus, remainder }) => {
+                let Ok(modulus @ 1..) = u32::try_from(modulus) else {
+                    bail!(INVALID_TABLE_DEFINITION, "modulus for hash partition must be an integer value greater than zero");
+                };
+                let Some(remainder) = u32::try_from(remainder).ok().filter(|&remainder| remainder < modulus) else {
+                    bail!(INVALID_TABLE_DEFINITION, "remainder for hash partition must be less than modulus");
+                };
+                PartitionBound::Hash { modulus, remainder }
+            }
+            (strategy, _) => bail!(INVALID_TABLE_DEFINITION, "invalid bound specification for a {} partition", strategy.name()),
+        };
+        for (sibling, other) in catalog.children(parent.oid).filter_map(|it| Some((&it.name, it.partition_bound.as_ref()?))) {
+            match (&bound, other) {
+                (PartitionBound::Default, PartitionBound::Default) => {
+                    bail!(INVALID_OBJECT_DEFINITION, "partition \"{name}\" conflicts with existing default partition \"{sibling}\"")
+                }
+                (PartitionBound::Hash { modulus: a, .. }, PartitionBound::Hash { modulus: b, .. }) if a.max(b) % a.min(b) != 0 => {
+                    bail!(INVALID_OBJECT_DEFINITION, "every hash partition modulus must be a factor of the next larger modulus")
+                }
+                _ if self.mirroring.is_none() && order.overlap(&bound, other) => {
+                    bail!(INVALID_OBJECT_DEFINITION, "partition \"{name}\" would overlap partition \"{sibling}\"")
+                }
+                _ => {}
+            }
+        }
+        Ok(bound)
+    }
+
+    fn range_bound(&self, parent: &Relation, key: &PartitionKey, values: &[Expr], side: &str) -> Result<Vec<BoundValue>> {
+        if values.len() != key.parts.len() {
+            bail!(INVALID_TABLE_DEFINITION, "{side} must specify exactly one value per partitioning column");
+        }
+        let mut bound: Vec<BoundValue> = Vec::new();
+        for (part, value) in key.parts.iter().zip(values) {
+            let value = match &value.kind {
+                ExprKind::Column(name) if name == &["minvalue"] => BoundValue::MinValue,
+                ExprKind::Column(name) if name == &["maxvalue"] => BoundValue::MaxValue,
+                _ => self.bound_value(parent, part, value)?,
+            };
+            match (bound.last(), &value) {
+                (_, BoundValue::Value(value)) if value.is_null() => bail!(INVALID_OBJECT_DEFINITION, "cannot specify NULL in range bound"),
+                (Some(BoundValue::MinValue), BoundValue::Value(_) | BoundValue::MaxValue) => {
+                    bail!(DATATYPE_MISMATCH, "every bound following MINVALUE must also be MINVALUE")
+                }
+                (Some(BoundValue::MaxValue), BoundValue::Value(_) | BoundValue::MinValue) => {
+                    bail!(DATATYPE_MISMATCH, "every bound following MAXVALUE must also be MAXVALUE")
+                }
+                _ => bound.push(value),
+            }
+        }
+        Ok(bound)
+    }
+
+    fn bound_value(&self, parent: &Relation, part: &KeyPart, value: &Expr) -> Result<BoundValue> {
+        let column = part.column().and_then(|id| parent.column(id));
+        let expected = Expected::Column(column.map_or("", |it| &it.name), &part.ty, column.map_or(NO_TYPMOD, |it| it.typmod));
+        let bound = self.bind(|binder| binder.row_expr(value, RowScope::None, Clause::PartitionBound, expected))?;
+        self.evaluate(bound).map(BoundValue::Value)
+    }
+
+    /// Gives a new partition its parent's indexes, foreign keys and triggers, and checks which rows it takes over.
+    pub(super) fn complete_partition(&self, oid: Oid, parent: &Relation) -> Result<()> {
+        parent.visible_indexes().try_for_each(|index| self.copy_index(index, parent, oid))?;
+        parent.constraints.iter().try_for_each(|constraint| self.copy_foreign_key(constraint, parent, oid))?;
+        parent.triggers.iter().try_for_each(|trigger| self.copy_trigger(trigger, parent, oid, false))?;
+        if self.mirroring.is_some() {
+            return Ok(());
+        }
+        let catalog = self.catalog();
+        let is_affected = |it: &&std::sync::Arc<Relation>| it.oid == oid || matches!(it.partition_bound, Some(PartitionBound::Default));
+        for leaf in catalog.children(parent.oid).filter(is_affected).flat_map(|it| self.family(it.oid)) {
+            self.lock(leaf, LockMode::AccessExclusive)?;
+            let leaf = self.relation(leaf)?;
+            if !self.is_empty(&leaf) {
+                writer::validate_partition(&self.context()?, &leaf)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn attach_partition(&self, parent: &Relation, name: &QualifiedName, bound: &BoundDefinition) -> Result<()> {
+        let mut table = self.draft(self.open_relation(name, LockMode::AccessExclusive)?.oid)?;
+        let bound = self.partition_bound(parent, &table.name, bound)?;
+        check_can_partition(parent, &table)?;
+        if !table.is_table() {
+            bail!(WRONG_OBJECT_TYPE, "ALTER action ATTACH PARTITION cannot be performed on relation \"{}\"", table.name);
+        } else if table.is_partition() {
+            bail!(WRONG_OBJECT_TYPE, "\"{}\" is already a partition", table.name);
+        } else if !table.parents.is_empty() {
+            bail!(WRONG_OBJECT_TYPE, "cannot attach inheritance child as partition");
+        } else if table.kind == RelationKind::Table && self.catalog().has_children(table.oid) {
+            bail!(WRONG_OBJECT_TYPE, "cannot attach inheritance parent as partition");
+        }
+        for column in &table.columns {
+            let (own, name, parent_name) = (&table.name, &column.name, &parent.name);
+            if parent.column_named(name).is_none() {
+                return Err(error!(DATATYPE_MISMATCH, "table \"{own}\" contains column \"{name}\" not found in parent \"{parent_name}\"")
+                    .with_detail("The new partition may contain only the columns present in parent."));
+            }
+            if column.identity.is_some() && self.mirroring.is_none() {
+                bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "table \"{own}\" being attached contains an identity column \"{name}\"");
+            }
+        }
+        self.link_child(&mut table, parent)?;
+        table.partition_bound = Some(bound);
+        for column in &mut table.columns {
+            column.only_inherited = true;
+            column.identity = parent.column_named(&column.name).and_then(|column| column.identity);
+        }
+        let before = table.clone();
+        for constraint in &mut table.constraints {
+            constraint.only_inherited = counterpart(parent, &before, constraint).is_some();
+        }
+        self.complete_partition(self.save(table)?.oid, parent)
+    }
+
+    pub(super) fn detach_partition(&self, parent: &Relation, name: &QualifiedName) -> Result<()> {
+        let mut table = self.draft(self.use_relation(name, LockMode::AccessExclusive)?.oid)?;
+        if !table.is_partition() || table.parents != [parent.oid] {
+            bail!(UNDEFINED_TABLE, "relation \"{}\" is not a partition of relation \"{}\"", table.name, parent.name);
+        }
+        self.unlink_child(&mut table, parent.oid);
+        table.partition_bound = None;
+        table.columns.iter_mut().for_each(|column| column.identity = None);
+        table.indexes.iter_mut().for_each(|index| index.parent = None);
+        table.triggers.retain(|trigger| trigger.parent.is_none());
+        self.save(table)?;
+        // Rows elsewhere may refer to the rows that have just left.
+        let catalog = self.catalog();
+        for ancestor in catalog.partition_ancestors(parent.oid) {
+            for (referencing, constraint, _) in catalog.foreign_keys_to(ancestor.oid) {
+                self.validate(referencing, constraint)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,205 @@
+//! CREATE and ALTER FUNCTION, PROCEDURE and AGGREGATE.
+
+use std::sync::Arc;
+
+use pgsub_catalog::{AclKind, Aggregate, Object, Parameter, ParameterMode, Routine, RoutineKind, Sql, Volatility};
+use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::parse::ast::QualifiedName;
+use pgsub_planner::parse::ddl::{CreateAggregate, CreateRoutine, ObjectName, ParameterDefinition, RoutineOption, split_member};
+use pgsub_storage::LockMode;
+use pgsub_types::{NO_TYPMOD, Oid, Result, Type, bail, error, oid};
+
+use super::Editor;
+use super::resolve::column_of;
+
+const ARGUMENTS_MAX: usize = 100;
+
+impl Editor {
+    pub(super) fn parameter_type(&self, parameter: &ParameterDefinition) -> Result<Type> {
+        if !parameter.of_column {
+            return Ok(self.type_named(&parameter.ty)?.0);
+        }
+        let name = &parameter.ty.name;
+        let Some((table, column)) = split_member(name.clone()) else {
+            bail!(SYNTAX_ERROR, "improper %TYPE reference (too few dotted names): {name}");
+        };
+        let ty = column_of(&*self.use_relation(&table, LockMode::AccessShare)?, &column)?.ty.clone();
+        self.notice(format_args!("type reference {name}%TYPE converted to {ty}"));
+        Ok(ty)
+    }
+
+    fn new_routine(&self, name: &QualifiedName, kind: RoutineKind, parameters: &[ParameterDefinition]) -> Result<Routine> {
+        let schema = self.creation_schema(name)?;
+        let mut routine = Routine {
+            oid: self.new_oid(),
+            database: self.database(),
+            schema,
+            name: name.name.clone(),
+            owner: self.user(),
+            kind,
+            mirrored_by: self.mirroring,
+            acl: self.initial_acl(AclKind::Routine, schema),
+            ..Routine::default()
+        };
+        for parameter in parameters {
+            let parameter = self.parameter(&routine, parameter)?;
+            routine.parameters.push(parameter);
+        }
+        if routine.inputs().count() > ARGUMENTS_MAX {
+            bail!(TOO_MANY_ARGUMENTS, "functions cannot have more than {ARGUMENTS_MAX} arguments");
+        }
+        Ok(routine)
+    }
+
+    /// The next parameter of `routine`.
+    fn parameter(&self, routine: &Routine, definition: &ParameterDefinition) -> Result<Parameter> {
+        let (ParameterDefinition { name, mode, .. }, ty) = (definition, self.parameter_type(definition)?);
+        let clashes = |other: &Parameter| (mode.is_input() && other.mode.is_input()) || (mode.is_output() && other.mode.is_output());
+        if !name.is_empty() && routine.parameters.iter().any(|other| other.name == *name && clashes(other)) {
+            bail!(INVALID_FUNCTION_DEFINITION, "parameter name \"{name}\" used more than once");
+        } else if mode.is_input() && routine.inputs().any(|other| other.mode == ParameterMode::Variadic) {
+            bail!(INVALID_FUNCTION_DEFINITION, "VARIADIC parameter must be the last input parameter");
+        } else if *mode == ParameterMode::Variadic && ty.element().is_none() && ty.category() != b'P' {
+            bail!(INVALID_FUNCTION_DEFINITION, "VARIADIC parameter must be an array");
+        } else if !mode.is_input() && definition.default.is_some() {
+            bail!(INVALID_FUNCTION_DEFINITION, "only input parameters can have default values");
+        } else if mode.is_input() && definition.default.is_none() && routine.inputs().any(|other| other.default.is_some()) {
+            bail!(INVALID_FUNCTION_DEFINITION, "input parameters after one with a default value must also have defaults");
+        }
+        let expected = if ty.category() == b'P' { Expected::Any } else { Expected::Column(name, &ty, NO_TYPMOD) };
+        let store = |default| self.store_expr(default, RowScope::None, Clause::Default, expected).map(|(sql, _)| sql);
+        let default = definition.default.as_ref().map(store).transpose()?;
+        Ok(Parameter { name: name.clone(), mode: *mode, type_oid: ty.oid(), default })
+    }
+
+    pub(super) fn create_routine(&self, create: &CreateRoutine) -> Result<()> {
+        let kind = if create.procedure { RoutineKind::Procedure } else { RoutineKind::Function };
+        let mut routine = self.new_routine(&create.name, kind, &create.parameters)?;
+        let outputs: Vec<Oid> = routine.outputs().map(|output| output.type_oid).collect();
+        let implied = match outputs[..] {
+            [] => create.procedure.then_some(oid::VOID),
+            [only] if !create.procedure => Some(only),
+            _ => Some(oid::RECORD),
+        };
+        let declared = create.returns.as_ref().map(|returns| self.parameter_type(returns)).transpose()?;
+        routine.returns_set = create.returns_set;
+        routine.return_type = match (declared.map(|ty| ty.oid()), implied) {
+            (Some(declared), Some(implied)) if declared != implied => {
+                let implied = self.type_name(implied);
+                bail!(INVALID_FUNCTION_DEFINITION, "function result type must be {implied} because of OUT parameters")
+            }
+            (Some(ty), _) | (_, Some(ty)) => ty,
+            (None, None) => bail!(INVALID_FUNCTION_DEFINITION, "function result type must be specified"),
+        };
+        match create.options.iter().filter(|it| matches!(it, RoutineOption::Body(_) | RoutineOption::StandardBody(_))).count() {
+            0 => bail!(INVALID_FUNCTION_DEFINITION, "no function body specified"),
+            1 => self.set_routine_options(&mut routine, &create.options)?,
+            _ => bail!(INVALID_FUNCTION_DEFINITION, "duplicate function body specified"),
+        }
+        match routine.language.as_str() {
+            "" if routine.standard_body => routine.language = "sql".into(),
+            "" => bail!(INVALID_FUNCTION_DEFINITION, "no language specified"),
+            "sql" => {}
+            _ if routine.standard_body => bail!(INVALID_FUNCTION_DEFINITION, "inline SQL function body only valid for language SQL"),
+            "plpgsql" => {}
+            language @ ("c" | "internal") => bail!(FEATURE_NOT_SUPPORTED, "functions in language {language} are not supported"),
+            language => bail!(UNDEFINED_OBJECT, "language \"{language}\" does not exist"),
+        }
+        self.save_routine(routine, create.or_replace)
+    }
+
+    fn set_routine_options(&self, routine: &mut Routine, options: &[RoutineOption]) -> Result<()> {
+        use RoutineOption as O;
+        for option in options {
+            match option {
+                O::Language(language) => routine.language = language.clone(),
+                O::Body(body) => routine.body = Sql::new(body),
+                O::StandardBody(body) => (routine.body, routine.standard_body) = (Sql::new(body), true),
+                O::SecurityDefiner(is_on) => routine.security_definer = *is_on,
+                O::Setting(change) => self.change_settings(&mut routine.settings, change)?,
+                _ if routine.kind == RoutineKind::Procedure => bail!(INVALID_FUNCTION_DEFINITION, "invalid attribute in procedure definition"),
+                O::Volatility(volatility) => routine.volatility = *volatility,
+                O::Strict(is_on) => routine.strict = *is_on,
+                O::Leakproof(true) if !self.is_superuser() => bail!(INSUFFICIENT_PRIVILEGE, "only superuser can define a leakproof function"),
+                O::Leakproof(is_on) => routine.leakproof = *is_on,
+                O::Parallel(letter) => routine.parallel = Some(*letter),
+                O::Cost(cost) => routine.cost = Some(*cost),
+                O::Rows(_) if !routine.returns_set => bail!(INVALID_PARAMETER_VALUE, "ROWS is not applicable when function does not return a set"),
+                O::Rows(rows) => routine.rows = Some(*rows),
+            }
+        }
+        Ok(())
+    }
+
+    fn save_routine(&self, mut routine: Routine, or_replace: bool) -> Result<()> {
+        let catalog = self.catalog();
+        let namesakes = catalog.routines_named(routine.database, routine.schema, &routine.name);
+        if let Some(old) = namesakes.into_iter().find(|old| or_replace && old.input_types() == routine.input_types()) {
+            self.require_owner(&Object::Routine(old.clone()))?;
+            self.lock(old.oid, LockMode::Exclusive)?;
+            self.check_replaceable(old, &routine)?;
+            (routine.oid, routine.owner, routine.acl, routine.comment) = (old.oid, old.owner, old.acl.clone(), old.comment.clone());
+        }
+        self.put(routine)
+    }
+
+    /// Whatever calls the old routine must be able to call the new one.
+    fn check_replaceable(&self, old: &Routine, new: &Routine) -> Result<()> {
+        if std::mem::discriminant(&old.kind) != std::mem::discriminant(&new.kind) {
+            bail!(WRONG_OBJECT_TYPE, "cannot change routine kind");
+        }
+        let outputs = |it: &Routine| it.outputs().map(|it| (it.name.clone(), it.type_oid)).collect::<Vec<_>>();
+        let defaults = |it: &Routine| it.inputs().filter(|it| it.default.is_some()).count();
+        let renamed = old.inputs().zip(new.inputs()).find(|(old, new)| !old.name.is_empty() && old.name != new.name);
+        let problem = if (old.return_type, old.returns_set) != (new.return_type, new.returns_set)
+            || (old.return_type == oid::RECORD && outputs(old) != outputs(new))
+        {
+            "cannot change return type of existing function".into()
+        } else if let Some((parameter, _)) = renamed {
+            format!("cannot change name of input parameter \"{}\"", parameter.name)
+        } else if defaults(new) < defaults(old) {
+            "cannot remove parameter defaults from existing function".into()
+        } else {
+            return Ok(());
+        };
+        let signature = pgsub_catalog::Names { catalog: &self.catalog(), path: &self.path() }.signature(old);
+        Err(error!(INVALID_FUNCTION_DEFINITION, "{problem}").with_hint(format!("Use DROP {} {signature} first.", old.noun().to_uppercase())))
+    }
+
+    pub(super) fn alter_routine(&self, name: &ObjectName, options: &[RoutineOption]) -> Result<()> {
+        if options.iter().any(|option| matches!(option, RoutineOption::Language(_) | RoutineOption::Body(_))) {
+            bail!(SYNTAX_ERROR, "the language and the body can be changed only by CREATE OR REPLACE");
+        }
+        self.change_object(self.open(name, LockMode::Exclusive)?.oid(), |object| match object {
+            Object::Routine(routine) => self.set_routine_options(Arc::make_mut(routine), options),
+            _ => Ok(()),
+        })
+    }
+
+    pub(super) fn create_aggregate(&self, create: &CreateAggregate) -> Result<()> {
+        let mut routine = self.new_routine(&create.name, RoutineKind::Function, &create.parameters)?;
+        let state_type = self.type_named(&create.state_type)?.0.oid();
+        let (transition, _) = self.support_function(&create.transition, &[&[state_type], &routine.input_types()[..]].concat())?;
+        let finish = create.finish.as_ref().map(|name| self.support_function(name, &[state_type])).transpose()?;
+        let initial_state = create.initial_state.clone();
+        routine.return_type = finish.map_or(state_type, |(_, result)| result);
+        routine.kind = RoutineKind::Aggregate(Aggregate { transition, state_type, finish: finish.map(|(oid, _)| oid), initial_state });
+        (routine.language, routine.volatility) = ("internal".into(), Volatility::Immutable);
+        self.save_routine(routine, create.or_replace)
+    }
+
+    /// The OID and the result type of the user's or the built-in function that takes these arguments.
+    pub(super) fn support_function(&self, name: &QualifiedName, arguments: &[Oid]) -> Result<(Oid, Oid)> {
+        let catalog = self.catalog();
+        let own = self.path().routines(&catalog, name.schema.as_deref(), &name.name)?;
+        let own = own.into_iter().map(|routine| (routine.input_types(), routine.oid, routine.return_type));
+        let built_in = self.statement.engine().registry().functions(&name.name).iter();
+        let built_in = built_in.map(|it| (it.arg_types.iter().map(Type::oid).collect(), it.oid, it.result_type.oid()));
+        let takes = |(declared, given): (&Oid, &Oid)| declared == given || Type::builtin(*declared).is_some_and(|ty| ty.category() == b'P');
+        let fitting = own.chain(built_in).filter(|(types, ..)| types.len() == arguments.len() && types.iter().zip(arguments).all(takes));
+        fitting.min_by_key(|(types, ..)| types != arguments).map(|(_, oid, result)| (oid, result)).ok_or_else(|| {
+            let types: Vec<String> = arguments.iter().map(|&oid| self.type_name(oid)).collect();
+            error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", "))
+        })
+    }
+}

@@ -1,0 +1,337 @@
+//! Turning what the user wrote into the [`Sql`] that the catalog stores, and keeping that true across renames.
+//!
+//! The binder reports where the text names an object. Each such name is replaced by the object's qualified name, and
+//! `*` by its columns, so the text means the same under any search path and after ADD COLUMN. A rename binds the text
+//! again in the catalog as it was, and writes the names of the catalog as it is.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pgsub_catalog::{Catalog, Object, Relation, SearchPath, Sql, TypeDefinition, Use, oids};
+use pgsub_functions::Volatility;
+use pgsub_planner::bind::{Binder, BoundStatement, Clause, Expected, Reference, Referent, RowExpr, RowScope};
+use pgsub_planner::parse::ast::{DataStatement, Expr, Position, Query};
+use pgsub_planner::parse::ddl::Written;
+use pgsub_planner::parse::{Parser, parse_expr, parse_query};
+use pgsub_planner::plan::{self, ExprKind};
+use pgsub_types::identifier::{quote_identifier, quote_literal};
+use pgsub_types::{Oid, Result, SqlState, error};
+
+use super::Editor;
+use crate::Context;
+
+/// Where in an object a piece of SQL stands, which says how to bind it.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Query,
+    Row(RowScope<'a>, Expected<'a>),
+}
+
+impl Editor {
+    /// Binds an expression that is to be stored.
+    pub(super) fn bind_stored(
+        &self,
+        written: &Written<Expr>,
+        scope: RowScope,
+        clause: Clause,
+        expected: Expected,
+    ) -> Result<(Sql, RowExpr)> {
+        let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
+        let bound = binder(&context, &path).recording(&mut references).row_expr(&written.tree, scope, clause, expected)?;
+        let own = match scope {
+            RowScope::Table(table) if clause != Clause::Policy => Some(table),
+            _ => None,
+        };
+        Ok((render(&written.text, written.start, references, context.catalog(), own)?, bound))
+    }
+
+    /// Like `bind_stored`. A mirrored expression that cannot be bound comes back as its text alone.
+    pub(super) fn store_expr(
+        &self,
+        written: &Written<Expr>,
+        scope: RowScope,
+        clause: Clause,
+        expected: Expected,
+    ) -> Result<(Sql, Option<RowExpr>)> {
+        match self.bind_stored(written, scope, clause, expected) {
+            Ok((sql, bound)) => Ok((sql, Some(bound))),
+            Err(_) if self.mirroring.is_some() => Ok((Sql::new(&written.text), None)),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(super) fn store_query(&self, written: &Written<Box<Query>>) -> Result<(Sql, BoundStatement)> {
+        let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
+        let statement = DataStatement::Query(written.tree.clone());
+        let bound = binder(&context, &path).recording(&mut references).statement(&statement)?;
+        Ok((render(&written.text, written.start, references, context.catalog(), None)?, bound))
+    }
+
+    pub(super) fn rebind(&self, table: &Relation, sql: &Sql) -> Result<RowExpr> {
+        self.bind(|binder| binder.stored_expr(&sql.text, RowScope::Table(table), Clause::Check, Expected::Any))
+    }
+
+    pub(super) fn same_expression(&self, table: &Relation, a: &Sql, b: &Sql) -> bool {
+        a.text == b.text || matches!((self.rebind(table, a), self.rebind(table, b)), (Ok(a), Ok(b)) if a.expr == b.expr)
+    }
+
+    /// Runs `rename`, then puts the new names into all SQL that uses one of `renamed`.
+    pub(super) fn renaming(&self, renamed: &[Oid], rename: impl FnOnce() -> Result<()>) -> Result<()> {
+        let before = self.context()?;
+        let mut users: Vec<Oid> = renamed.to_vec();
+        users.extend(renamed.iter().flat_map(|&oid| before.catalog().dependents(oid)).map(Object::oid));
+        users.sort_unstable();
+        users.dedup();
+        let is_renamed = |used: &Use| before.catalog().container(used.object()).is_some_and(|it| renamed.contains(&it.oid()));
+        let is_affected = |sql: &Sql| sql.uses.iter().any(is_renamed);
+        users.retain(|&oid| before.catalog().object(oid).is_some_and(|user| user.sql().into_iter().any(is_affected)));
+        for &user in &users {
+            self.lock(user, pgsub_storage::LockMode::AccessExclusive)?;
+        }
+        rename()?;
+        let after = self.catalog();
+        for &user in &users {
+            let Some(old) = before.catalog().object(user) else { continue };
+            self.edit_sql(old, before.catalog(), &mut |sql, place| {
+                if is_affected(sql) {
+                    *sql = render(&sql.text, 0, references_in(&before, sql, place)?, &after, None)?;
+                }
+                Ok(())
+            })?;
+        }
+        // A name can be used where no reference marks it, as in USING. Refuse rather than break the object.
+        let after = self.context()?;
+        for user in users {
+            self.edit_sql(&self.object(user)?, after.catalog(), &mut |sql, place| {
+                let references = if is_affected(sql) { references_in(&after, sql, place) } else { return Ok(()) };
+                if references.is_ok_and(|references| uses(&references) == sql.uses) {
+                    return Ok(());
+                }
+                let user = self.describe(super::Item::Object(user));
+                Err(error!(FEATURE_NOT_SUPPORTED, "renaming is not supported where it would change the meaning of {user}"))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Mends the string constants that named an enum's label before it was renamed.
+    pub(super) fn relabel(&self, from: &str, to: &str) -> Result<()> {
+        let (context, old) = (self.context()?, quote_literal(from));
+        let mentions = |object: &&Object| object.sql().iter().any(|sql| sql.text.contains(&old));
+        for object in context.catalog().objects().filter(|it| it.database() == self.database()).filter(mentions) {
+            self.lock(object.oid(), pgsub_storage::LockMode::AccessExclusive)?;
+            self.edit_sql(object, context.catalog(), &mut |sql, place| {
+                while let Err(error) = references_in(&context, sql, place)
+                    && let Some(at) = error.position.filter(|_| error.state == SqlState::INVALID_TEXT_REPRESENTATION)
+                    && sql.text[at..].starts_with(&old)
+                {
+                    sql.text.replace_range(at..at + old.len(), &quote_literal(to));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Changes each piece of SQL in the object's current version. `old` and `catalog` give the scope of each.
+    fn edit_sql(&self, old: &Object, catalog: &Catalog, edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>) -> Result<()> {
+        let mut object = self.object(old.oid())?;
+        match (&mut object, old) {
+            (Object::Relation(new), Object::Relation(old)) => edit_relation_sql(Arc::make_mut(new), old, edit)?,
+            (Object::Type(ty), _) => {
+                if let TypeDefinition::Domain(domain) = &mut Arc::make_mut(ty).definition
+                    && let Some(base) = catalog.type_by_oid(domain.base)
+                {
+                    if let Some(default) = &mut domain.default {
+                        edit(default, Place::Row(RowScope::None, Expected::Column("", &base, domain.typmod)))?;
+                    }
+                    let place = Place::Row(RowScope::Domain(&base, domain.typmod), Expected::Any);
+                    domain.constraints.iter_mut().filter_map(|it| it.check_mut()).try_for_each(|sql| edit(sql, place))?;
+                }
+            }
+            (Object::Routine(routine), _) => {
+                let defaults = Arc::make_mut(routine).parameters.iter_mut().filter_map(|it| it.default.as_mut());
+                defaults.into_iter().try_for_each(|sql| edit(sql, Place::Row(RowScope::None, Expected::Any)))?;
+            }
+            _ => {}
+        }
+        self.put(object)
+    }
+}
+
+fn edit_relation_sql(new: &mut Relation, old: &Relation, edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>) -> Result<()> {
+    new.query.iter_mut().try_for_each(|sql| edit(sql, Place::Query))?;
+    for (column, was) in new.columns.iter_mut().zip(&old.columns) {
+        let place = Place::Row(RowScope::Table(old), Expected::Column(&was.name, &was.ty, was.typmod));
+        let generated = column.generated.iter_mut().map(|generated| &mut generated.expression);
+        column.default.iter_mut().chain(generated).try_for_each(|sql| edit(sql, place))?;
+    }
+    let on_row = Place::Row(RowScope::Table(old), Expected::Any);
+    new.key_parts_mut().filter_map(|part| part.expression_mut()).try_for_each(|sql| edit(sql, on_row))?;
+    let predicates = new.indexes.iter_mut().filter_map(|index| index.predicate.as_mut());
+    let checks = new.constraints.iter_mut().filter_map(|constraint| constraint.check_mut());
+    let policies = new.policies.iter_mut().flat_map(|policy| policy.using.iter_mut().chain(&mut policy.with_check));
+    predicates.chain(checks).chain(policies).try_for_each(|sql| edit(sql, on_row))?;
+    let on_change = Place::Row(RowScope::Trigger(old), Expected::Any);
+    new.triggers.iter_mut().filter_map(|trigger| trigger.when.as_mut()).try_for_each(|sql| edit(sql, on_change))
+}
+
+fn binder<'a>(context: &'a Context, path: &'a SearchPath) -> Binder<'a> {
+    Binder::new(context.catalog(), context.engine().registry(), path, context)
+}
+
+fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Reference>> {
+    let (path, mut references) = (SearchPath::empty(context.database()), Vec::new());
+    let binder = binder(context, &path).recording(&mut references);
+    match place {
+        Place::Query => drop(binder.statement(&DataStatement::Query(parse_query(&sql.text)?))?),
+        Place::Row(scope, expected) => drop(binder.row_expr(&parse_expr(&sql.text)?, scope, Clause::Policy, expected)?),
+    }
+    Ok(references)
+}
+
+fn uses(references: &[Reference]) -> Vec<Use> {
+    let mut uses: Vec<Use> = Vec::new();
+    for reference in references {
+        uses.push(match reference.target {
+            Referent::Column(table, column) | Referent::ImpliedColumn(table, column) => Use::Column(table, column),
+            Referent::Relation { oid, .. }
+            | Referent::RegClass(oid)
+            | Referent::Type(oid)
+            | Referent::Routine(oid)
+            | Referent::Collation(oid) => Use::Object(oid),
+            Referent::Star(_) => continue,
+        });
+    }
+    uses.retain(|used| used.object() >= oids::FIRST_USER);
+    uses.sort_unstable();
+    uses.dedup();
+    uses
+}
+
+/// The text with the names that `catalog` has for what it refers to. `own` is the only table that it can see, if so.
+fn render(text: &str, start: Position, mut references: Vec<Reference>, catalog: &Catalog, own: Option<&Relation>) -> Result<Sql> {
+    let uses = uses(&references);
+    references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..)));
+    references.sort_by_key(|reference| reference.position);
+    let mut references = references.iter().filter(|reference| reference.position >= start).peekable();
+    let (mut parser, mut rendered, mut copied) = (Parser::new(text)?, String::new(), 0);
+    // For each open parenthesis, whether a select list is being read.
+    let (mut in_select_list, mut starts_item) = (vec![false], false);
+    while !parser.at_end() {
+        let at = parser.position();
+        while references.next_if(|reference| reference.position - start < at).is_some() {}
+        if let Some(reference) = references.next_if(|reference| reference.position - start == at) {
+            let name = Spelling::read(&mut parser)?;
+            let ends_item = parser.at_end() || parser.at("from") || matches!(parser.symbol(), "," | ")");
+            let is_item = starts_item && ends_item && in_select_list.last() == Some(&true);
+            if let Some((range, replacement)) = name.replacement(&reference.target, catalog, own, is_item, text) {
+                rendered.push_str(&text[copied..range.start]);
+                rendered.push_str(&replacement);
+                copied = range.end;
+            }
+            starts_item = false;
+            continue;
+        }
+        starts_item = matches!(parser.word(), "select" | "distinct" | "all") || parser.at_symbol(",");
+        match (parser.symbol(), parser.word(), in_select_list.last_mut()) {
+            ("(" | "[", ..) => in_select_list.push(false),
+            (")" | "]", ..) => drop(in_select_list.pop()),
+            (_, word @ ("select" | "from"), Some(top)) => *top = word == "select",
+            _ => {}
+        }
+        parser.advance();
+    }
+    Ok(Sql { text: rendered + &text[copied..], uses })
+}
+
+/// A dotted name, `*` or string in the text.
+struct Spelling {
+    whole: Range<usize>,
+    last_starts: usize,
+    last: String,
+}
+
+impl Spelling {
+    fn read(parser: &mut Parser) -> Result<Self> {
+        let start = parser.position();
+        loop {
+            let last_starts = parser.position();
+            let last = parser.label().unwrap_or_else(|_| {
+                parser.advance();
+                String::new()
+            });
+            if !parser.eat_symbol(".") {
+                let whole = start..start + parser.text_since(start).len();
+                return Ok(Self { whole, last_starts, last });
+            }
+        }
+    }
+
+    /// `is_item` if it is a whole item of a select list, and so also names an output column.
+    fn replacement(
+        &self,
+        target: &Referent,
+        catalog: &Catalog,
+        own: Option<&Relation>,
+        is_item: bool,
+        text: &str,
+    ) -> Option<(Range<usize>, String)> {
+        let qualified = |oid| {
+            let object = catalog.container(oid).filter(|object| object.schema() != oids::PG_CATALOG)?;
+            let name = catalog.index(oid).map_or(object.name(), |(_, index)| &index.name);
+            Some(format!("{}.{}", quote_identifier(catalog.schema_name(object.schema())), quote_identifier(name)))
+        };
+        let keeping_name = |mut new: String, name: &str, is_needed: bool| {
+            if is_needed && name != self.last {
+                new = format!("{new} AS {}", quote_identifier(&self.last));
+            }
+            new
+        };
+        let replacement = match target {
+            Referent::Column(table, id) => {
+                let table = own.filter(|own| own.oid == *table).or(catalog.relation(*table).map(|table| &**table))?;
+                let name = &table.column(*id)?.name;
+                let start = if own.is_some() { self.whole.start } else { self.last_starts };
+                return Some((start..self.whole.end, keeping_name(quote_identifier(name).into(), name, is_item)));
+            }
+            Referent::Relation { oid, aliased } => {
+                let is_qualifier = text.to_lowercase().contains(&format!("{}.", quote_identifier(&self.last).to_lowercase()));
+                keeping_name(qualified(*oid)?, &catalog.relation(*oid)?.name, !aliased && is_qualifier)
+            }
+            Referent::RegClass(oid) => quote_literal(&qualified(*oid)?),
+            Referent::Type(oid) | Referent::Routine(oid) | Referent::Collation(oid) => qualified(*oid)?,
+            Referent::Star(columns) if self.last.is_empty() && !columns.is_empty() => {
+                let spell = |(qualifier, name): &(Option<String>, String)| match qualifier {
+                    Some(qualifier) => format!("{}.{}", quote_identifier(qualifier), quote_identifier(name)),
+                    None => quote_identifier(name).into(),
+                };
+                let space = if text[..self.whole.start].ends_with(char::is_alphabetic) { " " } else { "" };
+                let trailing = if text[self.whole.end..].starts_with(char::is_alphabetic) { " " } else { "" };
+                format!("{space}{}{trailing}", columns.iter().map(spell).collect::<Vec<_>>().join(", "))
+            }
+            Referent::Star(_) | Referent::ImpliedColumn(..) => return None,
+        };
+        Some((self.whole.clone(), replacement))
+    }
+}
+
+/// The same expression over another table that has columns of the same names.
+pub(super) fn translate(sql: &Sql, from: &Relation, to: &Relation) -> Sql {
+    let translate = |used: &Use| match *used {
+        Use::Column(table, id) if table == from.oid => Some(Use::Column(to.oid, to.column_named(&from.column(id)?.name)?.id)),
+        other => Some(other),
+    };
+    let mut uses: Vec<Use> = sql.uses.iter().filter_map(translate).collect();
+    uses.sort_unstable();
+    Sql { text: sql.text.clone(), uses }
+}
+
+/// Whether the expression calls anything more volatile than `limit`.
+pub(super) fn is_more_volatile(expr: &plan::Expr, limit: Volatility) -> bool {
+    expr.any(&mut |expr| match &expr.kind {
+        ExprKind::Call(callee, _) => callee.function.volatility > limit,
+        ExprKind::Routine(call, _) => call.volatility > limit,
+        _ => false,
+    })
+}
