@@ -64,7 +64,8 @@ impl<'a> Names<'a> {
             _ if is_built_in(ty) => typmod::describe(ty, modifier.unwrap_or(NO_TYPMOD)),
             _ => {
                 let name = self.qualified_unless(self.type_is_visible(ty), self.type_schema(ty), ty.name());
-                let modifier = modifier.filter(|modifier| *modifier >= 0 && ty.kind() == Kind::Opaque && !ty.is_domain());
+                let modifier =
+                    modifier.filter(|modifier| *modifier >= 0 && ty.kind() == Kind::Opaque && !ty.is_domain());
                 modifier.map_or(name.clone(), |modifier| format!("{name}({modifier})"))
             }
         }

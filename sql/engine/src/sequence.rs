@@ -48,11 +48,12 @@ impl Sequences {
         if let Some(counter) = counters.get(&sequence.counter) {
             return Ok(counter.clone());
         }
-        let (last, is_called) = match store.snapshot().meta(&key(sequence.counter)).as_deref().map(<[u8]>::split_first_chunk) {
-            None => (sequence.first, sequence.first_is_called),
-            Some(Some((last, [is_called]))) => (i64::from_be_bytes(*last), *is_called == 1),
-            Some(_) => bail!(DATA_CORRUPTED, "the stored position of a sequence is damaged"),
-        };
+        let (last, is_called) =
+            match store.snapshot().meta(&key(sequence.counter)).as_deref().map(<[u8]>::split_first_chunk) {
+                None => (sequence.first, sequence.first_is_called),
+                Some(Some((last, [is_called]))) => (i64::from_be_bytes(*last), *is_called == 1),
+                Some(_) => bail!(DATA_CORRUPTED, "the stored position of a sequence is damaged"),
+            };
         let counter = Arc::new(Mutex::new(Counter { last, is_called, reserved: 0, step: FIRST_STEP }));
         Ok(counters.entry(sequence.counter).or_insert(counter).clone())
     }
@@ -103,11 +104,18 @@ pub(crate) fn request(context: &Context, request: SequenceRequest) -> Result<i64
         SequenceRequest::Current(oid) => {
             let name = open(context, oid, usage.with(select), None)?.name.clone();
             let value = session.0.lock().0.get(&oid).copied();
-            value.ok_or_else(|| error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "currval of sequence \"{name}\" is not yet defined in this session"))
+            value.ok_or_else(|| {
+                error!(
+                    OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "currval of sequence \"{name}\" is not yet defined in this session"
+                )
+            })
         }
         SequenceRequest::Last => {
             let last = session.0.lock().1.filter(|&oid| context.catalog().relation(oid).is_some());
-            let last = last.ok_or_else(|| error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "lastval is not yet defined in this session"))?;
+            let last = last.ok_or_else(|| {
+                error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "lastval is not yet defined in this session")
+            })?;
             self::request(context, SequenceRequest::Current(last))
         }
         SequenceRequest::Set { sequence, value, is_called } => {
@@ -124,7 +132,8 @@ pub(crate) fn request(context: &Context, request: SequenceRequest) -> Result<i64
 fn open(context: &Context, oid: Oid, any_of: Privileges, writer: Option<&str>) -> Result<Arc<Relation>> {
     context.transaction().lock_table(oid, LockMode::RowExclusive)?;
     let catalog = context.transaction().catalog();
-    let relation = catalog.relation(oid).ok_or_else(|| error!(UNDEFINED_TABLE, "could not open relation with OID {oid}"))?;
+    let relation =
+        catalog.relation(oid).ok_or_else(|| error!(UNDEFINED_TABLE, "could not open relation with OID {oid}"))?;
     let Some(sequence) = &relation.sequence else {
         let detail = format!("This operation is not supported for {}s.", relation.kind.noun());
         return Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{}\"", relation.name).with_detail(detail));
@@ -165,7 +174,11 @@ fn next(context: &Context, relation: &Relation) -> Result<i64> {
         }
         None => {
             let (end, limit) = if increment > 0 { ("maximum", max) } else { ("minimum", min) };
-            bail!(SEQUENCE_GENERATOR_LIMIT_EXCEEDED, "nextval: reached {end} value of sequence \"{}\" ({limit})", relation.name);
+            bail!(
+                SEQUENCE_GENERATOR_LIMIT_EXCEEDED,
+                "nextval: reached {end} value of sequence \"{}\" ({limit})",
+                relation.name
+            );
         }
     };
     if counter.reserved == 0 && !relation.is_temporary() {
@@ -182,7 +195,11 @@ fn next(context: &Context, relation: &Relation) -> Result<i64> {
 fn set(context: &Context, relation: &Relation, value: i64, is_called: bool) -> Result<()> {
     let (sequence @ Sequence { min, max, .. }, store) = (definition(relation), context.engine().store());
     if !(min..=max).contains(&&value) {
-        bail!(NUMERIC_VALUE_OUT_OF_RANGE, "setval: value {value} is out of bounds for sequence \"{}\" ({min}..{max})", relation.name);
+        bail!(
+            NUMERIC_VALUE_OUT_OF_RANGE,
+            "setval: value {value} is out of bounds for sequence \"{}\" ({min}..{max})",
+            relation.name
+        );
     }
     let counter = context.engine().sequences.counter(store, sequence)?;
     let mut counter = counter.lock();

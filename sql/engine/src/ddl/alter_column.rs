@@ -13,7 +13,7 @@ use super::constraint::not_null_of;
 use super::depend::dependents;
 use super::drop::Dependents;
 use super::inherit::{check_child_column, column_inherit_count, inherit_generation, inherited_column};
-use super::resolve::{column_of};
+use super::resolve::column_of;
 use super::stored_sql::is_more_volatile;
 use super::table::column_constraints;
 use super::{Editor, Item};
@@ -32,7 +32,13 @@ fn only_widens(old: &Column, new: &Column) -> bool {
 }
 
 impl Editor {
-    pub(super) fn add_column(&self, table: &Relation, definition: &ColumnDefinition, if_not_exists: bool, recurse: bool) -> Result<()> {
+    pub(super) fn add_column(
+        &self,
+        table: &Relation,
+        definition: &ColumnDefinition,
+        if_not_exists: bool,
+        recurse: bool,
+    ) -> Result<()> {
         let (oid, name) = (table.oid, &definition.name.text);
         if table.is_partition() {
             bail!(WRONG_OBJECT_TYPE, "cannot add column to a partition");
@@ -86,7 +92,10 @@ impl Editor {
                 continue;
             }
             if column.identity.is_some() && !child.is_partition() {
-                bail!(INVALID_TABLE_DEFINITION, "cannot recursively add identity column to table that has child tables");
+                bail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot recursively add identity column to table that has child tables"
+                );
             }
             let copy = inherited_column(&column, child.is_partition());
             self.append_column(&mut child, copy)?;
@@ -96,7 +105,14 @@ impl Editor {
         Ok(())
     }
 
-    pub(super) fn drop_column(&self, table: &Relation, name: &str, if_exists: bool, recurse: bool, cascade: bool) -> Result<()> {
+    pub(super) fn drop_column(
+        &self,
+        table: &Relation,
+        name: &str,
+        if_exists: bool,
+        recurse: bool,
+        cascade: bool,
+    ) -> Result<()> {
         if check_column_name(name).is_err() {
             bail!(FEATURE_NOT_SUPPORTED, "cannot drop system column \"{name}\"");
         }
@@ -112,7 +128,9 @@ impl Editor {
         }
         let mut losing = vec![table.oid];
         for below in catalog.descendants(table.oid).into_iter().skip(1) {
-            let keeps = |parent: &Oid| !losing.contains(parent) && catalog.relation(*parent).is_some_and(|it| it.column_named(name).is_some());
+            let keeps = |parent: &Oid| {
+                !losing.contains(parent) && catalog.relation(*parent).is_some_and(|it| it.column_named(name).is_some())
+            };
             if below.parents.iter().any(keeps) {
                 continue;
             }
@@ -130,14 +148,23 @@ impl Editor {
             let table = self.relation(table)?;
             let id = column_of(&table, name)?.id;
             if in_partition_key(&table, id) {
-                bail!(INVALID_TABLE_DEFINITION, "cannot drop column \"{name}\" because it is part of the partition key of relation \"{}\"", table.name);
+                bail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot drop column \"{name}\" because it is part of the partition key of relation \"{}\"",
+                    table.name
+                );
             }
             items.push(Item::Column(table.oid, id));
         }
         self.drop_items(&items, Dependents::cascade_if(cascade))
     }
 
-    pub(super) fn change_column(&self, oid: Oid, name: &str, change: &dyn Fn(&Relation, &mut Column) -> Result<()>) -> Result<()> {
+    pub(super) fn change_column(
+        &self,
+        oid: Oid,
+        name: &str,
+        change: &dyn Fn(&Relation, &mut Column) -> Result<()>,
+    ) -> Result<()> {
         let mut table = self.draft(oid)?;
         let mut column = column_of(&table, name)?.clone();
         let expression = column.generated.clone();
@@ -147,14 +174,21 @@ impl Editor {
         self.save_rewriting(table, regenerates.then(Vec::new)).map(drop)
     }
 
-    pub(super) fn alter_column(&self, table: &Relation, name: &str, action: &ColumnAction, recurse: bool) -> Result<()> {
+    pub(super) fn alter_column(
+        &self,
+        table: &Relation,
+        name: &str,
+        action: &ColumnAction,
+        recurse: bool,
+    ) -> Result<()> {
         use ColumnAction as A;
         if check_column_name(name).is_err() {
             bail!(FEATURE_NOT_SUPPORTED, "cannot alter system column \"{name}\"");
         }
         let column = column_of(table, name)?;
         let this = format!("column \"{name}\" of relation \"{}\"", table.name);
-        let is_about_identity = matches!(action, A::AddIdentity { .. } | A::SetIdentity { .. } | A::DropIdentity { .. });
+        let is_about_identity =
+            matches!(action, A::AddIdentity { .. } | A::SetIdentity { .. } | A::DropIdentity { .. });
         let goes_down = if is_about_identity { table.kind == RelationKind::Partitioned } else { recurse };
         let family = if goes_down { self.family(table.oid) } else { vec![table.oid] };
         let everywhere = |change: &dyn Fn(&mut Column)| {
@@ -168,16 +202,23 @@ impl Editor {
         let not_identity = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{this} is not an identity column");
         let not_generated = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{this} is not a generated column");
         match action {
-            A::SetType { ty, collation, using } => self.set_column_type(table, column, (ty, collation.as_ref()), using.as_ref(), recurse),
+            A::SetType { ty, collation, using } => {
+                self.set_column_type(table, column, (ty, collation.as_ref()), using.as_ref(), recurse)
+            }
             A::SetDefault(_) if column.identity.is_some() => bail!(SYNTAX_ERROR, "{this} is an identity column"),
             A::SetDefault(_) if column.generated.is_some() => bail!(SYNTAX_ERROR, "{this} is a generated column"),
             A::SetDefault(expression) => {
-                let default = expression.as_ref().map_or(Ok(None), |expression| self.column_default(column, expression))?;
+                let default =
+                    expression.as_ref().map_or(Ok(None), |expression| self.column_default(column, expression))?;
                 everywhere(&|column| column.default = default.clone())
             }
             A::SetNotNull => {
                 let rule = Rule::NotNull(name.into());
-                self.add_constraint(table.oid, &ConstraintDefinition { name: None, rule, attributes: Default::default(), position: 0 }, recurse)
+                self.add_constraint(
+                    table.oid,
+                    &ConstraintDefinition { name: None, rule, attributes: Default::default(), position: 0 },
+                    recurse,
+                )
             }
             A::DropNotNull => match not_null_of(table, column.id) {
                 Some(constraint) if table.is_partition() && self.inherited_from(table, constraint) > 0 => {
@@ -185,9 +226,9 @@ impl Editor {
                 }
                 Some(constraint) => self.drop_constraint(table, constraint, recurse, false),
                 None => self.change_column(table.oid, name, &|_, column| {
- column.not_null = false;
- Ok(())
- }),
+                    column.not_null = false;
+                    Ok(())
+                }),
             },
             A::SetExpression(expression) => family.iter().try_for_each(|&oid| {
                 self.change_column(oid, name, &|table, column| {
@@ -196,11 +237,16 @@ impl Editor {
                     Ok(())
                 })
             }),
-            A::DropExpression { if_exists } if column.generated.is_none() => self.skip_or_fail(*if_exists, not_generated()),
+            A::DropExpression { if_exists } if column.generated.is_none() => {
+                self.skip_or_fail(*if_exists, not_generated())
+            }
             A::DropExpression { .. } => everywhere(&|column| column.generated = None),
             A::AddIdentity { always, options } => {
                 if !column.not_null {
-                    bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{this} must be declared NOT NULL before identity can be added");
+                    bail!(
+                        OBJECT_NOT_IN_PREREQUISITE_STATE,
+                        "{this} must be declared NOT NULL before identity can be added"
+                    );
                 } else if column.identity.is_some() {
                     bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{this} is already an identity column");
                 } else if column.default.is_some() || column.generated.is_some() {
@@ -223,10 +269,18 @@ impl Editor {
                 everywhere(&|column| column.identity = None)?;
                 self.drop_items(&[Item::Object(identity.sequence)], Dependents::Restrict)
             }
-            A::SetStatistics(target) if *target < -1 => bail!(INVALID_PARAMETER_VALUE, "statistics target {target} is too low"),
-            A::SetStatistics(target) => everywhere(&|column| column.statistics_target = (*target >= 0).then(|| (*target).min(10_000) as i16)),
-            A::SetStorage(storage) => storage_letter(&column.ty, storage).and_then(|letter| everywhere(&|column| column.storage = letter)),
-            A::SetCompression(method) => compression_letter(method).and_then(|letter| everywhere(&|column| column.compression = letter)),
+            A::SetStatistics(target) if *target < -1 => {
+                bail!(INVALID_PARAMETER_VALUE, "statistics target {target} is too low")
+            }
+            A::SetStatistics(target) => {
+                everywhere(&|column| column.statistics_target = (*target >= 0).then(|| (*target).min(10_000) as i16))
+            }
+            A::SetStorage(storage) => {
+                storage_letter(&column.ty, storage).and_then(|letter| everywhere(&|column| column.storage = letter))
+            }
+            A::SetCompression(method) => {
+                compression_letter(method).and_then(|letter| everywhere(&|column| column.compression = letter))
+            }
         }
     }
 
@@ -270,13 +324,19 @@ impl Editor {
     fn check_retypable(&self, table: &Relation, column: &Column) -> Result<()> {
         let name = &column.name;
         if in_partition_key(table, column.id) {
-            bail!(INVALID_TABLE_DEFINITION, "cannot alter column \"{name}\" because it is part of the partition key of relation \"{}\"", table.name);
+            bail!(
+                INVALID_TABLE_DEFINITION,
+                "cannot alter column \"{name}\" because it is part of the partition key of relation \"{}\"",
+                table.name
+            );
         }
         self.check_row_type_unstored(table)?;
         let catalog = self.catalog();
         for (item, _) in dependents(&catalog, Item::Column(table.oid, column.id)) {
             let (user, description) = match (item, catalog.object(item.oid())) {
-                (Item::Object(_), Some(Object::Relation(view))) if view.query.is_some() => ("by a view or rule", "rule _RETURN on "),
+                (Item::Object(_), Some(Object::Relation(view))) if view.query.is_some() => {
+                    ("by a view or rule", "rule _RETURN on ")
+                }
                 (Item::Trigger(_), _) => ("in a trigger definition", ""),
                 (Item::Policy(_), _) => ("in a policy definition", ""),
                 (Item::Column(..), _) => ("by a generated column", ""),
@@ -303,7 +363,8 @@ impl Editor {
         for part in table.key_parts_mut() {
             match &part.source {
                 KeySource::Column(id) if *id == new.id => {
-                    pgsub_types::check_comparable(&new.ty).map_err(|_| super::index::no_operator_class(&new.ty, "btree"))?;
+                    pgsub_types::check_comparable(&new.ty)
+                        .map_err(|_| super::index::no_operator_class(&new.ty, "btree"))?;
                     (part.ty, part.collation) = (new.ty.clone(), new.collation);
                 }
                 KeySource::Expression(sql) if sql.uses_column(retyped.oid, new.id) => {
@@ -327,34 +388,49 @@ impl Editor {
         let (name, expected) = (&new.name, Expected::Column(&new.name, &new.ty, new.typmod));
         let itself = Expr { kind: ExprKind::Column(vec![name.clone()]), position: 0 };
         let expr = using.map_or(&itself, |using| &using.tree);
-        self.bind(|binder| binder.row_expr(expr, RowScope::Table(table), Clause::Transform, expected)).map_err(|error| {
-            if error.state != SqlState::DATATYPE_MISMATCH {
-                return error;
-            }
-            let (what, hint) = match using {
-                Some(_) => ("result of USING clause for ", "You might need to add an explicit cast.".into()),
-                None => {
-                    let cast = format!("{}::{}", quote_identifier(name), typmod::describe(&new.ty, new.typmod));
-                    ("", format!("You might need to specify \"USING {cast}\"."))
+        self.bind(|binder| binder.row_expr(expr, RowScope::Table(table), Clause::Transform, expected)).map_err(
+            |error| {
+                if error.state != SqlState::DATATYPE_MISMATCH {
+                    return error;
                 }
-            };
-            error!(DATATYPE_MISMATCH, "{what}column \"{name}\" cannot be cast automatically to type {}", new.ty).with_hint(hint)
-        })
+                let (what, hint) = match using {
+                    Some(_) => ("result of USING clause for ", "You might need to add an explicit cast.".into()),
+                    None => {
+                        let cast = format!("{}::{}", quote_identifier(name), typmod::describe(&new.ty, new.typmod));
+                        ("", format!("You might need to specify \"USING {cast}\"."))
+                    }
+                };
+                error!(DATATYPE_MISMATCH, "{what}column \"{name}\" cannot be cast automatically to type {}", new.ty)
+                    .with_hint(hint)
+            },
+        )
     }
 
     /// A bare string took the old type when the default was set, and keeps it.
     fn retyped_default(&self, old: &Column, new: &Column, default: &Sql) -> Result<Sql> {
         let mut sql = default.clone();
         let from = if matches!(pgsub_planner::parse::parse_expr(&sql.text)?.kind, ExprKind::String(_)) {
-            let names = pgsub_catalog::Names { catalog: &self.catalog(), path: &pgsub_catalog::SearchPath::empty(self.database()) };
+            let names = pgsub_catalog::Names {
+                catalog: &self.catalog(),
+                path: &pgsub_catalog::SearchPath::empty(self.database()),
+            };
             sql.text = format!("{}::{}", sql.text, names.type_name(old.ty.oid(), Some(NO_TYPMOD)));
-            sql.uses.extend(Some(old.ty.oid()).filter(|&oid| oid >= pgsub_catalog::oids::FIRST_USER).map(pgsub_catalog::Use::Object));
+            sql.uses.extend(
+                Some(old.ty.oid())
+                    .filter(|&oid| oid >= pgsub_catalog::oids::FIRST_USER)
+                    .map(pgsub_catalog::Use::Object),
+            );
             old.ty.clone()
         } else {
             self.bind(|binder| binder.stored_expr(&sql.text, RowScope::None, Clause::Default, Expected::Any))?.expr.ty
         };
         if self.bind(|binder| binder.cast_expr(&from, &new.ty, new.typmod, CastContext::Assignment))?.is_none() {
-            bail!(DATATYPE_MISMATCH, "default for column \"{}\" cannot be cast automatically to type {}", new.name, new.ty);
+            bail!(
+                DATATYPE_MISMATCH,
+                "default for column \"{}\" cannot be cast automatically to type {}",
+                new.name,
+                new.ty
+            );
         }
         Ok(sql)
     }

@@ -18,7 +18,9 @@ fn pass(action: &TableAction) -> u8 {
     match action {
         TableAction::DropColumn { .. }
         | TableAction::DropConstraint { .. }
-        | TableAction::AlterColumn(_, DropNotNull | SetDefault(None) | DropIdentity { .. } | DropExpression { .. }) => 0,
+        | TableAction::AlterColumn(_, DropNotNull | SetDefault(None) | DropIdentity { .. } | DropExpression { .. }) => {
+            0
+        }
         TableAction::AlterColumn(_, SetType { .. }) => 1,
         TableAction::AddColumn { .. } => 2,
         TableAction::AlterColumn(_, SetNotNull) => 3,
@@ -37,7 +39,9 @@ fn check_applies(action: &TableAction, relation: &Relation) -> Result<()> {
         TableAction::AlterColumn(_, ColumnAction::SetDefault(_)) => ("ALTER COLUMN ... SET DEFAULT", &[View]),
         TableAction::AlterColumn(_, ColumnAction::SetNotNull) => ("ALTER COLUMN ... SET NOT NULL", &[]),
         TableAction::AlterColumn(_, ColumnAction::DropNotNull) => ("ALTER COLUMN ... DROP NOT NULL", &[]),
-        TableAction::AlterColumn(_, ColumnAction::SetStatistics(_) | ColumnAction::SetStorage(_)) => ("ALTER COLUMN", &[MaterializedView]),
+        TableAction::AlterColumn(_, ColumnAction::SetStatistics(_) | ColumnAction::SetStorage(_)) => {
+            ("ALTER COLUMN", &[MaterializedView])
+        }
         TableAction::AlterColumn(..) => ("ALTER COLUMN", &[]),
         TableAction::AddConstraint(_) => ("ADD CONSTRAINT", &[]),
         TableAction::DropConstraint { .. } => ("DROP CONSTRAINT", &[]),
@@ -50,22 +54,32 @@ fn check_applies(action: &TableAction, relation: &Relation) -> Result<()> {
     if relation.is_table() || also.contains(&relation.kind) {
         return Ok(());
     }
-    Err(error!(WRONG_OBJECT_TYPE, "ALTER action {name} cannot be performed on relation \"{}\"", relation.name).with_detail(not_for(relation)))
+    Err(error!(WRONG_OBJECT_TYPE, "ALTER action {name} cannot be performed on relation \"{}\"", relation.name)
+        .with_detail(not_for(relation)))
 }
 
 impl Editor {
     /// The relation or index that an ALTER of `kind` names; ALTER TABLE may name any. `None` if IF EXISTS skips it.
-    pub(super) fn open_altered(&self, kind: ObjectKind, name: &pgsub_planner::parse::ast::QualifiedName, if_exists: bool) -> Result<Option<Item>> {
+    pub(super) fn open_altered(
+        &self,
+        kind: ObjectKind,
+        name: &pgsub_planner::parse::ast::QualifiedName,
+        if_exists: bool,
+    ) -> Result<Option<Item>> {
         let item = match self.open_class(name, LockMode::AccessExclusive) {
             Err(error) if if_exists && is_missing(&error) => {
-                let error = pgsub_types::Error::new(SqlState::UNDEFINED_TABLE, format!("relation \"{}\" does not exist", name.name));
+                let error = pgsub_types::Error::new(
+                    SqlState::UNDEFINED_TABLE,
+                    format!("relation \"{}\" does not exist", name.name),
+                );
                 return self.skip_or_fail(true, error).map(|()| None);
             }
             item => item?,
         };
         match (kind, self.class_kind(item)?) {
             (ObjectKind::Table, ObjectKind::Type) => {
-                Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is a composite type", name.name).with_hint("Use ALTER TYPE instead."))
+                Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is a composite type", name.name)
+                    .with_hint("Use ALTER TYPE instead."))
             }
             (ObjectKind::Table, _) => Ok(Some(item)),
             (wanted, found) if wanted == found => Ok(Some(item)),
@@ -74,7 +88,13 @@ impl Editor {
         }
     }
 
-    pub(super) fn alter_table(&self, kind: ObjectKind, name: &TableName, if_exists: bool, actions: &[TableAction]) -> Result<()> {
+    pub(super) fn alter_table(
+        &self,
+        kind: ObjectKind,
+        name: &TableName,
+        if_exists: bool,
+        actions: &[TableAction],
+    ) -> Result<()> {
         let Some(item) = self.open_altered(kind, &name.name, if_exists)? else { return Ok(()) };
         let mut actions: Vec<&TableAction> = actions.iter().collect();
         actions.sort_by_key(|action| pass(action));
@@ -87,8 +107,12 @@ impl Editor {
     fn alter_index(&self, oid: Oid, name: &str, action: &TableAction) -> Result<()> {
         match action {
             TableAction::AttachIndex(own) => self.attach_index(oid, self.open_class(own, LockMode::AccessExclusive)?),
-            TableAction::SetOptions(options) => self.change_index(oid, |index| change_options(&mut index.options, options, false)),
-            TableAction::ResetOptions(options) => self.change_index(oid, |index| change_options(&mut index.options, options, true)),
+            TableAction::SetOptions(options) => {
+                self.change_index(oid, |index| change_options(&mut index.options, options, false))
+            }
+            TableAction::ResetOptions(options) => {
+                self.change_index(oid, |index| change_options(&mut index.options, options, true))
+            }
             TableAction::SetOwner(_) => {
                 let warning = error!(WRONG_OBJECT_TYPE, "cannot change owner of index \"{name}\"");
                 self.statement.warning(warning.with_hint("Change the ownership of the index's table instead."));
@@ -129,15 +153,23 @@ impl Editor {
                 set_options(&mut table, options)?;
                 self.save(table).map(drop)
             }
-            A::ResetOptions(options) => self.update_relation(oid, |table| change_options(&mut table.options, options, true)),
+            A::ResetOptions(options) => {
+                self.update_relation(oid, |table| change_options(&mut table.options, options, true))
+            }
             A::SetLogged(_) if table.is_temporary() => {
-                bail!(INVALID_TABLE_DEFINITION, "cannot change logged status of table \"{}\" because it is temporary", table.name)
+                bail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot change logged status of table \"{}\" because it is temporary",
+                    table.name
+                )
             }
             A::SetLogged(true) => self.update_relation(oid, |table| table.persistence = Persistence::Permanent),
             A::SetLogged(false) => self.update_relation(oid, |table| table.persistence = Persistence::Unlogged),
             A::ClusterOn(name) => {
                 let chosen = name.as_ref().map(|name| index_named(table, name)).transpose()?.map(|index| index.oid);
-                self.update_relation(oid, |table| table.indexes.iter_mut().for_each(|index| index.clustered = Some(index.oid) == chosen))
+                self.update_relation(oid, |table| {
+                    table.indexes.iter_mut().for_each(|index| index.clustered = Some(index.oid) == chosen)
+                })
             }
             A::SetOwner(role) => self.set_owner(oid, self.role_named(role)?),
             A::Nothing => Ok(()),

@@ -72,7 +72,12 @@ pub(super) fn compression_letter(name: &str) -> Result<Option<char>> {
 
 impl Editor {
     /// The column's name and type. Its default and constraints come once it is in its table.
-    pub(super) fn bare_column(&self, table: &str, definition: &ColumnDefinition, type_name: &TypeName) -> Result<Column> {
+    pub(super) fn bare_column(
+        &self,
+        table: &str,
+        definition: &ColumnDefinition,
+        type_name: &TypeName,
+    ) -> Result<Column> {
         let name = &definition.name.text;
         let (ty, typmod) = match serial_type(type_name) {
             Some(_) if type_name.array => bail!(FEATURE_NOT_SUPPORTED, "array of serial is not implemented"),
@@ -127,7 +132,8 @@ impl Editor {
                 let sequence = self.relation(self.create_owned_sequence(table, &column, &[])?)?;
                 let schema = quote_identifier(self.catalog().schema_name(sequence.schema)).to_string();
                 let name = quote_literal(&format!("{schema}.{}", quote_identifier(&sequence.name)));
-                column.default = Some(Sql { text: format!("nextval({name}::regclass)"), uses: vec![Use::Object(sequence.oid)] });
+                column.default =
+                    Some(Sql { text: format!("nextval({name}::regclass)"), uses: vec![Use::Object(sequence.oid)] });
             }
             None => {}
         }
@@ -135,7 +141,13 @@ impl Editor {
         Ok(())
     }
 
-    pub(super) fn new_identity(&self, table: &Relation, column: &Column, always: bool, options: &[SequenceOption]) -> Result<Identity> {
+    pub(super) fn new_identity(
+        &self,
+        table: &Relation,
+        column: &Column,
+        always: bool,
+        options: &[SequenceOption],
+    ) -> Result<Identity> {
         if ![Type::INT2, Type::INT4, Type::INT8].contains(&column.ty) {
             bail!(INVALID_PARAMETER_VALUE, "identity column type must be smallint, integer, or bigint");
         }
@@ -154,11 +166,18 @@ impl Editor {
         Ok(Some(self.store_expr(expression, RowScope::None, Clause::Default, expected)?.0))
     }
 
-    pub(super) fn generation_expression(&self, table: &Relation, column: &Column, expression: &Written<Expr>) -> Result<Sql> {
+    pub(super) fn generation_expression(
+        &self,
+        table: &Relation,
+        column: &Column,
+        expression: &Written<Expr>,
+    ) -> Result<Sql> {
         let expected = Expected::Column(&column.name, &column.ty, column.typmod);
         let (sql, bound) = self.store_expr(expression, RowScope::Table(table), Clause::Generated, expected)?;
         let is_generated = |other: &&Column| other.generated.is_some() || other.id == column.id;
-        if let Some(other) = table.columns.iter().filter(is_generated).find(|other| sql.uses_column(table.oid, other.id)) {
+        if let Some(other) =
+            table.columns.iter().filter(is_generated).find(|other| sql.uses_column(table.oid, other.id))
+        {
             return Err(generated_in_generated(&other.name));
         }
         let uses_this = |generated: &Generated| generated.expression.uses_column(table.oid, column.id);

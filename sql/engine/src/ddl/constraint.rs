@@ -19,7 +19,11 @@ pub(super) enum Origin {
 }
 
 /// The constraint of `table` that stands for `constraint` of its parent or child `other`.
-pub(crate) fn counterpart<'r>(table: &'r Relation, other: &Relation, constraint: &Constraint) -> Option<&'r Constraint> {
+pub(crate) fn counterpart<'r>(
+    table: &'r Relation,
+    other: &Relation,
+    constraint: &Constraint,
+) -> Option<&'r Constraint> {
     match constraint.kind {
         ConstraintKind::NotNull { column } => not_null_of(table, table.column_named(&other.column(column)?.name)?.id),
         ConstraintKind::Check(_) => table.constraint_named(&constraint.name).filter(|own| own.check().is_some()),
@@ -60,13 +64,19 @@ impl Editor {
         let table = self.relation(oid)?;
         let kind = match &definition.rule {
             Rule::NotNull(column) => ConstraintKind::NotNull { column: column_of(&table, column)?.id },
-            Rule::Check(expression) => {
-                ConstraintKind::Check(self.store_expr(expression, RowScope::Table(&table), Clause::Check, Expected::Boolean)?.0)
-            }
+            Rule::Check(expression) => ConstraintKind::Check(
+                self.store_expr(expression, RowScope::Table(&table), Clause::Check, Expected::Boolean)?.0,
+            ),
             Rule::ForeignKey(key) => return self.add_foreign_key(&table, definition, key, recurse),
-            Rule::KeyUsingIndex { primary, index } => return self.add_key_using_index(oid, definition, *primary, index),
+            Rule::KeyUsingIndex { primary, index } => {
+                return self.add_key_using_index(oid, definition, *primary, index);
+            }
             Rule::Key { primary, index } => {
-                let kind = if *primary { ConstraintKind::PrimaryKey { index: 0 } } else { ConstraintKind::Unique { index: 0 } };
+                let kind = if *primary {
+                    ConstraintKind::PrimaryKey { index: 0 }
+                } else {
+                    ConstraintKind::Unique { index: 0 }
+                };
                 return self.add_key(&table, declared(definition, kind), index, recurse);
             }
             Rule::Exclusion { index, operators } if self.mirroring.is_some() => {
@@ -94,7 +104,13 @@ impl Editor {
     }
 
     /// Gives the table `to` a NOT NULL or CHECK constraint like that of `from`.
-    pub(super) fn copy_row_constraint(&self, constraint: &Constraint, from: &Relation, to: Oid, origin: Origin) -> Result<()> {
+    pub(super) fn copy_row_constraint(
+        &self,
+        constraint: &Constraint,
+        from: &Relation,
+        to: Oid,
+        origin: Origin,
+    ) -> Result<()> {
         let table = self.relation(to)?;
         let kind = match &constraint.kind {
             ConstraintKind::NotNull { column } => {
@@ -119,10 +135,13 @@ impl Editor {
                 .collect(),
         };
         let is_check = constraint.check().is_some();
-        if constraint.name.is_empty() || (!is_check && origin == Origin::Parent && table.constraint_named(&constraint.name).is_some()) {
+        if constraint.name.is_empty()
+            || (!is_check && origin == Origin::Parent && table.constraint_named(&constraint.name).is_some())
+        {
             let parts = if columns.len() == 1 { column_names(&table, &columns) } else { Vec::new() };
             let label = if is_check { "check" } else { "not_null" };
-            constraint.name = self.choose_constraint_name((table.schema, &table.name), &table.constraints, &parts, label);
+            constraint.name =
+                self.choose_constraint_name((table.schema, &table.name), &table.constraints, &parts, label);
         }
         check_constraint_name(&table, &constraint.name)?;
         constraint.oid = self.new_oid();
@@ -142,7 +161,13 @@ impl Editor {
         Ok(())
     }
 
-    fn merge_constraint(&self, mut table: Relation, existing: Constraint, new: &Constraint, origin: Origin) -> Result<()> {
+    fn merge_constraint(
+        &self,
+        mut table: Relation,
+        existing: Constraint,
+        new: &Constraint,
+        origin: Origin,
+    ) -> Result<()> {
         if let (Some(old_sql), Some(new_sql)) = (existing.check(), new.check()) {
             let can_merge = origin == Origin::Parent || existing.only_inherited;
             if !can_merge || !self.same_expression(&table, old_sql, new_sql) {
@@ -183,7 +208,12 @@ impl Editor {
         all
     }
 
-    pub(super) fn change_constraint(&self, oid: Oid, name: &str, change: &dyn Fn(&mut Constraint) -> Result<()>) -> Result<()> {
+    pub(super) fn change_constraint(
+        &self,
+        oid: Oid,
+        name: &str,
+        change: &dyn Fn(&mut Constraint) -> Result<()>,
+    ) -> Result<()> {
         let table = self.relation(oid)?;
         let constraint = table.constraint_named(name).ok_or_else(|| no_such_constraint(&table, name))?;
         for (table, oid) in self.with_copies(&table, constraint) {
@@ -203,7 +233,8 @@ impl Editor {
     pub(super) fn validate_constraint(&self, table: &Relation, name: &str) -> Result<()> {
         self.change_constraint(table.oid, name, &|constraint| {
             if constraint.index().is_some() {
-                let error = error!(WRONG_OBJECT_TYPE, "cannot validate constraint \"{name}\" of relation \"{}\"", table.name);
+                let error =
+                    error!(WRONG_OBJECT_TYPE, "cannot validate constraint \"{name}\" of relation \"{}\"", table.name);
                 return Err(error.with_detail("This operation is not supported for this type of constraint."));
             }
             if constraint.not_enforced {
@@ -214,14 +245,22 @@ impl Editor {
         })
     }
 
-    pub(super) fn alter_constraint(&self, table: &Relation, name: &str, attributes: ConstraintAttributes) -> Result<()> {
+    pub(super) fn alter_constraint(
+        &self,
+        table: &Relation,
+        name: &str,
+        attributes: ConstraintAttributes,
+    ) -> Result<()> {
         if attributes.not_valid || attributes.no_inherit {
             return Err(Error::unsupported("altering a constraint to NOT VALID or NO INHERIT"));
         }
         self.change_constraint(table.oid, name, &|constraint| {
             if !matches!(constraint.kind, ConstraintKind::ForeignKey(_)) {
                 let table = &table.name;
-                bail!(WRONG_OBJECT_TYPE, "constraint \"{name}\" of relation \"{table}\" is not a foreign key constraint");
+                bail!(
+                    WRONG_OBJECT_TYPE,
+                    "constraint \"{name}\" of relation \"{table}\" is not a foreign key constraint"
+                );
             }
             if attributes.deferrable.or(attributes.initially_deferred).is_some() {
                 constraint.deferrable = attributes.deferrable == Some(true);
@@ -239,7 +278,13 @@ impl Editor {
         constraint_inherit_count(&self.catalog(), table, constraint)
     }
 
-    pub(super) fn drop_constraint(&self, table: &Relation, constraint: &Constraint, recurse: bool, cascade: bool) -> Result<()> {
+    pub(super) fn drop_constraint(
+        &self,
+        table: &Relation,
+        constraint: &Constraint,
+        recurse: bool,
+        cascade: bool,
+    ) -> Result<()> {
         if self.inherited_from(table, constraint) > 0 {
             let (name, table) = (&constraint.name, &table.name);
             bail!(INVALID_TABLE_DEFINITION, "cannot drop inherited constraint \"{name}\" of relation \"{table}\"");
@@ -257,7 +302,11 @@ impl Editor {
             if recurse && copy.only_inherited {
                 self.drop_constraint(&child, &copy, recurse, cascade)?;
             } else {
-                child.constraints.iter_mut().filter(|own| own.oid == copy.oid).for_each(|own| own.only_inherited = false);
+                child
+                    .constraints
+                    .iter_mut()
+                    .filter(|own| own.oid == copy.oid)
+                    .for_each(|own| own.only_inherited = false);
                 self.save(child)?;
             }
         }
@@ -265,7 +314,11 @@ impl Editor {
     }
 }
 
-pub(crate) fn constraint_inherit_count(catalog: &pgsub_catalog::Catalog, table: &Relation, constraint: &Constraint) -> usize {
+pub(crate) fn constraint_inherit_count(
+    catalog: &pgsub_catalog::Catalog,
+    table: &Relation,
+    constraint: &Constraint,
+) -> usize {
     let parents = table.parents.iter().filter_map(|&parent| catalog.relation(parent));
     let passed_down = parents.filter(|parent| counterpart(parent, table, constraint).is_some_and(|it| !it.no_inherit));
     passed_down.count() + usize::from(constraint.parent.is_some())

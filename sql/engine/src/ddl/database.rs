@@ -23,7 +23,9 @@ const DEPARTURE_PATIENCE: Duration = Duration::from_secs(5);
 pub(super) fn connection_limit(limit: i64) -> Result<Option<u32>> {
     match limit {
         -1 => Ok(None),
-        _ => u32::try_from(limit).map(Some).map_err(|_| error!(INVALID_PARAMETER_VALUE, "invalid connection limit: {limit}")),
+        _ => u32::try_from(limit)
+            .map(Some)
+            .map_err(|_| error!(INVALID_PARAMETER_VALUE, "invalid connection limit: {limit}")),
     }
 }
 
@@ -41,7 +43,10 @@ fn set_database_option(database: &mut Database, option: &NamedOption) -> Result<
         "is_template" => database.is_template = option.boolean()?,
         "allow_connections" => database.refuses_connections = !option.boolean()?,
         "connection_limit" => {
-            let limit = option.text()?.parse().map_err(|_| error!(SYNTAX_ERROR, "connection_limit requires an integer value"))?;
+            let limit = option
+                .text()?
+                .parse()
+                .map_err(|_| error!(SYNTAX_ERROR, "connection_limit requires an integer value"))?;
             database.connection_limit = connection_limit(limit)?;
         }
         "tablespace" if option.text()? == "pg_default" => {}
@@ -63,7 +68,8 @@ impl Editor {
         self.statement.forbid_transaction_block("CREATE DATABASE")?;
         self.require_may_create_database("create")?;
         let catalog = self.catalog();
-        let template = options.iter().find(|option| option.name == "template").map_or(Ok("template1"), NamedOption::text)?;
+        let template =
+            options.iter().find(|option| option.name == "template").map_or(Ok("template1"), NamedOption::text)?;
         let Some(template) = catalog.database_named(template) else {
             bail!(INVALID_CATALOG_NAME, "template database \"{template}\" does not exist");
         };
@@ -80,7 +86,8 @@ impl Editor {
             match option.name.as_str() {
                 "template" | "strategy" | "lc_ctype" | "collation_version" => {}
                 "owner" => database.owner = self.role_named(&RoleName::Named(option.text()?.into()))?,
-                "encoding" if option.text()? == "6" || Encoding::named(option.text()?).is_some_and(Encoding::is_utf8) => {}
+                "encoding"
+                    if option.text()? == "6" || Encoding::named(option.text()?).is_some_and(Encoding::is_utf8) => {}
                 "encoding" => return Err(Error::unsupported("a database encoding other than UTF8")),
                 "locale" | "lc_collate" => database.locale.name = option.text()?.into(),
                 "icu_locale" | "builtin_locale" => specific_locale = Some(option.text()?.into()),
@@ -132,7 +139,8 @@ impl Editor {
         }
         if force && !self.is_superuser() {
             let others = self.statement.engine().backends().into_iter().filter(|other| other.database == oid);
-            if others.into_iter().any(|other| catalog.is_superuser(other.login_user) || !self.acts_as(other.login_user)) {
+            if others.into_iter().any(|other| catalog.is_superuser(other.login_user) || !self.acts_as(other.login_user))
+            {
                 bail!(INSUFFICIENT_PRIVILEGE, "permission denied to terminate process");
             }
         }
@@ -152,13 +160,16 @@ impl Editor {
     pub(super) fn await_departures(&self, database: Oid, name: &str, terminate: bool) -> Result<()> {
         let deadline = Instant::now() + DEPARTURE_PATIENCE;
         loop {
-            let detail = match self.statement.engine().others_in_database(database, self.statement.pid(), terminate).len() {
-                0 => return Ok(()),
-                1 => "There is 1 other session using the database.".into(),
-                count => format!("There are {count} other sessions using the database."),
-            };
+            let detail =
+                match self.statement.engine().others_in_database(database, self.statement.pid(), terminate).len() {
+                    0 => return Ok(()),
+                    1 => "There is 1 other session using the database.".into(),
+                    count => format!("There are {count} other sessions using the database."),
+                };
             if Instant::now() > deadline {
-                return Err(error!(OBJECT_IN_USE, "database \"{name}\" is being accessed by other users").with_detail(detail));
+                return Err(
+                    error!(OBJECT_IN_USE, "database \"{name}\" is being accessed by other users").with_detail(detail)
+                );
             }
             self.statement.interrupt().check()?;
             std::thread::sleep(Duration::from_millis(5));
@@ -180,7 +191,13 @@ impl Editor {
         };
         if self.mirroring.is_none() {
             let user = self.user();
-            self.statement.settings().clone().put_as((user, user), Layer::Session, name, value.as_deref(), &self.catalog())?;
+            self.statement.settings().clone().put_as(
+                (user, user),
+                Layer::Session,
+                name,
+                value.as_deref(),
+                &self.catalog(),
+            )?;
         }
         let name = crate::settings::Definition::find(name).map_or(name.as_str(), |definition| definition.name);
         match (settings.iter().position(|(own, _)| own == name), value) {
@@ -191,12 +208,18 @@ impl Editor {
         Ok(())
     }
 
-    pub(super) fn alter_setting(&self, role: Option<&RoleName>, database: Option<&str>, change: &SettingChange) -> Result<()> {
+    pub(super) fn alter_setting(
+        &self,
+        role: Option<&RoleName>,
+        database: Option<&str>,
+        change: &SettingChange,
+    ) -> Result<()> {
         let Some(role) = role else {
             let database = self.open_database(database.unwrap_or_default())?;
             return self.change_database(database, |database| self.change_settings(&mut database.settings, change));
         };
-        let find = |name| self.find(&ObjectName::new(ObjectKind::Database, QualifiedName::bare(name, 0))).map(Item::oid);
+        let find =
+            |name| self.find(&ObjectName::new(ObjectKind::Database, QualifiedName::bare(name, 0))).map(Item::oid);
         let (oid, database) = (self.role_named(role)?, database.map(find).transpose()?);
         if oid != self.user() {
             self.require_may_manage(oid, "alter")?;
@@ -210,9 +233,16 @@ impl Editor {
         })
     }
 
-    pub(super) fn define_schema(&self, name: Option<&str>, owner: Option<&RoleName>, if_not_exists: bool, elements: &[Ddl]) -> Result<()> {
+    pub(super) fn define_schema(
+        &self,
+        name: Option<&str>,
+        owner: Option<&RoleName>,
+        if_not_exists: bool,
+        elements: &[Ddl],
+    ) -> Result<()> {
         let owner = owner.map_or(Ok(self.user()), |owner| self.role_named(owner))?;
-        let name = name.map_or_else(|| self.object(owner).map(|role| role.name().to_owned()), |name| Ok(name.into()))?;
+        let name =
+            name.map_or_else(|| self.object(owner).map(|role| role.name().to_owned()), |name| Ok(name.into()))?;
         self.require_on_database(Privileges::CREATE)?;
         self.require_can_become(owner)?;
         check_schema_name(&name)?;
@@ -222,9 +252,18 @@ impl Editor {
         let (oid, database) = (self.new_oid(), self.database());
         let inside = Editor { statement: self.statement.as_user(owner), first_schema: Some(oid), ..self.clone() };
         let acl = inside.initial_acl(AclKind::Schema, 0);
-        self.put(Schema { oid, database, name: name.clone(), owner, mirrored_by: self.mirroring, acl, ..Schema::default() })?;
+        self.put(Schema {
+            oid,
+            database,
+            name: name.clone(),
+            owner,
+            mirrored_by: self.mirroring,
+            acl,
+            ..Schema::default()
+        })?;
         // An element may use one that is written after it.
-        let mut elements: Vec<(u8, &Ddl)> = elements.iter().map(|it| Ok((element_rank(it, &name)?, it))).collect::<Result<_>>()?;
+        let mut elements: Vec<(u8, &Ddl)> =
+            elements.iter().map(|it| Ok((element_rank(it, &name)?, it))).collect::<Result<_>>()?;
         elements.sort_by_key(|(rank, _)| *rank);
         elements.into_iter().try_for_each(|(_, element)| inside.execute(element).map(drop))
     }
@@ -232,7 +271,8 @@ impl Editor {
     /// The extensions that can be had are built in, so this only records one and gives its type a name in the schema.
     pub(super) fn create_extension(&self, name: &str, schema: Option<&str>, if_not_exists: bool) -> Result<()> {
         let catalog = self.catalog();
-        let is_installed = catalog.database(self.database()).is_some_and(|it| it.extensions.iter().any(|it| it.name == name));
+        let is_installed =
+            catalog.database(self.database()).is_some_and(|it| it.extensions.iter().any(|it| it.name == name));
         if is_installed || name == "plpgsql" {
             return self.skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "extension \"{name}\" already exists"));
         }
@@ -243,7 +283,9 @@ impl Editor {
         self.require_on_database(Privileges::CREATE)?;
         let schema = match schema {
             Some("pg_catalog") => oids::PG_CATALOG,
-            _ => self.creation_schema(&QualifiedName { schema: schema.map(Into::into), ..QualifiedName::bare(name, 0) })?,
+            _ => {
+                self.creation_schema(&QualifiedName { schema: schema.map(Into::into), ..QualifiedName::bare(name, 0) })?
+            }
         };
         if name == Type::CITEXT.name() && catalog.type_named(self.database(), schema, name).is_none() {
             self.create_type(schema, name, TypeDefinition::Opaque)?;
@@ -256,7 +298,11 @@ impl Editor {
     }
 
     /// Changes the record of an extension, or removes it if `change` says not to keep it.
-    pub(super) fn change_extension(&self, name: &str, change: impl FnOnce(&mut InstalledExtension) -> Result<bool>) -> Result<()> {
+    pub(super) fn change_extension(
+        &self,
+        name: &str,
+        change: impl FnOnce(&mut InstalledExtension) -> Result<bool>,
+    ) -> Result<()> {
         self.require_on_database(Privileges::CREATE)?;
         self.change_database(self.database(), |database| {
             let Some(position) = database.extensions.iter().position(|extension| extension.name == name) else {
@@ -293,7 +339,10 @@ fn element_rank(element: &Ddl, schema: &str) -> Result<u8> {
     };
     match &name.schema {
         Some(other) if other != schema => {
-            bail!(INVALID_SCHEMA_DEFINITION, "CREATE specifies a schema ({other}) different from the one being created ({schema})")
+            bail!(
+                INVALID_SCHEMA_DEFINITION,
+                "CREATE specifies a schema ({other}) different from the one being created ({schema})"
+            )
         }
         _ => Ok(rank),
     }

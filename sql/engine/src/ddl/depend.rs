@@ -1,8 +1,8 @@
 //! What depends on what, down to single columns and constraints. DROP and `pg_depend` rest on this.
 
 use pgsub_catalog::{
-    Catalog, ColumnId, Constraint, ConstraintKind, Index, KeyPart, KeySource, Names, Object, Relation, RelationKind, RoutineKind,
-    SearchPath, Sql, Use,
+    Catalog, ColumnId, Constraint, ConstraintKind, Index, KeyPart, KeySource, Names, Object, Relation, RelationKind,
+    RoutineKind, SearchPath, Sql, Use,
 };
 use pgsub_types::Oid;
 
@@ -24,7 +24,9 @@ impl Item {
     /// Its own OID, or its table's.
     pub fn oid(self) -> Oid {
         match self {
-            Self::Object(oid) | Self::Index(oid) | Self::Constraint(oid) | Self::Trigger(oid) | Self::Policy(oid) => oid,
+            Self::Object(oid) | Self::Index(oid) | Self::Constraint(oid) | Self::Trigger(oid) | Self::Policy(oid) => {
+                oid
+            }
             Self::Column(table, _) | Self::Default(table, _) => table,
         }
     }
@@ -81,7 +83,10 @@ impl Piece {
     }
 
     fn indexing(self, table: Oid, index: &Index) -> Self {
-        self.keyed_by(table, &index.parts).needing_columns(table, &index.include).running(&index.predicate).within(table)
+        self.keyed_by(table, &index.parts)
+            .needing_columns(table, &index.include)
+            .running(&index.predicate)
+            .within(table)
     }
 }
 
@@ -118,7 +123,9 @@ fn relation_pieces(whole: Piece, relation: &Relation) -> Vec<Piece> {
     let mut pieces = vec![whole];
     for column in relation.columns.iter().filter(|_| relation.query.is_none()) {
         let generated = column.generated.as_ref().map(|generated| &generated.expression);
-        pieces.push(Piece::new(Item::Column(oid, column.id)).needing([column.ty.oid(), column.collation]).running(generated));
+        pieces.push(
+            Piece::new(Item::Column(oid, column.id)).needing([column.ty.oid(), column.collation]).running(generated),
+        );
     }
     for column in relation.columns.iter().filter(|column| column.default.is_some()) {
         let default = Piece::new(Item::Default(oid, column.id)).needing_columns(oid, &[column.id]);
@@ -204,8 +211,12 @@ pub(super) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> Stri
         Item::Default(_, id) => return format!("default value for column {} of {whole}", column(id)),
         Item::Index(oid) => return format!("index {}", names.class(oid)),
         Item::Constraint(oid) => ("constraint", catalog.constraint(oid).map(|(_, constraint)| &constraint.name)),
-        Item::Trigger(oid) => ("trigger", table.and_then(|it| it.triggers.iter().find(|it| it.oid == oid)).map(|it| &it.name)),
-        Item::Policy(oid) => ("policy", table.and_then(|it| it.policies.iter().find(|it| it.oid == oid)).map(|it| &it.name)),
+        Item::Trigger(oid) => {
+            ("trigger", table.and_then(|it| it.triggers.iter().find(|it| it.oid == oid)).map(|it| &it.name))
+        }
+        Item::Policy(oid) => {
+            ("policy", table.and_then(|it| it.policies.iter().find(|it| it.oid == oid)).map(|it| &it.name))
+        }
     };
     let name = name.map_or("", String::as_str);
     if table.is_some() { format!("{noun} {name} on {whole}") } else { format!("{noun} {name}") }

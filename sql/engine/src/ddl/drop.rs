@@ -61,7 +61,13 @@ impl Reach {
 }
 
 impl Editor {
-    pub(super) fn drop_named(&self, objects: &[ObjectName], if_exists: bool, cascade: bool, concurrently: bool) -> Result<()> {
+    pub(super) fn drop_named(
+        &self,
+        objects: &[ObjectName],
+        if_exists: bool,
+        cascade: bool,
+        concurrently: bool,
+    ) -> Result<()> {
         if concurrently {
             self.statement.forbid_transaction_block("DROP INDEX CONCURRENTLY")?;
         }
@@ -74,7 +80,8 @@ impl Editor {
                 }
                 continue;
             }
-            match self.open(object, LockMode::AccessExclusive).map_err(|error| self.reworded(error, object, if_exists)) {
+            match self.open(object, LockMode::AccessExclusive).map_err(|error| self.reworded(error, object, if_exists))
+            {
                 Ok(Item::Object(role)) if object.kind == ObjectKind::Role => self.drop_role(role)?,
                 Ok(item) => targets.push(item),
                 Err(error) if is_missing(&error) => self.skip_or_fail(if_exists, error)?,
@@ -100,7 +107,8 @@ impl Editor {
             }
         } else if kind.is_relation() && error.state == SqlState::WRONG_OBJECT_TYPE {
             let actual = self.open_class(name, LockMode::AccessShare).and_then(|item| self.class_kind(item));
-            error.hint = actual.ok().map(|it| format!("Use DROP {} to remove {}.", it.noun().to_uppercase(), with_article(it)));
+            error.hint =
+                actual.ok().map(|it| format!("Use DROP {} to remove {}.", it.noun().to_uppercase(), with_article(it)));
         } else if if_exists && !member.is_empty() && error.state == SqlState::UNDEFINED_OBJECT {
             error.message = format!("{} \"{member}\" for relation \"{name}\" does not exist", kind.noun());
         } else if if_exists && kind.is_routine() && object.parameters.is_none() && is_missing(&error) {
@@ -121,7 +129,8 @@ impl Editor {
             _ => None,
         });
         let Some(whole) = whole.map(|whole| self.describe(whole)) else { return Ok(()) };
-        let error = error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop {} because {whole} requires it", self.describe(item));
+        let error =
+            error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop {} because {whole} requires it", self.describe(item));
         Err(error.with_hint(format!("You can drop {whole} instead.")))
     }
 
@@ -255,7 +264,9 @@ fn remove_part(relation: &mut Relation, part: Item) {
             }
         }
         Item::Constraint(oid) => {
-            for constraint in relation.constraints.extract_if(.., |constraint| constraint.oid == oid).collect::<Vec<_>>() {
+            for constraint in
+                relation.constraints.extract_if(.., |constraint| constraint.oid == oid).collect::<Vec<_>>()
+            {
                 if let ConstraintKind::NotNull { column } = constraint.kind
                     && let Some(column) = relation.column_mut(column)
                 {

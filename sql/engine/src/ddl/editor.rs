@@ -174,7 +174,8 @@ impl Editor {
         if !self.acts_as_owner(object.owner()) {
             bail!(INSUFFICIENT_PRIVILEGE, "must be owner of {} {}", super::resolve::noun_of(object), object.name());
         }
-        let is_stored = matches!(object, Object::Database(_) | Object::Subscription(_)) || object.database() != oids::SHARED;
+        let is_stored =
+            matches!(object, Object::Database(_) | Object::Subscription(_)) || object.database() != oids::SHARED;
         if !is_stored {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied: \"{}\" is a system catalog", object.name());
         }
@@ -194,7 +195,10 @@ impl Editor {
         if self.is_superuser() || catalog.database_privileges(self.user(), database).contains(privilege) {
             Ok(())
         } else if privilege == Privileges::TEMPORARY {
-            Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to create temporary tables in database \"{}\"", database.name))
+            Err(error!(
+                INSUFFICIENT_PRIVILEGE,
+                "permission denied to create temporary tables in database \"{}\"", database.name
+            ))
         } else {
             Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied for database {}", database.name))
         }
@@ -215,7 +219,9 @@ impl Editor {
         };
         self.lock(schema, LockMode::AccessShare)?;
         let schema = catalog.schema(schema).ok_or_else(|| dropped(schema))?;
-        if !self.is_superuser() && !catalog.schema_privileges(self.user(), self.database(), schema).contains(Privileges::CREATE) {
+        if !self.is_superuser()
+            && !catalog.schema_privileges(self.user(), self.database(), schema).contains(Privileges::CREATE)
+        {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {}", schema.name);
         }
         if schema.database == oids::SHARED && (schema.oid != oids::PGSUB_SCHEMA || !self.is_superuser()) {
@@ -231,15 +237,19 @@ impl Editor {
     /// The schema of a new relation, and the persistence that this gives it.
     pub(super) fn relation_schema(&self, name: &QualifiedName, persistence: Persistence) -> Result<(Oid, Persistence)> {
         let is_temporary = matches!(persistence, Persistence::Temporary(_));
-        let schema =
-            if is_temporary && name.schema.is_none() { self.ensure_temporary_schema()? } else { self.creation_schema(name)? };
+        let schema = if is_temporary && name.schema.is_none() {
+            self.ensure_temporary_schema()?
+        } else {
+            self.creation_schema(name)?
+        };
         match (Some(schema) == self.temporary_schema(), persistence) {
             (true, Persistence::Unlogged) => {
                 bail!(INVALID_TABLE_DEFINITION, "only temporary relations may be created in temporary schemas")
             }
             (true, _) => Ok((schema, Persistence::Temporary(Default::default()))),
             (false, Persistence::Temporary(_)) => {
-                let error = error!(INVALID_TABLE_DEFINITION, "cannot create temporary relation in non-temporary schema");
+                let error =
+                    error!(INVALID_TABLE_DEFINITION, "cannot create temporary relation in non-temporary schema");
                 Err(error.at(name.position))
             }
             (false, _) => Ok((schema, persistence)),

@@ -1,6 +1,8 @@
 //! Defining foreign keys. The table writer enforces them.
 
-use pgsub_catalog::{ColumnId, Constraint, ConstraintKind, ForeignKey, Index, Persistence, Privileges, Relation, RelationKind};
+use pgsub_catalog::{
+    ColumnId, Constraint, ConstraintKind, ForeignKey, Index, Persistence, Privileges, Relation, RelationKind,
+};
 use pgsub_functions::CastContext;
 use pgsub_planner::parse::ddl::{ConstraintDefinition, ForeignKeyDefinition};
 use pgsub_storage::LockMode;
@@ -12,7 +14,8 @@ use super::constraint::{check_constraint_name, declared};
 
 fn key_columns(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
     let find = |name: &String| {
-        let missing = || error!(UNDEFINED_COLUMN, "column \"{name}\" referenced in foreign key constraint does not exist");
+        let missing =
+            || error!(UNDEFINED_COLUMN, "column \"{name}\" referenced in foreign key constraint does not exist");
         table.column_named(name).map(|column| column.id).ok_or_else(missing)
     };
     names.iter().map(find).collect()
@@ -21,12 +24,17 @@ fn key_columns(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
 /// The unique index that a foreign key rests on, and the referenced columns in the key's order.
 fn referenced_key<'r>(table: &'r Relation, names: &[String]) -> Result<(&'r Index, Vec<ColumnId>)> {
     let name = &table.name;
-    let is_deferrable = |index: &Index| table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
+    let is_deferrable =
+        |index: &Index| table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
     if names.is_empty() {
         let index = table.primary_key();
-        let index = index.ok_or_else(|| error!(UNDEFINED_OBJECT, "there is no primary key for referenced table \"{name}\""))?;
+        let index =
+            index.ok_or_else(|| error!(UNDEFINED_OBJECT, "there is no primary key for referenced table \"{name}\""))?;
         if is_deferrable(index) {
-            bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot use a deferrable primary key for referenced table \"{name}\"");
+            bail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot use a deferrable primary key for referenced table \"{name}\""
+            );
         }
         return Ok((index, index.columns().unwrap_or_default()));
     }
@@ -37,9 +45,15 @@ fn referenced_key<'r>(table: &'r Relation, names: &[String]) -> Result<(&'r Inde
     let covers = |own: Vec<ColumnId>| own.len() == columns.len() && columns.iter().all(|column| own.contains(column));
     let is_key = |index: &&Index| index.unique && index.predicate.is_none() && index.columns().is_some_and(covers);
     match table.indexes.iter().filter(is_key).min_by_key(|index| is_deferrable(index)) {
-        None => bail!(INVALID_FOREIGN_KEY, "there is no unique constraint matching given keys for referenced table \"{name}\""),
+        None => bail!(
+            INVALID_FOREIGN_KEY,
+            "there is no unique constraint matching given keys for referenced table \"{name}\""
+        ),
         Some(index) if is_deferrable(index) => {
-            bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot use a deferrable unique constraint for referenced table \"{name}\"")
+            bail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot use a deferrable unique constraint for referenced table \"{name}\""
+            )
         }
         Some(index) => Ok((index, columns)),
     }
@@ -69,17 +83,24 @@ impl Editor {
         }
         if !recurse && table.kind == RelationKind::Partitioned {
             let (table, referenced) = (&table.name, &referenced.name);
-            bail!(WRONG_OBJECT_TYPE, "cannot use ONLY for foreign key on partitioned table \"{table}\" referencing relation \"{referenced}\"");
+            bail!(
+                WRONG_OBJECT_TYPE,
+                "cannot use ONLY for foreign key on partitioned table \"{table}\" referencing relation \"{referenced}\""
+            );
         }
         check_persistence(table, &referenced)?;
         let columns = key_columns(table, &key.columns)?;
         let on_delete_columns = key_columns(table, &key.on_delete_columns)?;
         if let Some(stray) = key.on_delete_columns.iter().find(|name| !key.columns.contains(name)) {
-            bail!(INVALID_COLUMN_REFERENCE, "column \"{stray}\" referenced in ON DELETE SET action must be part of foreign key");
+            bail!(
+                INVALID_COLUMN_REFERENCE,
+                "column \"{stray}\" referenced in ON DELETE SET action must be part of foreign key"
+            );
         }
         let (index, referenced_columns) = referenced_key(&referenced, &key.referenced_columns)?;
         let catalog = self.catalog();
-        let may_reference = |&id| catalog.column_privileges(self.user(), &referenced, id).contains(Privileges::REFERENCES);
+        let may_reference =
+            |&id| catalog.column_privileges(self.user(), &referenced, id).contains(Privileges::REFERENCES);
         if !referenced_columns.iter().all(may_reference) {
             self.require_privilege(&referenced, Privileges::REFERENCES)?;
         }
@@ -99,7 +120,8 @@ impl Editor {
         let mut constraint = declared(definition, ConstraintKind::ForeignKey(stored.clone()));
         if constraint.name.is_empty() {
             let parts: Vec<&str> = key.columns.iter().map(String::as_str).collect();
-            constraint.name = self.choose_constraint_name((table.schema, &table.name), &table.constraints, &parts, "fkey");
+            constraint.name =
+                self.choose_constraint_name((table.schema, &table.name), &table.constraints, &parts, "fkey");
         }
         self.check_key_types(table, &constraint.name, &stored)?;
         self.install_foreign_key(table.oid, constraint)
@@ -112,13 +134,15 @@ impl Editor {
             let (Some(own), Some(other)) = (table.column(own), referenced.column(other)) else { continue };
             let (from, to) = (own.ty.base(), other.ty.base());
             let casts = |from, to| self.bind(|binder| binder.cast_expr(from, to, NO_TYPMOD, CastContext::Implicit));
-            let are_kin = from.category() == to.category() && from.length() > 0 && from.kind() != pgsub_types::Kind::Enum;
+            let are_kin =
+                from.category() == to.category() && from.length() > 0 && from.kind() != pgsub_types::Kind::Enum;
             if casts(from, to)?.is_none() && !(are_kin && casts(to, from)?.is_some() && to.length() > 0) {
                 let detail = format!(
                     "Key columns \"{}\" of the referencing table and \"{}\" of the referenced table are of incompatible types: {} and {}.",
                     own.name, other.name, own.ty, other.ty
                 );
-                return Err(error!(DATATYPE_MISMATCH, "foreign key constraint \"{name}\" cannot be implemented").with_detail(detail));
+                return Err(error!(DATATYPE_MISMATCH, "foreign key constraint \"{name}\" cannot be implemented")
+                    .with_detail(detail));
             }
         }
         Ok(())
@@ -144,8 +168,15 @@ impl Editor {
             on_delete_columns: translate_columns(&key.on_delete_columns, parent, &table),
             ..key.clone()
         });
-        let mut copy = Constraint { kind, parent: Some(constraint.oid), only_inherited: true, comment: None, ..constraint.clone() };
-        let is_equal = |own: &&mut Constraint| own.parent.is_none() && own.kind == copy.kind && own.not_valid == copy.not_valid;
+        let mut copy = Constraint {
+            kind,
+            parent: Some(constraint.oid),
+            only_inherited: true,
+            comment: None,
+            ..constraint.clone()
+        };
+        let is_equal =
+            |own: &&mut Constraint| own.parent.is_none() && own.kind == copy.kind && own.not_valid == copy.not_valid;
         if let Some(own) = table.constraints.iter_mut().find(is_equal) {
             (own.parent, own.only_inherited) = (copy.parent, true);
             return self.save(table).map(drop);

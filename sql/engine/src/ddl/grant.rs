@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pgsub_catalog::{AclKind, Catalog, DefaultGrants, Grant, Object, PUBLIC, Privileges, RelationKind, RoutineKind, oids};
+use pgsub_catalog::{
+    AclKind, Catalog, DefaultGrants, Grant, Object, PUBLIC, Privileges, RelationKind, RoutineKind, oids,
+};
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{GrantTarget, ObjectKind, ObjectName, PrivilegeChange, RoleName};
 use pgsub_storage::LockMode;
@@ -26,7 +28,10 @@ pub(super) fn acl_of(object: &mut Object) -> Option<(AclKind, &mut Option<Vec<Gr
 /// Adds to the entry with the same grantee and grantor, if there is one.
 pub(super) fn add_grant(acl: &mut Vec<Grant>, grant: Grant) {
     match acl.iter_mut().find(|own| (own.grantee, own.grantor) == (grant.grantee, grant.grantor)) {
-        Some(own) => (own.privileges, own.grantable) = (own.privileges.with(grant.privileges), own.grantable.with(grant.grantable)),
+        Some(own) => {
+            (own.privileges, own.grantable) =
+                (own.privileges.with(grant.privileges), own.grantable.with(grant.grantable))
+        }
         None if grant.privileges.is_empty() => {}
         None => acl.push(grant),
     }
@@ -41,11 +46,20 @@ pub(super) struct AclEdit<'a> {
 }
 
 impl AclEdit<'_> {
-    fn apply(&mut self, change: &PrivilegeChange, grantees: &[Oid], grantor: Oid, privileges: Privileges) -> Result<()> {
+    fn apply(
+        &mut self,
+        change: &PrivilegeChange,
+        grantees: &[Oid],
+        grantor: Oid,
+        privileges: Privileges,
+    ) -> Result<()> {
         for &grantee in grantees {
             let optional = if change.grant_option { privileges } else { Privileges::NONE };
             if change.revoke {
-                self.revoke(Grant { grantee, grantor, privileges: privileges.without(optional), grantable: privileges }, change.cascade)?;
+                self.revoke(
+                    Grant { grantee, grantor, privileges: privileges.without(optional), grantable: privileges },
+                    change.cascade,
+                )?;
                 continue;
             }
             if change.grant_option && grantor != self.owner {
@@ -73,16 +87,20 @@ impl AclEdit<'_> {
 
     /// Takes away what `grant` holds, and with `cascade` what its grantee could pass on only through it.
     pub fn revoke(&mut self, grant: Grant, cascade: bool) -> Result<()> {
-        let Some(own) = self.acl.iter_mut().find(|own| (own.grantee, own.grantor) == (grant.grantee, grant.grantor)) else {
+        let Some(own) = self.acl.iter_mut().find(|own| (own.grantee, own.grantor) == (grant.grantee, grant.grantor))
+        else {
             return Ok(());
         };
         let lost = own.grantable.within(grant.grantable);
         (own.privileges, own.grantable) = (own.privileges.without(grant.privileges), own.grantable.without(lost));
         self.acl.retain(|own| !own.privileges.is_empty());
         let lost = lost.without(self.grantable_by(grant.grantee));
-        while let Some(&passed) = self.acl.iter().find(|it| it.grantor == grant.grantee && !it.privileges.within(lost).is_empty()) {
+        while let Some(&passed) =
+            self.acl.iter().find(|it| it.grantor == grant.grantee && !it.privileges.within(lost).is_empty())
+        {
             if !cascade {
-                return Err(error!(DEPENDENT_OBJECTS_STILL_EXIST, "dependent privileges exist").with_hint("Use CASCADE to revoke them too."));
+                return Err(error!(DEPENDENT_OBJECTS_STILL_EXIST, "dependent privileges exist")
+                    .with_hint("Use CASCADE to revoke them too."));
             }
             self.revoke(Grant { privileges: lost, grantable: lost, ..passed }, true)?;
         }
@@ -129,7 +147,13 @@ impl Editor {
         if change.grant_option && !change.revoke && grantees.contains(&PUBLIC) {
             bail!(INVALID_GRANT_OPERATION, "grant options can only be granted to roles");
         }
-        if change.granted_by.as_ref().map(|role| self.role_named(role)).transpose()?.is_some_and(|role| role != self.user()) {
+        if change
+            .granted_by
+            .as_ref()
+            .map(|role| self.role_named(role))
+            .transpose()?
+            .is_some_and(|role| role != self.user())
+        {
             bail!(FEATURE_NOT_SUPPORTED, "grantor must be current user");
         }
         Ok(grantees)
@@ -153,7 +177,9 @@ impl Editor {
             GrantTarget::AllInSchemas(kind, schemas) => {
                 let catalog = self.catalog();
                 let is_wanted = |object: &&Object| match (kind, object) {
-                    (ObjectKind::Table, Object::Relation(it)) => !matches!(it.kind, RelationKind::Sequence | RelationKind::Composite),
+                    (ObjectKind::Table, Object::Relation(it)) => {
+                        !matches!(it.kind, RelationKind::Sequence | RelationKind::Composite)
+                    }
                     (ObjectKind::Sequence, Object::Relation(it)) => it.kind == RelationKind::Sequence,
                     (ObjectKind::Routine, Object::Routine(_)) => true,
                     (ObjectKind::Function, Object::Routine(it)) => it.kind != RoutineKind::Procedure,
@@ -162,13 +188,16 @@ impl Editor {
                 };
                 for schema in schemas {
                     let schema = self.path().schema(&catalog, schema)?;
-                    let contents = catalog.objects().filter(|it| it.schema() == schema && it.database() == self.database());
+                    let contents =
+                        catalog.objects().filter(|it| it.schema() == schema && it.database() == self.database());
                     objects.extend(contents.filter(is_wanted).map(Object::oid));
                 }
             }
         }
         let grantees = self.grantees(change)?;
-        objects.into_iter().try_for_each(|oid| self.change_object(oid, |object| self.grant_on(object, change, &grantees)))
+        objects
+            .into_iter()
+            .try_for_each(|oid| self.change_object(oid, |object| self.grant_on(object, change, &grantees)))
     }
 
     fn grant_on(&self, object: &mut Object, change: &PrivilegeChange, grantees: &[Oid]) -> Result<()> {
@@ -183,19 +212,24 @@ impl Editor {
         let mut whole = acl.clone().unwrap_or_else(|| kind.default_acl(owner));
         let before = whole.clone();
         if !wanted.is_empty() {
-            let (grantor, allowed) = self.grantor(change, (kind, owner, &before), wanted, noun, &name, &format!("\"{name}\""))?;
+            let (grantor, allowed) =
+                self.grantor(change, (kind, owner, &before), wanted, noun, &name, &format!("\"{name}\""))?;
             AclEdit { catalog, kind, owner, acl: &mut whole }.apply(change, grantees, grantor, allowed)?;
             *acl = Some(whole);
         }
         let of_columns = change.privileges.iter().filter(|(_, columns)| !columns.is_empty());
         let Object::Relation(table) = object else {
-            return of_columns.into_iter().try_for_each(|_| bail!(INVALID_GRANT_OPERATION, "column privileges are only valid for relations"));
+            return of_columns
+                .into_iter()
+                .try_for_each(|_| bail!(INVALID_GRANT_OPERATION, "column privileges are only valid for relations"));
         };
         let table = Arc::make_mut(table);
         for (keyword, columns) in of_columns {
-            let wanted = privilege_named(keyword, Privileges::ALL_ON_COLUMN, "column")?.unwrap_or(Privileges::ALL_ON_COLUMN);
+            let wanted =
+                privilege_named(keyword, Privileges::ALL_ON_COLUMN, "column")?.unwrap_or(Privileges::ALL_ON_COLUMN);
             for column in columns {
-                let (this, acl) = (format!("column \"{column}\" of relation \"{name}\""), &mut column_of_mut(table, column)?.acl);
+                let (this, acl) =
+                    (format!("column \"{column}\" of relation \"{name}\""), &mut column_of_mut(table, column)?.acl);
                 let both = [&before[..], acl].concat();
                 let (grantor, allowed) = self.grantor(change, (kind, owner, &both), wanted, noun, &name, &this)?;
                 // The grant option may be held on the whole table, where the column's own list does not show it.
@@ -216,7 +250,8 @@ impl Editor {
         if self.acts_as_owner(owner) {
             return (owner, wanted);
         }
-        let options = |role| acl.iter().filter(|it| it.grantee == role).fold(Privileges::NONE, |all, it| all.with(it.grantable));
+        let options =
+            |role| acl.iter().filter(|it| it.grantee == role).fold(Privileges::NONE, |all, it| all.with(it.grantable));
         let roles = self.catalog().roles_reached(self.user(), |link| link.inherit).into_iter().rev();
         let best = roles.map(|role| (role, options(role).within(wanted))).max_by_key(|(_, options)| options.count());
         best.unwrap_or((self.user(), Privileges::NONE))
@@ -234,7 +269,11 @@ impl Editor {
     ) -> Result<(Oid, Privileges)> {
         let (grantor, allowed) = self.best_grantor(owner, acl, wanted);
         if allowed.is_empty() && self.catalog().held(self.user(), kind, owner, Some(acl)).0.is_empty() {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {name}", if kind == AclKind::Table { "table" } else { noun });
+            bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "permission denied for {} {name}",
+                if kind == AclKind::Table { "table" } else { noun }
+            );
         }
         let says_all = change.privileges.iter().any(|(keyword, _)| keyword == "all");
         if allowed.is_empty() || (allowed != wanted && !says_all) {
@@ -248,7 +287,13 @@ impl Editor {
         Ok((grantor, allowed))
     }
 
-    pub(super) fn alter_default_privileges(&self, roles: &[RoleName], schemas: &[String], kind: AclKind, change: &PrivilegeChange) -> Result<()> {
+    pub(super) fn alter_default_privileges(
+        &self,
+        roles: &[RoleName],
+        schemas: &[String],
+        kind: AclKind,
+        change: &PrivilegeChange,
+    ) -> Result<()> {
         if change.privileges.iter().any(|(_, columns)| !columns.is_empty()) {
             bail!(INVALID_GRANT_OPERATION, "default privileges cannot be set for columns");
         } else if kind == AclKind::Schema && !schemas.is_empty() {
@@ -261,7 +306,8 @@ impl Editor {
             AclKind::Schema => "schema",
             AclKind::Table | AclKind::Database => "relation",
         };
-        let (catalog, grantees, wanted) = (&self.catalog(), self.grantees(change)?, whole_privileges(change, kind, noun)?);
+        let (catalog, grantees, wanted) =
+            (&self.catalog(), self.grantees(change)?, whole_privileges(change, kind, noun)?);
         let roles = if roles.is_empty() { vec![self.user()] } else { self.roles_named(roles)? };
         if !roles.iter().all(|&role| self.acts_as(role)) {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied to change default privileges");
@@ -271,8 +317,17 @@ impl Editor {
         self.change_database(self.database(), |database| {
             for (&role, &schema) in roles.iter().flat_map(|role| schemas.iter().map(move |schema| (role, schema))) {
                 let usual = if schema.is_some() { Vec::new() } else { kind.default_acl(role) };
-                let old = database.default_grants.extract_if(.., |it| (it.role, it.schema, it.kind) == (role, schema, kind)).last();
-                let mut new = old.unwrap_or_else(|| DefaultGrants { oid: self.new_oid(), role, schema, kind, acl: usual.clone() });
+                let old = database
+                    .default_grants
+                    .extract_if(.., |it| (it.role, it.schema, it.kind) == (role, schema, kind))
+                    .last();
+                let mut new = old.unwrap_or_else(|| DefaultGrants {
+                    oid: self.new_oid(),
+                    role,
+                    schema,
+                    kind,
+                    acl: usual.clone(),
+                });
                 AclEdit { catalog, kind, owner: role, acl: &mut new.acl }.apply(change, &grantees, role, wanted)?;
                 new.acl.sort_by_key(|grant| grant.grantee);
                 database.default_grants.extend((new.acl != usual).then_some(new));

@@ -6,7 +6,9 @@ use pgsub_catalog::{
 };
 use pgsub_functions::Volatility;
 use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
-use pgsub_planner::parse::ddl::{ConstraintDefinition, CreateIndex, IdentityDefinition, IndexDefinition, KeyDefinition};
+use pgsub_planner::parse::ddl::{
+    ConstraintDefinition, CreateIndex, IdentityDefinition, IndexDefinition, KeyDefinition,
+};
 use pgsub_planner::parse::parse_expr;
 use pgsub_storage::LockMode;
 use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error};
@@ -44,7 +46,11 @@ pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> 
         ..part.clone()
     };
     Index {
-        storage: if matches!(index.storage, IndexStorage::Disabled(_)) { index.storage.clone() } else { IndexStorage::None },
+        storage: if matches!(index.storage, IndexStorage::Disabled(_)) {
+            index.storage.clone()
+        } else {
+            IndexStorage::None
+        },
         method: index.method,
         parts: index.parts.iter().map(part).collect(),
         include: translate_columns(&index.include, from, to),
@@ -70,16 +76,22 @@ fn check_covers_partition_key(table: &Relation, index: &Index, what: &str) -> Re
         };
         if !index.parts.iter().any(|own| own.column() == Some(column.id)) {
             let (table, column) = (&table.name, &column.name);
-            return Err(error!(FEATURE_NOT_SUPPORTED, "unique constraint on partitioned table must include all partitioning columns")
-                .with_detail(format!("{what} constraint on table \"{table}\" lacks column \"{column}\" which is part of the partition key.")));
+            return Err(error!(
+                FEATURE_NOT_SUPPORTED,
+                "unique constraint on partitioned table must include all partitioning columns"
+            )
+            .with_detail(format!(
+                "{what} constraint on table \"{table}\" lacks column \"{column}\" which is part of the partition key."
+            )));
         }
     }
     Ok(())
 }
 
 pub(super) fn no_operator_class(ty: &Type, method: &str) -> Error {
-    error!(UNDEFINED_OBJECT, "data type {ty} has no default operator class for access method \"{method}\"")
-        .with_hint("You must specify an operator class for the index or define a default operator class for the data type.")
+    error!(UNDEFINED_OBJECT, "data type {ty} has no default operator class for access method \"{method}\"").with_hint(
+        "You must specify an operator class for the index or define a default operator class for the data type.",
+    )
 }
 
 impl Editor {
@@ -90,19 +102,28 @@ impl Editor {
         // Stronger than PostgreSQL's SHARE, since two builds would both change the table's catalog entry.
         let table = self.open_relation(&create.table.name, LockMode::ShareRowExclusive)?;
         if table.tree.is_none() && table.kind != RelationKind::Partitioned {
-            return Err(error!(WRONG_OBJECT_TYPE, "cannot create index on relation \"{}\"", table.name).with_detail(not_for(&table)));
+            return Err(error!(WRONG_OBJECT_TYPE, "cannot create index on relation \"{}\"", table.name)
+                .with_detail(not_for(&table)));
         }
         let index = self.define_index(&table, &create.index, create.unique, "does not exist")?;
         let name = create.name.clone().unwrap_or_default();
         if self.is_name_taken(table.schema, &name)? {
-            return self.skip_or_fail(create.if_not_exists, error!(DUPLICATE_TABLE, "relation \"{name}\" already exists"));
+            return self
+                .skip_or_fail(create.if_not_exists, error!(DUPLICATE_TABLE, "relation \"{name}\" already exists"));
         }
         self.add_index(table.oid, Index { name, ..index }, None, !create.table.only).map(drop)
     }
 
-    fn define_index(&self, table: &Relation, definition: &IndexDefinition, unique: bool, missing: &str) -> Result<Index> {
+    fn define_index(
+        &self,
+        table: &Relation,
+        definition: &IndexDefinition,
+        unique: bool,
+        missing: &str,
+    ) -> Result<Index> {
         let name = definition.method.as_deref().unwrap_or("btree");
-        let method = IndexMethod::named(name).ok_or_else(|| error!(UNDEFINED_OBJECT, "access method \"{name}\" does not exist"))?;
+        let method = IndexMethod::named(name)
+            .ok_or_else(|| error!(UNDEFINED_OBJECT, "access method \"{name}\" does not exist"))?;
         if unique && method != IndexMethod::Btree {
             bail!(FEATURE_NOT_SUPPORTED, "access method \"{name}\" does not support unique indexes");
         }
@@ -111,14 +132,19 @@ impl Editor {
         }
         let mut index = Index { method, unique, nulls_not_distinct: definition.nulls_not_distinct, ..Index::default() };
         change_options(&mut index.options, &definition.options, false);
-        let column = |name: &str| table.column_named(name).ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"));
-        let mut disabled = (!matches!(method, IndexMethod::Btree | IndexMethod::Hash)).then(|| format!("{name} indexes are not built"));
+        let column = |name: &str| {
+            table.column_named(name).ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"))
+        };
+        let mut disabled = (!matches!(method, IndexMethod::Btree | IndexMethod::Hash))
+            .then(|| format!("{name} indexes are not built"));
         for key in &definition.keys {
             key.column().map(column).transpose()?;
             let part = self.key_part(table, key, Clause::IndexExpression, &mut disabled)?;
             match pgsub_types::check_comparable(&part.ty) {
                 Err(_) if disabled.is_some() => {}
-                Err(_) if self.mirroring.is_none() && part.ty.kind() != Kind::Opaque => return Err(no_operator_class(&part.ty, name)),
+                Err(_) if self.mirroring.is_none() && part.ty.kind() != Kind::Opaque => {
+                    return Err(no_operator_class(&part.ty, name));
+                }
                 // Equal text means equal values, which is all that a publisher's key needs.
                 Err(_) if self.mirroring.is_some() && unique => {}
                 Err(error) if unique => return Err(error),
@@ -145,12 +171,20 @@ impl Editor {
     }
 
     /// `disabled` gets the reason if a mirrored expression cannot be bound.
-    pub(super) fn key_part(&self, table: &Relation, key: &KeyDefinition, clause: Clause, disabled: &mut Option<String>) -> Result<KeyPart> {
+    pub(super) fn key_part(
+        &self,
+        table: &Relation,
+        key: &KeyDefinition,
+        clause: Clause,
+        disabled: &mut Option<String>,
+    ) -> Result<KeyPart> {
         let mut part = match key.column().and_then(|name| table.column_named(name)) {
             Some(column) => KeyPart::of_column(column),
             None => {
                 let (sql, bound) = self.store_expr(&key.expression, RowScope::Table(table), clause, Expected::Any)?;
-                if self.mirroring.is_none() && bound.as_ref().is_some_and(|it| is_more_volatile(&it.expr, Volatility::Immutable)) {
+                if self.mirroring.is_none()
+                    && bound.as_ref().is_some_and(|it| is_more_volatile(&it.expr, Volatility::Immutable))
+                {
                     let place = if clause == Clause::PartitionKey { "partition key" } else { "index" };
                     bail!(INVALID_OBJECT_DEFINITION, "functions in {place} expression must be marked IMMUTABLE");
                 }
@@ -158,7 +192,14 @@ impl Editor {
                     *disabled = Some(format!("its expression {} cannot be run here", sql.text));
                 }
                 let (ty, collation) = bound.map_or((Type::TEXT, 0), |bound| (bound.expr.ty, bound.collation));
-                KeyPart { source: KeySource::Expression(sql), ty, collation, descending: false, nulls_first: false, operator_class: None }
+                KeyPart {
+                    source: KeySource::Expression(sql),
+                    ty,
+                    collation,
+                    descending: false,
+                    nulls_first: false,
+                    operator_class: None,
+                }
             }
         };
         if key.collation.is_some() {
@@ -177,12 +218,19 @@ impl Editor {
     }
 
     /// Adds a PRIMARY KEY, UNIQUE or EXCLUDE constraint.
-    pub(super) fn add_key(&self, table: &Relation, constraint: Constraint, definition: &IndexDefinition, recurse: bool) -> Result<()> {
+    pub(super) fn add_key(
+        &self,
+        table: &Relation,
+        constraint: Constraint,
+        definition: &IndexDefinition,
+        recurse: bool,
+    ) -> Result<()> {
         let is_exclusion = matches!(constraint.kind, ConstraintKind::Exclusion { .. });
         let mut index = self.define_index(table, definition, !is_exclusion, "named in key does not exist")?;
         for (position, key) in definition.keys.iter().enumerate().filter(|_| !is_exclusion) {
             if definition.keys[..position].iter().any(|earlier| earlier.column() == key.column()) {
-                let kind = if matches!(constraint.kind, ConstraintKind::PrimaryKey { .. }) { "primary key" } else { "unique" };
+                let kind =
+                    if matches!(constraint.kind, ConstraintKind::PrimaryKey { .. }) { "primary key" } else { "unique" };
                 bail!(DUPLICATE_COLUMN, "column \"{}\" appears twice in {kind} constraint", key.expression.text);
             }
         }
@@ -201,7 +249,13 @@ impl Editor {
     }
 
     /// Names and builds the index, with the constraint that it implements, and with `recurse` those of the partitions.
-    pub(super) fn add_index(&self, oid: Oid, mut index: Index, constraint: Option<Constraint>, recurse: bool) -> Result<Oid> {
+    pub(super) fn add_index(
+        &self,
+        oid: Oid,
+        mut index: Index,
+        constraint: Option<Constraint>,
+        recurse: bool,
+    ) -> Result<Oid> {
         let (label, what) = match constraint.as_ref().map(|constraint| &constraint.kind) {
             None => ("idx", "UNIQUE"),
             Some(ConstraintKind::PrimaryKey { .. }) => ("pkey", "PRIMARY KEY"),
@@ -216,7 +270,8 @@ impl Editor {
         check_covers_partition_key(&table, &index, what)?;
         if index.name.is_empty() {
             let names = if label == "pkey" { Vec::new() } else { index_column_names(&table, &index) };
-            index.name = self.choose_relation_name(&table, &names.iter().map(String::as_str).collect::<Vec<_>>(), label);
+            index.name =
+                self.choose_relation_name(&table, &names.iter().map(String::as_str).collect::<Vec<_>>(), label);
         } else if self.is_name_taken(table.schema, &index.name)? {
             bail!(DUPLICATE_TABLE, "relation \"{}\" already exists", index.name);
         }
@@ -225,14 +280,22 @@ impl Editor {
         index.incomplete = is_partitioned && !recurse && self.catalog().has_children(oid);
         if let Some(mut constraint) = constraint {
             check_constraint_name(&table, &index.name)?;
-            if let ConstraintKind::PrimaryKey { index: own } | ConstraintKind::Unique { index: own } | ConstraintKind::Exclusion { index: own, .. } =
-                &mut constraint.kind
+            if let ConstraintKind::PrimaryKey { index: own }
+            | ConstraintKind::Unique { index: own }
+            | ConstraintKind::Exclusion { index: own, .. } = &mut constraint.kind
             {
                 *own = index.oid;
             }
             let parent = index.parent.map(|_| constraint.oid);
             let name = index.name.clone();
-            table.constraints.push(Constraint { oid: self.new_oid(), name, parent, only_inherited: parent.is_some(), comment: None, ..constraint });
+            table.constraints.push(Constraint {
+                oid: self.new_oid(),
+                name,
+                parent,
+                only_inherited: parent.is_some(),
+                comment: None,
+                ..constraint
+            });
         }
         table.indexes.push(index.clone());
         let table = self.save(table)?;
@@ -249,7 +312,10 @@ impl Editor {
         let constraint = parent.constraint_of_index(index.oid);
         let copy = Index { parent: Some(index.oid), ..translate_index(index, parent, &table) };
         let has_constraint = |own: &Index| constraint.is_none() || table.constraint_of_index(own.oid).is_some();
-        match table.visible_indexes().find(|own| own.parent.is_none() && is_same_index(own, &copy) && has_constraint(own)) {
+        match table
+            .visible_indexes()
+            .find(|own| own.parent.is_none() && is_same_index(own, &copy) && has_constraint(own))
+        {
             Some(own) => self.adopt_index(parent, index.oid, partition, own.oid),
             None => self.add_index(partition, copy, constraint.cloned(), true).map(drop),
         }
@@ -258,7 +324,11 @@ impl Editor {
     fn adopt_index(&self, parent: &Relation, parent_index: Oid, partition: Oid, own: Oid) -> Result<()> {
         let parent_constraint = parent.constraint_of_index(parent_index).map(|constraint| constraint.oid);
         self.update_relation(partition, |table| {
-            table.indexes.iter_mut().filter(|index| index.oid == own).for_each(|index| index.parent = Some(parent_index));
+            table
+                .indexes
+                .iter_mut()
+                .filter(|index| index.oid == own)
+                .for_each(|index| index.parent = Some(parent_index));
             for constraint in table.constraints.iter_mut().filter(|constraint| constraint.index() == Some(own)) {
                 (constraint.parent, constraint.only_inherited) = (parent_constraint, parent_constraint.is_some());
             }
@@ -268,10 +338,12 @@ impl Editor {
     /// `ALTER INDEX ... ATTACH PARTITION`.
     pub(super) fn attach_index(&self, parent_index: Oid, own: Item) -> Result<()> {
         let catalog = self.catalog();
-        let (Some((parent, index)), Some((partition, own))) = (catalog.index(parent_index), catalog.index(own.oid())) else {
+        let (Some((parent, index)), Some((partition, own))) = (catalog.index(parent_index), catalog.index(own.oid()))
+        else {
             bail!(WRONG_OBJECT_TYPE, "{} is not an index", self.describe(own));
         };
-        let siblings_taken = partition.indexes.iter().any(|other| other.parent == Some(index.oid) && other.oid != own.oid);
+        let siblings_taken =
+            partition.indexes.iter().any(|other| other.parent == Some(index.oid) && other.oid != own.oid);
         let problem = if !partition.is_partition() || partition.parents != [parent.oid] {
             format!("Index \"{}\" is not an index on any partition of table \"{}\".", own.name, parent.name)
         } else if siblings_taken || own.parent.is_some_and(|attached| attached != index.oid) {
@@ -282,14 +354,19 @@ impl Editor {
             self.adopt_index(parent, index.oid, partition.oid, own.oid)?;
             return self.mark_if_complete(index.oid);
         };
-        let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot attach index \"{}\" as a partition of index \"{}\"", own.name, index.name);
+        let error = error!(
+            OBJECT_NOT_IN_PREREQUISITE_STATE,
+            "cannot attach index \"{}\" as a partition of index \"{}\"", own.name, index.name
+        );
         Err(error.with_detail(problem))
     }
 
     fn mark_if_complete(&self, oid: Oid) -> Result<()> {
         let catalog = self.catalog();
         let Some((table, index)) = catalog.index(oid) else { return Ok(()) };
-        let has_part = |partition: &std::sync::Arc<Relation>| partition.indexes.iter().any(|it| it.parent == Some(oid) && !it.incomplete);
+        let has_part = |partition: &std::sync::Arc<Relation>| {
+            partition.indexes.iter().any(|it| it.parent == Some(oid) && !it.incomplete)
+        };
         if catalog.children(table.oid).all(has_part) {
             self.change_index(oid, |index| index.incomplete = false)?;
             index.parent.into_iter().try_for_each(|parent| self.mark_if_complete(parent))?;
@@ -302,9 +379,16 @@ impl Editor {
         self.update_relation(table, |table| table.indexes.iter_mut().filter(|index| index.oid == oid).for_each(change))
     }
 
-    pub(super) fn add_key_using_index(&self, oid: Oid, definition: &ConstraintDefinition, primary: bool, name: &str) -> Result<()> {
+    pub(super) fn add_key_using_index(
+        &self,
+        oid: Oid,
+        definition: &ConstraintDefinition,
+        primary: bool,
+        name: &str,
+    ) -> Result<()> {
         let table = self.relation(oid)?;
-        let index = index_named(&table, name).map_err(|_| error!(UNDEFINED_OBJECT, "index \"{name}\" does not exist"))?;
+        let index =
+            index_named(&table, name).map_err(|_| error!(UNDEFINED_OBJECT, "index \"{name}\" does not exist"))?;
         if table.constraint_of_index(index.oid).is_some() {
             bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "index \"{name}\" is already associated with a constraint");
         }
@@ -312,10 +396,14 @@ impl Editor {
             (!index.unique, format!("\"{name}\" is not a unique index")),
             (index.columns().is_none(), format!("index \"{name}\" contains expressions")),
             (index.predicate.is_some(), format!("\"{name}\" is a partial index")),
-            (index.parts.iter().any(|part| part.descending || part.nulls_first), format!("index \"{name}\" does not have default sorting behavior")),
+            (
+                index.parts.iter().any(|part| part.descending || part.nulls_first),
+                format!("index \"{name}\" does not have default sorting behavior"),
+            ),
         ];
         if let Some((_, flaw)) = flaws.iter().find(|(has_flaw, _)| *has_flaw) {
-            return Err(error!(WRONG_OBJECT_TYPE, "{flaw}").with_detail("Cannot create a primary key or unique constraint using such an index."));
+            return Err(error!(WRONG_OBJECT_TYPE, "{flaw}")
+                .with_detail("Cannot create a primary key or unique constraint using such an index."));
         }
         let kind = if primary {
             self.prepare_primary_key(&table, index)?;
@@ -326,7 +414,9 @@ impl Editor {
         let new_name = definition.name.as_deref().unwrap_or(name);
         check_constraint_name(&table, new_name)?;
         if new_name != name {
-            self.notice(format_args!("ALTER TABLE / ADD CONSTRAINT USING INDEX will rename index \"{name}\" to \"{new_name}\""));
+            self.notice(format_args!(
+                "ALTER TABLE / ADD CONSTRAINT USING INDEX will rename index \"{name}\" to \"{new_name}\""
+            ));
             self.rename_index(index.oid, new_name)?;
         }
         let constraint = Constraint { oid: self.new_oid(), name: new_name.into(), ..declared(definition, kind) };
@@ -338,7 +428,9 @@ impl Editor {
             IdentityDefinition::Default => ReplicaIdentity::Default,
             IdentityDefinition::Full => ReplicaIdentity::Full,
             IdentityDefinition::Nothing => ReplicaIdentity::Nothing,
-            IdentityDefinition::Index(name) => ReplicaIdentity::Index(identity_index(table, index_named(table, name)?)?),
+            IdentityDefinition::Index(name) => {
+                ReplicaIdentity::Index(identity_index(table, index_named(table, name)?)?)
+            }
         };
         self.update_relation(table.oid, |table| table.replica_identity = identity)
     }
@@ -355,13 +447,21 @@ fn identity_index(table: &Relation, index: &Index) -> Result<Oid> {
         bail!(WRONG_OBJECT_TYPE, "cannot use non-unique index \"{name}\" as replica identity");
     }
     let is_deferrable = table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
-    let flaws = [(is_deferrable, "non-immediate"), (index.columns().is_none(), "expression"), (index.predicate.is_some(), "partial")];
+    let flaws = [
+        (is_deferrable, "non-immediate"),
+        (index.columns().is_none(), "expression"),
+        (index.predicate.is_some(), "partial"),
+    ];
     if let Some((_, flaw)) = flaws.iter().find(|(has_flaw, _)| *has_flaw) {
         bail!(FEATURE_NOT_SUPPORTED, "cannot use {flaw} index \"{name}\" as replica identity");
     }
     let mut columns = index.parts.iter().filter_map(|part| table.column(part.column()?));
     if let Some(column) = columns.find(|column| !column.not_null) {
-        bail!(WRONG_OBJECT_TYPE, "index \"{name}\" cannot be used as replica identity because column \"{}\" is nullable", column.name);
+        bail!(
+            WRONG_OBJECT_TYPE,
+            "index \"{name}\" cannot be used as replica identity because column \"{}\" is nullable",
+            column.name
+        );
     }
     Ok(index.oid)
 }

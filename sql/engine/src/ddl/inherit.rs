@@ -58,7 +58,9 @@ fn check_can_inherit(parent: &Relation, child: &Relation) -> Result<()> {
     let name = &parent.name;
     match parent.kind {
         RelationKind::Partitioned => bail!(WRONG_OBJECT_TYPE, "cannot inherit from partitioned table \"{name}\""),
-        RelationKind::Table if parent.is_partition() => bail!(WRONG_OBJECT_TYPE, "cannot inherit from partition \"{name}\""),
+        RelationKind::Table if parent.is_partition() => {
+            bail!(WRONG_OBJECT_TYPE, "cannot inherit from partition \"{name}\"")
+        }
         RelationKind::Table if parent.is_temporary() && !child.is_temporary() => {
             bail!(WRONG_OBJECT_TYPE, "cannot inherit from temporary relation \"{name}\"")
         }
@@ -101,9 +103,16 @@ impl Editor {
                 };
                 self.notice(format_args!("merging multiple inherited definitions of column \"{}\"", column.name));
                 check_same_type("inherited column", &earlier, column)?;
-                if earlier.default.is_some() && column.default.is_some() && earlier.default != column.default && !overrides_default(&column.name) {
-                    return Err(error!(INVALID_COLUMN_DEFINITION, "column \"{}\" inherits conflicting default values", column.name)
-                        .with_hint("To resolve the conflict, specify a default explicitly."));
+                if earlier.default.is_some()
+                    && column.default.is_some()
+                    && earlier.default != column.default
+                    && !overrides_default(&column.name)
+                {
+                    return Err(error!(
+                        INVALID_COLUMN_DEFINITION,
+                        "column \"{}\" inherits conflicting default values", column.name
+                    )
+                    .with_hint("To resolve the conflict, specify a default explicitly."));
                 }
                 earlier.default = earlier.default.or(column.default.clone());
                 replace_column(table, earlier);
@@ -121,7 +130,8 @@ impl Editor {
         if found == position {
             self.notice(format_args!("merging column \"{}\" with inherited definition", local.name));
         } else {
-            let notice = error!(SUCCESSFUL_COMPLETION, "moving and merging column \"{}\" with inherited definition", local.name);
+            let notice =
+                error!(SUCCESSFUL_COMPLETION, "moving and merging column \"{}\" with inherited definition", local.name);
             self.report(notice.with_detail("User-specified column moved to the position of the inherited column."));
         }
         let column = &mut table.columns[found];
@@ -133,7 +143,8 @@ impl Editor {
 
     pub(super) fn inherit_constraints(&self, table: Oid, parent: &Relation) -> Result<()> {
         for constraint in parent.constraints.iter().filter(|constraint| !constraint.no_inherit) {
-            let copy = pgsub_catalog::Constraint { not_valid: constraint.not_enforced, comment: None, ..constraint.clone() };
+            let copy =
+                pgsub_catalog::Constraint { not_valid: constraint.not_enforced, comment: None, ..constraint.clone() };
             self.copy_row_constraint(&copy, parent, table, Origin::Parent)?;
         }
         Ok(())
@@ -147,7 +158,9 @@ impl Editor {
         }
         for column in &parent.columns {
             let name = &column.name;
-            let own = child.column_named(name).ok_or_else(|| error!(DATATYPE_MISMATCH, "child table is missing column \"{name}\""))?;
+            let own = child
+                .column_named(name)
+                .ok_or_else(|| error!(DATATYPE_MISMATCH, "child table is missing column \"{name}\""))?;
             check_child_column(child, own, column)?;
             if column.generated.is_some() != own.generated.is_some() {
                 let must = if own.generated.is_some() { "must not" } else { "must" };
@@ -158,12 +171,23 @@ impl Editor {
             match (&constraint.kind, counterpart(child, parent, constraint)) {
                 (ConstraintKind::NotNull { column }, None) => {
                     let column = parent.column(*column).map_or("", |column| &column.name);
-                    bail!(DATATYPE_MISMATCH, "column \"{column}\" in child table \"{}\" must be marked NOT NULL", child.name)
+                    bail!(
+                        DATATYPE_MISMATCH,
+                        "column \"{column}\" in child table \"{}\" must be marked NOT NULL",
+                        child.name
+                    )
                 }
-                (ConstraintKind::Check(_), None) => bail!(DATATYPE_MISMATCH, "child table is missing constraint \"{}\"", constraint.name),
-                (ConstraintKind::Check(sql), Some(own)) if !own.check().is_some_and(|own| self.same_expression(child, own, sql)) => {
+                (ConstraintKind::Check(_), None) => {
+                    bail!(DATATYPE_MISMATCH, "child table is missing constraint \"{}\"", constraint.name)
+                }
+                (ConstraintKind::Check(sql), Some(own))
+                    if !own.check().is_some_and(|own| self.same_expression(child, own, sql)) =>
+                {
                     let (table, name) = (&child.name, &constraint.name);
-                    bail!(DATATYPE_MISMATCH, "child table \"{table}\" has different definition for check constraint \"{name}\"")
+                    bail!(
+                        DATATYPE_MISMATCH,
+                        "child table \"{table}\" has different definition for check constraint \"{name}\""
+                    )
                 }
                 _ => {}
             }

@@ -56,11 +56,15 @@ impl Editor {
             Ddl::CreateDatabase { name, options } => self.create_database(name, options),
             Ddl::AlterDatabase { name, options } => self.alter_database(name, options),
             Ddl::DropDatabase { name, if_exists, force } => self.drop_database(name, *if_exists, *force),
-            Ddl::AlterSetting { role, database, setting } => self.alter_setting(role.as_ref(), database.as_deref(), setting),
+            Ddl::AlterSetting { role, database, setting } => {
+                self.alter_setting(role.as_ref(), database.as_deref(), setting)
+            }
             Ddl::CreateSchema { name, owner, if_not_exists, elements } => {
                 self.define_schema(name.as_deref(), owner.as_ref(), *if_not_exists, elements)
             }
-            Ddl::CreateExtension { name, schema, if_not_exists } => self.create_extension(name, schema.as_deref(), *if_not_exists),
+            Ddl::CreateExtension { name, schema, if_not_exists } => {
+                self.create_extension(name, schema.as_deref(), *if_not_exists)
+            }
             Ddl::CreateCollation { name, if_not_exists, from, options } => {
                 self.define_collation(name, *if_not_exists, from.as_ref(), options)
             }

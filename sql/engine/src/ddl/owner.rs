@@ -50,14 +50,19 @@ impl Editor {
             return Ok(());
         }
         if let Some((table, _)) = catalog.relation(oid).and_then(|it| it.sequence.as_ref()?.owned_by) {
-            let detail = format!("Sequence \"{}\" is linked to table \"{}\".", object.name(), self.relation(table)?.name);
-            return Err(error!(FEATURE_NOT_SUPPORTED, "cannot change owner of sequence \"{}\"", object.name()).with_detail(detail));
+            let detail =
+                format!("Sequence \"{}\" is linked to table \"{}\".", object.name(), self.relation(table)?.name);
+            return Err(error!(FEATURE_NOT_SUPPORTED, "cannot change owner of sequence \"{}\"", object.name())
+                .with_detail(detail));
         }
         self.require_can_become(owner)?;
         match (&object, catalog.schema(object.schema()).filter(|_| !self.is_superuser())) {
             (Object::Database(_), _) => self.require_may_create_database("change owner of")?,
             (Object::Schema(_), _) => self.require_on_database(Privileges::CREATE)?,
-            (_, Some(schema)) if !schema.temporary && !catalog.schema_privileges(owner, self.database(), schema).contains(Privileges::CREATE) => {
+            (_, Some(schema))
+                if !schema.temporary
+                    && !catalog.schema_privileges(owner, self.database(), schema).contains(Privileges::CREATE) =>
+            {
                 bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {}", schema.name)
             }
             _ => {}
@@ -73,7 +78,10 @@ impl Editor {
             let replaced = |role| if role == old { new } else { role };
             for_each_acl(object, &mut |acl| {
                 for grant in std::mem::take(acl) {
-                    add_grant(acl, Grant { grantee: replaced(grant.grantee), grantor: replaced(grant.grantor), ..grant });
+                    add_grant(
+                        acl,
+                        Grant { grantee: replaced(grant.grantee), grantor: replaced(grant.grantor), ..grant },
+                    );
                 }
                 Ok(())
             })
@@ -82,7 +90,8 @@ impl Editor {
 
     /// The objects of this database, and the databases themselves.
     fn objects_in_reach(&self, keep: impl Fn(&Object) -> bool) -> Vec<Oid> {
-        let is_in_reach = |object: &&Object| object.database() == self.database() || matches!(object, Object::Database(_));
+        let is_in_reach =
+            |object: &&Object| object.database() == self.database() || matches!(object, Object::Database(_));
         self.catalog().objects().filter(is_in_reach).filter(|object| keep(object)).map(Object::oid).collect()
     }
 
@@ -94,7 +103,10 @@ impl Editor {
                 bail!(INSUFFICIENT_PRIVILEGE, "permission denied to {verb} objects");
             } else if role < oids::FIRST_USER {
                 let name = &self.role(role)?.name;
-                bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot {verb} objects owned by role {name} because they are required by the database system");
+                bail!(
+                    DEPENDENT_OBJECTS_STILL_EXIST,
+                    "cannot {verb} objects owned by role {name} because they are required by the database system"
+                );
             }
         }
         Ok(roles)
@@ -105,7 +117,9 @@ impl Editor {
         if !self.acts_as(to) {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied to reassign objects");
         }
-        self.objects_in_reach(|object| roles.contains(&object.owner())).into_iter().try_for_each(|oid| self.transfer(oid, to))
+        self.objects_in_reach(|object| roles.contains(&object.owner()))
+            .into_iter()
+            .try_for_each(|oid| self.transfer(oid, to))
     }
 
     pub(super) fn drop_owned(&self, roles: &[RoleName], cascade: bool) -> Result<()> {
@@ -118,8 +132,10 @@ impl Editor {
 
     fn revoke_everything(&self, role: Oid) -> Result<()> {
         let catalog = &self.catalog();
-        let is_in_policy = |it: &Object| matches!(it, Object::Relation(it) if it.policies.iter().any(|it| it.roles.contains(&role)));
-        for oid in self.objects_in_reach(|it| (it.owner() != role && has_privileges_for(it, role)) || is_in_policy(it)) {
+        let is_in_policy =
+            |it: &Object| matches!(it, Object::Relation(it) if it.policies.iter().any(|it| it.roles.contains(&role)));
+        for oid in self.objects_in_reach(|it| (it.owner() != role && has_privileges_for(it, role)) || is_in_policy(it))
+        {
             self.change_object(oid, |object| {
                 if let Object::Relation(table) = object {
                     let policies = &mut Arc::make_mut(table).policies;
@@ -143,7 +159,9 @@ impl Editor {
         }
         self.change_database(self.database(), |database| {
             database.default_grants.iter_mut().for_each(|defaults| defaults.acl.retain(|grant| grant.grantee != role));
-            database.default_grants.retain(|it| it.role != role && it.acl != it.schema.map_or(it.kind.default_acl(it.role), |_| Vec::new()));
+            database.default_grants.retain(|it| {
+                it.role != role && it.acl != it.schema.map_or(it.kind.default_acl(it.role), |_| Vec::new())
+            });
             Ok(())
         })
     }
@@ -152,7 +170,8 @@ impl Editor {
     pub(super) fn ties_of(&self, role: Oid) -> Vec<String> {
         let (catalog, mut ties) = (self.catalog(), Vec::new());
         for object in catalog.objects() {
-            let whole = || match catalog.database(object.database()).filter(|database| database.oid != self.database()) {
+            let whole = || match catalog.database(object.database()).filter(|database| database.oid != self.database())
+            {
                 Some(database) => format!("an object in database {}", database.name),
                 None => self.describe(Item::Object(object.oid())),
             };
@@ -164,12 +183,18 @@ impl Editor {
             match object {
                 Object::Relation(table) => {
                     let policies = table.policies.iter().filter(|policy| policy.roles.contains(&role));
-                    ties.extend(policies.map(|policy| format!("target of {}", self.describe(Item::Policy(policy.oid)))));
+                    ties.extend(
+                        policies.map(|policy| format!("target of {}", self.describe(Item::Policy(policy.oid)))),
+                    );
                 }
-                Object::Database(it) if it.default_grants.iter().any(|it| it.role == role || names_role(&it.acl, role)) => {
+                Object::Database(it)
+                    if it.default_grants.iter().any(|it| it.role == role || names_role(&it.acl, role)) =>
+                {
                     ties.push(format!("default privileges in database {}", it.name));
                 }
-                Object::Role(member) if member.oid != role && member.member_of.iter().any(|link| link.grantor == role) => {
+                Object::Role(member)
+                    if member.oid != role && member.member_of.iter().any(|link| link.grantor == role) =>
+                {
                     ties.push(format!("privileges for membership of role {}", member.name));
                 }
                 _ => {}

@@ -21,7 +21,8 @@ pub(super) fn check_can_partition(parent: &Relation, partition: &Relation) -> Re
         bail!(INVALID_OBJECT_DEFINITION, "\"{}\" is not partitioned", parent.name);
     }
     if parent.is_temporary() != partition.is_temporary() {
-        let [own, other] = if partition.is_temporary() { ["temporary", "permanent"] } else { ["permanent", "temporary"] };
+        let [own, other] =
+            if partition.is_temporary() { ["temporary", "permanent"] } else { ["permanent", "temporary"] };
         bail!(WRONG_OBJECT_TYPE, "cannot create a {own} relation as partition of {other} relation \"{}\"", parent.name);
     }
     Ok(())
@@ -34,7 +35,9 @@ impl BoundOrder<'_> {
     fn compare(&self, a: &[BoundValue], b: &[BoundValue]) -> Ordering {
         for ((part, collation), pair) in self.0.iter().zip(a.iter().zip(b)) {
             let ordering = match pair {
-                (BoundValue::Value(a), BoundValue::Value(b)) => pgsub_types::compare(&part.ty, collation, a.datum(), b.datum()),
+                (BoundValue::Value(a), BoundValue::Value(b)) => {
+                    pgsub_types::compare(&part.ty, collation, a.datum(), b.datum())
+                }
                 (BoundValue::MinValue, BoundValue::MinValue) | (BoundValue::MaxValue, BoundValue::MaxValue) => break,
                 (BoundValue::MinValue, _) | (_, BoundValue::MaxValue) => Ordering::Less,
                 _ => Ordering::Greater,
@@ -63,7 +66,12 @@ impl BoundOrder<'_> {
 }
 
 impl Editor {
-    pub(super) fn partition_key(&self, table: &Relation, strategy: PartitionStrategy, keys: &[KeyDefinition]) -> Result<PartitionKey> {
+    pub(super) fn partition_key(
+        &self,
+        table: &Relation,
+        strategy: PartitionStrategy,
+        keys: &[KeyDefinition],
+    ) -> Result<PartitionKey> {
         if strategy == PartitionStrategy::List && keys.len() > 1 {
             bail!(INVALID_OBJECT_DEFINITION, "cannot use \"list\" partition strategy with more than one column");
         }
@@ -91,8 +99,15 @@ impl Editor {
     }
 
     /// Evaluates the bound of a new partition `name`, and checks it against its siblings'.
-    pub(super) fn partition_bound(&self, parent: &Relation, name: &str, definition: &BoundDefinition) -> Result<PartitionBound> {
-        let Some(key) = &parent.partition_key else { bail!(INVALID_OBJECT_DEFINITION, "table \"{}\" is not partitioned", parent.name) };
+    pub(super) fn partition_bound(
+        &self,
+        parent: &Relation,
+        name: &str,
+        definition: &BoundDefinition,
+    ) -> Result<PartitionBound> {
+        let Some(key) = &parent.partition_key else {
+            bail!(INVALID_OBJECT_DEFINITION, "table \"{}\" is not partitioned", parent.name)
+        };
         let catalog = self.catalog();
         let order = key.parts.iter().map(|part| Ok((part, catalog.collator(parent.database, part.collation)?)));
         let order = BoundOrder(order.collect::<Result<_>>()?);
@@ -101,11 +116,12 @@ impl Editor {
                 bail!(INVALID_TABLE_DEFINITION, "a hash-partitioned table may not have a default partition")
             }
             (_, BoundDefinition::Default) => PartitionBound::Default,
-            (PartitionStrategy::List, BoundDefinition::List(values)) => {
-                PartitionBound::List(values.iter().map(|value| self.bound_value(parent, &key.parts[0], value)).collect::<Result<_>>()?)
-            }
+            (PartitionStrategy::List, BoundDefinition::List(values)) => PartitionBound::List(
+                values.iter().map(|value| self.bound_value(parent, &key.parts[0], value)).collect::<Result<_>>()?,
+            ),
             (PartitionStrategy::Range, BoundDefinition::Range { from, to }) => {
-                let (from, to) = (self.range_bound(parent, key, from, "FROM")?, self.range_bound(parent, key, to, "TO")?);
+                let (from, to) =
+                    (self.range_bound(parent, key, from, "FROM")?, self.range_bound(parent, key, to, "TO")?);
                 if order.compare(&from, &to).is_ge() {
                     bail!(INVALID_OBJECT_DEFINITION, "empty range bound specified for partition \"{name}\"");
                 }
@@ -113,22 +129,37 @@ impl Editor {
             }
             (PartitionStrategy::Hash, &BoundDefinition::Hash { modulus, remainder }) => {
                 let Ok(modulus @ 1..) = u32::try_from(modulus) else {
-                    bail!(INVALID_TABLE_DEFINITION, "modulus for hash partition must be an integer value greater than zero");
+                    bail!(
+                        INVALID_TABLE_DEFINITION,
+                        "modulus for hash partition must be an integer value greater than zero"
+                    );
                 };
                 let Some(remainder) = u32::try_from(remainder).ok().filter(|&remainder| remainder < modulus) else {
                     bail!(INVALID_TABLE_DEFINITION, "remainder for hash partition must be less than modulus");
                 };
                 PartitionBound::Hash { modulus, remainder }
             }
-            (strategy, _) => bail!(INVALID_TABLE_DEFINITION, "invalid bound specification for a {} partition", strategy.name()),
+            (strategy, _) => {
+                bail!(INVALID_TABLE_DEFINITION, "invalid bound specification for a {} partition", strategy.name())
+            }
         };
-        for (sibling, other) in catalog.children(parent.oid).filter_map(|it| Some((&it.name, it.partition_bound.as_ref()?))) {
+        for (sibling, other) in
+            catalog.children(parent.oid).filter_map(|it| Some((&it.name, it.partition_bound.as_ref()?)))
+        {
             match (&bound, other) {
                 (PartitionBound::Default, PartitionBound::Default) => {
-                    bail!(INVALID_OBJECT_DEFINITION, "partition \"{name}\" conflicts with existing default partition \"{sibling}\"")
+                    bail!(
+                        INVALID_OBJECT_DEFINITION,
+                        "partition \"{name}\" conflicts with existing default partition \"{sibling}\""
+                    )
                 }
-                (PartitionBound::Hash { modulus: a, .. }, PartitionBound::Hash { modulus: b, .. }) if a.max(b) % a.min(b) != 0 => {
-                    bail!(INVALID_OBJECT_DEFINITION, "every hash partition modulus must be a factor of the next larger modulus")
+                (PartitionBound::Hash { modulus: a, .. }, PartitionBound::Hash { modulus: b, .. })
+                    if a.max(b) % a.min(b) != 0 =>
+                {
+                    bail!(
+                        INVALID_OBJECT_DEFINITION,
+                        "every hash partition modulus must be a factor of the next larger modulus"
+                    )
                 }
                 _ if self.mirroring.is_none() && order.overlap(&bound, other) => {
                     bail!(INVALID_OBJECT_DEFINITION, "partition \"{name}\" would overlap partition \"{sibling}\"")
@@ -139,7 +170,13 @@ impl Editor {
         Ok(bound)
     }
 
-    fn range_bound(&self, parent: &Relation, key: &PartitionKey, values: &[Expr], side: &str) -> Result<Vec<BoundValue>> {
+    fn range_bound(
+        &self,
+        parent: &Relation,
+        key: &PartitionKey,
+        values: &[Expr],
+        side: &str,
+    ) -> Result<Vec<BoundValue>> {
         if values.len() != key.parts.len() {
             bail!(INVALID_TABLE_DEFINITION, "{side} must specify exactly one value per partitioning column");
         }
@@ -151,7 +188,9 @@ impl Editor {
                 _ => self.bound_value(parent, part, value)?,
             };
             match (bound.last(), &value) {
-                (_, BoundValue::Value(value)) if value.is_null() => bail!(INVALID_OBJECT_DEFINITION, "cannot specify NULL in range bound"),
+                (_, BoundValue::Value(value)) if value.is_null() => {
+                    bail!(INVALID_OBJECT_DEFINITION, "cannot specify NULL in range bound")
+                }
                 (Some(BoundValue::MinValue), BoundValue::Value(_) | BoundValue::MaxValue) => {
                     bail!(DATATYPE_MISMATCH, "every bound following MINVALUE must also be MINVALUE")
                 }
@@ -166,7 +205,8 @@ impl Editor {
 
     fn bound_value(&self, parent: &Relation, part: &KeyPart, value: &Expr) -> Result<BoundValue> {
         let column = part.column().and_then(|id| parent.column(id));
-        let expected = Expected::Column(column.map_or("", |it| &it.name), &part.ty, column.map_or(NO_TYPMOD, |it| it.typmod));
+        let expected =
+            Expected::Column(column.map_or("", |it| &it.name), &part.ty, column.map_or(NO_TYPMOD, |it| it.typmod));
         let bound = self.bind(|binder| binder.row_expr(value, RowScope::None, Clause::PartitionBound, expected))?;
         self.evaluate(bound).map(BoundValue::Value)
     }
@@ -180,7 +220,9 @@ impl Editor {
             return Ok(());
         }
         let catalog = self.catalog();
-        let is_affected = |it: &&std::sync::Arc<Relation>| it.oid == oid || matches!(it.partition_bound, Some(PartitionBound::Default));
+        let is_affected = |it: &&std::sync::Arc<Relation>| {
+            it.oid == oid || matches!(it.partition_bound, Some(PartitionBound::Default))
+        };
         for leaf in catalog.children(parent.oid).filter(is_affected).flat_map(|it| self.family(it.oid)) {
             self.lock(leaf, LockMode::AccessExclusive)?;
             let leaf = self.relation(leaf)?;
@@ -191,12 +233,21 @@ impl Editor {
         Ok(())
     }
 
-    pub(super) fn attach_partition(&self, parent: &Relation, name: &QualifiedName, bound: &BoundDefinition) -> Result<()> {
+    pub(super) fn attach_partition(
+        &self,
+        parent: &Relation,
+        name: &QualifiedName,
+        bound: &BoundDefinition,
+    ) -> Result<()> {
         let mut table = self.draft(self.open_relation(name, LockMode::AccessExclusive)?.oid)?;
         let bound = self.partition_bound(parent, &table.name, bound)?;
         check_can_partition(parent, &table)?;
         if !table.is_table() {
-            bail!(WRONG_OBJECT_TYPE, "ALTER action ATTACH PARTITION cannot be performed on relation \"{}\"", table.name);
+            bail!(
+                WRONG_OBJECT_TYPE,
+                "ALTER action ATTACH PARTITION cannot be performed on relation \"{}\"",
+                table.name
+            );
         } else if table.is_partition() {
             bail!(WRONG_OBJECT_TYPE, "\"{}\" is already a partition", table.name);
         } else if !table.parents.is_empty() {
@@ -207,11 +258,17 @@ impl Editor {
         for column in &table.columns {
             let (own, name, parent_name) = (&table.name, &column.name, &parent.name);
             if parent.column_named(name).is_none() {
-                return Err(error!(DATATYPE_MISMATCH, "table \"{own}\" contains column \"{name}\" not found in parent \"{parent_name}\"")
-                    .with_detail("The new partition may contain only the columns present in parent."));
+                return Err(error!(
+                    DATATYPE_MISMATCH,
+                    "table \"{own}\" contains column \"{name}\" not found in parent \"{parent_name}\""
+                )
+                .with_detail("The new partition may contain only the columns present in parent."));
             }
             if column.identity.is_some() && self.mirroring.is_none() {
-                bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "table \"{own}\" being attached contains an identity column \"{name}\"");
+                bail!(
+                    OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "table \"{own}\" being attached contains an identity column \"{name}\""
+                );
             }
         }
         self.link_child(&mut table, parent)?;

@@ -24,7 +24,12 @@ impl Editor {
         self.draft(table.oid)
     }
 
-    pub(super) fn create_policy(&self, definition: &PolicyDefinition, command: Option<Privileges>, restrictive: bool) -> Result<()> {
+    pub(super) fn create_policy(
+        &self,
+        definition: &PolicyDefinition,
+        command: Option<Privileges>,
+        restrictive: bool,
+    ) -> Result<()> {
         let mut table = self.policy_table(definition)?;
         check_policy_name(&table, &definition.name)?;
         let (oid, name) = (self.new_oid(), definition.name.clone());
@@ -59,7 +64,9 @@ impl Editor {
                 policy.roles = vec![PUBLIC];
             }
         }
-        for (written, stored) in [(&definition.using, &mut policy.using), (&definition.with_check, &mut policy.with_check)] {
+        for (written, stored) in
+            [(&definition.using, &mut policy.using), (&definition.with_check, &mut policy.with_check)]
+        {
             if let Some(written) = written {
                 *stored = Some(self.store_expr(written, RowScope::Table(table), Clause::Policy, Expected::Boolean)?.0);
             }

@@ -38,8 +38,12 @@ fn labels(object: &mut Object, item: Item) -> Option<(&mut String, &mut Option<S
             let (table, oid) = (Arc::make_mut(table), item.oid());
             match item {
                 Item::Column(_, id) => table.column_mut(id).map(|it| (&mut it.name, &mut it.comment)),
-                Item::Index(_) => table.indexes.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment)),
-                Item::Trigger(_) => table.triggers.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment)),
+                Item::Index(_) => {
+                    table.indexes.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment))
+                }
+                Item::Trigger(_) => {
+                    table.triggers.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment))
+                }
                 _ => table.policies.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment)),
             }
         }
@@ -87,11 +91,22 @@ impl Editor {
         }
     }
 
-    pub(super) fn rename(&self, of: ObjectKind, object: &ObjectName, only: bool, if_exists: bool, to: &str) -> Result<()> {
+    pub(super) fn rename(
+        &self,
+        of: ObjectKind,
+        object: &ObjectName,
+        only: bool,
+        if_exists: bool,
+        to: &str,
+    ) -> Result<()> {
         let Some(item) = self.open_moved(of, object, if_exists)? else { return Ok(()) };
         match (object.kind, item) {
-            (ObjectKind::Column, Item::Object(table)) => self.rename_column(&*self.relation(table)?, &object.member, only, to),
-            (ObjectKind::Column, _) => bail!(WRONG_OBJECT_TYPE, "cannot rename columns of relation \"{}\"", object.name.name),
+            (ObjectKind::Column, Item::Object(table)) => {
+                self.rename_column(&*self.relation(table)?, &object.member, only, to)
+            }
+            (ObjectKind::Column, _) => {
+                bail!(WRONG_OBJECT_TYPE, "cannot rename columns of relation \"{}\"", object.name.name)
+            }
             (ObjectKind::Constraint, _) => self.rename_constraint(self.find(object)?.oid(), only, to),
             (_, Item::Constraint(oid)) => {
                 if self.object(oid)?.constraints().iter().any(|constraint| constraint.name == to) {
@@ -113,12 +128,16 @@ impl Editor {
         let (catalog, oid) = (self.catalog(), object.oid());
         let mut renamed = vec![oid];
         match object {
-            Object::Database(_) if oid == self.database() => bail!(FEATURE_NOT_SUPPORTED, "current database cannot be renamed"),
+            Object::Database(_) if oid == self.database() => {
+                bail!(FEATURE_NOT_SUPPORTED, "current database cannot be renamed")
+            }
             Object::Database(database) => {
                 self.require_may_create_database("rename")?;
                 self.await_departures(oid, &database.name, false)?;
             }
-            Object::Role(_) if oid == self.statement.settings().session_user => bail!(FEATURE_NOT_SUPPORTED, "session user cannot be renamed"),
+            Object::Role(_) if oid == self.statement.settings().session_user => {
+                bail!(FEATURE_NOT_SUPPORTED, "session user cannot be renamed")
+            }
             Object::Role(_) if oid == self.user() => bail!(FEATURE_NOT_SUPPORTED, "current user cannot be renamed"),
             Object::Role(role) => {
                 check_role_name(&role.name).and(check_role_name(to))?;
@@ -132,7 +151,9 @@ impl Editor {
                 }
                 renamed.extend(catalog.dependents(oid).into_iter().map(Object::oid));
             }
-            Object::Relation(relation) if relation.kind != RelationKind::Composite && self.is_name_taken(relation.schema, to)? => {
+            Object::Relation(relation)
+                if relation.kind != RelationKind::Composite && self.is_name_taken(relation.schema, to)? =>
+            {
                 bail!(DUPLICATE_TABLE, "relation \"{to}\" already exists")
             }
             _ => {}
@@ -143,7 +164,8 @@ impl Editor {
     fn rename_column(&self, table: &Relation, from: &str, only: bool, to: &str) -> Result<()> {
         let catalog = self.catalog();
         if table.kind == RelationKind::Sequence {
-            return Err(error!(WRONG_OBJECT_TYPE, "cannot rename columns of relation \"{}\"", table.name).with_detail(not_for(table)));
+            return Err(error!(WRONG_OBJECT_TYPE, "cannot rename columns of relation \"{}\"", table.name)
+                .with_detail(not_for(table)));
         } else if check_column_name(from).is_err() {
             bail!(FEATURE_NOT_SUPPORTED, "cannot rename system column \"{from}\"");
         } else if table.column_named(from).is_none() {
@@ -158,7 +180,9 @@ impl Editor {
         self.renaming(&family, || {
             family.iter().rev().try_for_each(|&oid| {
                 let mut member = self.draft(oid)?;
-                if column_inherit_count(&catalog, &member, from) > member.parents.iter().filter(|it| family.contains(it)).count() {
+                if column_inherit_count(&catalog, &member, from)
+                    > member.parents.iter().filter(|it| family.contains(it)).count()
+                {
                     bail!(INVALID_TABLE_DEFINITION, "cannot rename inherited column \"{from}\"");
                 } else if member.column_named(to).is_some() {
                     bail!(DUPLICATE_COLUMN, "column \"{to}\" of relation \"{}\" already exists", member.name);
@@ -211,10 +235,14 @@ impl Editor {
                 .with_hint("Change the schema of the table instead."));
         };
         let (catalog, from) = (self.catalog(), self.object(oid)?.schema());
-        if catalog.relation(oid).is_some_and(|it| it.sequence.as_ref().is_some_and(|sequence| sequence.owned_by.is_some())) {
+        if catalog
+            .relation(oid)
+            .is_some_and(|it| it.sequence.as_ref().is_some_and(|sequence| sequence.owned_by.is_some()))
+        {
             bail!(FEATURE_NOT_SUPPORTED, "cannot move an owned sequence into another schema");
         }
-        let to = self.creation_schema(&QualifiedName { schema: Some(schema.into()), ..QualifiedName::bare(name, 0) })?;
+        let to =
+            self.creation_schema(&QualifiedName { schema: Some(schema.into()), ..QualifiedName::bare(name, 0) })?;
         if [from, to].into_iter().any(|schema| Some(schema) == self.temporary_schema()) {
             bail!(FEATURE_NOT_SUPPORTED, "cannot move objects into or out of temporary schemas");
         }

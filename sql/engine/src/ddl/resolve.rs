@@ -165,8 +165,9 @@ impl Editor {
                     _ => table.policies.iter().find(|it| it.name == *member).map(|it| Item::Policy(it.oid)),
                 };
                 let noun = kind.noun();
-                return found
-                    .ok_or_else(|| error!(UNDEFINED_OBJECT, "{noun} \"{member}\" for table \"{}\" does not exist", table.name));
+                return found.ok_or_else(|| {
+                    error!(UNDEFINED_OBJECT, "{noun} \"{member}\" for table \"{}\" does not exist", table.name)
+                });
             }
         }))
     }
@@ -185,13 +186,19 @@ impl Editor {
         }
         match catalog.container(ty.oid()) {
             Some(Object::Type(found)) if found.oid == ty.oid() => Ok(found.oid),
-            Some(Object::Relation(found)) if found.kind == RelationKind::Composite && found.row_type == ty.oid() => Ok(found.oid),
+            Some(Object::Relation(found)) if found.kind == RelationKind::Composite && found.row_type == ty.oid() => {
+                Ok(found.oid)
+            }
             Some(owner) => {
                 let owner = self.describe(Item::Object(owner.oid()));
-                let error = error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop or alter type {ty} because {owner} requires it");
+                let error =
+                    error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop or alter type {ty} because {owner} requires it");
                 Err(error.with_hint(format!("You can drop or alter {owner} instead.")))
             }
-            None => bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop or alter type {ty} because it is required by the database system"),
+            None => bail!(
+                DEPENDENT_OBJECTS_STILL_EXIST,
+                "cannot drop or alter type {ty} because it is required by the database system"
+            ),
         }
     }
 

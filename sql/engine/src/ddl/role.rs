@@ -14,7 +14,8 @@ pub(super) fn check_role_name(name: &str) -> Result<()> {
     if matches!(name, "public" | "none") {
         bail!(RESERVED_NAME, "role name \"{name}\" is reserved");
     } else if name.starts_with("pg_") {
-        return Err(error!(RESERVED_NAME, "role name \"{name}\" is reserved").with_detail("Role names starting with \"pg_\" are reserved."));
+        return Err(error!(RESERVED_NAME, "role name \"{name}\" is reserved")
+            .with_detail("Role names starting with \"pg_\" are reserved."));
     }
     Ok(())
 }
@@ -33,7 +34,9 @@ fn flag<'r>(role: &'r mut Role, keyword: &str) -> &'r mut bool {
 
 /// The role through which `user` holds ADMIN OPTION on `role`.
 fn admin_of(catalog: &Catalog, user: Oid, role: Oid) -> Option<Oid> {
-    let is_admin = |member: &Oid| catalog.role(*member).is_some_and(|it| it.member_of.iter().any(|link| link.role == role && link.admin));
+    let is_admin = |member: &Oid| {
+        catalog.role(*member).is_some_and(|it| it.member_of.iter().any(|link| link.role == role && link.admin))
+    };
     catalog.roles_reached(user, |link| link.inherit).into_iter().find(is_admin)
 }
 
@@ -70,12 +73,20 @@ impl Editor {
         if self.is_superuser() {
             Ok(())
         } else if role.superuser {
-            Err(denied(&action, format!("Only roles with the SUPERUSER attribute may {verb} roles with the SUPERUSER attribute.")))
+            Err(denied(
+                &action,
+                format!("Only roles with the SUPERUSER attribute may {verb} roles with the SUPERUSER attribute."),
+            ))
         } else if self.role(self.user())?.create_role && admin_of(&self.catalog(), self.user(), oid).is_some() {
             Ok(())
         } else {
             let name = &role.name;
-            Err(denied(&action, format!("Only roles with the CREATEROLE attribute and the ADMIN option on role \"{name}\" may {verb} this role.")))
+            Err(denied(
+                &action,
+                format!(
+                    "Only roles with the CREATEROLE attribute and the ADMIN option on role \"{name}\" may {verb} this role."
+                ),
+            ))
         }
     }
 
@@ -116,15 +127,22 @@ impl Editor {
                     let is_guarded = *keyword != "login" && (*is_on || !is_new);
                     if is_guarded && !user.superuser && !*flag(&mut user, keyword) {
                         let keyword = keyword.to_uppercase();
-                        let (action, what) = if is_new { ("create role", "create roles with") } else { ("alter role", "change") };
-                        return Err(denied(action, format!("Only roles with the {keyword} attribute may {what} the {keyword} attribute.")));
+                        let (action, what) =
+                            if is_new { ("create role", "create roles with") } else { ("alter role", "change") };
+                        return Err(denied(
+                            action,
+                            format!("Only roles with the {keyword} attribute may {what} the {keyword} attribute."),
+                        ));
                     }
                     *flag(role, keyword) = *is_on;
                 }
-                RoleOption::Password(password) => role.verifier = password.as_ref().map_or(Ok(None), |it| self.verifier(&it.0))?,
+                RoleOption::Password(password) => {
+                    role.verifier = password.as_ref().map_or(Ok(None), |it| self.verifier(&it.0))?
+                }
                 RoleOption::ConnectionLimit(limit) => role.connection_limit = connection_limit(*limit)?,
                 RoleOption::ValidUntil(text) => {
-                    role.valid_until = Some(io::parse_text(&Type::TIMESTAMPTZ, NO_TYPMOD, text, &self.statement)?.datum().int());
+                    role.valid_until =
+                        Some(io::parse_text(&Type::TIMESTAMPTZ, NO_TYPMOD, text, &self.statement)?.datum().int());
                 }
                 RoleOption::InRoles(_) | RoleOption::Members { .. } => {}
             }
@@ -138,18 +156,32 @@ impl Editor {
             self.notice("empty string is not a valid password, clearing password");
             return Ok(None);
         }
-        if password.strip_prefix("md5").is_some_and(|hash| hash.len() == 32 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())) {
-            return Err(Error::unsupported("an MD5-hashed password").with_hint("Give the password itself, or a SCRAM-SHA-256 verifier."));
+        if password
+            .strip_prefix("md5")
+            .is_some_and(|hash| hash.len() == 32 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        {
+            return Err(Error::unsupported("an MD5-hashed password")
+                .with_hint("Give the password itself, or a SCRAM-SHA-256 verifier."));
         }
         let is_hashed = password.starts_with("SCRAM-SHA-256$") && password.split(['$', ':']).count() == 5;
-        Ok(Some(if is_hashed { password.into() } else { postgres_protocol::password::scram_sha_256(password.as_bytes()) }))
+        Ok(Some(if is_hashed {
+            password.into()
+        } else {
+            postgres_protocol::password::scram_sha_256(password.as_bytes())
+        }))
     }
 
     fn add_listed_members(&self, oid: Oid, options: &[RoleOption]) -> Result<()> {
-        let add = |role, member, admin| self.add_member(role, member, self.role_grantor(role, None, "grant")?, &[("admin", admin)]);
+        let add = |role, member, admin| {
+            self.add_member(role, member, self.role_grantor(role, None, "grant")?, &[("admin", admin)])
+        };
         options.iter().try_for_each(|option| match option {
-            RoleOption::InRoles(roles) => self.roles_named(roles)?.into_iter().try_for_each(|role| add(role, oid, false)),
-            RoleOption::Members { roles, admin } => self.roles_named(roles)?.into_iter().try_for_each(|member| add(oid, member, *admin)),
+            RoleOption::InRoles(roles) => {
+                self.roles_named(roles)?.into_iter().try_for_each(|role| add(role, oid, false))
+            }
+            RoleOption::Members { roles, admin } => {
+                self.roles_named(roles)?.into_iter().try_for_each(|member| add(oid, member, *admin))
+            }
             _ => Ok(()),
         })
     }
@@ -159,17 +191,28 @@ impl Editor {
         let (catalog, role) = (self.catalog(), self.role(role)?);
         let action = format!("{verb} role \"{}\"", role.name);
         if role.superuser && !self.is_superuser() {
-            return Err(denied(&action, format!("Only roles with the SUPERUSER attribute may {verb} roles with the SUPERUSER attribute.")));
+            return Err(denied(
+                &action,
+                format!("Only roles with the SUPERUSER attribute may {verb} roles with the SUPERUSER attribute."),
+            ));
         }
         let own = if self.is_superuser() { Some(oids::SUPERUSER) } else { admin_of(&catalog, self.user(), role.oid) };
-        let own = own.ok_or_else(|| denied(&action, format!("Only roles with the ADMIN option on role \"{}\" may {verb} this role.", role.name)))?;
+        let own = own.ok_or_else(|| {
+            denied(&action, format!("Only roles with the ADMIN option on role \"{}\" may {verb} this role.", role.name))
+        })?;
         let Some(named) = named else { return Ok(own) };
         let grantor = self.role(self.role_named(named)?)?;
         let action = format!("{verb} privileges as role \"{}\"", grantor.name);
         if !self.acts_as(grantor.oid) {
-            return Err(denied(&action, format!("Only roles with privileges of role \"{}\" may {verb} privileges as this role.", grantor.name)));
+            return Err(denied(
+                &action,
+                format!("Only roles with privileges of role \"{}\" may {verb} privileges as this role.", grantor.name),
+            ));
         }
-        if verb == "grant" && grantor.oid != oids::SUPERUSER && admin_of(&catalog, grantor.oid, role.oid) != Some(grantor.oid) {
+        if verb == "grant"
+            && grantor.oid != oids::SUPERUSER
+            && admin_of(&catalog, grantor.oid, role.oid) != Some(grantor.oid)
+        {
             return Err(denied(&action, format!("The grantor must have the ADMIN option on role \"{}\".", role.name)));
         }
         Ok(grantor.oid)
@@ -179,7 +222,8 @@ impl Editor {
         let members = self.roles_named(&change.members)?;
         for role in &change.roles {
             let role = self.role_named(&RoleName::Named(role.clone()))?;
-            let grantor = self.role_grantor(role, change.granted_by.as_ref(), if change.revoke { "revoke" } else { "grant" })?;
+            let grantor =
+                self.role_grantor(role, change.granted_by.as_ref(), if change.revoke { "revoke" } else { "grant" })?;
             members.iter().try_for_each(|&member| match change.revoke {
                 true => self.remove_member(role, member, grantor, &change.options, change.cascade),
                 false => self.add_member(role, member, grantor, &change.options),
@@ -211,25 +255,41 @@ impl Editor {
         })
     }
 
-    pub(super) fn remove_member(&self, role: Oid, member: Oid, grantor: Oid, options: &[(&str, bool)], cascade: bool) -> Result<()> {
+    pub(super) fn remove_member(
+        &self,
+        role: Oid,
+        member: Oid,
+        grantor: Oid,
+        options: &[(&str, bool)],
+        cascade: bool,
+    ) -> Result<()> {
         self.change_role(member, |member| {
             let old = member.member_of.extract_if(.., |link| (link.role, link.grantor) == (role, grantor)).last();
             match old {
                 Some(old) => member.member_of.extend((!options.is_empty()).then(|| with_options(old, options))),
                 None => {
                     let (member, role, grantor) = (&member.name, &self.role(role)?.name, &self.role(grantor)?.name);
-                    let warning = error!(WARNING, "role \"{member}\" has not been granted membership in role \"{role}\" by role \"{grantor}\"");
+                    let warning = error!(
+                        WARNING,
+                        "role \"{member}\" has not been granted membership in role \"{role}\" by role \"{grantor}\""
+                    );
                     self.statement.warning(warning);
                 }
             }
             Ok(())
         })?;
-        if member == oids::SUPERUSER || self.role(member)?.member_of.iter().any(|link| link.role == role && link.admin) {
+        if member == oids::SUPERUSER || self.role(member)?.member_of.iter().any(|link| link.role == role && link.admin)
+        {
             return Ok(());
         }
-        for other in self.catalog().roles().filter(|it| it.member_of.iter().any(|link| (link.role, link.grantor) == (role, member))) {
+        for other in self
+            .catalog()
+            .roles()
+            .filter(|it| it.member_of.iter().any(|link| (link.role, link.grantor) == (role, member)))
+        {
             if !cascade {
-                return Err(error!(DEPENDENT_OBJECTS_STILL_EXIST, "dependent privileges exist").with_hint("Use CASCADE to revoke them too."));
+                return Err(error!(DEPENDENT_OBJECTS_STILL_EXIST, "dependent privileges exist")
+                    .with_hint("Use CASCADE to revoke them too."));
             }
             self.remove_member(role, other.oid, member, &[], true)?;
         }
@@ -243,7 +303,11 @@ impl Editor {
         }
         self.require_may_manage(oid, "drop")?;
         if oid < oids::FIRST_USER {
-            bail!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop role {} because it is required by the database system", role.name);
+            bail!(
+                DEPENDENT_OBJECTS_STILL_EXIST,
+                "cannot drop role {} because it is required by the database system",
+                role.name
+            );
         }
         for member in self.catalog().roles().filter(|member| member.member_of.iter().any(|link| link.role == oid)) {
             self.change_role(member.oid, |member| {
@@ -253,7 +317,10 @@ impl Editor {
         }
         let ties = self.ties_of(oid);
         if !ties.is_empty() {
-            let error = error!(DEPENDENT_OBJECTS_STILL_EXIST, "role \"{}\" cannot be dropped because some objects depend on it", role.name);
+            let error = error!(
+                DEPENDENT_OBJECTS_STILL_EXIST,
+                "role \"{}\" cannot be dropped because some objects depend on it", role.name
+            );
             return Err(error.with_detail(ties.join("\n")));
         }
         self.delete(oid)

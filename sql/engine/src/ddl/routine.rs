@@ -5,7 +5,9 @@ use std::sync::Arc;
 use pgsub_catalog::{AclKind, Aggregate, Object, Parameter, ParameterMode, Routine, RoutineKind, Sql, Volatility};
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::QualifiedName;
-use pgsub_planner::parse::ddl::{CreateAggregate, CreateRoutine, ObjectName, ParameterDefinition, RoutineOption, split_member};
+use pgsub_planner::parse::ddl::{
+    CreateAggregate, CreateRoutine, ObjectName, ParameterDefinition, RoutineOption, split_member,
+};
 use pgsub_storage::LockMode;
 use pgsub_types::{NO_TYPMOD, Oid, Result, Type, bail, error, oid};
 
@@ -28,7 +30,12 @@ impl Editor {
         Ok(ty)
     }
 
-    fn new_routine(&self, name: &QualifiedName, kind: RoutineKind, parameters: &[ParameterDefinition]) -> Result<Routine> {
+    fn new_routine(
+        &self,
+        name: &QualifiedName,
+        kind: RoutineKind,
+        parameters: &[ParameterDefinition],
+    ) -> Result<Routine> {
         let schema = self.creation_schema(name)?;
         let mut routine = Routine {
             oid: self.new_oid(),
@@ -54,7 +61,9 @@ impl Editor {
     /// The next parameter of `routine`.
     fn parameter(&self, routine: &Routine, definition: &ParameterDefinition) -> Result<Parameter> {
         let (ParameterDefinition { name, mode, .. }, ty) = (definition, self.parameter_type(definition)?);
-        let clashes = |other: &Parameter| (mode.is_input() && other.mode.is_input()) || (mode.is_output() && other.mode.is_output());
+        let clashes = |other: &Parameter| {
+            (mode.is_input() && other.mode.is_input()) || (mode.is_output() && other.mode.is_output())
+        };
         if !name.is_empty() && routine.parameters.iter().any(|other| other.name == *name && clashes(other)) {
             bail!(INVALID_FUNCTION_DEFINITION, "parameter name \"{name}\" used more than once");
         } else if mode.is_input() && routine.inputs().any(|other| other.mode == ParameterMode::Variadic) {
@@ -63,8 +72,14 @@ impl Editor {
             bail!(INVALID_FUNCTION_DEFINITION, "VARIADIC parameter must be an array");
         } else if !mode.is_input() && definition.default.is_some() {
             bail!(INVALID_FUNCTION_DEFINITION, "only input parameters can have default values");
-        } else if mode.is_input() && definition.default.is_none() && routine.inputs().any(|other| other.default.is_some()) {
-            bail!(INVALID_FUNCTION_DEFINITION, "input parameters after one with a default value must also have defaults");
+        } else if mode.is_input()
+            && definition.default.is_none()
+            && routine.inputs().any(|other| other.default.is_some())
+        {
+            bail!(
+                INVALID_FUNCTION_DEFINITION,
+                "input parameters after one with a default value must also have defaults"
+            );
         }
         let expected = if ty.category() == b'P' { Expected::Any } else { Expected::Column(name, &ty, NO_TYPMOD) };
         let store = |default| self.store_expr(default, RowScope::None, Clause::Default, expected).map(|(sql, _)| sql);
@@ -91,7 +106,12 @@ impl Editor {
             (Some(ty), _) | (_, Some(ty)) => ty,
             (None, None) => bail!(INVALID_FUNCTION_DEFINITION, "function result type must be specified"),
         };
-        match create.options.iter().filter(|it| matches!(it, RoutineOption::Body(_) | RoutineOption::StandardBody(_))).count() {
+        match create
+            .options
+            .iter()
+            .filter(|it| matches!(it, RoutineOption::Body(_) | RoutineOption::StandardBody(_)))
+            .count()
+        {
             0 => bail!(INVALID_FUNCTION_DEFINITION, "no function body specified"),
             1 => self.set_routine_options(&mut routine, &create.options)?,
             _ => bail!(INVALID_FUNCTION_DEFINITION, "duplicate function body specified"),
@@ -100,9 +120,13 @@ impl Editor {
             "" if routine.standard_body => routine.language = "sql".into(),
             "" => bail!(INVALID_FUNCTION_DEFINITION, "no language specified"),
             "sql" => {}
-            _ if routine.standard_body => bail!(INVALID_FUNCTION_DEFINITION, "inline SQL function body only valid for language SQL"),
+            _ if routine.standard_body => {
+                bail!(INVALID_FUNCTION_DEFINITION, "inline SQL function body only valid for language SQL")
+            }
             "plpgsql" => {}
-            language @ ("c" | "internal") => bail!(FEATURE_NOT_SUPPORTED, "functions in language {language} are not supported"),
+            language @ ("c" | "internal") => {
+                bail!(FEATURE_NOT_SUPPORTED, "functions in language {language} are not supported")
+            }
             language => bail!(UNDEFINED_OBJECT, "language \"{language}\" does not exist"),
         }
         self.save_routine(routine, create.or_replace)
@@ -117,14 +141,20 @@ impl Editor {
                 O::StandardBody(body) => (routine.body, routine.standard_body) = (Sql::new(body), true),
                 O::SecurityDefiner(is_on) => routine.security_definer = *is_on,
                 O::Setting(change) => self.change_settings(&mut routine.settings, change)?,
-                _ if routine.kind == RoutineKind::Procedure => bail!(INVALID_FUNCTION_DEFINITION, "invalid attribute in procedure definition"),
+                _ if routine.kind == RoutineKind::Procedure => {
+                    bail!(INVALID_FUNCTION_DEFINITION, "invalid attribute in procedure definition")
+                }
                 O::Volatility(volatility) => routine.volatility = *volatility,
                 O::Strict(is_on) => routine.strict = *is_on,
-                O::Leakproof(true) if !self.is_superuser() => bail!(INSUFFICIENT_PRIVILEGE, "only superuser can define a leakproof function"),
+                O::Leakproof(true) if !self.is_superuser() => {
+                    bail!(INSUFFICIENT_PRIVILEGE, "only superuser can define a leakproof function")
+                }
                 O::Leakproof(is_on) => routine.leakproof = *is_on,
                 O::Parallel(letter) => routine.parallel = Some(*letter),
                 O::Cost(cost) => routine.cost = Some(*cost),
-                O::Rows(_) if !routine.returns_set => bail!(INVALID_PARAMETER_VALUE, "ROWS is not applicable when function does not return a set"),
+                O::Rows(_) if !routine.returns_set => {
+                    bail!(INVALID_PARAMETER_VALUE, "ROWS is not applicable when function does not return a set")
+                }
                 O::Rows(rows) => routine.rows = Some(*rows),
             }
         }
@@ -138,7 +168,8 @@ impl Editor {
             self.require_owner(&Object::Routine(old.clone()))?;
             self.lock(old.oid, LockMode::Exclusive)?;
             self.check_replaceable(old, &routine)?;
-            (routine.oid, routine.owner, routine.acl, routine.comment) = (old.oid, old.owner, old.acl.clone(), old.comment.clone());
+            (routine.oid, routine.owner, routine.acl, routine.comment) =
+                (old.oid, old.owner, old.acl.clone(), old.comment.clone());
         }
         self.put(routine)
     }
@@ -163,7 +194,8 @@ impl Editor {
             return Ok(());
         };
         let signature = pgsub_catalog::Names { catalog: &self.catalog(), path: &self.path() }.signature(old);
-        Err(error!(INVALID_FUNCTION_DEFINITION, "{problem}").with_hint(format!("Use DROP {} {signature} first.", old.noun().to_uppercase())))
+        Err(error!(INVALID_FUNCTION_DEFINITION, "{problem}")
+            .with_hint(format!("Use DROP {} {signature} first.", old.noun().to_uppercase())))
     }
 
     pub(super) fn alter_routine(&self, name: &ObjectName, options: &[RoutineOption]) -> Result<()> {
@@ -179,11 +211,17 @@ impl Editor {
     pub(super) fn create_aggregate(&self, create: &CreateAggregate) -> Result<()> {
         let mut routine = self.new_routine(&create.name, RoutineKind::Function, &create.parameters)?;
         let state_type = self.type_named(&create.state_type)?.0.oid();
-        let (transition, _) = self.support_function(&create.transition, &[&[state_type], &routine.input_types()[..]].concat())?;
+        let (transition, _) =
+            self.support_function(&create.transition, &[&[state_type], &routine.input_types()[..]].concat())?;
         let finish = create.finish.as_ref().map(|name| self.support_function(name, &[state_type])).transpose()?;
         let initial_state = create.initial_state.clone();
         routine.return_type = finish.map_or(state_type, |(_, result)| result);
-        routine.kind = RoutineKind::Aggregate(Aggregate { transition, state_type, finish: finish.map(|(oid, _)| oid), initial_state });
+        routine.kind = RoutineKind::Aggregate(Aggregate {
+            transition,
+            state_type,
+            finish: finish.map(|(oid, _)| oid),
+            initial_state,
+        });
         (routine.language, routine.volatility) = ("internal".into(), Volatility::Immutable);
         self.save_routine(routine, create.or_replace)
     }
@@ -195,8 +233,12 @@ impl Editor {
         let own = own.into_iter().map(|routine| (routine.input_types(), routine.oid, routine.return_type));
         let built_in = self.statement.engine().registry().functions(&name.name).iter();
         let built_in = built_in.map(|it| (it.arg_types.iter().map(Type::oid).collect(), it.oid, it.result_type.oid()));
-        let takes = |(declared, given): (&Oid, &Oid)| declared == given || Type::builtin(*declared).is_some_and(|ty| ty.category() == b'P');
-        let fitting = own.chain(built_in).filter(|(types, ..)| types.len() == arguments.len() && types.iter().zip(arguments).all(takes));
+        let takes = |(declared, given): (&Oid, &Oid)| {
+            declared == given || Type::builtin(*declared).is_some_and(|ty| ty.category() == b'P')
+        };
+        let fitting = own
+            .chain(built_in)
+            .filter(|(types, ..)| types.len() == arguments.len() && types.iter().zip(arguments).all(takes));
         fitting.min_by_key(|(types, ..)| types != arguments).map(|(_, oid, result)| (oid, result)).ok_or_else(|| {
             let types: Vec<String> = arguments.iter().map(|&oid| self.type_name(oid)).collect();
             error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", "))

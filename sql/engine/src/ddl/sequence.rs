@@ -52,14 +52,27 @@ impl Editor {
     }
 
     /// The sequence of a serial or identity column.
-    pub(super) fn create_owned_sequence(&self, table: &Relation, column: &Column, options: &[SequenceOption]) -> Result<Oid> {
-        let given = options.iter().find_map(|option| if let SequenceOption::Name(name) = option { Some(name) } else { None });
-        let name = given.map_or_else(|| self.choose_relation_name(table, &[&column.name], "seq"), |name| name.name.clone());
+    pub(super) fn create_owned_sequence(
+        &self,
+        table: &Relation,
+        column: &Column,
+        options: &[SequenceOption],
+    ) -> Result<Oid> {
+        let given =
+            options.iter().find_map(|option| if let SequenceOption::Name(name) = option { Some(name) } else { None });
+        let name =
+            given.map_or_else(|| self.choose_relation_name(table, &[&column.name], "seq"), |name| name.name.clone());
         let mut relation = self.new_relation(table.schema, &name, RelationKind::Sequence);
         relation.owner = table.owner;
-        relation.persistence = if table.is_temporary() { pgsub_catalog::Persistence::Temporary(Default::default()) } else { table.persistence };
+        relation.persistence = if table.is_temporary() {
+            pgsub_catalog::Persistence::Temporary(Default::default())
+        } else {
+            table.persistence
+        };
         let oid = self.save_new_sequence(relation, column.ty.oid(), options)?;
-        self.update_relation(oid, |relation| relation.sequence.iter_mut().for_each(|it| it.owned_by = Some((table.oid, column.id))))?;
+        self.update_relation(oid, |relation| {
+            relation.sequence.iter_mut().for_each(|it| it.owned_by = Some((table.oid, column.id)))
+        })?;
         Ok(oid)
     }
 
@@ -85,7 +98,12 @@ impl Editor {
         Ok(self.save(relation)?.oid)
     }
 
-    pub(super) fn alter_sequence(&self, name: &QualifiedName, if_exists: bool, options: &[SequenceOption]) -> Result<()> {
+    pub(super) fn alter_sequence(
+        &self,
+        name: &QualifiedName,
+        if_exists: bool,
+        options: &[SequenceOption],
+    ) -> Result<()> {
         match self.open_altered(ObjectKind::Sequence, name, if_exists)? {
             Some(item) => self.change_sequence(item.oid(), options, None),
             None => Ok(()),
@@ -96,7 +114,9 @@ impl Editor {
     /// Unlike `setval`, this is undone by a rollback.
     pub fn change_sequence(&self, oid: Oid, options: &[SequenceOption], position: Option<(i64, bool)>) -> Result<()> {
         let mut relation = self.draft(oid)?;
-        let Some(old) = relation.sequence.clone() else { bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a sequence", relation.name) };
+        let Some(old) = relation.sequence.clone() else {
+            bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a sequence", relation.name)
+        };
         let (first, first_is_called) = position.map_or_else(|| sequence::position(&self.statement, &old), Ok)?;
         let mut new = Sequence { counter: self.new_oid(), first, first_is_called, ..old.clone() };
         self.apply_sequence_options(&relation, &mut new, options, false)?;
@@ -105,7 +125,13 @@ impl Editor {
         self.save(relation).map(drop)
     }
 
-    fn apply_sequence_options(&self, relation: &Relation, sequence: &mut Sequence, options: &[SequenceOption], is_new: bool) -> Result<()> {
+    fn apply_sequence_options(
+        &self,
+        relation: &Relation,
+        sequence: &mut Sequence,
+        options: &[SequenceOption],
+        is_new: bool,
+    ) -> Result<()> {
         let number = |text: &String| Ok(io::parse_text(&Type::INT8, NO_TYPMOD, text, &self.statement)?.datum().int());
         let optional = |text: &Option<String>| -> Result<Option<i64>> { text.as_ref().map(number).transpose() };
         // `Some(None)` asks for the default.
@@ -155,7 +181,11 @@ impl Editor {
         check(sequence)
     }
 
-    fn sequence_owner(&self, sequence: &Relation, owner: Option<&(QualifiedName, String)>) -> Result<Option<(Oid, u16)>> {
+    fn sequence_owner(
+        &self,
+        sequence: &Relation,
+        owner: Option<&(QualifiedName, String)>,
+    ) -> Result<Option<(Oid, u16)>> {
         if self.identity_column_of(sequence).is_some() {
             bail!(FEATURE_NOT_SUPPORTED, "cannot change ownership of identity sequence");
         }

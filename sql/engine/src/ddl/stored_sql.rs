@@ -37,7 +37,8 @@ impl Editor {
         expected: Expected,
     ) -> Result<(Sql, RowExpr)> {
         let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
-        let bound = binder(&context, &path).recording(&mut references).row_expr(&written.tree, scope, clause, expected)?;
+        let bound =
+            binder(&context, &path).recording(&mut references).row_expr(&written.tree, scope, clause, expected)?;
         let own = match scope {
             RowScope::Table(table) if clause != Clause::Policy => Some(table),
             _ => None,
@@ -82,7 +83,8 @@ impl Editor {
         users.extend(renamed.iter().flat_map(|&oid| before.catalog().dependents(oid)).map(Object::oid));
         users.sort_unstable();
         users.dedup();
-        let is_renamed = |used: &Use| before.catalog().container(used.object()).is_some_and(|it| renamed.contains(&it.oid()));
+        let is_renamed =
+            |used: &Use| before.catalog().container(used.object()).is_some_and(|it| renamed.contains(&it.oid()));
         let is_affected = |sql: &Sql| sql.uses.iter().any(is_renamed);
         users.retain(|&oid| before.catalog().object(oid).is_some_and(|user| user.sql().into_iter().any(is_affected)));
         for &user in &users {
@@ -108,7 +110,10 @@ impl Editor {
                     return Ok(());
                 }
                 let user = self.describe(super::Item::Object(user));
-                Err(error!(FEATURE_NOT_SUPPORTED, "renaming is not supported where it would change the meaning of {user}"))
+                Err(error!(
+                    FEATURE_NOT_SUPPORTED,
+                    "renaming is not supported where it would change the meaning of {user}"
+                ))
             })?;
         }
         Ok(())
@@ -134,7 +139,12 @@ impl Editor {
     }
 
     /// Changes each piece of SQL in the object's current version. `old` and `catalog` give the scope of each.
-    fn edit_sql(&self, old: &Object, catalog: &Catalog, edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>) -> Result<()> {
+    fn edit_sql(
+        &self,
+        old: &Object,
+        catalog: &Catalog,
+        edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>,
+    ) -> Result<()> {
         let mut object = self.object(old.oid())?;
         match (&mut object, old) {
             (Object::Relation(new), Object::Relation(old)) => edit_relation_sql(Arc::make_mut(new), old, edit)?,
@@ -146,7 +156,11 @@ impl Editor {
                         edit(default, Place::Row(RowScope::None, Expected::Column("", &base, domain.typmod)))?;
                     }
                     let place = Place::Row(RowScope::Domain(&base, domain.typmod), Expected::Any);
-                    domain.constraints.iter_mut().filter_map(|it| it.check_mut()).try_for_each(|sql| edit(sql, place))?;
+                    domain
+                        .constraints
+                        .iter_mut()
+                        .filter_map(|it| it.check_mut())
+                        .try_for_each(|sql| edit(sql, place))?;
                 }
             }
             (Object::Routine(routine), _) => {
@@ -159,7 +173,11 @@ impl Editor {
     }
 }
 
-fn edit_relation_sql(new: &mut Relation, old: &Relation, edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>) -> Result<()> {
+fn edit_relation_sql(
+    new: &mut Relation,
+    old: &Relation,
+    edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>,
+) -> Result<()> {
     new.query.iter_mut().try_for_each(|sql| edit(sql, Place::Query))?;
     for (column, was) in new.columns.iter_mut().zip(&old.columns) {
         let place = Place::Row(RowScope::Table(old), Expected::Column(&was.name, &was.ty, was.typmod));
@@ -185,7 +203,9 @@ fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Refer
     let binder = binder(context, &path).recording(&mut references);
     match place {
         Place::Query => drop(binder.statement(&DataStatement::Query(parse_query(&sql.text)?))?),
-        Place::Row(scope, expected) => drop(binder.row_expr(&parse_expr(&sql.text)?, scope, Clause::Policy, expected)?),
+        Place::Row(scope, expected) => {
+            drop(binder.row_expr(&parse_expr(&sql.text)?, scope, Clause::Policy, expected)?)
+        }
     }
     Ok(references)
 }
@@ -210,7 +230,13 @@ fn uses(references: &[Reference]) -> Vec<Use> {
 }
 
 /// The text with the names that `catalog` has for what it refers to. `own` is the only table that it can see, if so.
-fn render(text: &str, start: Position, mut references: Vec<Reference>, catalog: &Catalog, own: Option<&Relation>) -> Result<Sql> {
+fn render(
+    text: &str,
+    start: Position,
+    mut references: Vec<Reference>,
+    catalog: &Catalog,
+    own: Option<&Relation>,
+) -> Result<Sql> {
     let uses = uses(&references);
     references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..)));
     references.sort_by_key(|reference| reference.position);
@@ -296,7 +322,8 @@ impl Spelling {
                 return Some((start..self.whole.end, keeping_name(quote_identifier(name).into(), name, is_item)));
             }
             Referent::Relation { oid, aliased } => {
-                let is_qualifier = text.to_lowercase().contains(&format!("{}.", quote_identifier(&self.last).to_lowercase()));
+                let is_qualifier =
+                    text.to_lowercase().contains(&format!("{}.", quote_identifier(&self.last).to_lowercase()));
                 keeping_name(qualified(*oid)?, &catalog.relation(*oid)?.name, !aliased && is_qualifier)
             }
             Referent::RegClass(oid) => quote_literal(&qualified(*oid)?),
@@ -319,7 +346,9 @@ impl Spelling {
 /// The same expression over another table that has columns of the same names.
 pub(super) fn translate(sql: &Sql, from: &Relation, to: &Relation) -> Sql {
     let translate = |used: &Use| match *used {
-        Use::Column(table, id) if table == from.oid => Some(Use::Column(to.oid, to.column_named(&from.column(id)?.name)?.id)),
+        Use::Column(table, id) if table == from.oid => {
+            Some(Use::Column(to.oid, to.column_named(&from.column(id)?.name)?.id))
+        }
         other => Some(other),
     };
     let mut uses: Vec<Use> = sql.uses.iter().filter_map(translate).collect();

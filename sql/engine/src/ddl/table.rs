@@ -47,7 +47,9 @@ pub(super) fn set_options(relation: &mut Relation, changes: &[NamedOption]) -> R
             (RelationKind::View, "check_option") => {}
             (RelationKind::View, _) if VIEW_OPTIONS.contains(&name) => _ = option.boolean()?,
             (RelationKind::Table, "oids") if !option.boolean()? => continue,
-            (RelationKind::Table, "oids") => bail!(FEATURE_NOT_SUPPORTED, "tables declared WITH OIDS are not supported"),
+            (RelationKind::Table, "oids") => {
+                bail!(FEATURE_NOT_SUPPORTED, "tables declared WITH OIDS are not supported")
+            }
             (RelationKind::Partitioned, _) => {
                 return Err(error!(WRONG_OBJECT_TYPE, "cannot specify storage parameters for a partitioned table")
                     .with_hint("Specify storage parameters for its leaf partitions instead."));
@@ -123,7 +125,11 @@ impl Editor {
     }
 
     /// Adds the columns that the elements declare or copy, and returns what LIKE has yet to copy.
-    fn define_columns<'e>(&self, table: &mut Relation, elements: &'e [TableElement]) -> Result<Vec<(Arc<Relation>, &'e [&'static str])>> {
+    fn define_columns<'e>(
+        &self,
+        table: &mut Relation,
+        elements: &'e [TableElement],
+    ) -> Result<Vec<(Arc<Relation>, &'e [&'static str])>> {
         let (mut likes, mut declared) = (Vec::new(), Vec::<String>::new());
         for element in elements {
             let columns = match element {
@@ -200,7 +206,8 @@ impl Editor {
             }
         }
         for index in source.visible_indexes().filter(|_| including.contains(&"indexes")) {
-            let copy = pgsub_catalog::Index { comment: comment(&index.comment), ..translate_index(index, source, &table) };
+            let copy =
+                pgsub_catalog::Index { comment: comment(&index.comment), ..translate_index(index, source, &table) };
             self.add_index(oid, copy, source.constraint_of_index(index.oid).cloned(), true)?;
         }
         Ok(())

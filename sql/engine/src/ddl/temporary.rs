@@ -18,7 +18,14 @@ impl Editor {
             return Ok(schema);
         }
         let (oid, name) = (self.new_oid(), self.statement.temporary_schema_name());
-        self.put(Schema { oid, database: self.database(), name, owner: oids::SUPERUSER, temporary: true, ..Schema::default() })?;
+        self.put(Schema {
+            oid,
+            database: self.database(),
+            name,
+            owner: oids::SUPERUSER,
+            temporary: true,
+            ..Schema::default()
+        })?;
         Ok(oid)
     }
 }
@@ -30,7 +37,9 @@ pub(crate) fn end_transaction(context: &Context) -> Result<()> {
     for object in editor.temporary_schema().into_iter().flat_map(|schema| catalog.dependents(schema)) {
         let Object::Relation(table) = object else { continue };
         match table.persistence {
-            Persistence::Temporary(OnCommit::DeleteRows) if !editor.is_empty(table) => writer::truncate(context, table)?,
+            Persistence::Temporary(OnCommit::DeleteRows) if !editor.is_empty(table) => {
+                writer::truncate(context, table)?
+            }
             Persistence::Temporary(OnCommit::Drop) => dropped.push(Item::Object(table.oid)),
             _ => {}
         }

@@ -13,15 +13,24 @@ use super::stored_sql::translate;
 
 fn check_fits(trigger: &Trigger, table: &Relation) -> Result<()> {
     let (name, is_instead) = (&table.name, trigger.timing == TriggerTiming::InsteadOf);
-    let wrong_kind = |detail| Err(error!(WRONG_OBJECT_TYPE, "\"{name}\" is a {}", table.kind.noun()).with_detail(detail));
+    let wrong_kind =
+        |detail| Err(error!(WRONG_OBJECT_TYPE, "\"{name}\" is a {}", table.kind.noun()).with_detail(detail));
     match table.kind {
         RelationKind::View if trigger.on_truncate => wrong_kind("Views cannot have TRUNCATE triggers."),
-        RelationKind::View if trigger.for_each_row && !is_instead => wrong_kind("Views cannot have row-level BEFORE or AFTER triggers."),
-        RelationKind::View if is_instead && !trigger.for_each_row => bail!(FEATURE_NOT_SUPPORTED, "INSTEAD OF triggers must be FOR EACH ROW"),
+        RelationKind::View if trigger.for_each_row && !is_instead => {
+            wrong_kind("Views cannot have row-level BEFORE or AFTER triggers.")
+        }
+        RelationKind::View if is_instead && !trigger.for_each_row => {
+            bail!(FEATURE_NOT_SUPPORTED, "INSTEAD OF triggers must be FOR EACH ROW")
+        }
         RelationKind::View => Ok(()),
-        _ if !table.is_table() => Err(error!(WRONG_OBJECT_TYPE, "relation \"{name}\" cannot have triggers").with_detail(not_for(table))),
+        _ if !table.is_table() => {
+            Err(error!(WRONG_OBJECT_TYPE, "relation \"{name}\" cannot have triggers").with_detail(not_for(table)))
+        }
         _ if is_instead => wrong_kind("Tables cannot have INSTEAD OF triggers."),
-        _ if trigger.on_truncate && trigger.for_each_row => bail!(FEATURE_NOT_SUPPORTED, "TRUNCATE FOR EACH ROW triggers are not supported"),
+        _ if trigger.on_truncate && trigger.for_each_row => {
+            bail!(FEATURE_NOT_SUPPORTED, "TRUNCATE FOR EACH ROW triggers are not supported")
+        }
         _ => Ok(()),
     }
 }
@@ -40,12 +49,16 @@ impl Editor {
         if result != oid::TRIGGER {
             bail!(INVALID_OBJECT_DEFINITION, "function {} must return type trigger", create.function);
         }
-        if !self.is_superuser() && self.catalog().routine(function).is_some_and(|it| !self.catalog().can_execute(self.user(), it)) {
+        if !self.is_superuser()
+            && self.catalog().routine(function).is_some_and(|it| !self.catalog().can_execute(self.user(), it))
+        {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", create.function.name);
         }
         trigger.function = function;
-        trigger.update_columns = create.update_columns.iter().map(|name| Ok(column_of(&table, name)?.id)).collect::<Result<_>>()?;
-        let store = |when| self.store_expr(when, RowScope::Trigger(&table), Clause::TriggerCondition, Expected::Boolean);
+        trigger.update_columns =
+            create.update_columns.iter().map(|name| Ok(column_of(&table, name)?.id)).collect::<Result<_>>()?;
+        let store =
+            |when| self.store_expr(when, RowScope::Trigger(&table), Clause::TriggerCondition, Expected::Boolean);
         trigger.when = create.when.as_ref().map(store).transpose()?.map(|(sql, _)| sql);
         self.add_trigger(table.oid, trigger, create.or_replace)
     }
@@ -68,7 +81,13 @@ impl Editor {
     }
 
     /// Gives a partition its copy of a row trigger.
-    pub(super) fn copy_trigger(&self, trigger: &Trigger, parent: &Relation, partition: Oid, or_replace: bool) -> Result<()> {
+    pub(super) fn copy_trigger(
+        &self,
+        trigger: &Trigger,
+        parent: &Relation,
+        partition: Oid,
+        or_replace: bool,
+    ) -> Result<()> {
         let table = self.relation(partition)?;
         let copy = Trigger {
             update_columns: translate_columns(&trigger.update_columns, parent, &table),
@@ -81,14 +100,26 @@ impl Editor {
     }
 
     /// Changes a trigger and, with `recurse`, the partitions' copies of it.
-    fn change_trigger(&self, oid: Oid, recurse: bool, change: &dyn Fn(&Relation, &mut Trigger) -> Result<()>) -> Result<()> {
+    fn change_trigger(
+        &self,
+        oid: Oid,
+        recurse: bool,
+        change: &dyn Fn(&Relation, &mut Trigger) -> Result<()>,
+    ) -> Result<()> {
         let before = self.relation(self.object(oid)?.oid())?;
         let mut table = self.draft(before.oid)?;
-        table.triggers.iter_mut().filter(|trigger| trigger.oid == oid).try_for_each(|trigger| change(&before, trigger))?;
+        table
+            .triggers
+            .iter_mut()
+            .filter(|trigger| trigger.oid == oid)
+            .try_for_each(|trigger| change(&before, trigger))?;
         table.triggers.sort_by(|a, b| a.name.cmp(&b.name));
         self.put(table)?;
         let catalog = self.catalog();
-        let copies = catalog.children(before.oid).flat_map(|child| &child.triggers).filter(|copy| recurse && copy.parent == Some(oid));
+        let copies = catalog
+            .children(before.oid)
+            .flat_map(|child| &child.triggers)
+            .filter(|copy| recurse && copy.parent == Some(oid));
         copies.into_iter().try_for_each(|copy| self.change_trigger(copy.oid, true, change))
     }
 
@@ -105,7 +136,13 @@ impl Editor {
     }
 
     /// With no name, of all the table's triggers.
-    pub(super) fn set_firing(&self, table: &Relation, name: Option<&str>, firing: TriggerFiring, recurse: bool) -> Result<()> {
+    pub(super) fn set_firing(
+        &self,
+        table: &Relation,
+        name: Option<&str>,
+        firing: TriggerFiring,
+        recurse: bool,
+    ) -> Result<()> {
         if let Some(name) = name.filter(|name| table.triggers.iter().all(|trigger| trigger.name != *name)) {
             bail!(UNDEFINED_OBJECT, "trigger \"{name}\" for table \"{}\" does not exist", table.name);
         }

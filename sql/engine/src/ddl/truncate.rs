@@ -45,15 +45,20 @@ impl Editor {
         while let Some(&oid) = tables.get(next) {
             self.lock(oid, LockMode::AccessExclusive)?;
             let catalog = self.catalog();
-            for (referencing, ..) in catalog.partition_ancestors(oid).flat_map(|table| catalog.foreign_keys_to(table.oid)) {
+            for (referencing, ..) in
+                catalog.partition_ancestors(oid).flat_map(|table| catalog.foreign_keys_to(table.oid))
+            {
                 if tables.contains(&referencing.oid) {
                     continue;
                 }
                 let name = &referencing.name;
                 if !cascade {
-                    return Err(error!(FEATURE_NOT_SUPPORTED, "cannot truncate a table referenced in a foreign key constraint")
-                        .with_detail(format!("Table \"{name}\" references \"{}\".", self.relation(oid)?.name))
-                        .with_hint(format!("Truncate table \"{name}\" at the same time, or use TRUNCATE ... CASCADE.")));
+                    return Err(error!(
+                        FEATURE_NOT_SUPPORTED,
+                        "cannot truncate a table referenced in a foreign key constraint"
+                    )
+                    .with_detail(format!("Table \"{name}\" references \"{}\".", self.relation(oid)?.name))
+                    .with_hint(format!("Truncate table \"{name}\" at the same time, or use TRUNCATE ... CASCADE.")));
                 }
                 self.notice(format_args!("truncate cascades to table \"{name}\""));
                 self.require_privilege(referencing, Privileges::TRUNCATE)?;

@@ -131,19 +131,29 @@ impl Editor {
 
     fn set_domain_default(&self, name: &str, domain: &mut Domain, default: Option<&Written<Expr>>) -> Result<()> {
         let base = self.base_type(domain)?;
-        let store = |default| self.store_expr(default, RowScope::None, Clause::Default, Expected::Column(name, &base, domain.typmod));
+        let store = |default| {
+            self.store_expr(default, RowScope::None, Clause::Default, Expected::Column(name, &base, domain.typmod))
+        };
         domain.default = default.map(store).transpose()?.map(|(sql, _)| sql);
         Ok(())
     }
 
-    fn add_domain_constraint(&self, owner: (Oid, &str), domain: &mut Domain, definition: &ConstraintDefinition) -> Result<()> {
+    fn add_domain_constraint(
+        &self,
+        owner: (Oid, &str),
+        domain: &mut Domain,
+        definition: &ConstraintDefinition,
+    ) -> Result<()> {
         let (kind, label) = match &definition.rule {
             Rule::NotNull(_) if domain.not_null() => return Ok(()),
             Rule::NotNull(_) => (ConstraintKind::NotNull { column: 0 }, "not_null"),
             Rule::Check(expression) => {
                 let base = self.base_type(domain)?;
                 let scope = RowScope::Domain(&base, domain.typmod);
-                (ConstraintKind::Check(self.store_expr(expression, scope, Clause::Check, Expected::Boolean)?.0), "check")
+                (
+                    ConstraintKind::Check(self.store_expr(expression, scope, Clause::Check, Expected::Boolean)?.0),
+                    "check",
+                )
             }
             Rule::ForeignKey(_) => bail!(SYNTAX_ERROR, "foreign key constraints not possible for domains"),
             Rule::Key { primary: true, .. } => bail!(SYNTAX_ERROR, "primary key constraints not possible for domains"),
@@ -170,14 +180,16 @@ impl Editor {
         let oid = self.open(&ObjectName::new(kind, name.clone()), LockMode::Exclusive)?.oid();
         let Object::Type(ty) = self.object(oid)? else { bail!(WRONG_OBJECT_TYPE, "{name} is not an enum") };
         let mut changed = UserType::clone(&ty);
-        let no_such = |constraint| error!(UNDEFINED_OBJECT, "constraint \"{constraint}\" of domain \"{name}\" does not exist");
+        let no_such =
+            |constraint| error!(UNDEFINED_OBJECT, "constraint \"{constraint}\" of domain \"{name}\" does not exist");
         let mut to_validate = None;
         match (&mut changed.definition, action) {
             (TypeDefinition::Enum(labels), TypeAction::AddLabel { label, if_not_exists, neighbour }) => {
                 if labels.position(label).is_some() {
                     return self.skip_or_fail(*if_not_exists, duplicate_label(label));
                 }
-                let beside = |(other, is_after): &(String, bool)| Ok(label_position(labels, other)? + usize::from(*is_after));
+                let beside =
+                    |(other, is_after): &(String, bool)| Ok(label_position(labels, other)? + usize::from(*is_after));
                 let position: Result<usize> = neighbour.as_ref().map_or(Ok(usize::MAX), beside);
                 self.add_label(labels, position?, label)?;
             }
@@ -191,8 +203,12 @@ impl Editor {
                 self.put(changed)?;
                 return self.relabel(from, to);
             }
-            (TypeDefinition::Domain(domain), TypeAction::SetDefault(default)) => self.set_domain_default(&ty.name, domain, default.as_ref())?,
-            (TypeDefinition::Domain(domain), TypeAction::DropNotNull) => domain.constraints.retain(|it| it.check().is_some()),
+            (TypeDefinition::Domain(domain), TypeAction::SetDefault(default)) => {
+                self.set_domain_default(&ty.name, domain, default.as_ref())?
+            }
+            (TypeDefinition::Domain(domain), TypeAction::DropNotNull) => {
+                domain.constraints.retain(|it| it.check().is_some())
+            }
             (TypeDefinition::Domain(domain), TypeAction::AddConstraint(definition)) => {
                 self.add_domain_constraint((ty.schema, &ty.name), domain, definition)?;
                 to_validate = domain.constraints.iter().max_by_key(|it| it.oid).filter(|it| !it.not_valid).cloned();
@@ -204,7 +220,8 @@ impl Editor {
                 domain.constraints.remove(position);
             }
             (TypeDefinition::Domain(domain), TypeAction::ValidateConstraint(name)) => {
-                let constraint = domain.constraints.iter_mut().find(|it| it.name == *name).ok_or_else(|| no_such(name))?;
+                let constraint =
+                    domain.constraints.iter_mut().find(|it| it.name == *name).ok_or_else(|| no_such(name))?;
                 constraint.not_valid = false;
                 to_validate = Some(constraint.clone());
             }
@@ -236,7 +253,13 @@ impl Editor {
             self.lock(table.oid, LockMode::Share)?;
             for column in table.columns.iter().filter(|column| types.contains(&column.ty.oid())) {
                 if column.ty.oid() != user {
-                    bail!(FEATURE_NOT_SUPPORTED, "cannot alter type \"{}\" because column \"{}.{}\" uses it", domain.name, table.name, column.name);
+                    bail!(
+                        FEATURE_NOT_SUPPORTED,
+                        "cannot alter type \"{}\" because column \"{}.{}\" uses it",
+                        domain.name,
+                        table.name,
+                        column.name
+                    );
                 }
                 self.validate_domain_column(table, column, constraint)?;
             }
@@ -245,10 +268,17 @@ impl Editor {
     }
 
     /// The column is renamed to `value` in a copy of the table, so that the domain's check can be tested as the table's.
-    fn validate_domain_column(&self, table: &pgsub_catalog::Relation, column: &pgsub_catalog::Column, constraint: &Constraint) -> Result<()> {
+    fn validate_domain_column(
+        &self,
+        table: &pgsub_catalog::Relation,
+        column: &pgsub_catalog::Column,
+        constraint: &Constraint,
+    ) -> Result<()> {
         let mut copy = table.clone();
         copy.columns = vec![pgsub_catalog::Column { name: "value".into(), generated: None, ..column.clone() }];
-        let kind = constraint.check().map_or(ConstraintKind::NotNull { column: column.id }, |sql| ConstraintKind::Check(sql.clone()));
+        let kind = constraint
+            .check()
+            .map_or(ConstraintKind::NotNull { column: column.id }, |sql| ConstraintKind::Check(sql.clone()));
         self.validate(&copy, &Constraint { kind, ..constraint.clone() }).map_err(|mut error| {
             let holds = match error.state {
                 SqlState::NOT_NULL_VIOLATION => "null values",
@@ -266,10 +296,17 @@ impl Editor {
         Ok(oid)
     }
 
-    pub(super) fn define_collation(&self, name: &QualifiedName, if_not_exists: bool, from: Option<&QualifiedName>, options: &[NamedOption]) -> Result<()> {
+    pub(super) fn define_collation(
+        &self,
+        name: &QualifiedName,
+        if_not_exists: bool,
+        from: Option<&QualifiedName>,
+        options: &[NamedOption],
+    ) -> Result<()> {
         let (schema, catalog) = (self.creation_schema(name)?, self.catalog());
         if catalog.collation_named(self.database(), schema, &name.name).is_some() {
-            return self.skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "collation \"{}\" already exists", name.name));
+            return self
+                .skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "collation \"{}\" already exists", name.name));
         }
         let mut locale = match from {
             Some(from) => self.path().collation(&catalog, from.schema.as_deref(), &from.name)?.locale.clone(),

@@ -31,7 +31,8 @@ pub(crate) fn select_into(context: &Context, query: &Query, arguments: &Argument
         (_, true) => Persistence::Unlogged,
         _ => Persistence::Permanent,
     };
-    let relation = NewRelation { name: into.table, persistence, if_not_exists: false, options: Vec::new(), on_commit: None };
+    let relation =
+        NewRelation { name: into.table, persistence, if_not_exists: false, options: Vec::new(), on_commit: None };
     let query = Written { tree, text: String::new(), start: 0 };
     let create = CreateTableAs { relation, materialized: false, columns: Vec::new(), query, with_data: true };
     let editor = Editor { arguments: arguments.clone(), ..Editor::new(context) };
@@ -65,8 +66,11 @@ fn check_extends(old: &[Column], new: &[Column]) -> Result<()> {
     for (old, new) in old.iter().zip(new) {
         let name = &old.name;
         if old.name != new.name {
-            return Err(error!(INVALID_TABLE_DEFINITION, "cannot change name of view column \"{name}\" to \"{}\"", new.name)
-                .with_hint("Use ALTER VIEW ... RENAME COLUMN ... to change name of view column instead."));
+            return Err(error!(
+                INVALID_TABLE_DEFINITION,
+                "cannot change name of view column \"{name}\" to \"{}\"", new.name
+            )
+            .with_hint("Use ALTER VIEW ... RENAME COLUMN ... to change name of view column instead."));
         } else if (&old.ty, old.typmod) != (&new.ty, new.typmod) {
             let (from, to) = (typmod::describe(&old.ty, old.typmod), typmod::describe(&new.ty, new.typmod));
             bail!(INVALID_TABLE_DEFINITION, "cannot change data type of view column \"{name}\" from {from} to {to}");
@@ -129,7 +133,8 @@ impl Editor {
     /// Returns how many rows it was filled with, if it was.
     pub(super) fn create_table_as(&self, create: &CreateTableAs) -> Result<Option<u64>> {
         let statement = DataStatement::Query(create.query.tree.clone());
-        let bind = |context: &Context| context.binder().with_parameters(self.arguments.types.to_vec()).statement(&statement);
+        let bind =
+            |context: &Context| context.binder().with_parameters(self.arguments.types.to_vec()).statement(&statement);
         let (kind, query, bound) = if create.materialized {
             let (sql, bound) = self.view_query(&create.query, "materialized views")?;
             if self.uses_temporary(&sql) {
@@ -184,11 +189,17 @@ impl Editor {
             bail!(FEATURE_NOT_SUPPORTED, "CONCURRENTLY cannot be used when the materialized view is not populated");
         } else if concurrently && !with_data {
             bail!(SYNTAX_ERROR, "CONCURRENTLY and WITH NO DATA options cannot be used together");
-        } else if concurrently && !view.indexes.iter().any(|it| it.unique && it.predicate.is_none() && it.columns().is_some()) {
-            let view = super::depend::describe(&self.catalog(), &SearchPath::empty(self.database()), Item::Object(view.oid));
+        } else if concurrently
+            && !view.indexes.iter().any(|it| it.unique && it.predicate.is_none() && it.columns().is_some())
+        {
+            let view =
+                super::depend::describe(&self.catalog(), &SearchPath::empty(self.database()), Item::Object(view.oid));
             let view = view.trim_start_matches("materialized view ");
-            return Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot refresh materialized view \"{view}\" concurrently")
-                .with_hint("Create a unique index with no WHERE clause on one or more columns of the materialized view."));
+            return Err(error!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot refresh materialized view \"{view}\" concurrently"
+            )
+            .with_hint("Create a unique index with no WHERE clause on one or more columns of the materialized view."));
         }
         writer::truncate(&self.statement, &view)?;
         let unreadable = (!with_data).then_some(Unreadable::NotPopulated);

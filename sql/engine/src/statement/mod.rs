@@ -77,7 +77,9 @@ impl Context {
     /// Runs any statement but those that need a client or control the transaction. `text` is its source.
     pub fn execute(&self, statement: &Statement, text: &Arc<str>, arguments: &Arguments) -> Result<Outcome> {
         let tag = match statement {
-            Statement::Data(DataStatement::Query(query)) if creates_table(statement) => ddl::select_into(self, query, arguments)?,
+            Statement::Data(DataStatement::Query(query)) if creates_table(statement) => {
+                ddl::select_into(self, query, arguments)?
+            }
             Statement::Data(data) => {
                 let bind =
                     |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).statement(data);

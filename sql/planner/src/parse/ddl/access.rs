@@ -44,7 +44,14 @@ pub(super) fn alter_role(parser: &mut Parser) -> Result<Ddl> {
             let revoke = parser.expect_any(&["add user", "drop user"])? == "drop user";
             let members = parser.list(role_name)?;
             let options = Vec::new();
-            Ok(Ddl::GrantRoles(MembershipChange { revoke, roles: vec![group], members, options, cascade: false, granted_by: None }))
+            Ok(Ddl::GrantRoles(MembershipChange {
+                revoke,
+                roles: vec![group],
+                members,
+                options,
+                cascade: false,
+                granted_by: None,
+            }))
         }
         (None, Some(role)) if database.is_none() => Ok(Ddl::AlterRole { role, options: role_options(parser)? }),
         (None, _) => Err(parser.unexpected()),
