@@ -28,7 +28,6 @@ mod worker;
 
 pub use status::{State, Status};
 pub use supervisor::Replication;
-pub use views::VIEWS;
 
 /// Binding a stored expression recurses as deeply as the parser allows.
 const STACK_BYTES: usize = 64 << 20;

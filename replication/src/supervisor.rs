@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use pgsub_catalog::{Relation, Subscription, Unreadable};
+use pgsub_engine::system::VirtualTable;
 use pgsub_engine::{Context, Engine, Extension};
 use pgsub_functions::Registry;
 use pgsub_planner::parse::replication::Replication as Statement;
@@ -141,6 +142,10 @@ impl Extension for Replication {
 
     fn register_functions(&self, registry: &mut Registry) {
         crate::functions::register(registry);
+    }
+
+    fn virtual_tables(&self) -> Vec<&'static VirtualTable> {
+        crate::views::VIEWS.iter().collect()
     }
 
     fn copy_progress(&self, table: &Relation) -> Option<String> {
