@@ -4,14 +4,14 @@ use std::cmp::Ordering;
 
 use pgsub_types::numeric::decimal::Decimal;
 use pgsub_types::text::trim_padding;
-use pgsub_types::{ByteColumn, Data, Datum, Kind, Result, Type, Value, Vector};
-use pgsub_types::{bail, check_comparable, compare, equal, equal_only_if_identical, float};
+use pgsub_types::{ByteColumn, Collation, Data, Datum, Kind, Result, Type, Value, Vector};
+use pgsub_types::{bail, check_comparable, compare, equal, equal_only_if_identical, float, record};
 
 use crate::accumulate::each_value;
 use crate::lift::{any_null, constant, fall_back};
 use crate::{Call, Comparison, Groups, Registry, Scalar, State};
 
-const SUFFIXES: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
+pub(crate) const SUFFIXES: [&str; 6] = ["eq", "ne", "lt", "le", "gt", "ge"];
 
 pub(crate) fn register(r: &mut Registry) {
     for family in [&["int2", "int4", "int8"][..], &["float4", "float8"], &["text", "name"]] {
@@ -22,8 +22,22 @@ pub(crate) fn register(r: &mut Registry) {
     let with_extremes = "int2 int4 int8 float4 float8 numeric text bpchar bytea oid pg_lsn anyenum anyarray record";
     with_extremes.split(' ').for_each(|ty| r.ordered(ty, ty));
     "bool char name uuid oidvector".split(' ').for_each(|ty| r.comparisons(ty, ty));
-    for (left, right) in [("xid", "xid"), ("xid", "int4"), ("cid", "cid")] {
+    r.comparison("cid", "cid", Comparison::Eq);
+    for (left, right) in [("xid", "xid"), ("xid", "int4")] {
         Comparison::ALL[..2].iter().for_each(|comparison| r.comparison(left, right, *comparison));
+    }
+    for (comparison, suffix) in Comparison::ALL.into_iter().zip(SUFFIXES) {
+        let symbol = String::leak(format!("*{}", comparison.operator()));
+        r.scalar(&format!("record_image_{suffix}(record, record) -> bool"), move |call, args| {
+            Ok(comparison.holds(compare_images(call.arg_types, args[0], args[1])?).into())
+        })
+        .operator(symbol);
+        for ty in ["text", "bpchar"].into_iter().filter(|_| !comparison.is_equality()) {
+            r.scalar(&format!("{ty}_pattern_{suffix}({ty}, {ty}) -> bool"), move |call, args| {
+                Ok(comparison.holds(compare(&call.arg_types[0], &Collation::C, args[0], args[1])).into())
+            })
+            .operator(String::leak(format!("~{}~", comparison.operator())));
+        }
     }
     r.aggregate::<Extreme<false>>("bool_and(bool) -> bool", Extreme::finish).alias("every");
     r.aggregate::<Extreme<true>>("bool_or(bool) -> bool", Extreme::finish);
@@ -78,12 +92,30 @@ impl Registry {
     }
 }
 
+/// Orders records by how their fields are held, so that `1.0` differs from `1.00` and any type will do.
+fn compare_images(types: &[Type], left: Datum, right: Datum) -> Result<Ordering> {
+    check_alike(types)?;
+    let pairs = record::fields(&types[0], left.bytes()).zip(record::fields(&types[1], right.bytes()));
+    let differing = pairs.map(|((_, left), (_, right))| (left, right)).find(|(left, right)| left != right);
+    Ok(differing.map_or(Ordering::Equal, |pair| match pair {
+        (Datum::Null, _) | (_, Datum::Null) => pair.0.is_null().cmp(&pair.1.is_null()),
+        (Datum::Int(left), Datum::Int(right)) => (left as u64).cmp(&(right as u64)),
+        (Datum::Bytes(left), Datum::Bytes(right)) => left.cmp(right),
+        (left, right) => record::pack([left]).datum().bytes().cmp(record::pack([right]).datum().bytes()),
+    }))
+}
+
 /// Arrays and records are comparable only if their parts are.
 #[inline]
 fn check_types(types: &[Type]) -> Result<()> {
     if !matches!(types[0].kind(), Kind::Array | Kind::Record) {
         return Ok(());
     }
+    check_alike(types)?;
+    check_comparable(&types[0])
+}
+
+fn check_alike(types: &[Type]) -> Result<()> {
     if let (Some(left), Some(right)) = (types[0].fields(), types[1].fields()) {
         for (number, (left, right)) in (1..).zip(left.iter().zip(right)) {
             let (left, right) = (&left.ty, &right.ty);
@@ -93,13 +125,13 @@ fn check_types(types: &[Type]) -> Result<()> {
                     "cannot compare dissimilar column types {left} and {right} at record column {number}"
                 );
             }
-            check_types(&[left.clone(), right.clone()])?;
+            check_alike(&[left.clone(), right.clone()])?;
         }
         if left.len() != right.len() {
             bail!(DATATYPE_MISMATCH, "cannot compare record types with different numbers of columns");
         }
     }
-    check_comparable(&types[0])
+    Ok(())
 }
 
 impl Comparison {

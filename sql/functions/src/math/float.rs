@@ -31,6 +31,27 @@ fn in_range(result: f64, a: f64, b: f64) -> Result<f64> {
     no_overflow(result, a, b)
 }
 
+pub(crate) fn add(a: f64, b: f64) -> Result<f64> {
+    no_overflow(a + b, a, b)
+}
+
+pub(crate) fn subtract(a: f64, b: f64) -> Result<f64> {
+    no_overflow(a - b, a, b)
+}
+
+pub(crate) fn multiply(a: f64, b: f64) -> Result<f64> {
+    in_range(a * b, a, b)
+}
+
+pub(crate) fn divide(a: f64, b: f64) -> Result<f64> {
+    quotient(Kind::Float8, a, b)
+}
+
+#[inline]
+fn quotient(kind: Kind, a: f64, b: f64) -> Result<f64> {
+    if b == 0.0 && !a.is_nan() { Err(division_by_zero()) } else { in_range(rounded_to(kind, a / b), a, b) }
+}
+
 pub(super) fn register(r: &mut Registry) {
     for (left, right) in [("float4", "float4"), ("float4", "float8"), ("float8", "float4"), ("float8", "float8")] {
         let (result, kind) =
@@ -39,10 +60,7 @@ pub(super) fn register(r: &mut Registry) {
         r.binary(&signature("pl"), move |a: f64, b: f64| no_overflow(rounded_to(kind, a + b), a, b)).operator("+");
         r.binary(&signature("mi"), move |a: f64, b: f64| no_overflow(rounded_to(kind, a - b), a, b)).operator("-");
         r.binary(&signature("mul"), move |a: f64, b: f64| in_range(rounded_to(kind, a * b), a, b)).operator("*");
-        r.binary(&signature("div"), move |a: f64, b: f64| {
-            if b == 0.0 && !a.is_nan() { Err(division_by_zero()) } else { in_range(rounded_to(kind, a / b), a, b) }
-        })
-        .operator("/");
+        r.binary(&signature("div"), move |a: f64, b: f64| quotient(kind, a, b)).operator("/");
     }
     for name in ["float4", "float8"] {
         r.unary(&format!("{name}um({name}) -> {name}"), |a: f64| Ok(-a)).operator("-");

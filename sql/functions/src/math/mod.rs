@@ -1,6 +1,6 @@
 //! Arithmetic and the mathematical functions.
 
-mod float;
+pub(crate) mod float;
 mod integer;
 mod numeric;
 mod random;

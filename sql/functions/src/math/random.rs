@@ -1,9 +1,8 @@
-//! Random numbers and UUIDs.
+//! Random numbers.
 
 use std::cell::RefCell;
 use std::f64::consts::TAU;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use pgsub_types::array::Array;
 use pgsub_types::numeric::Numeric;
@@ -14,15 +13,9 @@ use rand::{RngExt, SeedableRng};
 
 use crate::Registry;
 
-/// From 1970 to 2000, where timestamps count from.
-const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
-/// From 1582, where the time in a version 1 UUID counts from, to 1970.
-const GREGORIAN_MICROSECONDS: i64 = 12_219_292_800_000_000;
-
 thread_local! {
     /// A session has a thread to itself, and volatile functions run only there.
     static GENERATOR: RefCell<SmallRng> = RefCell::new(SmallRng::seed_from_u64(rand::random()));
-    static LAST_UUID_TICK: RefCell<u64> = const { RefCell::new(0) };
 }
 
 fn fraction() -> f64 {
@@ -76,12 +69,6 @@ pub(super) fn register(r: &mut Registry) {
     .volatile();
     r.scalar("array_shuffle(anyarray) -> anyarray", |_, args| sample(args[0], None)).volatile();
     r.scalar("array_sample(anyarray, int4) -> anyarray", |_, args| sample(args[0], Some(args[1].int()))).volatile();
-
-    r.scalar("gen_random_uuid() -> uuid", |_, _| Ok(uuid(4, rand::random()))).volatile().alias("uuidv4");
-    r.scalar("uuid_generate_v4() -> uuid", |_, _| Ok(uuid(4, rand::random()))).volatile().extension("uuid-ossp");
-    r.scalar("uuidv7() -> uuid", |_, _| Ok(uuid_v7())).volatile();
-    r.scalar("uuid_extract_version(uuid) -> int2", |_, args| Ok(version(args[0].bytes()).into()));
-    r.scalar("uuid_extract_timestamp(uuid) -> timestamptz", |_, args| Ok(timestamp(args[0].bytes()).into()));
 }
 
 fn check_bounds(in_order: bool) -> Result<()> {
@@ -112,38 +99,4 @@ fn sample(array: Datum, count: Option<i64>) -> Result<Value> {
         GENERATOR.with_borrow_mut(|generator| items.shuffle(generator));
         items.truncate(count);
     })
-}
-
-fn uuid(version: u8, bits: u128) -> Value {
-    let mut bytes = bits.to_be_bytes();
-    bytes[6] = version << 4 | bytes[6] & 0x0F;
-    bytes[8] = 0x80 | bytes[8] & 0x3F;
-    bytes[..].into()
-}
-
-/// Twelve bits of a millisecond's fraction, which never repeat, keep a session's values in order.
-fn uuid_v7() -> Value {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() * 4096 / 1_000_000;
-    let tick = u128::from(LAST_UUID_TICK.with_borrow_mut(|last| {
-        *last = (*last + 1).max(now as u64);
-        *last
-    }));
-    uuid(7, tick >> 12 << 80 | (tick & 0xFFF) << 64 | u128::from(rand::random::<u64>()))
-}
-
-fn version(uuid: &[u8]) -> Option<i64> {
-    (uuid[8] & 0xC0 == 0x80).then(|| i64::from(uuid[6] >> 4))
-}
-
-fn timestamp(uuid: &[u8]) -> Option<i64> {
-    let field = |bytes: &[u8]| bytes.iter().fold(0, |value, byte| value << 8 | i64::from(*byte));
-    let since_1970 = match version(uuid)? {
-        1 => {
-            ((field(&uuid[6..8]) & 0xFFF) << 48 | field(&uuid[4..6]) << 32 | field(&uuid[..4])) / 10
-                - GREGORIAN_MICROSECONDS
-        }
-        7 => field(&uuid[..6]) * 1000,
-        _ => return None,
-    };
-    Some(since_1970 - EPOCH_MICROSECONDS)
 }

@@ -11,6 +11,11 @@ pub(super) fn register(r: &mut Registry) {
             Ok(to_regex(args[0].text(), args.get(1).map_or("\\", |escape| escape.text()), false)?.into())
         });
     }
+    r.scalar("similar_escape(text, text) -> text", |_, args| {
+        let escape = args[1].non_null().map_or("\\", Datum::text);
+        Ok(args[0].non_null().map(|pattern| to_regex(pattern.text(), escape, false)).transpose()?.into())
+    })
+    .lax();
     r.slice("substring(text, text, text) -> text", |call, args| {
         let pattern = to_regex(args[1].text(), args[2].text(), true)?;
         regex::substring(call, &[args[0], Datum::from_text(&pattern)])?

@@ -22,6 +22,7 @@ pub(super) fn register(r: &mut Registry) {
     r.scalar("sha384(bytea) -> bytea", |_, args| Ok(Sha384::digest(args[0].bytes())[..].into()));
     r.scalar("sha512(bytea) -> bytea", |_, args| Ok(Sha512::digest(args[0].bytes())[..].into()));
     r.scalar("crc32(bytea) -> int8", |_, args| Ok(crc32fast::hash(args[0].bytes()).into()));
+    r.scalar("crc32c(bytea) -> int8", |_, args| Ok(crc32c::crc32c(args[0].bytes()).into()));
     r.bytes("encode(bytea, text) -> text", |_, args, out| encode(args[0].bytes(), args[1].text(), out));
     r.bytes("decode(text, text) -> bytea", |_, args, out| decode(args[0].text(), args[1].text(), out));
     r.scalar("bit_count(bytea) -> int8", |_, args| {

@@ -1,9 +1,8 @@
-//! `@@` and `ts_rank`.
+//! Whether a vector matches a query: `@@`.
 
-use pgsub_types::array::Array;
 use pgsub_types::text_search::query::{Operator, Query, Term};
 use pgsub_types::text_search::vector::{self, Position};
-use pgsub_types::{Datum, Kind, Result, Value, Vector, bail};
+use pgsub_types::{Datum, Result, Value, Vector};
 
 use super::configuration::Configuration;
 use super::queries::{plain, query};
@@ -24,9 +23,6 @@ pub(super) fn register(r: &mut Registry) {
     })
     .operator("@@")
     .stable();
-    for (weights, normalization) in [("", ""), ("", ", int4"), ("float4[], ", ""), ("float4[], ", ", int4")] {
-        r.scalar(&format!("ts_rank({weights}tsvector, tsquery{normalization}) -> float4"), rank);
-    }
 }
 
 fn match_text(call: &Call, text: Datum, query: &Query) -> Result<Value> {
@@ -60,17 +56,19 @@ impl Scalar for Match {
 }
 
 /// The positions of each lexeme that the term names.
-fn uses(stored: &[u8], term: &Term) -> impl Iterator<Item = impl ExactSizeIterator<Item = Position>> {
-    let is_named =
-        |lexeme: &[u8]| if term.is_prefix { lexeme.starts_with(&term.lexeme) } else { lexeme == term.lexeme };
-    vector::iter(stored).filter(move |entry| is_named(entry.0)).map(|entry| entry.1)
+pub(super) fn uses(stored: &[u8], term: &Term) -> impl Iterator<Item = impl ExactSizeIterator<Item = Position>> {
+    vector::iter(stored).filter(move |entry| names(term, entry.0)).map(|entry| entry.1)
 }
 
-fn has_weight(term: &Term, position: Position) -> bool {
+pub(super) fn names(term: &Term, lexeme: &[u8]) -> bool {
+    if term.is_prefix { lexeme.starts_with(&term.lexeme) } else { lexeme == term.lexeme }
+}
+
+pub(super) fn has_weight(term: &Term, position: Position) -> bool {
     term.weights == 0 || term.weights >> position.weight() & 1 == 1
 }
 
-fn matches(stored: &[u8], query: &Query) -> bool {
+pub(super) fn matches(stored: &[u8], query: &Query) -> bool {
     match query {
         Query::Nothing => false,
         Query::Term(term) => uses(stored, term)
@@ -143,99 +141,4 @@ fn in_order(places: impl Iterator<Item = usize>) -> Vec<usize> {
     places.sort_unstable();
     places.dedup();
     places
-}
-
-/// What the weights `D`, `C`, `B` and `A` are worth.
-fn worths(given: Option<Datum>) -> Result<[f32; 4]> {
-    let mut worths = [0.1, 0.2, 0.4, 1.0];
-    let Some(array) = given.map(|given| Array::new(given.bytes())) else { return Ok(worths) };
-    if array.dims().len() != 1 || array.len() < worths.len() {
-        bail!(ARRAY_SUBSCRIPT_ERROR, "array of weight must be one-dimensional, with at least four elements");
-    }
-    for (worth, given) in worths.iter_mut().zip(array.iter()) {
-        match given {
-            Datum::Null => bail!(NULL_VALUE_NOT_ALLOWED, "array of weight must not contain nulls"),
-            _ if given.float() > 1.0 => bail!(INVALID_PARAMETER_VALUE, "weight out of range"),
-            _ if given.float() >= 0.0 => *worth = given.float() as f32,
-            _ => {}
-        }
-    }
-    Ok(worths)
-}
-
-/// The arithmetic mixes single and double precision as PostgreSQL's does, so that ranks agree to the last digit.
-fn rank(call: &Call, args: &[Datum]) -> Result<Value> {
-    let (weights, args) = args.split_at(usize::from(call.arg_types[0].kind() == Kind::Array));
-    let (worths, stored, query) = (worths(weights.first().copied())?, args[0].bytes(), query(args[1])?);
-    let mut terms: Vec<&Term> = query.terms().collect();
-    terms.sort_by_key(|term| &term.lexeme);
-    terms.dedup_by_key(|term| &term.lexeme);
-    let (distinct, length) = vector::iter(stored)
-        .fold((0_u32, 0), |(distinct, length), entry| (distinct + 1, length + entry.1.len().max(1)));
-    if distinct == 0 || terms.is_empty() {
-        return Ok(0.0.into());
-    }
-    let mut rank = match query {
-        Query::Pair(Operator::And | Operator::Phrase(_), ..) if terms.len() > 1 => {
-            rank_by_nearness(stored, &terms, worths)
-        }
-        _ => rank_by_frequency(stored, &terms, worths),
-    };
-    let (length, distinct, methods) =
-        (length as f64, f64::from(distinct), args.get(2).map_or(0, |methods| methods.int()));
-    let bits = |count: f64| (count + 1.0).ln() / 2_f64.ln();
-    for (_, divisor) in [(1, bits(length)), (2, length), (8, distinct), (16, bits(distinct))]
-        .into_iter()
-        .filter(|method| methods & method.0 != 0)
-    {
-        rank = (f64::from(rank) / divisor) as f32;
-    }
-    Ok(f64::from(if methods & 32 == 0 { rank } else { rank / (rank + 1.0) }).into())
-}
-
-/// Each further use of a word counts for less, and its weightiest use counts in full.
-fn rank_by_frequency(stored: &[u8], terms: &[&Term], worths: [f32; 4]) -> f32 {
-    /// The sum of all 1/n², to as many digits as PostgreSQL has it.
-    const LIMIT: f64 = 1.644_934_066_85;
-    let mut rank = 0_f32;
-    for positions in terms.iter().flat_map(|term| uses(stored, term)) {
-        let lacks_positions = (positions.len() == 0).then_some(worths[0]);
-        let (mut sum, mut best) = (0_f32, (-1_f32, 1_f32));
-        for (nth, worth) in
-            (1_u32..).zip(positions.map(|position| worths[usize::from(position.weight())]).chain(lacks_positions))
-        {
-            sum += worth / (nth * nth) as f32;
-            best = if worth > best.0 { (worth, (nth * nth) as f32) } else { best };
-        }
-        rank = (f64::from(rank) + f64::from(best.0 + sum - best.0 / best.1) / LIMIT) as f32;
-    }
-    rank / terms.len() as f32
-}
-
-/// Every pair of uses of two different words adds to the rank, the more the nearer they are.
-fn rank_by_nearness(stored: &[u8], terms: &[&Term], worths: [f32; 4]) -> f32 {
-    let (mut rank, mut earlier) = (None::<f32>, Vec::<Vec<Option<Position>>>::new());
-    for term in terms {
-        let mut latest = None;
-        for positions in uses(stored, term) {
-            let these: Vec<_> = if positions.len() == 0 { vec![None] } else { positions.map(Some).collect() };
-            for (this, that) in earlier
-                .iter()
-                .flat_map(|those| these.iter().flat_map(move |this| those.iter().map(move |that| (*this, *that))))
-            {
-                let nearness = match this.zip(that).map(|(this, that)| this.place().abs_diff(that.place())) {
-                    Some(0) => continue,
-                    Some(distance @ ..=100) => (1.0 / (1.005 + 0.05 * (distance as f64 / 1.5 - 2.0).exp())) as f32,
-                    _ => 1e-30,
-                };
-                let worth = |position: Option<Position>| worths[position.map_or(0, Position::weight) as usize];
-                let share = f64::from(worth(this) * worth(that) * nearness).sqrt() as f32;
-                rank =
-                    Some(rank.map_or(share, |rank| (1.0 - (1.0 - f64::from(rank)) * (1.0 - f64::from(share))) as f32));
-            }
-            latest = Some(these);
-        }
-        earlier.extend(latest);
-    }
-    rank.unwrap_or(1e-20)
 }

@@ -1,7 +1,7 @@
 //! Making and combining a `tsquery`.
 
 use pgsub_types::text_search::query::{Operator, Query, Term};
-use pgsub_types::{Datum, Result, Value};
+use pgsub_types::{Datum, NO_TYPMOD, Result, Type, Value, io};
 
 use super::configuration::Configuration;
 use crate::{Call, Registry};
@@ -37,6 +37,20 @@ pub(super) fn register(r: &mut Registry) {
     });
     r.bytes("tsquery_not(tsquery) -> tsquery", |_, args, out| query(args[0])?.negated().map(|query| query.store(out)))
         .operator("!!");
+    r.bytes("querytree(tsquery) -> text", |_, args, out| {
+        match query(args[0])? {
+            Query::Nothing => {}
+            whole => match indexable(whole)? {
+                Some(part) => part.write(out),
+                None => out.push(b'T'),
+            },
+        }
+        Ok(())
+    });
+    r.scalar("get_current_ts_config() -> regconfig", |call, _| {
+        io::parse_text(&Type::REGCONFIG, NO_TYPMOD, &call.env().formats().text_search_configuration, call.env())
+    })
+    .stable();
     r.scalar("numnode(tsquery) -> int4", |_, args| Ok(Value::Int(query(args[0])?.nodes().count() as i64)));
     r.scalar("tsq_mcontains(tsquery, tsquery) -> bool", |_, args| mentions_all(args[0], args[1])).operator("@>");
     r.scalar("tsq_mcontained(tsquery, tsquery) -> bool", |_, args| mentions_all(args[1], args[0])).operator("<@");
@@ -48,6 +62,18 @@ pub(super) fn query(datum: Datum) -> Result<Query> {
 
 fn join(args: &[Datum], operator: Operator, out: &mut Vec<u8>) -> Result<()> {
     query(args[0])?.join(operator, query(args[1])?).map(|query| query.store(out))
+}
+
+/// The part of a query that an index could look up: nothing that is negated.
+fn indexable(query: Query) -> Result<Option<Query>> {
+    let Query::Pair(operator, sides, _) = query else {
+        return Ok(Some(query).filter(|it| !matches!(it, Query::Not(_))));
+    };
+    let [left, right] = *sides;
+    match (indexable(left)?, indexable(right)?) {
+        (Some(left), Some(right)) => left.join(operator, right).map(Some),
+        (left, right) => Ok(left.or(right).filter(|_| operator != Operator::Or)),
+    }
 }
 
 fn mentions_all(whole: Datum, part: Datum) -> Result<Value> {

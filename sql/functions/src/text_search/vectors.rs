@@ -53,7 +53,12 @@ pub(super) fn register(r: &mut Registry) {
 
 pub(super) fn to_tsvector(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
     let (configuration, args) = Configuration::of_call(call, args)?;
-    let lexemes = (1..).zip(configuration.lexemes(args[0].text())?);
+    store_lexemes(configuration.lexemes(args[0].text())?, out)
+}
+
+/// `lexemes` has an item for each position.
+pub(super) fn store_lexemes(lexemes: Vec<Option<Vec<u8>>>, out: &mut Vec<u8>) -> Result<()> {
+    let lexemes = (1..).zip(lexemes);
     let mut entries: Vec<_> = lexemes.filter_map(|(place, lexeme)| Some((lexeme?, place))).collect();
     entries.sort();
     // A word from a document keeps one position fewer than a vector has room for.

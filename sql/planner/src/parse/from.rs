@@ -68,6 +68,12 @@ impl Parser<'_> {
         if self.at_parenthesized_query() {
             return Ok(FromItem::Subquery { query: self.parenthesized(Self::query)?, lateral, alias: self.alias()? });
         }
+        if self.at("json_table") && self.symbol_at(1) == "(" {
+            self.skip(2);
+            let query = self.json_table()?.into();
+            let alias = self.alias()?.unwrap_or(Alias { name: "json_table".into(), columns: Vec::new() });
+            return Ok(FromItem::Subquery { query, lateral: true, alias: Some(alias) });
+        }
         if !lateral && self.eat_symbol("(") {
             let mut join = match self.table_reference()? {
                 FromItem::Join(join) if join.alias.is_none() => join,

@@ -56,13 +56,14 @@ impl Parser<'_> {
                 let text = self.json_value()?.cast_to("json").cast_to("text");
                 self.json_ending(false)?.cast(text)
             }
-            _ => return Err(self.unsupported(&keyword.to_ascii_uppercase())),
+            "json_exists" | "json_value" | "json_query" => self.json_query(&keyword["json_".len()..], position)?,
+            _ => return Err(self.unexpected()),
         };
         Ok(ExprKind::Named(keyword.to_owned(), value.into()))
     }
 
     /// Whether `FORMAT JSON` comes next.
-    fn json_format(&mut self) -> Result<bool> {
+    pub(super) fn json_format(&mut self) -> Result<bool> {
         let present = self.eat("format json");
         if present && self.eat("encoding") && !self.eat("utf8") {
             return Err(self.unsupported("a JSON encoding other than UTF8"));
@@ -70,7 +71,7 @@ impl Parser<'_> {
         Ok(present)
     }
 
-    fn json_value(&mut self) -> Result<Expr> {
+    pub(super) fn json_value(&mut self) -> Result<Expr> {
         let value = self.expr()?;
         let position = value.position;
         Ok(if self.json_format()? {

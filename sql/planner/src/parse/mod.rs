@@ -5,6 +5,7 @@ mod change;
 pub mod ddl;
 mod from;
 mod json;
+mod json_query;
 mod keyword_forms;
 mod lexer;
 mod operators;

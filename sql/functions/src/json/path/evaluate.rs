@@ -94,6 +94,15 @@ impl Query<'_> {
         self.evaluate(&self.path.root, self.scope(), sink)
     }
 
+    pub fn all(&self) -> Flow<Vec<Value>> {
+        let mut found = Vec::new();
+        self.run(&mut |item| {
+            found.push(item.to_jsonb());
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
     pub fn finds_any(&self) -> Flow<bool> {
         self.exists(&self.path.root, self.scope())
     }

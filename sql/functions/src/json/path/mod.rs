@@ -4,6 +4,8 @@ mod datetime;
 mod evaluate;
 mod methods;
 mod predicate;
+mod standard;
+mod table;
 
 use evaluate::{Query, Stop};
 use pgsub_types::json::path::Path;
@@ -29,6 +31,8 @@ pub(super) fn register(r: &mut Registry) {
         r.custom(&format!("jsonb_path_{name}_tz({ARGUMENTS}) -> {result}"), ByPath { answer, uses_zone: true })
             .stable();
     }
+    standard::register(r);
+    table::register(r);
     r.set(&format!("jsonb_path_query({ARGUMENTS}) -> jsonb"), |call, args| each(call, args, false));
     r.set(&format!("jsonb_path_query_tz({ARGUMENTS}) -> jsonb"), |call, args| each(call, args, true)).stable();
     r.custom("jsonb_path_exists_opr(jsonb, jsonpath) -> bool", ByPath { answer: exists, uses_zone: false })
@@ -112,7 +116,7 @@ fn is_match(query: &Query, silent: bool) -> Result<Value> {
     }
 }
 
-pub(super) fn wrapped(items: &[Value]) -> Result<Value> {
+fn wrapped(items: &[Value]) -> Result<Value> {
     let mut out = Vec::new();
     Builder::build(&mut out, |builder| {
         builder.begin_array();
