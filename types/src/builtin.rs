@@ -90,7 +90,7 @@ builtin_types! {
     REGPROC = 24, "regproc", Reg, b'N', 4, [REGPROC_ARRAY = 1008];
     TEXT = 25, "text", Text, b'S', -1, preferred = true, [TEXT_ARRAY = 1009];
     OID = 26, "oid", Oid, b'N', 4, preferred = true, [OID_ARRAY = 1028];
-    TID = 27, "tid", Opaque, b'U', 6, [TID_ARRAY = 1010];
+    TID = 27, "tid", Tid, b'U', 6, [TID_ARRAY = 1010];
     XID = 28, "xid", Oid, b'U', 4, [XID_ARRAY = 1011];
     CID = 29, "cid", Oid, b'U', 4, [CID_ARRAY = 1012];
     OIDVECTOR = 30, "oidvector", Array, b'A', -1, element = OID, [OIDVECTOR_ARRAY = 1013];
@@ -174,7 +174,7 @@ builtin_types! {
     ANYMULTIRANGE = 4537, "anymultirange", Pseudo, b'P', -1;
     ANYCOMPATIBLEMULTIRANGE = 4538, "anycompatiblemultirange", Pseudo, b'P', -1;
     PG_SNAPSHOT = 5038, "pg_snapshot", Opaque, b'U', -1, [PG_SNAPSHOT_ARRAY = 5039];
-    XID8 = 5069, "xid8", Opaque, b'U', 8, [XID8_ARRAY = 271];
+    XID8 = 5069, "xid8", Lsn, b'U', 8, [XID8_ARRAY = 271];
     ANYCOMPATIBLE = 5077, "anycompatible", Pseudo, b'P', 4;
     ANYCOMPATIBLEARRAY = 5078, "anycompatiblearray", Pseudo, b'P', -1;
     ANYCOMPATIBLENONARRAY = 5079, "anycompatiblenonarray", Pseudo, b'P', 4;

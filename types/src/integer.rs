@@ -59,12 +59,31 @@ fn parse_any_spelling(ty: &Type, text: &str) -> Result<i64> {
     let digits = without_underscores(digits, radix).ok_or_else(|| invalid_input(ty, text))?;
     let sign = if trimmed.starts_with('-') { -1 } else { 1 };
     let value = u64::from_str_radix(&digits, radix).ok().and_then(|value| i64::try_from(sign * i128::from(value)).ok());
-    let value = match value {
-        // An OID may be written as the signed integer with the same bits.
-        Some(negative @ -0x8000_0000..0) if ty.kind() == Kind::Oid => Some(negative + (1 << 32)),
-        value => value.filter(|value| fits(ty.kind(), *value)),
+    value.filter(|value| fits(ty.kind(), *value)).ok_or_else(|| does_not_fit(ty, text))
+}
+
+fn does_not_fit(ty: &Type, text: &str) -> Error {
+    error!(NUMERIC_VALUE_OUT_OF_RANGE, "value \"{text}\" is out of range for type {ty}")
+}
+
+/// OIDs and transaction ids are read as C reads them: `010` is octal, and a negative number wraps round.
+pub(crate) fn parse_unsigned(ty: &Type, text: &str) -> Result<i64> {
+    let trimmed = trim_space(text);
+    let unsigned = trimmed.strip_prefix(['+', '-']).unwrap_or(trimmed);
+    let (radix, digits) = match unsigned.as_bytes() {
+        [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+        [b'0', ..] => (8, unsigned),
+        _ => (10, unsigned),
     };
-    value.ok_or_else(|| error!(NUMERIC_VALUE_OUT_OF_RANGE, "value \"{text}\" is out of range for type {ty}"))
+    if digits.is_empty() || !digits.chars().all(|digit| digit.is_digit(radix)) {
+        return Err(invalid_input(ty, text));
+    }
+    let value = u64::from_str_radix(digits, radix).map_err(|_| does_not_fit(ty, text))? as i64;
+    match if trimmed.starts_with('-') { value.wrapping_neg() } else { value } {
+        value if ty.length() == 8 => Ok(value),
+        value @ -0x8000_0000..=0xFFFF_FFFF => Ok((value as u32).into()),
+        _ => Err(does_not_fit(ty, text)),
+    }
 }
 
 /// Takes any unambiguous start of `true`, `yes`, `on`, `1` or their opposites.

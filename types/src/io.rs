@@ -10,7 +10,7 @@ use crate::network::Inet;
 use crate::text_search::{self, query::Query};
 use crate::{Datum, Env, Error, Kind, Lsn, Result, Type, Typmod, Value, VectorBuilder};
 use crate::{array, bail, bytea, error, float, integer, numeric, oid, record, text, typmod};
-use crate::{bits, datetime, json, money, network, range};
+use crate::{bits, datetime, json, money, network, range, tid};
 
 /// The largest value, as in PostgreSQL.
 pub const VALUE_BYTES_MAX: usize = (1 << 30) - 5;
@@ -143,10 +143,11 @@ pub fn decode_text<'a>(
 ) -> Result<Datum<'a>> {
     Ok(match ty.kind() {
         Kind::Bool => Datum::Bool(integer::parse_bool(text).ok_or_else(|| invalid_input("boolean", text))?),
-        Kind::Int2 | Kind::Int4 | Kind::Int8 | Kind::Oid => Datum::Int(integer::parse(ty, text)?),
+        Kind::Int2 | Kind::Int4 | Kind::Int8 => Datum::Int(integer::parse(ty, text)?),
+        Kind::Oid => Datum::Int(integer::parse_unsigned(ty.base(), text)?),
         Kind::Reg if text == "-" => Datum::Int(0),
         Kind::Reg if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) => {
-            Datum::Int(integer::parse(&Type::OID, text)?)
+            Datum::Int(integer::parse_unsigned(&Type::OID, text)?)
         }
         Kind::Reg => Datum::Int(env.object_by_name(ty.base().oid(), text)?.into()),
         Kind::Float4 | Kind::Float8 => Datum::Float(float::parse(ty, text)?),
@@ -157,6 +158,8 @@ pub fn decode_text<'a>(
         Kind::Varchar | Kind::Bpchar => typmod::apply_in(ty, typmod, Datum::from_text(text), false, scratch)?,
         Kind::Bytea => filled(scratch, |out| bytea::parse(text, out))?,
         Kind::Uuid => filled(scratch, |out| bytea::parse_uuid(text, out))?,
+        Kind::Tid => Datum::Int(tid::parse(text)?),
+        Kind::Lsn if *ty.base() == Type::XID8 => Datum::Int(integer::parse_unsigned(ty.base(), text)?),
         Kind::Lsn => Datum::Int(text.parse::<Lsn>()?.0 as i64),
         Kind::Enum => match env.enum_rank(ty.base().oid(), text) {
             Some(rank) => Datum::Int(rank),
@@ -197,6 +200,7 @@ pub fn decode_binary<'a>(
         Kind::Int2 => Datum::Int(i16::from_be_bytes(exactly(bytes)?).into()),
         Kind::Int4 => Datum::Int(i32::from_be_bytes(exactly(bytes)?).into()),
         Kind::Int8 | Kind::Lsn | Kind::Money => Datum::Int(i64::from_be_bytes(exactly(bytes)?)),
+        Kind::Tid => Datum::Int(tid::receive(bytes)?),
         Kind::Oid | Kind::Reg => Datum::Int(u32::from_be_bytes(exactly(bytes)?).into()),
         Kind::Float4 => Datum::Float(f32::from_be_bytes(exactly(bytes)?).into()),
         Kind::Float8 => Datum::Float(f64::from_be_bytes(exactly(bytes)?)),
@@ -250,6 +254,8 @@ pub fn write_text(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> 
         }
         Kind::Bytea => bytea::write(datum.bytes(), env.formats().bytea_output, out),
         Kind::Uuid => bytea::write_uuid(datum.bytes(), out),
+        Kind::Tid => tid::write(datum.int(), out),
+        Kind::Lsn if *ty.base() == Type::XID8 => out.extend_from_slice((datum.int() as u64).to_string().as_bytes()),
         Kind::Lsn => out.extend_from_slice(Lsn(datum.int() as u64).to_string().as_bytes()),
         Kind::Enum => match env.enum_label(ty.base().oid(), datum.int()) {
             Some(label) => out.extend_from_slice(label.as_bytes()),
@@ -280,6 +286,7 @@ pub fn write_binary(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -
         Kind::Int2 => out.extend_from_slice(&(datum.int() as i16).to_be_bytes()),
         Kind::Int4 | Kind::Oid | Kind::Reg => out.extend_from_slice(&(datum.int() as i32).to_be_bytes()),
         Kind::Int8 | Kind::Lsn | Kind::Money => out.extend_from_slice(&datum.int().to_be_bytes()),
+        Kind::Tid => out.extend_from_slice(&datum.int().to_be_bytes()[2..]),
         Kind::Float4 => out.extend_from_slice(&(datum.float() as f32).to_be_bytes()),
         Kind::Float8 => out.extend_from_slice(&datum.float().to_be_bytes()),
         Kind::Numeric => numeric::io::send(datum, out),

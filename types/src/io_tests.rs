@@ -5,7 +5,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::{Collation, Kind, NO_TYPMOD, PlainEnv, Type, Value, compare, io, key};
 
-const DAMAGES_PER_VALUE: usize = 150;
+const DAMAGES_PER_VALUE: usize = 400;
 const NUMBERS: [&[u8]; 5] = [b"99999999999999999999", b"2147483648", b"e999999", b"\x7f\xff\xff\xff", b"\x80\0\0\0"];
 
 fn samples() -> impl Iterator<Item = (Type, Vec<&'static str>)> {
@@ -30,7 +30,12 @@ fn damaged(random: &mut TestRng, all: &[Vec<u8>]) -> Vec<u8> {
             1 => vec![random.random()],
             2 => "é".into(),
             3 => NUMBERS[random.random_range(0..NUMBERS.len())].into(),
-            _ => other.iter().skip(random.random_range(0..=other.len())).take(random.random_range(1..6)).copied().collect(),
+            _ => other
+                .iter()
+                .skip(random.random_range(0..=other.len()))
+                .take(random.random_range(1..6))
+                .copied()
+                .collect(),
         };
         let removed = [0, 1, piece.len(), bytes.len()][random.random_range(0..4)];
         bytes.splice(at..bytes.len().min(at + removed), piece);
@@ -77,7 +82,8 @@ fn damaged_binary_is_refused_or_round_trips() {
     let (env, mut random) = (PlainEnv::default(), TestRng::deterministic_rng(RngAlgorithm::XorShift));
     for (ty, texts) in samples() {
         let values: Vec<_> = texts.iter().map(|text| io::parse_text(&ty, NO_TYPMOD, text, &env).unwrap()).collect();
-        let (all, mut previous) = (values.iter().map(|value| binary(&ty, value)).collect::<Vec<_>>(), values[0].clone());
+        let (all, mut previous) =
+            (values.iter().map(|value| binary(&ty, value)).collect::<Vec<_>>(), values[0].clone());
         for _ in 0..DAMAGES_PER_VALUE * all.len() {
             let input = damaged(&mut random, &all);
             let Ok(value) = io::parse_binary(&ty, NO_TYPMOD, &input, &env) else { continue };

@@ -18,6 +18,8 @@ pub mod identifier;
 pub mod integer;
 mod interrupt;
 pub mod io;
+#[cfg(test)]
+mod io_tests;
 pub mod json;
 pub mod key;
 mod lsn;
@@ -31,6 +33,7 @@ mod sqlstate;
 mod sqltype;
 pub mod text;
 pub mod text_search;
+mod tid;
 pub mod typmod;
 mod vector;
 mod vector_builder;

@@ -35,7 +35,9 @@ pub enum Kind {
     Citext,
     Bytea,
     Uuid,
+    /// `pg_lsn` and `xid8`, which are unsigned.
     Lsn,
+    Tid,
     Date,
     Time,
     TimeTz,

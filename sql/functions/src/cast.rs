@@ -169,6 +169,8 @@ fn object_identifiers(r: &mut Registry) {
         r.int1(&format!("{name}toi4({name}) -> int4"), |value| Ok((value as i32).into())).cast(Assignment);
         r.relabel(name, "int8", Assignment);
     }
+    r.int1("int8(oid) -> int8", Ok);
+    r.int1("xid(xid8) -> xid", |value| Ok((value as u32).into())).cast(Explicit);
     let twins = [("regproc", "regprocedure"), ("regoper", "regoperator")];
     for (one, other) in REG_TYPES.split(' ').map(|name| (name, "oid")).chain(twins) {
         r.relabel(one, other, Implicit);
@@ -189,6 +191,7 @@ fn strings(r: &mut Registry) {
     r.relabel("name", "bpchar", Assignment);
     for name in ["text", "varchar", "bpchar"] {
         r.relabel("xml", name, Assignment);
+        r.slice(&format!("{name}(name) -> {name}"), |_, args| Ok(args[0]));
         r.slice(&format!("name({name}) -> name"), move |_, args| {
             let text = text::truncate_name(args[0].text()).as_bytes();
             Ok(Datum::Bytes(if name == "bpchar" { trim_padding(text) } else { text }))

@@ -19,7 +19,8 @@ pub(crate) fn register(r: &mut Registry) {
             family.iter().filter(|right| *right != left).for_each(|right| r.comparisons(left, right));
         }
     }
-    let with_extremes = "int2 int4 int8 float4 float8 numeric text bpchar bytea oid pg_lsn anyenum anyarray record";
+    let with_extremes =
+        "int2 int4 int8 float4 float8 numeric text bpchar bytea oid tid xid8 pg_lsn anyenum anyarray record";
     with_extremes.split(' ').for_each(|ty| r.ordered(ty, ty));
     "bool char name uuid oidvector".split(' ').for_each(|ty| r.comparisons(ty, ty));
     r.comparison("cid", "cid", Comparison::Eq);
@@ -56,7 +57,7 @@ pub(crate) fn name_prefix(left: &str, right: &str) -> String {
         _ if left != right && !width(left).is_empty() => format!("{left}{}", width(right)),
         _ if left != right => format!("{left}_{right}_"),
         name @ ("int2" | "int4" | "int8" | "float4" | "float8" | "bool" | "char" | "name" | "text" | "bpchar"
-        | "bytea" | "oid" | "xid" | "cid" | "oidvector") => name.to_owned(),
+        | "bytea" | "oid" | "tid" | "xid" | "xid8" | "cid" | "oidvector") => name.to_owned(),
         name => format!("{name}_"),
     }
 }
@@ -86,7 +87,7 @@ impl Registry {
             format!("{}{}({left}, {right}) -> bool", name_prefix(left, right), SUFFIXES[comparison as usize]);
         let entry = self.custom(&signature, comparison).operator(comparison.operator());
         // An LSN is unsigned, which the bounds kept for blocks of integers are not.
-        if left != "pg_lsn" || comparison.commuted() == comparison {
+        if !matches!(left, "pg_lsn" | "xid8") || comparison.commuted() == comparison {
             entry.comparison(comparison);
         }
     }
