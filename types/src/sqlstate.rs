@@ -12,6 +12,15 @@ impl SqlState {
         code.iter().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()).then_some(SqlState(code))
     }
 
+    /// By its condition name, such as `division_by_zero`.
+    pub fn named(condition: &str) -> Option<SqlState> {
+        // The constants tell apart the conditions that several classes have.
+        let plain = |name: &'static str| {
+            ["S_R_E_", "E_R_E_", "E_R_I_E_"].iter().find_map(|class| name.strip_prefix(class)).unwrap_or(name)
+        };
+        Self::NAMES.iter().find(|(name, _)| plain(name).eq_ignore_ascii_case(condition)).map(|(_, state)| *state)
+    }
+
     pub fn code(&self) -> &str {
         std::str::from_utf8(&self.0).expect("a code is ASCII")
     }
@@ -38,6 +47,8 @@ macro_rules! conditions {
     ($($name:ident = $code:literal,)*) => {
         impl SqlState {
             $(pub const $name: SqlState = SqlState(*$code);)*
+
+            const NAMES: &[(&str, SqlState)] = &[$((stringify!($name), SqlState::$name),)*];
         }
     };
 }
@@ -67,6 +78,8 @@ conditions! {
     INVALID_GRANT_OPERATION = b"0LP01",
     INVALID_ROLE_SPECIFICATION = b"0P000",
     INVALID_ARGUMENT_FOR_XQUERY = b"10608",
+    DIAGNOSTICS_EXCEPTION = b"0Z000",
+    STACKED_DIAGNOSTICS_ACCESSED_WITHOUT_ACTIVE_HANDLER = b"0Z002",
     CASE_NOT_FOUND = b"20000",
     CARDINALITY_VIOLATION = b"21000",
     DATA_EXCEPTION = b"22000",

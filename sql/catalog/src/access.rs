@@ -220,7 +220,16 @@ impl Catalog {
     }
 
     pub fn relation_privileges(&self, role: Oid, relation: &Relation) -> Privileges {
-        self.held(role, relation.acl_kind(), relation.owner, relation.acl.as_deref()).0
+        let held = self.held(role, relation.acl_kind(), relation.owner, relation.acl.as_deref()).0;
+        if role == oids::MIRRORED_CODE && relation.mirrored_by.is_some() {
+            let on_rows = Privileges::SELECT.with(Privileges::INSERT).with(Privileges::UPDATE).with(Privileges::DELETE);
+            return held.with(if relation.kind == RelationKind::Sequence {
+                Privileges::USAGE.with(Privileges::SELECT)
+            } else {
+                on_rows
+            });
+        }
+        held
     }
 
     /// What `role` holds on the column, by a grant on it or on its table.
@@ -233,6 +242,9 @@ impl Catalog {
     pub fn schema_privileges(&self, role: Oid, database: Oid, schema: &Schema) -> Privileges {
         let owns_database = || self.database(database).is_some_and(|found| self.has_privileges_of(role, found.owner));
         let held = self.held(role, AclKind::Schema, schema.owner, schema.acl.as_deref()).0;
+        if role == oids::MIRRORED_CODE {
+            return held.with(Privileges::USAGE);
+        }
         if schema.owner == oids::DATABASE_OWNER && owns_database() { AclKind::Schema.all() } else { held }
     }
 
@@ -240,7 +252,13 @@ impl Catalog {
         self.held(role, AclKind::Database, database.owner, database.acl.as_deref()).0
     }
 
+    /// Whose rights a publisher's code has when `caller` runs it: the caller's, unless those are a superuser's.
+    pub fn role_of_mirrored_code(&self, caller: Oid) -> Oid {
+        if self.is_superuser(caller) { oids::MIRRORED_CODE } else { caller }
+    }
+
     pub fn can_execute(&self, role: Oid, routine: &Routine) -> bool {
-        !self.held(role, AclKind::Routine, routine.owner, routine.acl.as_deref()).0.is_empty()
+        role == oids::MIRRORED_CODE && routine.mirrored_by.is_some()
+            || !self.held(role, AclKind::Routine, routine.owner, routine.acl.as_deref()).0.is_empty()
     }
 }

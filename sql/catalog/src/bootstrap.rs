@@ -37,6 +37,7 @@ const PREDEFINED_ROLES: &[(Oid, &str)] = &[
     (oids::READ_ALL_SETTINGS, "pg_read_all_settings"),
     (oids::READ_ALL_STATS, "pg_read_all_stats"),
     (oids::SIGNAL_BACKEND, "pg_signal_backend"),
+    (oids::MIRRORED_CODE, "pg_mirrored_code"),
 ];
 
 impl Schema {

@@ -29,3 +29,5 @@ pub const MONITOR: Oid = 3373;
 pub const READ_ALL_SETTINGS: Oid = 3374;
 pub const READ_ALL_STATS: Oid = 3375;
 pub const SIGNAL_BACKEND: Oid = 4200;
+/// What a publisher's code runs as in place of a superuser. It may use mirrored relations, and what it is granted.
+pub const MIRRORED_CODE: Oid = 13002;

@@ -10,6 +10,7 @@ use pgsub_storage::{TreeId, View};
 use pgsub_types::{Env, Error, Formats, Interrupt, Oid, Result, SqlState, Type, bail, error};
 
 use crate::backend::Backend;
+use crate::routine::Constants;
 use crate::settings::Settings;
 use crate::transaction::Placement;
 use crate::{Engine, Level, Notice, Transaction};
@@ -60,59 +61,59 @@ struct Statement {
     view: View,
     scope: Arc<Scope>,
     started_at: i64,
-    /// Set within a SECURITY DEFINER routine, and within mirrored code.
-    forced_user: Option<Oid>,
-    depth: u32,
+    nesting: Nesting,
     has_read_clock: AtomicBool,
     changes_before: u64,
+}
+
+/// What a statement inherits from the routines that it runs within.
+#[derive(Clone, Default)]
+pub(crate) struct Nesting {
+    /// Set within a SECURITY DEFINER routine, and within mirrored code.
+    pub forced_user: Option<Oid>,
+    depth: u32,
+    pub trigger_depth: u32,
+    /// It is a publisher's code, which must leave nothing behind for the session to run with greater rights.
+    pub is_mirrored: bool,
+    /// The values that the statement's text may name, where it is not planned with parameters.
+    pub constants: Option<Arc<Constants>>,
+}
+
+impl Nesting {
+    pub fn deeper(&self) -> Result<Nesting> {
+        if self.depth >= DEPTH_MAX {
+            let hint = format!("Routines and triggers can be nested at most {DEPTH_MAX} levels deep.");
+            return Err(error!(STATEMENT_TOO_COMPLEX, "stack depth limit exceeded").with_hint(hint));
+        }
+        Ok(Nesting { depth: self.depth + 1, constants: None, ..*self })
+    }
 }
 
 impl Context {
     /// `outer` is the statement that runs this one.
     pub(crate) fn new(transaction: &Transaction, started_at: i64, outer: Option<&Context>) -> Result<Context> {
-        let depth = outer.map_or(0, |outer| outer.0.depth + 1);
-        if depth > DEPTH_MAX {
-            let hint = format!("Routines and triggers can be nested at most {DEPTH_MAX} levels deep.");
-            return Err(error!(STATEMENT_TOO_COMPLEX, "stack depth limit exceeded").with_hint(hint));
-        }
+        let nesting = outer.map_or(Ok(Nesting::default()), |outer| outer.0.nesting.deeper())?;
         let (view, catalog) = transaction.statement_view(true)?;
-        let forced_user = outer.and_then(|outer| outer.0.forced_user);
-        Ok(Context::assemble(transaction, view, catalog, started_at, forced_user, depth))
+        Ok(Context::assemble(transaction, view, catalog, started_at, nesting))
     }
 
     /// For work that reads no rows, and so must not fix the transaction's snapshot.
     pub(crate) fn without_reading(transaction: &Transaction, started_at: i64) -> Result<Context> {
         let (view, catalog) = transaction.statement_view(false)?;
-        Ok(Context::assemble(transaction, view, catalog, started_at, None, 0))
+        Ok(Context::assemble(transaction, view, catalog, started_at, Nesting::default()))
     }
 
-    fn assemble(
-        transaction: &Transaction,
-        view: View,
-        catalog: Catalog,
-        started_at: i64,
-        forced_user: Option<Oid>,
-        depth: u32,
-    ) -> Context {
-        let scope = Scope::of(transaction.backend(), catalog, forced_user);
+    fn assemble(transaction: &Transaction, view: View, catalog: Catalog, started_at: i64, nesting: Nesting) -> Context {
+        let scope = Scope::of(transaction.backend(), catalog, nesting.forced_user);
         let (changes_before, has_read_clock) = (transaction.changes(), AtomicBool::new(false));
         let transaction = transaction.clone();
-        Context(Arc::new(Statement {
-            transaction,
-            view,
-            scope,
-            started_at,
-            forced_user,
-            depth,
-            has_read_clock,
-            changes_before,
-        }))
+        Context(Arc::new(Statement { transaction, view, scope, started_at, nesting, has_read_clock, changes_before }))
     }
 
     /// The same statement a step later: it sees the transaction's writes and catalog edits so far.
     pub fn next_statement(&self) -> Result<Context> {
         let (view, catalog) = self.transaction().statement_view(true)?;
-        Ok(Context::assemble(self.transaction(), view, catalog, self.0.started_at, self.0.forced_user, self.0.depth))
+        Ok(Context::assemble(self.transaction(), view, catalog, self.0.started_at, self.0.nesting.clone()))
     }
 
     /// A statement that this one runs, as a routine or a trigger does.
@@ -122,20 +123,32 @@ impl Context {
 
     /// The same statement with another role's rights, which the statements nested in it keep.
     pub fn as_user(&self, user: Oid) -> Context {
-        let (view, catalog) = (self.snapshot().clone(), self.catalog().clone());
-        Context::assemble(self.transaction(), view, catalog, self.0.started_at, Some(user), self.0.depth)
+        self.with_nesting(Nesting { forced_user: Some(user), ..self.0.nesting.clone() })
+    }
+
+    pub(crate) fn nesting(&self) -> &Nesting {
+        &self.0.nesting
+    }
+
+    /// The same snapshot, under the session's settings as they are now.
+    pub(crate) fn with_nesting(&self, nesting: Nesting) -> Context {
+        Context::assemble(
+            self.transaction(),
+            self.snapshot().clone(),
+            self.catalog().clone(),
+            self.0.started_at,
+            nesting,
+        )
+    }
+
+    /// Whether a client sent it, and nothing else shares its transaction.
+    pub(crate) fn has_transaction_to_itself(&self) -> bool {
+        !self.is_in_block() && self.backend().client.is_some()
     }
 
     /// The same statement, reading another view.
     pub fn with_snapshot(&self, view: View) -> Context {
-        Context::assemble(
-            self.transaction(),
-            view,
-            self.catalog().clone(),
-            self.0.started_at,
-            self.0.forced_user,
-            self.0.depth,
-        )
+        Context::assemble(self.transaction(), view, self.catalog().clone(), self.0.started_at, self.0.nesting.clone())
     }
 
     pub fn transaction(&self) -> &Transaction {
@@ -194,8 +207,10 @@ impl Context {
     /// SET, or with `None` RESET. It shows in later statements, and at once in [`Transaction::show`].
     pub fn set(&self, name: &str, value: Option<&str>, is_local: bool) -> Result<()> {
         let changes_identity = ["role", "session_authorization"].iter().any(|it| it.eq_ignore_ascii_case(name));
-        if changes_identity && self.0.forced_user.is_some() {
+        if changes_identity && self.0.nesting.forced_user.is_some() {
             bail!(INSUFFICIENT_PRIVILEGE, "cannot set parameter \"{name}\" within security-definer function");
+        } else if self.0.nesting.is_mirrored && !name.contains('.') {
+            bail!(INSUFFICIENT_PRIVILEGE, "cannot set parameter \"{name}\" within code mirrored from a publisher");
         }
         self.transaction().set(self.user(), name, value, is_local)
     }
@@ -207,7 +222,7 @@ impl Context {
 
     /// Whether what it does outlasts it within a transaction: it is in a block, or in a routine.
     pub fn is_in_block(&self) -> bool {
-        self.0.depth > 0 || self.transaction().placement() == Placement::InBlock
+        self.0.nesting.depth > 0 || self.transaction().placement() == Placement::InBlock
     }
 
     /// Whether nothing has been committed since its snapshot.
@@ -253,7 +268,7 @@ impl Context {
     pub fn forbid_transaction_block(&self, command: &str) -> Result<()> {
         if self.transaction().placement() == Placement::InBlock {
             bail!(ACTIVE_SQL_TRANSACTION, "{command} cannot run inside a transaction block");
-        } else if self.0.depth > 0 {
+        } else if self.0.nesting.depth > 0 {
             bail!(ACTIVE_SQL_TRANSACTION, "{command} cannot be executed from a function");
         }
         self.transaction().set_placement(Placement::MustStayAlone);

@@ -16,6 +16,7 @@ mod extension;
 mod index_entry;
 mod notify;
 mod optimize;
+mod routine;
 mod sequence;
 mod session;
 mod session_functions;

@@ -8,7 +8,7 @@
 //! snapshot. Writers are then serial in the order of their commits, and readers at their snapshots.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -21,6 +21,7 @@ use crate::backend::{Backend, Slots, Worker};
 use crate::engine::catalog_of;
 use crate::notify::ChannelAction;
 use crate::settings::SessionSettings;
+use crate::statement::Portals;
 use crate::{Context, Engine};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,7 +65,7 @@ pub struct Transaction(Arc<Shared>);
 
 struct Shared {
     worker: Worker,
-    started_at: i64,
+    started_at: AtomicI64,
     /// `None` once it has ended. Locked after `state`, where both are.
     storage: Mutex<Option<storage::Transaction>>,
     state: Mutex<State>,
@@ -123,6 +124,27 @@ pub struct Savepoint {
 
 impl Transaction {
     pub(crate) fn begin(worker: Worker, started_at: i64) -> Transaction {
+        let (storage, state) = Transaction::fresh(&worker);
+        let (storage, state, started_at) = (Mutex::new(Some(storage)), Mutex::new(state), started_at.into());
+        Transaction(Arc::new(Shared {
+            worker,
+            started_at,
+            storage,
+            state,
+            slots: Slots::default(),
+            changes: AtomicU64::new(0),
+        }))
+    }
+
+    /// Makes one that has ended the next one, for a procedure that goes on after COMMIT or ROLLBACK.
+    pub(crate) fn begin_again(&self) {
+        let (storage, state) = Transaction::fresh(&self.0.worker);
+        *self.0.state.lock() = state;
+        *self.0.storage.lock() = Some(storage);
+        self.0.started_at.store(timestamp::now(), Ordering::Relaxed);
+    }
+
+    fn fresh(worker: &Worker) -> (storage::Transaction, State) {
         let storage = worker.engine().store().begin();
         let catalog = catalog_of(storage.view()).clone();
         let settings = worker.0.backend.settings.lock().clone();
@@ -140,15 +162,7 @@ impl Transaction {
             after_rollback: Vec::new(),
             placement: Placement::Alone,
         };
-        let (storage, state) = (Mutex::new(Some(storage)), Mutex::new(state));
-        Transaction(Arc::new(Shared {
-            worker,
-            started_at,
-            storage,
-            state,
-            slots: Slots::default(),
-            changes: AtomicU64::new(0),
-        }))
+        (storage, state)
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
@@ -169,7 +183,7 @@ impl Transaction {
 
     /// As a `timestamptz`.
     pub fn started_at(&self) -> i64 {
-        self.0.started_at
+        self.0.started_at.load(Ordering::Relaxed)
     }
 
     /// Do not hold it while calling the transaction's other methods, or anything that may run SQL.
@@ -424,6 +438,16 @@ impl Transaction {
         let committed = self.run_deferred(None).and_then(|()| self.commit_storage());
         self.0.end(committed.is_ok());
         committed
+    }
+
+    /// COMMIT as a session means it, with what that does to cursors and temporary tables.
+    pub(crate) fn commit_for_session(&self, portals: &Portals) -> Result<()> {
+        let is_synchronous = self.backend().settings.lock().current.synchronous_commit;
+        // A deferred trigger may use cursors and temporary tables.
+        self.run_deferred(None)?;
+        portals.outlive_transaction()?;
+        crate::temporary::before_commit(self)?;
+        self.commit()?.filter(|_| is_synchronous).map_or(Ok(()), |commit| self.engine().store().wait_durable(commit))
     }
 
     /// Commits, and waits until the writes are on disk.

@@ -13,6 +13,7 @@ use pgsub_types::{NO_TYPMOD, Oid, Result, Type, bail, error, oid};
 
 use super::Editor;
 use super::resolve::column_of;
+use crate::routine::check_body;
 
 const ARGUMENTS_MAX: usize = 100;
 
@@ -129,7 +130,10 @@ impl Editor {
             }
             language => bail!(UNDEFINED_OBJECT, "language \"{language}\" does not exist"),
         }
-        self.save_routine(routine, create.or_replace)
+        let oid = self.save_routine(routine, create.or_replace)?;
+        let context = self.context()?;
+        let is_checked = self.mirroring.is_none() && context.settings().is_on("check_function_bodies");
+        context.catalog().routine(oid).filter(|_| is_checked).map_or(Ok(()), |routine| check_body(&context, routine))
     }
 
     fn set_routine_options(&self, routine: &mut Routine, options: &[RoutineOption]) -> Result<()> {
@@ -161,7 +165,7 @@ impl Editor {
         Ok(())
     }
 
-    fn save_routine(&self, mut routine: Routine, or_replace: bool) -> Result<()> {
+    fn save_routine(&self, mut routine: Routine, or_replace: bool) -> Result<Oid> {
         let catalog = self.catalog();
         let namesakes = catalog.routines_named(routine.database, routine.schema, &routine.name);
         if let Some(old) = namesakes.into_iter().find(|old| or_replace && old.input_types() == routine.input_types()) {
@@ -171,7 +175,8 @@ impl Editor {
             (routine.oid, routine.owner, routine.acl, routine.comment) =
                 (old.oid, old.owner, old.acl.clone(), old.comment.clone());
         }
-        self.put(routine)
+        let oid = routine.oid;
+        self.put(routine).map(|()| oid)
     }
 
     /// Whatever calls the old routine must be able to call the new one.
@@ -223,7 +228,7 @@ impl Editor {
             initial_state,
         });
         (routine.language, routine.volatility) = ("internal".into(), Volatility::Immutable);
-        self.save_routine(routine, create.or_replace)
+        self.save_routine(routine, create.or_replace).map(drop)
     }
 
     /// The OID and the result type of the user's or the built-in function that takes these arguments.

@@ -118,15 +118,9 @@ impl Session {
         self.block = Block::None;
         self.unnamed.portal = None;
         let Some(Open { transaction, .. }) = &self.open else { return Ok(()) };
-        let is_synchronous = self.backend().settings.lock().current.synchronous_commit;
-        let committed = self
-            .portals
-            .outlive_transaction()
-            .and_then(|()| crate::temporary::before_commit(transaction))
-            .and_then(|()| transaction.commit());
-        let commit = committed.inspect_err(|_| self.roll_back())?;
+        transaction.commit_for_session(&self.portals).inspect_err(|_| self.roll_back())?;
         self.close_transaction();
-        commit.filter(|_| is_synchronous).map_or(Ok(()), |commit| self.worker.engine().store().wait_durable(commit))
+        Ok(())
     }
 
     pub(super) fn roll_back(&mut self) {

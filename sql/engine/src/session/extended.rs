@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use pgsub_planner::parse::Statement;
 use pgsub_planner::parse::ast::DataStatement;
+use pgsub_planner::parse::ddl::Ddl;
 use pgsub_planner::parse::utility::{Direction, Utility};
 use pgsub_types::{Oid, Result, Type, bail, error};
 
@@ -107,6 +108,10 @@ impl Session {
         }
         if let Some(inner) = statement.as_ref().and_then(inner_statement) {
             parameters = self.context(true)?.binder().with_parameters(parameters).statement(&inner)?.parameters;
+        } else if let Some(Statement::Utility(utility)) = &statement
+            && let Utility::Call(call) = &**utility
+        {
+            parameters = self.context(true)?.binder().with_parameters(parameters).procedure_call(call)?.parameters;
         }
         let parameters = parameters.into();
         Ok(Arc::new(Prepared {
@@ -145,7 +150,7 @@ impl Session {
         match &prepared.statement {
             Some(Statement::Utility(utility)) if !matches!(**utility, Utility::Transaction(_)) => {
                 self.check_not_failed(None)?;
-                describe(&self.context(false)?, utility)
+                describe(&self.context(false)?, utility, &prepared.parameters)
             }
             _ => Ok(prepared.columns.clone()),
         }
@@ -330,6 +335,10 @@ impl Session {
 fn inner_statement(statement: &Statement) -> Option<DataStatement> {
     match statement {
         Statement::Data(data) if !creates_table(statement) => Some(data.clone()),
+        Statement::Ddl(ddl) => match &**ddl {
+            Ddl::CreateTableAs(create) => Some(DataStatement::Query(create.query.tree.clone())),
+            _ => None,
+        },
         Statement::Utility(utility) => match &**utility {
             Utility::Declare(cursor) => Some(DataStatement::Query(cursor.query.clone())),
             Utility::Explain { statement, .. } => inner_statement(statement),

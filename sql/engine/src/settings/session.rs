@@ -104,6 +104,42 @@ impl Transaction {
         self.backend().settings.lock().change(is_local, change)
     }
 
+    /// The settings within a routine whose definition sets `values`.
+    pub(crate) fn settings_with(&self, user: Oid, values: &[(String, String)]) -> Result<Arc<Settings>> {
+        let (catalog, who) = (self.catalog(), (self.backend().login_user, user));
+        let mut settings = Settings::clone(&self.backend().settings());
+        values
+            .iter()
+            .try_for_each(|(name, value)| settings.put_as(who, Layer::Session, name, Some(value), &catalog))?;
+        Ok(Arc::new(settings))
+    }
+
+    /// Runs `run` under `inner`, which sets `values`. Afterwards only a plain SET of one of them still shows.
+    pub(crate) fn under_settings<T>(
+        &self,
+        inner: Arc<Settings>,
+        values: &[(String, String)],
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let shared = &self.backend().settings;
+        let before = shared.lock().clone();
+        shared.lock().current = inner.clone();
+        let outcome = run();
+        let catalog = self.catalog();
+        let mut now = shared.lock();
+        if outcome.is_err() || Arc::ptr_eq(&now.current, &inner) {
+            *now = before;
+            return outcome;
+        }
+        let mut current = Settings::clone(&now.current);
+        for (name, _) in values {
+            let source = if now.lasting.get(name) == before.lasting.get(name) { &before.current } else { &now.lasting };
+            current.put(Layer::Session, name, source.get(name), &catalog)?;
+        }
+        now.current = Arc::new(current);
+        outcome
+    }
+
     pub(crate) fn reset_all(&self) -> Result<()> {
         let catalog = self.catalog();
         self.backend().settings.lock().change(false, |settings| settings.reset_all(&catalog))

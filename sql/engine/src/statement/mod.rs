@@ -70,8 +70,12 @@ impl InternalStatements {
 impl Context {
     /// A binder for text that the statement's user wrote.
     pub fn binder(&self) -> Binder<'_> {
-        Binder::new(self.catalog(), self.engine().registry(), self.search_path(), self)
-            .with_row_security(self.settings().row_security)
+        let binder = Binder::new(self.catalog(), self.engine().registry(), self.search_path(), self);
+        let binder = binder.with_row_security(self.settings().row_security);
+        match &self.nesting().constants {
+            Some(constants) => constants.lend_to(binder),
+            None => binder,
+        }
     }
 
     /// Runs any statement but those that need a client or control the transaction. `text` is its source.

@@ -81,6 +81,15 @@ impl Plan {
         matches!(self.body, Body::Query(_)) && self.cte_changes.is_empty()
     }
 
+    /// The command to name where no row may be changed or locked, temporary ones included.
+    pub(crate) fn changes_as(&self) -> Option<&'static str> {
+        match (&self.body, self.cte_changes.first()) {
+            (Body::Change(change), _) => Some(change.command()),
+            (_, Some((_, change))) => Some(change.command()),
+            _ => self.writes_as,
+        }
+    }
+
     pub(crate) fn is_current(&self, context: &Context) -> bool {
         self.scope_id == context.scope_id() && context.started_at() - self.made_at < LIFETIME_MICROS
     }

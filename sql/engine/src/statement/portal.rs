@@ -74,9 +74,13 @@ impl Portals {
         self.by_name.lock().retain(|_, (number, _)| *number < mark);
     }
 
+    pub fn close_unheld(&self) {
+        self.by_name.lock().retain(|_, (_, portal)| portal.is_holdable);
+    }
+
     /// Before a commit: cursors WITH HOLD read the rest of their rows, and the others close.
     pub fn outlive_transaction(&self) -> Result<()> {
-        self.by_name.lock().retain(|_, (_, portal)| portal.is_holdable);
+        self.close_unheld();
         self.all().iter().try_for_each(|(_, portal)| match &mut *portal.state.lock() {
             PortalState::Open(scroller) => scroller.hold(),
             _ => Ok(()),

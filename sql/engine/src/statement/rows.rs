@@ -72,6 +72,11 @@ impl Rows {
         Ok(batch)
     }
 
+    /// Whether they are those that a change returned.
+    pub(crate) fn are_of_change(&self) -> bool {
+        matches!(&self.source, Source::Computed(_, CommandTag::Counted(command, _)) if !matches!(*command, "SELECT" | "FETCH"))
+    }
+
     /// The tag for a client that has just been sent `rows` rows.
     pub fn tag(&self, rows: u64) -> CommandTag {
         match &self.source {

@@ -9,22 +9,39 @@ use pgsub_types::{Result, Type, bail, error};
 
 use super::{Arguments, CachedPlan, Outcome, Prepared, Rows, Scroller, Spool, explain, maintenance, show};
 use crate::notify::ChannelAction;
-use crate::{CommandTag, Context, Format, ResultColumn};
+use crate::{CommandTag, Context, Format, ResultColumn, routine};
 
 /// Whether running it fixes the snapshot of a REPEATABLE READ transaction.
 pub(crate) fn reads_rows(statement: &Statement) -> bool {
-    use Utility::{Copy, Declare, Execute, Explain, Prepare, Vacuum};
+    use Utility::{Call, Copy, Declare, Do, Execute, Explain, Prepare, Vacuum};
     match statement {
         Statement::Utility(utility) => {
-            matches!(**utility, Copy(_) | Declare(_) | Execute { .. } | Explain { .. } | Prepare { .. } | Vacuum { .. })
+            matches!(
+                **utility,
+                Call(_)
+                    | Do { .. }
+                    | Copy(_)
+                    | Declare(_)
+                    | Execute { .. }
+                    | Explain { .. }
+                    | Prepare { .. }
+                    | Vacuum { .. }
+            )
         }
         _ => true,
     }
 }
 
 /// The columns that it would give if it ran now.
-pub(crate) fn describe(context: &Context, utility: &Utility) -> Result<Option<Arc<[ResultColumn]>>> {
+pub(crate) fn describe(
+    context: &Context,
+    utility: &Utility,
+    parameters: &[Type],
+) -> Result<Option<Arc<[ResultColumn]>>> {
     Ok(match utility {
+        Utility::Call(call) => routine::result_columns(
+            &context.binder().with_parameters(parameters.to_vec()).procedure_call(call)?.expr.ty,
+        ),
         Utility::Show(name) => Some(show::columns(name.as_deref())),
         Utility::Explain { options, .. } => Some(explain::Options::read(options)?.columns()),
         Utility::Execute { name, .. } => context.prepared_statements().get(name).ok().and_then(|it| it.columns.clone()),
@@ -137,6 +154,13 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
         Utility::Vacuum { is_vacuum, options, tables } => {
             maintenance::vacuum(context, *is_vacuum, options, tables)?;
             if *is_vacuum { "VACUUM" } else { "ANALYZE" }
+        }
+        Utility::Do { language, body } => {
+            context.run_anonymous(language, body, context.has_transaction_to_itself()).map(|()| "DO")?
+        }
+        Utility::Call(call) => {
+            let bound = context.binder().with_parameters(arguments.types.to_vec()).procedure_call(call)?;
+            return context.call_procedure(bound, arguments.values.clone(), context.has_transaction_to_itself());
         }
         Utility::Checkpoint if !context.is_superuser() => {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied to execute CHECKPOINT command")

@@ -19,27 +19,13 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn column(&mut self, names: &[String], position: Position) -> Result<ScopeColumn<'a>> {
-        let Some(variable) = self.variables.and_then(|variables| variables.find(names)) else {
-            return self.table_column(names, position);
-        };
-        match self.table_column(names, position) {
-            Ok(_) if self.variables.is_some_and(|variables| variables.conflicts_with_columns()) => {
-                Err(error!(AMBIGUOUS_COLUMN, "column reference \"{}\" is ambiguous", names.join("."))
-                    .with_detail("It could refer to either a PL/pgSQL variable or a table column."))
-            }
-            Ok(column) => Ok(column),
-            Err(_) => {
-                let parameter = Expr::new(ExprKind::Param(variable.parameter), variable.ty);
-                let mut value = self.typed(parameter, variable.typmod, position);
-                for field in &names[variable.parts..] {
-                    value = self.field(value, field)?;
-                }
-                Ok(ScopeColumn::new("", value))
-            }
+        match self.variables.and_then(|variables| variables.find(names)) {
+            Some(variable) => self.variable_or_column(variable, names, position),
+            None => self.table_column(names, position),
         }
     }
 
-    fn table_column(&mut self, names: &[String], position: Position) -> Result<ScopeColumn<'a>> {
+    pub(super) fn table_column(&mut self, names: &[String], position: Position) -> Result<ScopeColumn<'a>> {
         let Some((name, qualifiers)) = names.split_last() else { return Err(Error::internal("a column with no name")) };
         match self.level().clause {
             Clause::Default => bail!(FEATURE_NOT_SUPPORTED, "cannot use column reference in DEFAULT expression"),

@@ -178,7 +178,7 @@ impl Binder<'_> {
             bail!(UNDEFINED_PARAMETER, "there is no parameter ${number}");
         }
         self.parameters.resize(number.max(self.parameters.len()), Type::UNKNOWN);
-        let parameter = Expr::new(ExprKind::Param(number - 1), self.parameters[number - 1].clone());
+        let parameter = self.parameter_value(number - 1, self.parameters[number - 1].clone());
         Ok(self.typed(parameter, NO_TYPMOD, position))
     }
 

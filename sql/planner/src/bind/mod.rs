@@ -33,11 +33,12 @@ mod select;
 mod table_function;
 mod target;
 mod type_name;
+mod variable;
 mod window;
 
 use pgsub_catalog::{Catalog, SearchPath};
 use pgsub_functions::Registry;
-use pgsub_types::{Env, Oid, Result, Type, Typmod, bail};
+use pgsub_types::{Env, Oid, Result, Type, Typmod, Value, bail};
 
 pub use self::bound::*;
 pub use self::clause::Clause;
@@ -45,6 +46,7 @@ pub use self::column_name::column_name;
 pub use self::row_expr::{Expected, RowScope};
 use self::scope::Level;
 use crate::parse::ast::{DataStatement, Position};
+use crate::parse::plpgsql::ast::NameConflict;
 use crate::plan::{Columns, CteId, Query};
 
 /// Names that a routine's body can use besides columns: its arguments and variables.
@@ -52,8 +54,14 @@ pub trait Variables {
     /// The variable that the leading parts of a dotted name stand for, if any. The rest are fields.
     fn find(&self, names: &[String]) -> Option<Variable>;
 
-    /// Whether a name that is both a column and a variable is an error. Otherwise the column wins.
-    fn conflicts_with_columns(&self) -> bool;
+    /// What a name means that is both a column and a variable.
+    fn on_conflict(&self) -> NameConflict;
+
+    /// A trigger's transition table, as an array of its rows.
+    fn table(&self, name: &str) -> Option<Variable>;
+
+    /// A parameter's value, if the statement is to hold it as a constant.
+    fn constant(&self, parameter: usize) -> Option<Value>;
 }
 
 pub struct Variable {

@@ -122,7 +122,8 @@ impl<'a> Binder<'a> {
         let not_sampled =
             || error!(FEATURE_NOT_SUPPORTED, "TABLESAMPLE clause can only be applied to tables and materialized views");
         if table.name.schema.is_none()
-            && let Some(scan) = self.cte_scan(&table.name.name)?
+            && let Some(scan) =
+                self.cte_scan(&table.name.name)?.map(Ok).or_else(|| self.transition_table(&table.name)).transpose()?
         {
             return if sample.is_some() { Err(not_sampled()) } else { Ok(scan) };
         }

@@ -10,6 +10,7 @@ mod keyword_forms;
 mod lexer;
 mod operators;
 mod parser;
+pub mod plpgsql;
 mod primary;
 mod query;
 pub mod replication;
@@ -134,12 +135,10 @@ const OBJECT_KINDS: &[&str] = &[
 
 const OTHER_COMMANDS: &[&str] = &[
     "analyze",
-    "call",
     "checkpoint",
     "cluster",
     "comment",
     "discard",
-    "do",
     "grant",
     "import foreign schema",
     "listen",

@@ -11,7 +11,7 @@ pub use self::copy::{Copy, CopyOption, CopyOptionValue, CopySource};
 pub use self::cursor::{DeclareCursor, Direction};
 pub use self::setting::Setting;
 pub use self::transaction::{TransactionMode, TransactionStatement};
-use super::ast::{DataStatement, Expr, QualifiedName, TableName, TypeName};
+use super::ast::{Call, DataStatement, Expr, QualifiedName, TableName, TypeName};
 use super::{NamedOption, Parser, Statement};
 
 #[derive(Clone, Debug)]
@@ -76,6 +76,11 @@ pub enum Utility {
         tables: Vec<(QualifiedName, Vec<String>)>,
     },
     Checkpoint,
+    Do {
+        language: String,
+        body: String,
+    },
+    Call(Box<Call>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,6 +130,8 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Utility>> {
         "analyze",
         "analyse",
         "checkpoint",
+        "do",
+        "call",
     ];
     let Some(command) = parser.eat_any(&commands) else { return Ok(None) };
     Ok(Some(match command {
@@ -175,8 +182,20 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Utility>> {
             Utility::Notify { channel, payload: if parser.eat_symbol(",") { parser.string()? } else { String::new() } }
         }
         "checkpoint" => Utility::Checkpoint,
+        "do" => anonymous_block(parser)?,
+        "call" => {
+            let name = parser.function_name()?;
+            Utility::Call(parser.call_arguments(name)?)
+        }
         _ => vacuum(parser, command == "vacuum")?,
     }))
+}
+
+fn anonymous_block(parser: &mut Parser) -> Result<Utility> {
+    let before = parser.after("language", Parser::option_value)?;
+    let body = parser.string()?;
+    let language = if before.is_some() { before } else { parser.after("language", Parser::option_value)? };
+    Ok(Utility::Do { language: language.unwrap_or_else(|| "plpgsql".into()), body })
 }
 
 fn name_or_all(parser: &mut Parser) -> Result<Option<String>> {

@@ -1,0 +1,153 @@
+//! A routine's parsed body, and the rights and settings that it runs under.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use pgsub_catalog::{Routine, Trigger, oids};
+use pgsub_planner::parse::plpgsql::{self, ast::Program};
+use pgsub_types::{Error, Oid, Result, Type, Typmod, Value, error, oid};
+
+use super::convert::Typed;
+use super::embedded::PlanSlot;
+use super::frame::Frame;
+use super::interpreter::Interpreter;
+use super::result::Shape;
+use crate::{Context, Settings};
+
+/// What a trigger's function is given after `found`. The first two hold the transition tables.
+const TRIGGER_VARIABLES: [&str; 14] = [
+    "",
+    "",
+    "new",
+    "old",
+    "tg_name",
+    "tg_when",
+    "tg_level",
+    "tg_op",
+    "tg_relid",
+    "tg_relname",
+    "tg_table_name",
+    "tg_table_schema",
+    "tg_nargs",
+    "tg_argv",
+];
+
+/// Past this a session starts again, so that dropped routines do not pile up in it.
+const BODIES_MAX: usize = 4096;
+
+pub(super) struct Body {
+    pub routine: Arc<Routine>,
+    pub program: Program,
+    /// By the pieces' ids.
+    pub plans: Vec<PlanSlot>,
+    /// For each variable, its declared type and the scope in which that was looked up.
+    pub types: Vec<Mutex<Option<(u64, Type, Typmod)>>>,
+    /// The caller's settings at the last call, and what its SET clauses made of them. Plans last as long as these do.
+    settings: Mutex<Option<[Arc<Settings>; 2]>>,
+}
+
+/// A session's bodies, by routine and, for a trigger's function, by trigger.
+#[derive(Default)]
+struct Bodies(Mutex<HashMap<(Oid, Oid), Arc<Body>>>);
+
+/// One call.
+pub(super) struct Invocation<'a> {
+    /// The first variables.
+    pub given: Vec<Typed>,
+    pub shape: Shape,
+    pub trigger: Option<&'a Trigger>,
+    /// Nothing but DO and CALL stands between it and a client's statement that has the transaction to itself.
+    pub may_end_transaction: bool,
+}
+
+impl Invocation<'_> {
+    pub fn new(given: Vec<Typed>, shape: Shape) -> Self {
+        Invocation { given, shape, trigger: None, may_end_transaction: false }
+    }
+}
+
+impl Body {
+    pub fn new(routine: Arc<Routine>) -> Result<Body> {
+        let program = match routine.language.as_str() {
+            "sql" => {
+                plpgsql::parse_sql_body(&routine, &Vec::from_iter(routine.inputs().map(|input| input.name.as_str())))
+            }
+            "plpgsql" => {
+                let mut names = Vec::from_iter(routine.parameters.iter().map(|parameter| parameter.name.as_str()));
+                names.push("found");
+                names.extend(TRIGGER_VARIABLES.iter().filter(|_| routine.return_type == oid::TRIGGER));
+                plpgsql::parse_plpgsql(&routine, &names)
+            }
+            language => {
+                Err(Error::unsupported(format_args!("running \"{}\", a routine in language {language},", routine.name)))
+            }
+        };
+        let program = program.map_err(without_position)?;
+        let plans = (0..program.pieces).map(|_| PlanSlot::default()).collect();
+        let types = program.variables.iter().map(|_| Mutex::default()).collect();
+        Ok(Body { routine, program, plans, types, settings: Mutex::default() })
+    }
+
+    /// `trigger` is 0 for a plain call.
+    pub fn of(context: &Context, routine: Oid, trigger: Oid) -> Result<Arc<Body>> {
+        let missing = || error!(UNDEFINED_FUNCTION, "function with OID {routine} does not exist");
+        let routine = context.catalog().routine(routine).ok_or_else(missing)?;
+        let bodies = context.transaction().session_state::<Bodies>();
+        let mut bodies = bodies.0.lock();
+        if let Some(known) = bodies.get(&(routine.oid, trigger)).filter(|known| Arc::ptr_eq(&known.routine, routine)) {
+            return Ok(known.clone());
+        } else if bodies.len() >= BODIES_MAX {
+            bodies.clear();
+        }
+        let body = Arc::new(Body::new(routine.clone())?);
+        bodies.insert((routine.oid, trigger), body.clone());
+        Ok(body)
+    }
+
+    pub fn is_sql(&self) -> bool {
+        self.routine.language == "sql"
+    }
+
+    /// How many of the variables `$n` can name.
+    pub fn numbered(&self) -> usize {
+        if self.is_sql() { self.program.variables.len() } else { self.routine.parameters.len() }
+    }
+
+    pub fn run(&self, caller: &Context, mut invocation: Invocation<'_>) -> Result<Vec<Value>> {
+        let routine = &*self.routine;
+        let mut nesting = caller.nesting().deeper()?;
+        nesting.trigger_depth += u32::from(invocation.trigger.is_some());
+        nesting.is_mirrored |= routine.mirrored_by.is_some();
+        nesting.forced_user = match (routine.mirrored_by, routine.security_definer) {
+            (Some(_), true) => Some(oids::MIRRORED_CODE),
+            (Some(_), false) => Some(caller.catalog().role_of_mirrored_code(caller.user())),
+            (None, true) => Some(routine.owner),
+            (None, false) => nesting.forced_user,
+        };
+        invocation.may_end_transaction &= !routine.security_definer && routine.settings.is_empty();
+        let user = nesting.forced_user;
+        let run = || Interpreter::run(Frame::new(self, caller.with_nesting(nesting), &mut invocation), invocation);
+        if routine.settings.is_empty() {
+            return run();
+        }
+        let outer = caller.backend().settings();
+        let known = self.settings.lock().clone().filter(|[known, _]| Arc::ptr_eq(known, &outer));
+        let inner = match known {
+            Some([_, inner]) => inner,
+            // Whoever defined a local routine was allowed to set these.
+            None => caller.transaction().settings_with(
+                user.filter(|_| routine.mirrored_by.is_some()).unwrap_or(routine.owner),
+                &routine.settings,
+            )?,
+        };
+        *self.settings.lock() = Some([outer, inner.clone()]);
+        caller.transaction().under_settings(inner, &routine.settings, run)
+    }
+}
+
+/// A position in a routine's text would be taken for one in the client's query.
+pub(super) fn without_position(mut error: Error) -> Error {
+    error.position = None;
+    error
+}

@@ -1,0 +1,96 @@
+//! What CREATE FUNCTION and CREATE PROCEDURE find wrong with a body before it runs.
+
+use std::sync::Arc;
+
+use pgsub_catalog::{Routine, RoutineKind};
+use pgsub_functions::CastContext;
+use pgsub_planner::bind::OutputColumn;
+use pgsub_planner::parse::Statement;
+use pgsub_planner::parse::plpgsql::ast::{Action, Command, Sql};
+use pgsub_types::{Kind, NO_TYPMOD, Result, Type, Value, bail, error, oid};
+
+use super::body::{Body, Invocation, without_position};
+use super::frame::Frame;
+use super::names::Resolver;
+use super::result::Shape;
+use crate::Context;
+
+/// `context` must have the routine in its catalog, so that the body may call it.
+pub(crate) fn check_body(context: &Context, routine: &Routine) -> Result<()> {
+    if !matches!(routine.language.as_str(), "sql" | "plpgsql") {
+        return Ok(());
+    }
+    let body = Body::new(Arc::new(routine.clone()))?;
+    let type_of = |oid| context.catalog().type_by_oid(oid).unwrap_or(Type::UNKNOWN);
+    let inputs: Vec<_> = routine.inputs().map(|input| (type_of(input.type_oid), Value::Null)).collect();
+    if !body.is_sql() {
+        return Ok(());
+    } else if routine.return_type == oid::TRIGGER {
+        bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot return type trigger");
+    } else if inputs.iter().any(|(ty, _)| ty.kind() == Kind::Pseudo) {
+        return Ok(());
+    }
+    let transaction = context.transaction();
+    let checked = transaction.under_settings(
+        transaction.settings_with(context.user(), &routine.settings)?,
+        &routine.settings,
+        || {
+            let frame =
+                Frame::new(&body, context.next_statement()?, &mut Invocation::new(inputs, Shape::single(Type::VOID)));
+            let mut last = None;
+            for step in &body.program.body {
+                last = match &step.action {
+                    Action::Result(sql) => columns(&frame, sql)?,
+                    Action::Run { command: Command::Static(sql), .. } => columns(&frame, sql)?,
+                    _ => None,
+                };
+            }
+            let result = type_of(routine.return_type);
+            let fields = match result.fields() {
+                Some(fields) => fields.iter().map(|field| field.ty.clone()).collect(),
+                None if result == Type::RECORD || routine.kind == RoutineKind::Procedure => {
+                    routine.outputs().map(|output| type_of(output.type_oid)).collect()
+                }
+                None => vec![result.clone()],
+            };
+            check_result(context, &result, &fields, last)
+        },
+    );
+    checked.map_err(|error| without_position(error).with_context(format!("SQL function \"{}\"", routine.name)))
+}
+
+fn columns(frame: &Frame<'_>, sql: &Sql) -> Result<Option<Vec<OutputColumn>>> {
+    let Statement::Data(data) = &sql.statement else { return Ok(None) };
+    // Privileges are those of whoever comes to call it.
+    let (names, mut references) = (Resolver::new(frame, Some(sql.scope)), Vec::new());
+    Ok(names.binder(&frame.context).recording(&mut references).statement(data)?.columns)
+}
+
+/// `fields` has the types of the result's columns; none if any record will do.
+fn check_result(context: &Context, result: &Type, fields: &[Type], last: Option<Vec<OutputColumn>>) -> Result<()> {
+    let can_assign = |from: &Type, to: &Type| {
+        from == to || matches!(context.binder().cast_expr(from, to, NO_TYPMOD, CastContext::Assignment), Ok(Some(_)))
+    };
+    let detail = match last.as_deref() {
+        _ if result.kind() == Kind::Void => return Ok(()),
+        None => "Function's final statement must be SELECT or INSERT/UPDATE/DELETE/MERGE RETURNING.".to_owned(),
+        Some([only]) if result.kind() == Kind::Record && only.ty.kind() == Kind::Record => return Ok(()),
+        Some(_) if fields.is_empty() => return Ok(()),
+        Some([only]) if result.kind() != Kind::Record && !can_assign(&only.ty, result) => {
+            format!("Actual return type is {}.", only.ty)
+        }
+        Some(columns) if result.kind() != Kind::Record && columns.len() != 1 => {
+            "Final statement must return exactly one column.".to_owned()
+        }
+        Some(columns) if columns.len() > fields.len() => "Final statement returns too many columns.".to_owned(),
+        Some(columns) if columns.len() < fields.len() => "Final statement returns too few columns.".to_owned(),
+        Some(columns) => match columns.iter().zip(fields).position(|(column, field)| !can_assign(&column.ty, field)) {
+            Some(at) => {
+                format!("Final statement returns {} instead of {} at column {}.", columns[at].ty, fields[at], at + 1)
+            }
+            None => return Ok(()),
+        },
+    };
+    Err(error!(INVALID_FUNCTION_DEFINITION, "return type mismatch in function declared to return {result}")
+        .with_detail(detail))
+}
