@@ -73,7 +73,7 @@ impl<'a> Binder<'a> {
         }
         self.check_written_rows(&target, &privileges, &mut change)?;
         if !matches!(change.action, Action::Insert(_)) {
-            change.finish_source(visible);
+            change.finish_source(visible, target.hides_rows());
         }
         Ok((change, columns))
     }
@@ -201,11 +201,15 @@ impl<'a> Binder<'a> {
 
 impl Change {
     /// Applies the conditions that choose rows, and lists the columns that the source must give.
-    fn finish_source(&mut self, mut conditions: Vec<Expr>) {
+    fn finish_source(&mut self, mut conditions: Vec<Expr>, are_secret: bool) {
         if !matches!(self.action, Action::Merge { .. }) {
+            let mut plan = self.source.plan.take().filter_all(conditions.clone());
+            if are_secret && !conditions.is_empty() {
+                plan = super::relation::barrier(plan);
+            }
+            self.source.plan = plan.filter_all(self.recheck.iter().cloned().collect());
             conditions.extend(self.recheck.take());
-            self.recheck = Some(Expr::and(conditions.clone())).filter(|_| !conditions.is_empty());
-            self.source.plan = self.source.plan.take().filter_all(conditions);
+            self.recheck = (!conditions.is_empty()).then(|| Expr::and(conditions));
         }
         let (read, produced) = (self.columns_read(), self.source.plan.produced());
         let mut output = vec![self.key, self.old.table];

@@ -15,7 +15,7 @@ pub(super) fn permission_denied(relation: &Relation) -> Error {
     error!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", relation.kind.noun(), relation.name)
 }
 
-fn is_on(view: &Relation, option: &str) -> bool {
+pub(super) fn is_on(view: &Relation, option: &str) -> bool {
     view.option(option).is_some_and(|value| matches!(value, "true" | "on" | "1" | "yes"))
 }
 
@@ -295,6 +295,6 @@ impl Range<'_> {
 }
 
 /// Keeps the user's conditions, whose errors and side effects could reveal a row, above those that hide it.
-fn barrier(plan: Plan) -> Plan {
+pub(super) fn barrier(plan: Plan) -> Plan {
     plan.limit(None, Some(Expr::constant(Value::Int(0), Type::INT8)), Vec::new())
 }

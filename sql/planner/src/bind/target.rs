@@ -23,6 +23,13 @@ pub(super) struct Target<'a> {
     role: Option<pgsub_types::Oid>,
 }
 
+impl Target<'_> {
+    /// Whether the rows that it filters out must stay secret from the statement's own conditions.
+    pub fn hides_rows(&self) -> bool {
+        self.table.row_security || self.views.iter().any(|(view, _)| super::relation::is_on(view, "security_barrier"))
+    }
+}
+
 /// One version of the row, as each layer sees it.
 pub(super) struct TargetRow<'a> {
     pub named: Range<'a>,

@@ -6,7 +6,6 @@
 use pgsub_functions::Call;
 use pgsub_types::{Result, Value};
 
-use super::join::hash_or_lateral;
 use super::lookup::hash_for_reruns;
 use super::properties::{can_substitute, equality_between, is_repeatable, with_operands};
 use super::simplify::add_conjuncts;
@@ -154,10 +153,7 @@ impl Optimizer<'_> {
         let ExprKind::Subquery(subquery) = &mut expr.kind else { return Ok(()) };
         let (each, once) = (self.estimator.plan(&subquery.plan), self.estimator.plan(&grouped));
         if once.cost + super::estimate::hash_cost(outer.rows, once.rows, true) < outer.rows * (each.cost + RERUN_COST) {
-            *input = hash_or_lateral(JoinKind::Left, input.take(), grouped, on);
-            if let (Plan::Join(join), true) = (input, outer.rows * 2.0 < once.rows) {
-                join.swap_sides();
-            }
+            *input = self.left_join(input.take(), grouped, on)?;
             self.plan_subqueries_of(&mut value, outer.rows)?;
             *expr = Expr::new(ExprKind::Relabel(Box::new(value)), expr.ty.clone());
         } else {

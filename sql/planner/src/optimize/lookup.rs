@@ -1,11 +1,13 @@
 //! Finding the rows that match one row of another plan without reading a whole table each time.
 
 use pgsub_functions::Comparison;
-use pgsub_types::{Kind, Result, Type};
+use pgsub_types::{Kind, Result, Type, Value};
 
 use super::Optimizer;
+use super::estimate::hash_cost;
+use super::join::hash_or_lateral;
 use super::place::cheapest_first;
-use super::properties::{equality_between, is_repeatable};
+use super::properties::{equality_between, is_leakproof, is_repeatable};
 use crate::plan::{
     Branch, ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, KeyMatch, Plan, Quantifier, TableScan, VirtualScan,
 };
@@ -38,6 +40,25 @@ impl Optimizer<'_> {
                 let lookup = self.as_lookup(input, conditions, left)?;
                 Ok(lookup.map(|lookup| Lookup { plan: lookup.plan.filter_all(own.clone()), ..lookup }))
             }
+            Plan::Compute { input, columns } if columns.iter().all(|(_, expr)| is_repeatable(expr)) => {
+                let computed: ColumnSet = columns.iter().map(|column| column.0).collect();
+                let (above, below): (Vec<_>, Vec<_>) =
+                    conditions.iter().cloned().partition(|condition| condition.columns().intersects(&computed));
+                Ok(self.as_lookup(input, &below, left)?.map(|lookup| Lookup {
+                    plan: lookup.plan.compute(columns.clone()),
+                    rest: [lookup.rest, above].concat(),
+                    cost: lookup.cost,
+                }))
+            }
+            // What row security puts over a table.
+            Plan::Limit { input, count: None, offset: Some(offset), .. } if offset.as_const() == Some(&Value::Int(0)) => {
+                let (below, above): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_leakproof);
+                Ok(self.as_lookup(input, &below, left)?.map(|lookup| Lookup {
+                    plan: lookup.plan.limit(None, Some((**offset).clone()), Vec::new()),
+                    rest: [lookup.rest, above].concat(),
+                    cost: lookup.cost,
+                }))
+            }
             // Partitions, which have their parent's column ids.
             Plan::Append { columns, branches } if branches.iter().all(|branch| branch.output == *columns) => {
                 let (mut found, mut cost) = (Vec::new(), 0.0);
@@ -51,6 +72,23 @@ impl Optimizer<'_> {
             }
             _ => Ok(None),
         }
+    }
+
+    /// The cheapest left join of two finished plans.
+    pub(super) fn left_join(&mut self, left: Plan, right: Plan, conditions: Vec<Expr>) -> Result<Plan> {
+        let (of_left, outer, inner) = (left.produced(), self.estimator.plan(&left), self.estimator.plan(&right));
+        if right.outer_columns().intersects(&of_left) {
+            return Ok(hash_or_lateral(JoinKind::Left, left, right, conditions));
+        }
+        let hashing = inner.cost + hash_cost(outer.rows.max(inner.rows), outer.rows.min(inner.rows), true);
+        if let Some(lookup) = self.as_lookup(&right, &conditions, &of_left)?.filter(|lookup| lookup.cost * outer.rows < hashing) {
+            return Ok(hash_or_lateral(JoinKind::Left, left, lookup.plan, lookup.rest));
+        }
+        let mut plan = hash_or_lateral(JoinKind::Left, left, right, conditions);
+        if let (Plan::Join(join), true) = (&mut plan, outer.rows * 2.0 < inner.rows) {
+            join.swap_sides();
+        }
+        Ok(plan)
     }
 
     fn table_lookup(&mut self, scan: &TableScan, conditions: &[Expr], left: &ColumnSet) -> Result<Option<Lookup>> {

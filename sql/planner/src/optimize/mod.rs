@@ -1,11 +1,12 @@
 //! Rewrites a bound plan into one that gives the same rows sooner.
 //!
-//! There are three passes. `normalize` folds constants and removes needless layers. `place` carries conditions down to
+//! There are four passes. `prune` drops what nothing reads. `normalize` folds constants and removes needless layers. `place` carries conditions down to
 //! the scans, choosing access paths and join orders on its way. `subqueries` turns the subqueries that are left into
 //! joins where that is cheaper, and plans the others. Statistics are read only where there is a choice to make.
 
 mod access;
 mod decorrelate;
+mod disjunction;
 mod estimate;
 mod join;
 mod lookup;
@@ -14,12 +15,13 @@ mod order;
 mod partitions;
 mod place;
 mod properties;
+mod prune;
 mod simplify;
 
 use pgsub_catalog::{Catalog, Relation, Sql};
 use pgsub_types::{Oid, Result, Value, error};
 
-use crate::plan::{ColumnId, Columns, Expr, Plan, Query, TableScan};
+use crate::plan::{ColumnId, ColumnSet, Columns, Expr, Plan, Query, TableScan};
 pub use estimate::{Estimate, Estimator};
 
 /// What the optimizer asks of the engine.
@@ -56,6 +58,7 @@ struct Optimizer<'a> {
 
 pub fn query(mut query: Query, environment: &dyn Environment) -> Result<Query> {
     let mut optimizer = Optimizer::new(environment, &mut query.columns);
+    optimizer.prune(&mut query.plan, &mut query.output.iter().copied().collect());
     optimizer.normalize(&mut query.plan)?;
     query.plan = optimizer.finish(query.plan)?;
     Ok(query)
@@ -63,6 +66,7 @@ pub fn query(mut query: Query, environment: &dyn Environment) -> Result<Query> {
 
 pub fn expression(expr: &mut Expr, columns: &mut Columns, environment: &dyn Environment) -> Result<()> {
     let mut optimizer = Optimizer::new(environment, columns);
+    optimizer.prune_subqueries(expr, &mut ColumnSet::default());
     optimizer.simplify(expr)?;
     optimizer.plan_subqueries_of(expr, 1.0)
 }

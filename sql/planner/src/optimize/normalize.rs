@@ -1,16 +1,14 @@
-//! The first pass: simplifies expressions, inlines CTEs, and lifts computed columns off the joins between which they
-//! stand.
+//! The second pass: simplifies expressions, and lifts computed columns off the joins between which they stand.
 
 use pgsub_types::Result;
 
 use super::properties::{can_substitute, is_repeatable};
 use super::simplify::add_conjuncts;
 use super::{Optimizer, try_each};
-use crate::plan::{Branch, ColumnId, CteId, Expr, ExprKind, Join, JoinKind, Materialize, Plan};
+use crate::plan::{ColumnId, Expr, Join, JoinKind, Plan};
 
 impl Optimizer<'_> {
     pub(super) fn normalize(&mut self, plan: &mut Plan) -> Result<()> {
-        while self.inline_cte(plan) {}
         try_each(|visit| plan.for_each_input_mut(visit), |input| self.normalize(input))?;
         try_each(|visit| plan.for_each_expr_mut(visit), |expr| self.simplify(expr))?;
         match plan {
@@ -31,40 +29,6 @@ impl Optimizer<'_> {
             _ => {}
         }
         Ok(())
-    }
-
-    /// Whether the plan was a `WITH` that is now gone.
-    fn inline_cte(&mut self, plan: &mut Plan) -> bool {
-        let Plan::With { cte, body } = plan else { return false };
-        let mut readers = 0;
-        body.walk(&mut |plan| readers += usize::from(matches!(plan, Plan::CteScan { cte: id, .. } if *id == cte.id)));
-        if readers > 1 || readers == 1 && (cte.materialize == Materialize::Always || cte.query.plan.is_volatile()) {
-            return false;
-        }
-        self.replace_cte_scan(body, cte.id, &mut cte.query);
-        *plan = body.take();
-        true
-    }
-
-    fn replace_cte_scan(&self, plan: &mut Plan, id: CteId, query: &mut Branch) {
-        fn each_subquery(expr: &mut Expr, visit: &mut dyn FnMut(&mut Plan)) {
-            if let ExprKind::Subquery(subquery) = &mut expr.kind {
-                visit(&mut subquery.plan);
-            }
-            expr.for_each_child_mut(&mut |child| each_subquery(child, visit));
-        }
-        match plan {
-            Plan::CteScan { cte, columns, .. } if *cte == id => {
-                let aliases = columns.iter().map(|(id, at)| (*id, self.columns.reference(query.output[*at]))).collect();
-                *plan = query.plan.take().compute(aliases);
-            }
-            _ => {
-                plan.for_each_input_mut(&mut |input| self.replace_cte_scan(input, id, query));
-                plan.for_each_expr_mut(&mut |expr| {
-                    each_subquery(expr, &mut |plan| self.replace_cte_scan(plan, id, query))
-                });
-            }
-        }
     }
 }
 

@@ -5,8 +5,8 @@ use pgsub_types::{Result, Type, Value, key};
 use super::Optimizer;
 use super::access::Path;
 use super::estimate::sort_cost;
-use super::properties::{can_substitute, rejects_nulls};
-use crate::plan::{Aggregate, Branch, ColumnSet, Expr, Join, JoinKind, KeyMatch, Plan, SortKey, TableScan};
+use super::properties::{can_substitute, is_repeatable, rejects_nulls};
+use crate::plan::{Aggregate, Branch, ColumnId, ColumnSet, Expr, ExprKind, Join, JoinKind, KeyMatch, Plan, SortKey, TableScan};
 
 /// Assumed of a limit that is a parameter.
 const UNKNOWN_LIMIT_ROWS: f64 = 100.0;
@@ -21,12 +21,15 @@ impl Optimizer<'_> {
             None => UNKNOWN_LIMIT_ROWS,
         };
         let rows = rows_of(count) + offset.as_deref().map_or(0.0, rows_of);
-        let mut below = &mut **input;
+        let (locks, mut below) = (input.is_volatile(), &mut **input);
         while let Plan::Compute { input, .. } | Plan::Lock { input, .. } = below {
             below = input;
         }
         self.avoid_sort(below, Some(rows))?;
         if ties.is_empty() {
+            if let Some(first) = first_rows(count, offset.as_deref()).filter(|_| !locks) {
+                self.limit_early(below, &first)?;
+            }
             compute_after_sort(below);
         }
         // Rows that the offset skips need not be computed.
@@ -37,6 +40,49 @@ impl Optimizer<'_> {
             let columns = std::mem::take(columns);
             **input = inner.take();
             *plan = plan.take().compute(columns);
+        }
+        Ok(())
+    }
+
+    /// For a sort of which only the `first` rows are wanted: takes no more than those from each branch of a union, or from
+    /// the side of a left join that it is sorted by.
+    fn limit_early(&mut self, plan: &mut Plan, first: &Expr) -> Result<()> {
+        let Plan::Sort { input, keys } = plan else { return Ok(()) };
+        let (mut keys, mut below) = (keys.clone(), &mut **input);
+        while let Plan::Compute { input, columns } = below {
+            if !keys.iter().all(|key| can_substitute(&key.expr, columns)) {
+                return Ok(());
+            }
+            keys.iter_mut().for_each(|key| key.expr.substitute(columns));
+            below = input;
+        }
+        let mut top = |plan: &Plan, keys: Vec<SortKey>| {
+            let mut top = plan.clone().sort(keys).limit(Some(first.clone()), None, Vec::new());
+            self.limit(&mut top).map(|()| top)
+        };
+        match below {
+            _ if keys.iter().any(|key| key.expr.has_subquery()) => {}
+            Plan::Append { columns, branches } => {
+                for branch in branches {
+                    let mut keys = keys.clone();
+                    let aliases: Vec<_> = columns.iter().copied().zip(branch.output.iter().copied()).collect();
+                    keys.iter_mut().for_each(|key| rename(&mut key.expr, &aliases));
+                    branch.plan = top(&branch.plan, keys)?;
+                }
+            }
+            Plan::Join(join) if matches!(join.kind, JoinKind::Left | JoinKind::Right) => {
+                let mut turned = join.clone();
+                if turned.kind == JoinKind::Right {
+                    turned.swap_sides();
+                }
+                let right = turned.right.produced();
+                if !keys.iter().any(|key| key.expr.columns().intersects(&right)) {
+                    let left = top(&turned.left, keys)?;
+                    let conditions = turned.keys.into_iter().map(|key| key.equality).chain(turned.conditions).collect();
+                    *below = self.left_join(left, turned.right, conditions)?;
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -154,6 +200,24 @@ impl Optimizer<'_> {
         }
         Ok(())
     }
+}
+
+/// How many rows a limit reads, if that is a constant or it skips none.
+fn first_rows(count: &Expr, offset: Option<&Expr>) -> Option<Expr> {
+    match (count.as_const(), offset.map(Expr::as_const)) {
+        (Some(Value::Int(count @ 0..)), Some(Some(Value::Int(offset @ 0..)))) => {
+            Some(Expr::constant(Value::Int(count.checked_add(*offset)?), Type::INT8))
+        }
+        (_, None) => Some(count.clone()).filter(is_repeatable),
+        _ => None,
+    }
+}
+
+fn rename(expr: &mut Expr, aliases: &[(ColumnId, ColumnId)]) {
+    if let ExprKind::Column(id) = &mut expr.kind {
+        *id = aliases.iter().find(|alias| alias.0 == *id).map_or(*id, |alias| alias.1);
+    }
+    expr.for_each_child_mut(&mut |child| rename(child, aliases));
 }
 
 /// Whether the path has to be read backward to give this order; none if it cannot give it.

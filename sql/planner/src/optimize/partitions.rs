@@ -16,7 +16,7 @@ impl<'a> Optimizer<'a> {
         let relation = self.relation(scan.table)?;
         let inherit = std::mem::take(&mut scan.inherit) && self.environment.catalog().has_children(scan.table);
         if !inherit && relation.tree.is_some() {
-            return self.choose_access(scan, relation, conditions).map(Plan::scan);
+            return self.scan_or_union(scan, relation, conditions);
         }
         // The branches share the scan's column ids, so the conditions hold for each as they are.
         let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
@@ -30,7 +30,7 @@ impl<'a> Optimizer<'a> {
             let children = self.children_that_may_match(member, &own, &conditions)?;
             pending.extend(children.into_iter().rev());
             if member.tree.is_some() {
-                let plan = Plan::scan(self.choose_access(own, member, conditions.clone())?);
+                let plan = self.scan_or_union(own, member, conditions.clone())?;
                 branches.push(Branch { plan, output: columns.clone() });
             }
         }

@@ -1,8 +1,8 @@
-//! The second pass: tests each condition as early as it soundly can be.
+//! The third pass: tests each condition as early as it soundly can be.
 
 use pgsub_types::{Result, Value};
 
-use super::properties::{can_substitute, has_subquery_on};
+use super::properties::{can_substitute, has_subquery_on, is_leakproof};
 use super::simplify::add_conjuncts;
 use super::{Optimizer, try_each};
 use crate::plan::{ColumnId, ColumnSet, Expr, Plan};
@@ -95,8 +95,10 @@ impl Optimizer<'_> {
                 self.estimator.define_cte(recursive.working_table, &recursive.initial.plan);
                 recursive.step.plan = self.place(recursive.step.plan.take(), Vec::new())?;
             }
-            Plan::Limit { input, .. } => {
-                **input = self.place(input.take(), Vec::new())?;
+            Plan::Limit { input, count, offset, .. } => {
+                let keeps_all = count.is_none() && offset.as_ref().is_some_and(|offset| offset.as_const() == Some(&Value::Int(0)));
+                let below = take_if(&mut conditions, |condition| keeps_all && is_leakproof(condition));
+                **input = self.place(input.take(), below)?;
                 self.limit(&mut plan)?;
             }
             _ => try_each(

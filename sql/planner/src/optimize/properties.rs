@@ -54,6 +54,20 @@ pub(super) fn can_substitute(expr: &Expr, definitions: &[(ColumnId, Expr)]) -> b
     }) && !has_subquery_on(expr, &used.map(|(id, _)| *id).collect())
 }
 
+/// Whether it can neither fail nor have an effect, and so may be tested on rows that the user must not see.
+pub(super) fn is_leakproof(condition: &Expr) -> bool {
+    let is_atom = |expr: &Expr| matches!(expr.kind, ExprKind::Column(_) | ExprKind::Const(_) | ExprKind::Param(_));
+    match (&condition.kind, condition.as_comparison()) {
+        (_, Some((_, left, right))) => is_atom(left) && is_atom(right),
+        (ExprKind::Quantified { left, operator, array, .. }, _) => {
+            operator.function.comparison.is_some() && is_atom(left) && is_atom(array)
+        }
+        (ExprKind::IsNull { arg, .. }, _) => is_atom(arg),
+        (ExprKind::And(parts) | ExprKind::Or(parts), _) => parts.iter().all(is_leakproof),
+        _ => is_atom(condition),
+    }
+}
+
 /// Whether it may be evaluated more often, or less, at no great cost.
 pub(super) fn is_repeatable(expr: &Expr) -> bool {
     !expr.is_volatile() && !expr.has_subquery()

@@ -228,6 +228,11 @@ impl Plan {
     /// Adds the columns that this operator itself reads.
     pub fn add_read(&self, set: &mut ColumnSet) {
         self.for_each_expr(&mut |expr| expr.add_columns(set));
+        self.add_passed_on(set);
+    }
+
+    /// Adds the columns that this operator reads other than by an expression.
+    pub fn add_passed_on(&self, set: &mut ColumnSet) {
         match self {
             Self::Append { branches, .. } => set.extend(branches.iter().flat_map(|branch| &branch.output).copied()),
             Self::SetOperation { left, right, .. } => set.extend(left.output.iter().chain(&right.output).copied()),

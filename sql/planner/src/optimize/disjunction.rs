@@ -1,0 +1,51 @@
+//! `a = 1 OR b = 2` as one search by each key.
+
+use pgsub_catalog::Relation;
+use pgsub_types::{Result, Type};
+
+use super::Optimizer;
+use super::properties::is_repeatable;
+use crate::plan::{BoolTest, Branch, ColumnSet, Expr, ExprKind, KeyRange, Plan, TableScan};
+
+/// Each arm's search tests all the arms before it.
+const ARMS_MAX: usize = 32;
+
+impl<'a> Optimizer<'a> {
+    pub(super) fn scan_or_union(&mut self, scan: TableScan, table: &'a Relation, conditions: Vec<Expr>) -> Result<Plan> {
+        let is_divisible = |condition: &Expr| {
+            matches!(&condition.kind, ExprKind::Or(arms) if arms.len() <= ARMS_MAX) && is_repeatable(condition)
+        };
+        let divisible: Vec<_> = (0..conditions.len()).filter(|at| is_divisible(&conditions[*at])).collect();
+        if divisible.is_empty() || table.indexes.is_empty() || !conditions.iter().all(is_repeatable) {
+            return self.choose_access(scan, table, conditions).map(Plan::scan);
+        }
+        let mut best = Plan::scan(self.choose_access(scan.clone(), table, conditions.clone())?);
+        for at in divisible {
+            let mut others = conditions.clone();
+            if let ExprKind::Or(arms) = others.remove(at).kind
+                && let Some(union) = self.union(&scan, table, &arms, &others)?
+                && self.estimator.plan(&union).cost < self.estimator.plan(&best).cost
+            {
+                best = union;
+            }
+        }
+        Ok(best)
+    }
+
+    /// The rows of each arm that no earlier arm gave, if a key finds those of every arm.
+    fn union(&mut self, scan: &TableScan, table: &'a Relation, arms: &[Expr], others: &[Expr]) -> Result<Option<Plan>> {
+        let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
+        let own: ColumnSet = columns.iter().copied().collect();
+        let (mut branches, mut excluded) = (Vec::new(), Vec::new());
+        for arm in arms {
+            let conditions = [arm.conjuncts(), others, &excluded].concat();
+            let search = self.choose_access(scan.clone(), table, conditions)?;
+            if search.access.range == KeyRange::default() || !arm.columns().intersects(&own) {
+                return Ok(None);
+            }
+            branches.push(Branch { plan: Plan::scan(search), output: columns.clone() });
+            excluded.push(Expr::new(ExprKind::Is(arm.clone().into(), BoolTest::NotTrue), Type::BOOL));
+        }
+        Ok(Some(Plan::Append { columns, branches }))
+    }
+}
