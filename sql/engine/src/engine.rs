@@ -79,6 +79,7 @@ impl Engine {
         let store = Store::open(&config.directory, config.memory_bytes)?;
         let mut registry = Registry::builtin().clone();
         crate::session_functions::register(&mut registry);
+        crate::user_aggregate::register(&mut registry);
         extension.register_functions(&mut registry);
         let mut transaction = store.begin();
         let (system_tables, system_relations) = crate::system::Tables::new(&*extension);

@@ -27,6 +27,7 @@ pub mod system;
 mod temporary;
 mod timer;
 mod transaction;
+mod user_aggregate;
 pub mod writer;
 
 pub use backend::Worker;

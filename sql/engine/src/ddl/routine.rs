@@ -216,9 +216,10 @@ impl Editor {
     pub(super) fn create_aggregate(&self, create: &CreateAggregate) -> Result<()> {
         let mut routine = self.new_routine(&create.name, RoutineKind::Function, &create.parameters)?;
         let state_type = self.type_named(&create.state_type)?.0.oid();
-        let (transition, _) =
-            self.support_function(&create.transition, &[&[state_type], &routine.input_types()[..]].concat())?;
-        let finish = create.finish.as_ref().map(|name| self.support_function(name, &[state_type])).transpose()?;
+        let arguments = [&[state_type], &routine.input_types()[..]].concat();
+        let (transition, _) = self.support_function(&create.transition, &arguments)?;
+        let taken = if create.finish_takes_arguments { &arguments[..] } else { &arguments[..1] };
+        let finish = create.finish.as_ref().map(|name| self.support_function(name, taken)).transpose()?;
         let initial_state = create.initial_state.clone();
         routine.return_type = finish.map_or(state_type, |(_, result)| result);
         routine.kind = RoutineKind::Aggregate(Aggregate {

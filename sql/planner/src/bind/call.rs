@@ -52,6 +52,9 @@ impl<'a> Binder<'a> {
             Callable::Builtin(function) if matches!(function.body, Body::Aggregate(_) | Body::Window) => {
                 self.aggregate_or_window(call, function, resolved, &before)
             }
+            Callable::Routine(routine @ Routine { kind: RoutineKind::Aggregate(aggregate), .. }) => {
+                self.user_aggregate(call, (routine, aggregate), resolved, &before)
+            }
             _ => {
                 let value = self.finish_call(resolved, call.name.position)?;
                 refuse_aggregate_syntax(call).map(|()| value)
@@ -118,7 +121,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Puts the arguments in order, adds the defaults, and casts them all.
-    fn apply(&mut self, candidate: Candidate<'a>, mut arguments: Vec<Typed>) -> Result<Resolved<'a>> {
+    pub(super) fn apply(&mut self, candidate: Candidate<'a>, mut arguments: Vec<Typed>) -> Result<Resolved<'a>> {
         let Candidate { callable, types: mut declared, positions, variadic_from } = candidate;
         let parameters = self.parameter_types(callable);
         if variadic_from.is_none() && (arguments.len() < parameters.len() || !positions.is_empty()) {
@@ -200,13 +203,14 @@ impl<'a> Binder<'a> {
         Ok(Callee { function, collation: self.ordering_of(first.unwrap_or(&Type::VOID), collation)? })
     }
 
-    fn finish_call(&mut self, resolved: Resolved<'a>, position: Position) -> Result<Typed> {
+    pub(super) fn finish_call(&mut self, resolved: Resolved<'a>, position: Position) -> Result<Typed> {
         let Resolved { callable, arguments, ty, collation } = resolved;
         let arguments: Vec<Expr> = arguments.into_iter().map(|argument| argument.expr).collect();
         let kind = match callable {
             Callable::Builtin(function) if matches!(function.body, Body::Aggregate(_) | Body::Window) => {
                 bail!(WRONG_OBJECT_TYPE, "{} cannot be called here", function.name)
             }
+            Callable::Routine(Routine { kind: RoutineKind::Aggregate(_), name, .. }) => bail!(WRONG_OBJECT_TYPE, "{name} cannot be called here"),
             Callable::Builtin(function) => {
                 ExprKind::Call(self.callee(function, arguments.first().map(|first| &first.ty), collation)?, arguments)
             }
@@ -232,9 +236,6 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn routine_call(&self, routine: &Routine) -> Result<RoutineCall> {
-        if matches!(routine.kind, RoutineKind::Aggregate(_)) {
-            return Err(Error::unsupported(format!("the user-defined aggregate {}", routine.name)));
-        }
         if self.references.is_none() && self.path.role.is_some_and(|role| !self.catalog.can_execute(role, routine)) {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", routine.noun(), routine.name);
         }

@@ -34,6 +34,7 @@ mod table_function;
 mod target;
 mod type_name;
 mod variable;
+mod user_aggregate;
 mod window;
 
 use pgsub_catalog::{Catalog, SearchPath};

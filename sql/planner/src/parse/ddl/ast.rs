@@ -571,6 +571,8 @@ pub struct CreateAggregate {
     pub transition: QualifiedName,
     pub state_type: TypeName,
     pub finish: Option<QualifiedName>,
+    /// `FINALFUNC_EXTRA`
+    pub finish_takes_arguments: bool,
     pub initial_state: Option<String>,
 }
 

@@ -148,22 +148,25 @@ fn routine_option(parser: &mut Parser) -> Result<Option<RoutineOption>> {
 
 pub(super) fn create_aggregate(parser: &mut Parser, or_replace: bool) -> Result<Ddl> {
     let name = parser.function_name()?;
-    if parser.symbol_at(2) == "=" {
-        return Err(parser.unsupported("the old syntax of CREATE AGGREGATE"));
-    }
-    let parameters = parameters(parser)?;
+    // In the old syntax the one argument is among the attributes.
+    let mut parameters = if parser.symbol_at(2) == "=" { Vec::new() } else { parameters(parser)? };
     let (mut transition, mut state_type, mut finish, mut initial_state) = (None, None, None, None);
+    let mut finish_takes_arguments = false;
     parser.parenthesized_list(|parser| {
         let option = parser.label()?;
+        let has_value = parser.eat_symbol("=");
         match option.as_str() {
-            "sfunc" | "stype" | "finalfunc" | "initcond" => parser.expect_symbol("=")?,
-            _ => return Err(parser.unsupported(&format!("aggregate attribute \"{option}\""))),
-        }
-        match option.as_str() {
-            "sfunc" => transition = Some(parser.function_name()?),
-            "stype" => state_type = Some(parser.type_name()?),
+            "sfunc" | "sfunc1" => transition = Some(parser.function_name()?),
+            "stype" | "stype1" => state_type = Some(parser.type_name()?),
             "finalfunc" => finish = Some(parser.function_name()?),
-            _ => initial_state = Some(parser.option_value()?),
+            "initcond" | "initcond1" => initial_state = Some(parser.option_value()?),
+            "finalfunc_extra" => finish_takes_arguments = !has_value || parser.option_value()? != "false",
+            "basetype" if parser.at_string() || parser.at("any") => drop(parser.option_value()?),
+            "basetype" => parameters.extend(Some(unnamed_parameter(parser)?).filter(|only| only.ty.name.name != "any")),
+            // These allow ways of running it faster, and change no result.
+            "combinefunc" | "serialfunc" | "deserialfunc" => drop(parser.function_name()?),
+            "parallel" | "sspace" | "finalfunc_modify" => drop(parser.option_value()?),
+            _ => return Err(parser.unsupported(&format!("aggregate attribute \"{option}\""))),
         }
         Ok(())
     })?;
@@ -177,6 +180,7 @@ pub(super) fn create_aggregate(parser: &mut Parser, or_replace: bool) -> Result<
         transition,
         state_type,
         finish,
+        finish_takes_arguments,
         initial_state,
     }))
 }
