@@ -66,7 +66,9 @@ impl State for Fold {
     /// The arguments are the aggregate's OID, its initial state, and its own.
     fn add(&mut self, call: &Call, args: &[Datum]) -> Result<()> {
         let context = call.state::<Context>()?;
-        let [aggregate, initial, own @ ..] = args else { return Err(pgsub_types::Error::unsupported("a fold with no state")) };
+        let [aggregate, initial, own @ ..] = args else {
+            return Err(pgsub_types::Error::unsupported("a fold with no state"));
+        };
         let run = match &mut self.0 {
             Some(run) => run,
             None => {

@@ -94,6 +94,16 @@ impl<S: State> Accumulator for PerGroup<S> {
         pairs.try_for_each(|(other, group)| self.change(*group as usize, |state| state.merge(call, other)))
     }
 
+    fn combine(&mut self, call: &Call, group: usize, from: &[usize]) -> Result<()> {
+        let mut parts = from.iter().map(|part| self.states[*part].clone());
+        let mut whole = parts.next().unwrap_or_else(|| self.empty.clone());
+        parts.try_for_each(|part| whole.merge(call, part))?;
+        self.change(group, |state| {
+            *state = whole;
+            Ok(())
+        })
+    }
+
     fn value(&self, call: &Call, group: usize) -> Result<Value> {
         (self.finish)(&self.states[group], call)
     }

@@ -186,6 +186,9 @@ pub trait Accumulator: Send + std::any::Any {
     /// Folds in an accumulator of the same call, whose group `i` is this one's `groups[i]`.
     fn merge(&mut self, call: &Call, other: Box<dyn Accumulator>, groups: &[u32]) -> Result<()>;
 
+    /// Replaces a group's state by copies of those of `from`, merged in order. With none it is empty again.
+    fn combine(&mut self, call: &Call, group: usize, from: &[usize]) -> Result<()>;
+
     /// The result so far; more rows may follow.
     fn value(&self, call: &Call, group: usize) -> Result<Value>;
 

@@ -210,7 +210,9 @@ impl<'a> Binder<'a> {
             Callable::Builtin(function) if matches!(function.body, Body::Aggregate(_) | Body::Window) => {
                 bail!(WRONG_OBJECT_TYPE, "{} cannot be called here", function.name)
             }
-            Callable::Routine(Routine { kind: RoutineKind::Aggregate(_), name, .. }) => bail!(WRONG_OBJECT_TYPE, "{name} cannot be called here"),
+            Callable::Routine(Routine { kind: RoutineKind::Aggregate(_), name, .. }) => {
+                bail!(WRONG_OBJECT_TYPE, "{name} cannot be called here")
+            }
             Callable::Builtin(function) => {
                 ExprKind::Call(self.callee(function, arguments.first().map(|first| &first.ty), collation)?, arguments)
             }

@@ -45,7 +45,8 @@ impl<'a> Binder<'a> {
 
     /// The next state. The inputs are the state and then the aggregate's arguments, with these types.
     pub fn aggregate_step(mut self, aggregate: Oid, types: &[Type]) -> Result<RowExpr> {
-        let Some(RoutineKind::Aggregate(aggregate)) = self.catalog.routine(aggregate).map(|routine| &routine.kind) else {
+        let Some(RoutineKind::Aggregate(aggregate)) = self.catalog.routine(aggregate).map(|routine| &routine.kind)
+        else {
             return Err(Error::unsupported("folding by anything but an aggregate"));
         };
         let inputs: Vec<_> = types.iter().map(|ty| self.columns.add("", ty.clone())).collect();

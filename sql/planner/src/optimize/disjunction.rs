@@ -11,7 +11,12 @@ use crate::plan::{BoolTest, Branch, ColumnSet, Expr, ExprKind, KeyRange, Plan, T
 const ARMS_MAX: usize = 32;
 
 impl<'a> Optimizer<'a> {
-    pub(super) fn scan_or_union(&mut self, scan: TableScan, table: &'a Relation, conditions: Vec<Expr>) -> Result<Plan> {
+    pub(super) fn scan_or_union(
+        &mut self,
+        scan: TableScan,
+        table: &'a Relation,
+        conditions: Vec<Expr>,
+    ) -> Result<Plan> {
         let is_divisible = |condition: &Expr| {
             matches!(&condition.kind, ExprKind::Or(arms) if arms.len() <= ARMS_MAX) && is_repeatable(condition)
         };

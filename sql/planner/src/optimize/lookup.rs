@@ -51,7 +51,9 @@ impl Optimizer<'_> {
                 }))
             }
             // What row security puts over a table.
-            Plan::Limit { input, count: None, offset: Some(offset), .. } if offset.as_const() == Some(&Value::Int(0)) => {
+            Plan::Limit { input, count: None, offset: Some(offset), .. }
+                if offset.as_const() == Some(&Value::Int(0)) =>
+            {
                 let (below, above): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_leakproof);
                 Ok(self.as_lookup(input, &below, left)?.map(|lookup| Lookup {
                     plan: lookup.plan.limit(None, Some((**offset).clone()), Vec::new()),
@@ -81,7 +83,9 @@ impl Optimizer<'_> {
             return Ok(hash_or_lateral(JoinKind::Left, left, right, conditions));
         }
         let hashing = inner.cost + hash_cost(outer.rows.max(inner.rows), outer.rows.min(inner.rows), true);
-        if let Some(lookup) = self.as_lookup(&right, &conditions, &of_left)?.filter(|lookup| lookup.cost * outer.rows < hashing) {
+        if let Some(lookup) =
+            self.as_lookup(&right, &conditions, &of_left)?.filter(|lookup| lookup.cost * outer.rows < hashing)
+        {
             return Ok(hash_or_lateral(JoinKind::Left, left, lookup.plan, lookup.rest));
         }
         let mut plan = hash_or_lateral(JoinKind::Left, left, right, conditions);

@@ -6,7 +6,9 @@ use super::Optimizer;
 use super::access::Path;
 use super::estimate::sort_cost;
 use super::properties::{can_substitute, is_repeatable, rejects_nulls};
-use crate::plan::{Aggregate, Branch, ColumnId, ColumnSet, Expr, ExprKind, Join, JoinKind, KeyMatch, Plan, SortKey, TableScan};
+use crate::plan::{
+    Aggregate, Branch, ColumnId, ColumnSet, Expr, ExprKind, Join, JoinKind, KeyMatch, Plan, SortKey, TableScan,
+};
 
 /// Assumed of a limit that is a parameter.
 const UNKNOWN_LIMIT_ROWS: f64 = 100.0;

@@ -96,7 +96,8 @@ impl Optimizer<'_> {
                 recursive.step.plan = self.place(recursive.step.plan.take(), Vec::new())?;
             }
             Plan::Limit { input, count, offset, .. } => {
-                let keeps_all = count.is_none() && offset.as_ref().is_some_and(|offset| offset.as_const() == Some(&Value::Int(0)));
+                let keeps_all =
+                    count.is_none() && offset.as_ref().is_some_and(|offset| offset.as_const() == Some(&Value::Int(0)));
                 let below = take_if(&mut conditions, |condition| keeps_all && is_leakproof(condition));
                 **input = self.place(input.take(), below)?;
                 self.limit(&mut plan)?;

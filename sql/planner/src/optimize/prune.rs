@@ -4,9 +4,7 @@ use pgsub_catalog::Relation;
 
 use super::Optimizer;
 use super::properties::equality_between;
-use crate::plan::{
-    Branch, ColumnSet, CteId, Expr, ExprKind, Join, JoinKind, Materialize, Plan, SubqueryKind,
-};
+use crate::plan::{Branch, ColumnSet, CteId, Expr, ExprKind, Join, JoinKind, Materialize, Plan, SubqueryKind};
 
 impl Optimizer<'_> {
     /// `needed` has the columns that anything visited so far reads. Readers are visited before what they read.
@@ -69,7 +67,8 @@ impl Optimizer<'_> {
     /// Whether the plan was a left join that could neither add rows nor give a column that is read, and is now gone.
     fn drop_idle_join(&self, plan: &mut Plan, needed: &ColumnSet) -> bool {
         let Plan::Join(join) = plan else { return false };
-        let is_idle = join.kind == JoinKind::Left && !join.right.produced().intersects(needed) && self.matches_once(join);
+        let is_idle =
+            join.kind == JoinKind::Left && !join.right.produced().intersects(needed) && self.matches_once(join);
         if is_idle {
             *plan = join.left.take();
         }
@@ -78,9 +77,12 @@ impl Optimizer<'_> {
 
     fn matches_once(&self, join: &Join) -> bool {
         let (left, right) = (join.left.produced(), join.right.produced());
-        let equalities = join.conditions.iter().flat_map(Expr::conjuncts).filter_map(|part| equality_between(part, &left, &right));
+        let equalities =
+            join.conditions.iter().flat_map(Expr::conjuncts).filter_map(|part| equality_between(part, &left, &right));
         let fixed: ColumnSet = equalities.filter_map(|(_, own)| own.as_column()).collect();
-        self.is_unique_by(&join.right, &fixed) && !join.right.is_volatile() && !join.conditions.iter().any(Expr::is_volatile)
+        self.is_unique_by(&join.right, &fixed)
+            && !join.right.is_volatile()
+            && !join.conditions.iter().any(Expr::is_volatile)
     }
 
     /// Whether no two rows have equal values, none of them null, in these columns.
@@ -94,11 +96,14 @@ impl Optimizer<'_> {
                 };
                 self.relation(scan.table).is_ok_and(has_key)
             }
-            Plan::Aggregate(aggregate) => aggregate.sets.is_none() && aggregate.keys.iter().all(|key| columns.contains(key.0)),
-            Plan::Distinct { keys, .. } => keys.iter().all(has),
-            Plan::Filter { input, .. } | Plan::Compute { input, .. } | Plan::Sort { input, .. } | Plan::Limit { input, .. } => {
-                self.is_unique_by(input, columns)
+            Plan::Aggregate(aggregate) => {
+                aggregate.sets.is_none() && aggregate.keys.iter().all(|key| columns.contains(key.0))
             }
+            Plan::Distinct { keys, .. } => keys.iter().all(has),
+            Plan::Filter { input, .. }
+            | Plan::Compute { input, .. }
+            | Plan::Sort { input, .. }
+            | Plan::Limit { input, .. } => self.is_unique_by(input, columns),
             _ => false,
         }
     }

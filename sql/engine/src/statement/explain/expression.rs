@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 use pgsub_planner::plan::{
-    AggregateCall, BoolTest, Callee, ColumnId, Columns, Expr, ExprKind, Plan, Quantifier, SortKey, Subquery, SubqueryKind, Subscript,
+    AggregateCall, BoolTest, Callee, ColumnId, Columns, Expr, ExprKind, Plan, Quantifier, SortKey, Subquery,
+    SubqueryKind, Subscript,
 };
 use pgsub_types::identifier::{quote_identifier, quote_literal};
 use pgsub_types::{Kind, Value, io};
@@ -40,7 +41,9 @@ impl<'a> Writer<'a> {
                 Plan::Scan(scan) => table(&scan.alias, &mut scan.columns.iter().map(|column| column.0)),
                 Plan::Virtual(scan) => table(&scan.alias, &mut scan.columns.iter().map(|column| column.0)),
                 Plan::CteScan { name, columns, .. } => table(name, &mut columns.iter().map(|column| column.0)),
-                Plan::Compute { columns, .. } => origins.extend(columns.iter().map(|(id, expr)| (*id, Origin::Computed(expr)))),
+                Plan::Compute { columns, .. } => {
+                    origins.extend(columns.iter().map(|(id, expr)| (*id, Origin::Computed(expr))))
+                }
                 Plan::Aggregate(aggregate) => {
                     origins.extend(aggregate.keys.iter().map(|(id, expr)| (*id, Origin::Computed(expr))));
                     origins.extend(aggregate.calls.iter().map(|call| (call.output, Origin::Aggregate(call))));
@@ -97,7 +100,8 @@ impl<'a> Writer<'a> {
     fn symbol(&self, callee: &Callee) -> Option<&'static str> {
         let mut operators = self.context.engine().registry().all_operators();
         let by_comparison = callee.function.comparison.map(|comparison| comparison.operator());
-        by_comparison.or_else(|| operators.find(|operator| operator.function == callee.function).map(|operator| operator.name))
+        by_comparison
+            .or_else(|| operators.find(|operator| operator.function == callee.function).map(|operator| operator.name))
     }
 
     pub fn expr(&mut self, expr: &Expr) -> String {
@@ -115,13 +119,18 @@ impl<'a> Writer<'a> {
             ExprKind::Call(callee, args) => match (self.symbol(callee), &args[..]) {
                 (Some(symbol), [left, right]) => format!("({} {symbol} {})", self.expr(left), self.expr(right)),
                 (Some(symbol), [only]) => format!("({symbol} {})", self.expr(only)),
-                (None, [first, ..]) if callee.function.name == ty.name() || callee.function == self.context.engine().registry().typmod_function() => {
+                (None, [first, ..])
+                    if callee.function.name == ty.name()
+                        || callee.function == self.context.engine().registry().typmod_function() =>
+                {
                     format!("({})::{ty}", self.expr(first))
                 }
                 _ => format!("{}({})", callee.function.name, self.list(args)),
             },
             ExprKind::Routine(routine, args) => format!("{}({})", quote_identifier(&routine.name), self.list(args)),
-            ExprKind::IsDistinct { left, right, .. } => format!("({} IS DISTINCT FROM {})", self.expr(left), self.expr(right)),
+            ExprKind::IsDistinct { left, right, .. } => {
+                format!("({} IS DISTINCT FROM {})", self.expr(left), self.expr(right))
+            }
             ExprKind::Quantified { quantifier: which, left, operator, array } => {
                 let symbol = self.symbol(operator).unwrap_or(operator.function.name);
                 format!("({} {symbol} {} ({}))", self.expr(left), quantifier(*which), self.expr(array))
@@ -129,7 +138,9 @@ impl<'a> Writer<'a> {
             ExprKind::And(parts) => self.joined(parts, " AND "),
             ExprKind::Or(parts) => self.joined(parts, " OR "),
             ExprKind::Not(arg) => format!("(NOT {})", self.expr(arg)),
-            ExprKind::IsNull { arg, negated, .. } => format!("({} IS {}NULL)", self.expr(arg), if *negated { "NOT " } else { "" }),
+            ExprKind::IsNull { arg, negated, .. } => {
+                format!("({} IS {}NULL)", self.expr(arg), if *negated { "NOT " } else { "" })
+            }
             ExprKind::Is(arg, test) => {
                 let test = match test {
                     BoolTest::True => "TRUE",
@@ -140,11 +151,16 @@ impl<'a> Writer<'a> {
                 format!("({} IS {test})", self.expr(arg))
             }
             ExprKind::Case(arms, otherwise) => {
-                let arms: String = arms.iter().map(|(when, then)| format!(" WHEN {} THEN {}", self.expr(when), self.expr(then))).collect();
+                let arms: String = arms
+                    .iter()
+                    .map(|(when, then)| format!(" WHEN {} THEN {}", self.expr(when), self.expr(then)))
+                    .collect();
                 format!("CASE{arms} ELSE {} END", self.expr(otherwise))
             }
             ExprKind::Coalesce(args) => format!("COALESCE({})", self.list(args)),
-            ExprKind::Extreme { greatest, args, .. } => format!("{}({})", if *greatest { "GREATEST" } else { "LEAST" }, self.list(args)),
+            ExprKind::Extreme { greatest, args, .. } => {
+                format!("{}({})", if *greatest { "GREATEST" } else { "LEAST" }, self.list(args))
+            }
             ExprKind::Let { column, value, body } => {
                 format!("({} WITH {} AS {})", self.expr(body), self.column(*column), self.expr(value))
             }
@@ -155,7 +171,9 @@ impl<'a> Writer<'a> {
                 format!("({}).{}", self.expr(record), quote_identifier(name))
             }
             ExprKind::Subscript(array, subscripts) => self.subscripted(array, subscripts),
-            ExprKind::AssignSubscript { array, subscripts, value } => format!("{} := {}", self.subscripted(array, subscripts), self.expr(value)),
+            ExprKind::AssignSubscript { array, subscripts, value } => {
+                format!("{} := {}", self.subscripted(array, subscripts), self.expr(value))
+            }
             ExprKind::Relabel(arg) if arg.ty == *ty => self.expr(arg),
             ExprKind::Relabel(arg) | ExprKind::IoCast(arg) => format!("({})::{ty}", self.expr(arg)),
             ExprKind::ArrayMap(map) => format!("({})::{ty}", self.expr(&map.array)),
@@ -164,7 +182,9 @@ impl<'a> Writer<'a> {
                 (name, SubqueryKind::Exists) => format!("EXISTS({name})"),
                 (name, SubqueryKind::Scalar(_)) => format!("({name})"),
                 (name, SubqueryKind::Array(_)) => format!("ARRAY({name})"),
-                (name, SubqueryKind::Quantified(which, test)) => format!("({} {} OF {name})", quantifier(*which), self.expr(test)),
+                (name, SubqueryKind::Quantified(which, test)) => {
+                    format!("({} {} OF {name})", quantifier(*which), self.expr(test))
+                }
             },
         }
     }
@@ -175,7 +195,8 @@ impl<'a> Writer<'a> {
             text += &match subscript {
                 Subscript::Index(index) => format!("[{}]", self.expr(index)),
                 Subscript::Slice(lower, upper) => {
-                    let [lower, upper] = [lower, upper].map(|bound| bound.as_ref().map(|bound| self.expr(bound)).unwrap_or_default());
+                    let [lower, upper] =
+                        [lower, upper].map(|bound| bound.as_ref().map(|bound| self.expr(bound)).unwrap_or_default());
                     format!("[{lower}:{upper}]")
                 }
             };

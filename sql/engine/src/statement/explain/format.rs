@@ -64,7 +64,9 @@ pub(super) fn json(fields: Fields) -> String {
             let value = match field {
                 Field::Text(text) => quoted(&text),
                 Field::Bare(text) => text,
-                Field::List(items) => format!("[{}]", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", ")),
+                Field::List(items) => {
+                    format!("[{}]", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", "))
+                }
                 Field::Plan(node) => object(node.into_fields(), inner),
                 Field::Plans(nodes) => array(nodes.into_iter().map(Node::into_fields).collect(), inner),
             };
@@ -85,11 +87,13 @@ pub(super) fn yaml(fields: Fields) -> String {
         let members = fields.into_iter().map(|(name, field)| match field {
             Field::Text(text) => format!("{name}: {}", quoted(&text)),
             Field::Bare(text) => format!("{name}: {text}"),
-            Field::List(items) => items.iter().fold(format!("{name}: "), |text, item| format!("{text}{line}  - {}", quoted(item))),
-            Field::Plan(node) => format!("{name}: {line}  {}", mapping(node.into_fields(), at + 2)),
-            Field::Plans(nodes) => {
-                nodes.into_iter().fold(format!("{name}: "), |text, node| format!("{text}{line}  - {}", mapping(node.into_fields(), at + 4)))
+            Field::List(items) => {
+                items.iter().fold(format!("{name}: "), |text, item| format!("{text}{line}  - {}", quoted(item)))
             }
+            Field::Plan(node) => format!("{name}: {line}  {}", mapping(node.into_fields(), at + 2)),
+            Field::Plans(nodes) => nodes.into_iter().fold(format!("{name}: "), |text, node| {
+                format!("{text}{line}  - {}", mapping(node.into_fields(), at + 4))
+            }),
         });
         members.collect::<Vec<_>>().join(&line)
     }
@@ -103,7 +107,9 @@ pub(super) fn xml(fields: Fields) -> String {
             format!("\n{lines}{:at$}", "")
         };
         let content = match field {
-            Field::Text(text) | Field::Bare(text) => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"),
+            Field::Text(text) | Field::Bare(text) => {
+                text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+            }
             Field::List(items) => nested(items.into_iter().map(|item| ("Item", Field::Text(item))).collect()),
             Field::Plan(node) => nested(node.into_fields()),
             Field::Plans(nodes) => nested(nodes.into_iter().map(|node| ("Plan", Field::Plan(node.into()))).collect()),

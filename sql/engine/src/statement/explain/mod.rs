@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use pgsub_planner::bind::{self, Action, BoundStatement};
 use pgsub_planner::parse::ast::{DataStatement, QueryBody};
 use pgsub_planner::parse::ddl::Ddl;
-use pgsub_planner::parse::{NamedOption, Statement, Utility};
+use pgsub_planner::parse::utility::Utility;
+use pgsub_planner::parse::{NamedOption, Statement};
 use pgsub_planner::plan::Query;
 use pgsub_types::{Batch, Datum, Error, Oid, Result, Type, bail, error};
 
@@ -41,7 +42,12 @@ impl Options {
     pub fn read(given: &[NamedOption]) -> Result<Options> {
         let mut format = Format::Text;
         for option in given {
-            let unknown = |value| error!(INVALID_PARAMETER_VALUE, "unrecognized value for EXPLAIN option \"{}\": \"{value}\"", option.name);
+            let unknown = |value| {
+                error!(
+                    INVALID_PARAMETER_VALUE,
+                    "unrecognized value for EXPLAIN option \"{}\": \"{value}\"", option.name
+                )
+            };
             match option.name.as_str() {
                 "format" => {
                     format = match option.text()? {
@@ -58,7 +64,9 @@ impl Options {
                 name => return Err(error!(SYNTAX_ERROR, "unrecognized EXPLAIN option \"{name}\"").at(option.position)),
             }
         }
-        let flag = |name: &str, default: bool| given.iter().rfind(|option| option.name == name).map_or(Ok(default), NamedOption::boolean);
+        let flag = |name: &str, default: bool| {
+            given.iter().rfind(|option| option.name == name).map_or(Ok(default), NamedOption::boolean)
+        };
         let analyze = flag("analyze", flag("analyse", false)?)?;
         for name in ["timing", "wal"] {
             if flag(name, false)? && !analyze {
@@ -70,7 +78,15 @@ impl Options {
             bail!(INVALID_PARAMETER_VALUE, "EXPLAIN options ANALYZE and GENERIC_PLAN cannot be used together");
         }
         let (verbose, costs) = (flag("verbose", false)?, flag("costs", true)?);
-        Ok(Options { format, analyze, verbose, costs, timing: flag("timing", analyze)?, summary: flag("summary", analyze)?, generic_plan })
+        Ok(Options {
+            format,
+            analyze,
+            verbose,
+            costs,
+            timing: flag("timing", analyze)?,
+            summary: flag("summary", analyze)?,
+            generic_plan,
+        })
     }
 
     pub fn columns(&self) -> Arc<[ResultColumn]> {
@@ -78,7 +94,12 @@ impl Options {
     }
 }
 
-pub(super) fn explain(context: &Context, options: &[NamedOption], statement: &Statement, arguments: &Arguments) -> Result<Rows> {
+pub(super) fn explain(
+    context: &Context,
+    options: &[NamedOption],
+    statement: &Statement,
+    arguments: &Arguments,
+) -> Result<Rows> {
     let options = Options::read(options)?;
     let started = Instant::now();
     let (data, arguments) = planned_part(context, statement, arguments, &options)?;
@@ -111,7 +132,12 @@ pub(super) fn explain(context: &Context, options: &[NamedOption], statement: &St
 }
 
 /// The query or change within the statement, and its arguments.
-fn planned_part(context: &Context, statement: &Statement, arguments: &Arguments, options: &Options) -> Result<(DataStatement, Arguments)> {
+fn planned_part(
+    context: &Context,
+    statement: &Statement,
+    arguments: &Arguments,
+    options: &Options,
+) -> Result<(DataStatement, Arguments)> {
     let query = match statement {
         Statement::Data(DataStatement::Query(query)) if super::creates_table(statement) => {
             let mut query = query.clone();
@@ -151,15 +177,22 @@ fn target_of(change: &bind::Change) -> (&'static str, Oid) {
 }
 
 /// The plan, the time taken to make it and, under ANALYZE, the time taken to run it.
-fn describe(context: &Context, options: &Options, bound: BoundStatement, arguments: &Arguments, started: Instant) -> Result<(Node, Vec<Duration>)> {
+fn describe(
+    context: &Context,
+    options: &Options,
+    bound: BoundStatement,
+    arguments: &Arguments,
+    started: Instant,
+) -> Result<(Node, Vec<Duration>)> {
     let mut targets = vec![if let bind::Body::Change(change) = &bound.body { Some(target_of(change)) } else { None }];
     targets.extend(bound.cte_changes.iter().map(|(_, change)| Some(target_of(change))));
-    let mut queries: Vec<Box<Query>> = Vec::new();
-    let plan = Plan::compile_by(bound, context, &mut |query| {
-        let program = crate::exec::prepare(query.clone(), context);
-        queries.push(optimize::query(query, context)?.into());
-        program
-    })?;
+    let main: &Query = match &bound.body {
+        bind::Body::Query(query) => query,
+        bind::Body::Change(change) => &change.source,
+    };
+    let sources = [main].into_iter().chain(bound.cte_changes.iter().map(|(_, change)| &change.source));
+    let queries = sources.map(|query| optimize::query(query.clone(), context)).collect::<Result<Vec<_>>>()?;
+    let plan = Plan::compile(bound, context)?;
     let mut times = vec![started.elapsed()];
     if options.analyze {
         plan.lock_tables(context.transaction())?;

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use pgsub_planner::optimize::Estimator;
-use pgsub_planner::plan::{ColumnSet, Expr, ExprKind, Join, JoinKind, KeyRange, Plan, Query, SetOperator, Subquery, TableScan};
+use pgsub_planner::plan::{
+    ColumnSet, Expr, ExprKind, Join, JoinKind, KeyRange, Plan, Query, SetOperator, Subquery, TableScan,
+};
 use pgsub_types::Oid;
 use pgsub_types::identifier::quote_identifier;
 
@@ -77,14 +79,17 @@ impl<'a> Describer<'a> {
         let mut read: ColumnSet = query.output.iter().copied().collect();
         query.plan.walk(&mut |plan| plan.add_read(&mut read));
         let writer = Writer::new(context, &query.plan, &query.columns, options.verbose);
-        Describer { context, options, query, actuals, writer, estimator: Estimator::new(context), read }.node(&query.plan)
+        Describer { context, options, query, actuals, writer, estimator: Estimator::new(context), read }
+            .node(&query.plan)
     }
 
     /// Filters, computed columns and common tables are shown as parts of the operator beneath them.
     fn node(&mut self, top: &'a Plan) -> Node {
         let estimate = self.options.costs.then(|| self.estimator.plan(top));
         let mut layers = vec![top];
-        while let Plan::Filter { input, .. } | Plan::Compute { input, .. } | Plan::With { body: input, .. } = layers[layers.len() - 1] {
+        while let Plan::Filter { input, .. } | Plan::Compute { input, .. } | Plan::With { body: input, .. } =
+            layers[layers.len() - 1]
+        {
             layers.push(input);
         }
         let plan = layers[layers.len() - 1];
@@ -104,7 +109,8 @@ impl<'a> Describer<'a> {
         }
         if let Some(estimate) = estimate {
             let width = |id| usize::try_from(self.query.columns[id].ty.length()).unwrap_or(VARYING_WIDTH);
-            let (cost, rows, width) = (estimate.cost / 1000.0, estimate.rows, output.into_iter().map(width).sum::<usize>());
+            let (cost, rows, width) =
+                (estimate.cost / 1000.0, estimate.rows, output.into_iter().map(width).sum::<usize>());
             node.title += &format!("  (cost=0.00..{cost:.2} rows={rows:.0} width={width})");
             let figures = [
                 ("Startup Cost", "0.00".into()),
@@ -123,13 +129,18 @@ impl<'a> Describer<'a> {
 
     fn add_actual(&self, node: &mut Node, actual: &Actual) {
         let loops = actual.loops.max(1) as f64;
-        let (time, rows) = (format!("{:.3}", actual.time.as_secs_f64() * 1000.0 / loops), format!("{:.2}", actual.rows as f64 / loops));
+        let (time, rows) = (
+            format!("{:.3}", actual.time.as_secs_f64() * 1000.0 / loops),
+            format!("{:.2}", actual.rows as f64 / loops),
+        );
         node.title += &match (actual.loops, self.options.timing) {
             (0, _) => " (never executed)".into(),
             (loops, true) => format!(" (actual time=0.000..{time} rows={rows} loops={loops})"),
             (loops, false) => format!(" (actual rows={rows} loops={loops})"),
         };
-        let times = [("Actual Startup Time", "0.000".into()), ("Actual Total Time", time)].into_iter().filter(|_| self.options.timing);
+        let times = [("Actual Startup Time", "0.000".into()), ("Actual Total Time", time)]
+            .into_iter()
+            .filter(|_| self.options.timing);
         let figures = times.chain([("Actual Rows", rows), ("Actual Loops", actual.loops.to_string())]);
         node.summary.extend(figures.map(|(name, figure)| (name, Field::Bare(figure))));
     }
@@ -148,7 +159,9 @@ impl<'a> Describer<'a> {
             }
             match layer {
                 // Its range has a copy of each value in these.
-                Plan::Scan(scan) => scan.access.conditions.iter().chain(&scan.filter).for_each(|expr| find(expr, &mut subqueries)),
+                Plan::Scan(scan) => {
+                    scan.access.conditions.iter().chain(&scan.filter).for_each(|expr| find(expr, &mut subqueries))
+                }
                 _ => layer.for_each_expr(&mut |expr| find(expr, &mut subqueries)),
             }
         }
@@ -161,7 +174,11 @@ impl<'a> Describer<'a> {
         });
         for subquery in subqueries {
             let name = self.writer.subplan_name(subquery);
-            node.adopt(self.node(&subquery.plan), if name.starts_with("Init") { "InitPlan" } else { "SubPlan" }, Some(name));
+            node.adopt(
+                self.node(&subquery.plan),
+                if name.starts_with("Init") { "InitPlan" } else { "SubPlan" },
+                Some(name),
+            );
         }
     }
 
@@ -179,20 +196,28 @@ impl<'a> Describer<'a> {
         match plan {
             Plan::Scan(scan) => self.scan(scan),
             Plan::Join(join) => self.join(join),
-            Plan::Virtual(scan) => Node::named("Seq Scan").on(scan.table, Some(&scan.alias), self.context, self.options),
+            Plan::Virtual(scan) => {
+                Node::named("Seq Scan").on(scan.table, Some(&scan.alias), self.context, self.options)
+            }
             Plan::Values { rows, .. } if rows.is_empty() => {
                 Node { details: vec![("One-Time Filter", Field::Text("false".into()))], ..Node::named("Result") }
             }
             Plan::Values { rows, .. } if rows.len() > 1 => Node::of("Values Scan", "Values Scan on \"*VALUES*\""),
-            Plan::Values { .. } | Plan::Filter { .. } | Plan::Compute { .. } | Plan::With { .. } => Node::named("Result"),
+            Plan::Values { .. } | Plan::Filter { .. } | Plan::Compute { .. } | Plan::With { .. } => {
+                Node::named("Result")
+            }
             Plan::Functions { input, items, .. } => Node {
                 details: self.list("Function Call", items.iter().map(|item| &item.call)),
                 ..Node::named(if input.is_unit() { "Function Scan" } else { "ProjectSet" })
             },
-            Plan::Aggregate(aggregate) if aggregate.keys.is_empty() => Node::named("Aggregate").saying("Strategy", "Plain"),
+            Plan::Aggregate(aggregate) if aggregate.keys.is_empty() => {
+                Node::named("Aggregate").saying("Strategy", "Plain")
+            }
             Plan::Aggregate(aggregate) => {
                 let mut details = self.list("Group Key", aggregate.keys.iter().map(|key| &key.1));
-                details.extend(aggregate.sets.iter().map(|sets| ("Grouping Set Count", Field::Bare(sets.len().to_string()))));
+                details.extend(
+                    aggregate.sets.iter().map(|sets| ("Grouping Set Count", Field::Bare(sets.len().to_string()))),
+                );
                 Node { details, ..hashed() }
             }
             Plan::Distinct { keys, .. } => Node { details: self.list("Group Key", keys), ..hashed() },
@@ -206,14 +231,18 @@ impl<'a> Describer<'a> {
             Plan::SetOperation { operator, all, .. } => {
                 let name = if *operator == SetOperator::Except { "Except" } else { "Intersect" };
                 let command = format!("{name}{}", if *all { " All" } else { "" });
-                Node::of("SetOp", format!("HashSetOp {command}")).saying("Strategy", "Hashed").saying("Command", &command)
+                Node::of("SetOp", format!("HashSetOp {command}"))
+                    .saying("Strategy", "Hashed")
+                    .saying("Command", &command)
             }
             Plan::Sort { keys, .. } => {
                 let keys = keys.iter().map(|key| self.writer.sort_key(key)).collect();
                 Node { details: vec![("Sort Key", Field::List(keys))], ..Node::named("Sort") }
             }
             Plan::Limit { .. } => Node::named("Limit"),
-            Plan::CteScan { name, .. } => Node::of("CTE Scan", format!("CTE Scan on {}", quote_identifier(name))).saying("CTE Name", name),
+            Plan::CteScan { name, .. } => {
+                Node::of("CTE Scan", format!("CTE Scan on {}", quote_identifier(name))).saying("CTE Name", name)
+            }
             Plan::Recursive(_) => Node::named("Recursive Union"),
             Plan::Lock { .. } => Node::named("LockRows"),
         }
@@ -222,14 +251,19 @@ impl<'a> Describer<'a> {
     fn scan(&mut self, scan: &TableScan) -> Node {
         let (access, table) = (&scan.access, self.context.catalog().relation(scan.table));
         let index = table.and_then(|table| access.index.map_or(table.row_key_index(), |oid| table.index(oid)));
-        let node = match index.filter(|_| access.index.is_some() || access.ordered || access.range != KeyRange::default()) {
-            None => Node::named("Seq Scan"),
-            Some(index) => {
-                let title = format!("Index Scan{} using {}", if access.backward { " Backward" } else { "" }, quote_identifier(&index.name));
-                let direction = if access.backward { "Backward" } else { "Forward" };
-                Node::of("Index Scan", title).saying("Scan Direction", direction).saying("Index Name", &index.name)
-            }
-        };
+        let node =
+            match index.filter(|_| access.index.is_some() || access.ordered || access.range != KeyRange::default()) {
+                None => Node::named("Seq Scan"),
+                Some(index) => {
+                    let title = format!(
+                        "Index Scan{} using {}",
+                        if access.backward { " Backward" } else { "" },
+                        quote_identifier(&index.name)
+                    );
+                    let direction = if access.backward { "Backward" } else { "Forward" };
+                    Node::of("Index Scan", title).saying("Scan Direction", direction).saying("Index Name", &index.name)
+                }
+            };
         let details = self.conditions("Index Cond", access.conditions.iter().collect()).into_iter().collect();
         Node { details, ..node.on(scan.table, Some(&scan.alias), self.context, self.options) }
     }
@@ -247,9 +281,11 @@ impl<'a> Describer<'a> {
         };
         let (name, method) = if join.keys.is_empty() { ("Nested Loop", "Nested Loop") } else { ("Hash Join", "Hash") };
         let title = if join.kind == JoinKind::Inner { name.into() } else { format!("{method} {kind} Join") };
-        let keys = join.keys.iter().map(|key| format!("({} = {})", self.writer.expr(&key.left), self.writer.expr(&key.right)));
+        let keys =
+            join.keys.iter().map(|key| format!("({} = {})", self.writer.expr(&key.left), self.writer.expr(&key.right)));
         let keys = keys.reduce(|all, key| format!("({all} AND {key})")).map(|keys| ("Hash Cond", Field::Text(keys)));
-        let details = keys.into_iter().chain(self.conditions("Join Filter", join.conditions.iter().collect())).collect();
+        let details =
+            keys.into_iter().chain(self.conditions("Join Filter", join.conditions.iter().collect())).collect();
         Node { details, ..Node::of(name, title).saying("Join Type", kind) }
     }
 }
