@@ -33,8 +33,8 @@ mod select;
 mod table_function;
 mod target;
 mod type_name;
-mod variable;
 mod user_aggregate;
+mod variable;
 mod window;
 
 use pgsub_catalog::{Catalog, SearchPath};
