@@ -1,7 +1,7 @@
 //! Inserts, updates and deletes, and what happens when one meets a row that is not the publisher's.
 
-use pgsub_catalog::{Edit, Relation, Sequence};
-use pgsub_engine::writer::{ApplyWriter, Collision, StoredRow};
+use pgsub_catalog::{Edit, Relation, Sequence, TriggerTiming};
+use pgsub_engine::writer::{ApplyWriter, Collision, StoredRow, fire_on_truncate};
 use pgsub_protocol::pgoutput::Tuple;
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Datum, Lsn, Result, Value, error};
@@ -59,10 +59,12 @@ impl<'a> Target<'a> {
 
     pub fn truncate(&mut self, restart_identity: bool) -> Result<()> {
         let Shape { context, table, setting, record, .. } = &self.shape;
+        fire_on_truncate(&context.as_user(table.owner), table.oid, TriggerTiming::Before)?;
         self.writer.remove_replicated(context, true, &mut |row| {
             Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, Some(self.commit.0))?
                 .save(context)
         })?;
+        fire_on_truncate(&context.as_user(table.owner), table.oid, TriggerTiming::After)?;
         // A mirrored sequence must stay in its own range.
         let catalog = context.transaction().catalog();
         for owned in catalog.dependents(table.oid).iter().filter(|_| restart_identity && record.mirror.is_none()) {

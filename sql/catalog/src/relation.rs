@@ -338,6 +338,17 @@ impl Relation {
         self.tree.into_iter().chain(self.indexes.iter().filter_map(Index::tree))
     }
 
+    /// Whether a trigger takes the place of the command that needs this privilege.
+    pub fn has_instead_of(&self, command: crate::Privileges) -> bool {
+        self.triggers.iter().filter(|trigger| trigger.timing == crate::TriggerTiming::InsteadOf).any(|trigger| {
+            match command {
+                crate::Privileges::INSERT => trigger.on_insert,
+                crate::Privileges::UPDATE => trigger.on_update,
+                _ => trigger.on_delete,
+            }
+        })
+    }
+
     pub fn is_table(&self) -> bool {
         matches!(self.kind, RelationKind::Table | RelationKind::Partitioned)
     }

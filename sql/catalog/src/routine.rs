@@ -133,6 +133,10 @@ pub struct Trigger {
     pub old_table: Option<String>,
     pub new_table: Option<String>,
     pub firing: TriggerFiring,
+    /// Made by CREATE CONSTRAINT TRIGGER.
+    pub is_constraint: bool,
+    pub deferrable: bool,
+    pub initially_deferred: bool,
     /// The partitioned table's trigger that this one is a copy of.
     pub parent: Option<Oid>,
     pub comment: Option<String>,

@@ -164,7 +164,7 @@ pub(crate) struct Registration {
 impl Worker {
     /// Acts as the superuser. `kind` is its `backend_type` in `pg_stat_activity`.
     pub fn new(engine: &Arc<Engine>, database: Oid, kind: &'static str, interrupt: Interrupt) -> Result<Worker> {
-        let settings = engine.settings.for_workers();
+        let settings = engine.settings.for_workers(&engine.catalog())?;
         let backend = engine.register(|pid, _| Ok(Backend::new(engine, pid, database, settings, kind, interrupt)))?;
         Ok(Worker(Arc::new(Registration { engine: engine.clone(), backend })))
     }

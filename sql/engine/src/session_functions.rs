@@ -118,6 +118,7 @@ fn register_identity(r: &mut Registry) {
         let (version, machine) = (context.transaction().show("server_version")?, std::env::consts::ARCH);
         Ok(format!("PostgreSQL {version} on {machine}-{}, {}-bit", std::env::consts::OS, usize::BITS).into())
     });
+    define(r, "pg_trigger_depth() -> int4", |context, _| Ok(context.nesting().trigger_depth.into()));
     define(r, "pg_backend_pid() -> int4", |context, _| Ok(context.pid().into()));
     define(r, "pg_client_encoding() -> name", |context, _| Ok(context.settings().client_encoding.name().into()));
     define(r, "pg_postmaster_start_time() -> timestamptz", |context, _| Ok(context.engine().started_at.into()));

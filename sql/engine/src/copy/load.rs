@@ -9,7 +9,7 @@ use pgsub_types::{BATCH_ROWS, Batch, Datum, Error, Result, Value, Vector, Vector
 
 use crate::Context;
 use crate::exec::{Bindings, Expression};
-use crate::writer::TableWriter;
+use crate::writer::{Operation, TableWriter};
 
 const BATCH_BYTES: usize = 4 << 20;
 
@@ -60,13 +60,17 @@ impl<'a> Load<'a> {
             }
             compile(bound)
         });
+        let mut writer = TableWriter::open(context, table.oid)?;
+        if writer.has_triggers() {
+            writer.begin_statement(context, &[Operation::Insert], &[])?;
+        }
         Ok(Load {
             context,
             table,
             copied: positions.iter().map(|at| (*at, VectorBuilder::new(), Vec::new())).collect(),
             defaults: defaults.collect::<Result<_>>()?,
             filter: filter.transpose()?,
-            writer: TableWriter::open(context, table.oid)?,
+            writer,
             kept: Vec::new(),
             gathered_rows: 0,
             gathered_bytes: 0,
@@ -120,6 +124,9 @@ impl<'a> Load<'a> {
         if rows.rows == 0 {
             return Ok(());
         }
+        if self.writer.goes_row_by_row() {
+            return (0..rows.rows).try_for_each(|row| self.insert_line(&rows, row, lines[row]));
+        }
         let before = self.context.transaction().savepoint();
         if let Err(error) = self.writer.insert(self.context, &rows) {
             self.context.transaction().rollback_to(&before);
@@ -155,13 +162,17 @@ impl<'a> Load<'a> {
     /// Inserts a batch that broke a constraint again, row by row, to say which line did.
     fn find_line(&mut self, error: Error, rows: &Batch, lines: &[u64]) -> Error {
         if error.state.class() == "23" {
-            for (row, line) in lines.iter().enumerate() {
-                if let Err(error) = self.writer.insert(self.context, &rows.slice(row..row + 1)) {
-                    return error.with_context(format!("COPY {}, line {line}", self.table.name));
-                }
-            }
+            return (0..rows.rows).find_map(|row| self.insert_line(rows, row, lines[row]).err()).unwrap_or(error);
         }
         error
+    }
+
+    fn insert_line(&mut self, rows: &Batch, row: usize, line: u64) -> Result<()> {
+        let written = self.writer.insert(self.context, &rows.slice(row..row + 1));
+        self.inserted +=
+            written.map_err(|error| error.with_context(format!("COPY {}, line {line}", self.table.name)))?.rows.rows
+                as u64;
+        Ok(())
     }
 }
 
@@ -173,7 +184,7 @@ fn check_allowed(context: &Context, table: &Relation, positions: &[usize]) -> Re
         && (positions.is_empty() || !positions.iter().all(may_insert))
     {
         bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", table.kind.noun(), table.name);
-    } else if !table.is_table() {
+    } else if !table.is_table() && !table.has_instead_of(Privileges::INSERT) {
         bail!(WRONG_OBJECT_TYPE, "cannot copy to {} \"{}\"", table.kind.noun(), table.name);
     } else if !table.is_temporary() {
         context.transaction().check_writable("COPY FROM")?;

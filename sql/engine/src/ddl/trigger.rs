@@ -1,7 +1,7 @@
 //! Creating, renaming, enabling and disabling triggers.
 
 use pgsub_catalog::{Privileges, Relation, RelationKind, Trigger, TriggerFiring, TriggerTiming};
-use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::bind::{Clause, Expected, RowExpr, RowScope};
 use pgsub_planner::parse::ddl::CreateTrigger;
 use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result, bail, error, oid};
@@ -35,6 +35,56 @@ fn check_fits(trigger: &Trigger, table: &Relation) -> Result<()> {
     }
 }
 
+fn check_transition_tables(trigger: &Trigger, table: &Relation, has_column_list: bool) -> Result<()> {
+    let events = [trigger.on_insert, trigger.on_update, trigger.on_delete].into_iter().filter(|on| *on).count();
+    if trigger.old_table.is_none() && trigger.new_table.is_none() {
+        return Ok(());
+    } else if table.kind == RelationKind::View {
+        return Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is a view", table.name)
+            .with_detail("Triggers on views cannot have transition tables."));
+    } else if trigger.for_each_row && (table.kind == RelationKind::Partitioned || !table.parents.is_empty()) {
+        bail!(
+            FEATURE_NOT_SUPPORTED,
+            "ROW triggers with transition tables are not supported on partitioned tables, partitions or inheritance children"
+        );
+    } else if trigger.timing != TriggerTiming::After {
+        bail!(INVALID_OBJECT_DEFINITION, "transition table name can only be specified for an AFTER trigger");
+    } else if trigger.on_truncate {
+        bail!(FEATURE_NOT_SUPPORTED, "TRUNCATE triggers with transition tables are not supported");
+    } else if events > 1 {
+        bail!(FEATURE_NOT_SUPPORTED, "transition tables cannot be specified for triggers with more than one event");
+    } else if has_column_list {
+        bail!(FEATURE_NOT_SUPPORTED, "transition tables cannot be specified for triggers with column lists");
+    } else if trigger.new_table.is_some() && trigger.on_delete {
+        bail!(INVALID_OBJECT_DEFINITION, "NEW TABLE can only be specified for an INSERT or UPDATE trigger");
+    } else if trigger.old_table.is_some() && trigger.on_insert {
+        bail!(INVALID_OBJECT_DEFINITION, "OLD TABLE can only be specified for a DELETE or UPDATE trigger");
+    } else if trigger.old_table == trigger.new_table {
+        bail!(INVALID_OBJECT_DEFINITION, "OLD TABLE name and NEW TABLE name cannot be the same");
+    }
+    Ok(())
+}
+
+/// A condition can read only the rows that each of the trigger's events has.
+fn check_condition(trigger: &Trigger, table: &Relation, condition: &RowExpr) -> Result<()> {
+    let (read, (old, new)) = (condition.expr.columns(), condition.inputs.split_at(table.columns.len()));
+    let [reads_old, reads_new] = [old, new].map(|ids| ids.iter().any(|id| read.contains(*id)));
+    let reads_generated =
+        table.columns.iter().zip(new).any(|(column, id)| column.generated.is_some() && read.contains(*id));
+    let problem = match () {
+        () if (reads_old || reads_new) && !trigger.for_each_row => {
+            "statement trigger's WHEN condition cannot reference column values"
+        }
+        () if reads_old && trigger.on_insert => "INSERT trigger's WHEN condition cannot reference OLD values",
+        () if reads_new && trigger.on_delete => "DELETE trigger's WHEN condition cannot reference NEW values",
+        () if reads_generated && trigger.timing == TriggerTiming::Before => {
+            "BEFORE trigger's WHEN condition cannot reference NEW generated columns"
+        }
+        () => return Ok(()),
+    };
+    bail!(INVALID_OBJECT_DEFINITION, "{problem}")
+}
+
 fn duplicate(name: &str, table: &Relation) -> pgsub_types::Error {
     error!(DUPLICATE_OBJECT, "trigger \"{name}\" for relation \"{}\" already exists", table.name)
 }
@@ -44,6 +94,11 @@ impl Editor {
         let table = self.use_relation(&create.table, LockMode::ShareRowExclusive)?;
         let mut trigger = create.trigger.clone();
         check_fits(&trigger, &table)?;
+        check_transition_tables(&trigger, &table, !create.update_columns.is_empty())?;
+        if trigger.timing == TriggerTiming::InsteadOf && (create.when.is_some() || !create.update_columns.is_empty()) {
+            let what = if create.when.is_some() { "WHEN conditions" } else { "column lists" };
+            bail!(FEATURE_NOT_SUPPORTED, "INSTEAD OF triggers cannot have {what}");
+        }
         self.require_privilege(&table, Privileges::TRIGGER)?;
         let (function, result) = self.support_function(&create.function, &[])?;
         if result != oid::TRIGGER {
@@ -59,7 +114,10 @@ impl Editor {
             create.update_columns.iter().map(|name| Ok(column_of(&table, name)?.id)).collect::<Result<_>>()?;
         let store =
             |when| self.store_expr(when, RowScope::Trigger(&table), Clause::TriggerCondition, Expected::Boolean);
-        trigger.when = create.when.as_ref().map(store).transpose()?.map(|(sql, _)| sql);
+        if let Some((sql, bound)) = create.when.as_ref().map(store).transpose()? {
+            bound.map_or(Ok(()), |bound| check_condition(&trigger, &table, &bound))?;
+            trigger.when = Some(sql);
+        }
         self.add_trigger(table.oid, trigger, create.or_replace)
     }
 

@@ -1,6 +1,6 @@
 //! TRUNCATE.
 
-use pgsub_catalog::{Privileges, RelationKind};
+use pgsub_catalog::{Privileges, RelationKind, TriggerTiming};
 use pgsub_planner::parse::ast::TableName;
 use pgsub_planner::parse::ddl::SequenceOption;
 use pgsub_storage::LockMode;
@@ -29,6 +29,9 @@ impl Editor {
             }
         }
         self.add_referencing_tables(&mut tables, cascade)?;
+        let fire =
+            |timing| tables.iter().try_for_each(|&table| writer::fire_on_truncate(&self.statement, table, timing));
+        fire(TriggerTiming::Before)?;
         for &table in &tables {
             writer::truncate(&self.statement, &*self.relation(table)?)?;
             for sequence in self.owned_sequences(table).into_iter().filter(|_| restart_identity) {
@@ -36,7 +39,7 @@ impl Editor {
                 self.change_sequence(sequence, &[SequenceOption::Restart(None)], None)?;
             }
         }
-        Ok(())
+        fire(TriggerTiming::After)
     }
 
     /// Locks the tables, and with `cascade` adds those whose foreign keys refer to them.

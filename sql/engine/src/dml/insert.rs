@@ -21,7 +21,8 @@ impl Run<'_> {
         let mut locked = None;
         loop {
             let Some(existing) = self.writer.find_conflict(context, row, &on_conflict.arbiters)? else {
-                return self.insert(row.clone(), row);
+                let written = self.writer.insert_intercepted(context, row)?;
+                return self.finish_rows(row.clone(), Some(written));
             };
             let id = (existing.table, Box::from(existing.key.as_slice()));
             // Whoever held the row may have changed or deleted it, so look again once it is ours.
@@ -65,7 +66,7 @@ impl Run<'_> {
         }
         let new = self.assign(&update.assignments, &frame)?;
         let written = self.writer.update(context, &[existing.id()], &new)?;
-        if written.tables != [existing.table] {
+        if !written.is_skipped() && written.tables != [existing.table] {
             let error = error!(FEATURE_NOT_SUPPORTED, "invalid ON UPDATE specification");
             return Err(error.with_detail("The updated row would belong to another partition than the existing one."));
         }

@@ -13,7 +13,7 @@ use pgsub_types::{Batch, Oid, Result, Value, Vector, error};
 use super::lock::Version;
 use super::{Clause, Effect, Merge, Run};
 use crate::exec::PinnedRow;
-use crate::writer::RowId;
+use crate::writer::{Operation, RowId, changed_by_trigger};
 
 impl Run<'_> {
     pub(super) fn merge(&mut self, merge: &Merge, rows: Batch) -> Result<()> {
@@ -50,7 +50,7 @@ impl Run<'_> {
 
     fn apply(&mut self, merge: &Merge, effect: &Effect, mut frame: Batch, is_rechecked: bool) -> Result<()> {
         let mut outdated = Vec::new();
-        if let Some(strength) = effect.lock() {
+        if let Some(strength) = effect.lock().filter(|_| !self.writer.is_of_view()) {
             let current = self.lock(merge, &frame, strength, is_rechecked, &mut outdated)?;
             if current.len() < frame.rows {
                 frame = frame.take(&current);
@@ -67,7 +67,18 @@ impl Run<'_> {
         let ids = || (0..frame.rows).map(|row| row_id(merge, change.old.table, &frame, row)).collect::<Vec<_>>();
         let written = match effect {
             Effect::Nothing => return Ok(()),
-            Effect::Delete => self.writer.delete(self.context, &ids()).map(|()| None)?,
+            Effect::Delete | Effect::Update(_) if self.writer.is_of_view() => {
+                let old = self.assign(&Vec::new(), &frame)?;
+                let new = if let Effect::Update(assignments) = effect {
+                    Some(self.assign(assignments, &frame)?)
+                } else {
+                    None
+                };
+                Some(self.writer.change_view(self.context, Some(&old), new.as_ref())?)
+                    .filter(|written| new.is_some() || written.is_skipped())
+            }
+            Effect::Delete if self.writer.delete(self.context, &ids())? => None,
+            Effect::Delete => return Ok(()),
             Effect::Update(assignments) => {
                 let rows = self.assign(assignments, &frame)?;
                 Some(self.writer.update(self.context, &ids(), &rows)?)
@@ -100,6 +111,15 @@ impl Run<'_> {
             match version {
                 Version::Same => current.push(row as u32),
                 Version::ChangedByOther { latest, .. } => outdated.push((frame.slice(row..row + 1), latest)),
+                Version::ChangedByUs
+                    if self.writer.goes_row_by_row() && !self.changed.contains(&(table, key.into())) =>
+                {
+                    return Err(changed_by_trigger(if strength == LockStrength::Update {
+                        Operation::Delete
+                    } else {
+                        Operation::Update
+                    }));
+                }
                 Version::ChangedByUs if merge.source_marker.is_none() => {}
                 Version::ChangedByUs => {
                     let error = error!(CARDINALITY_VIOLATION, "MERGE command cannot affect row a second time");

@@ -16,7 +16,7 @@ use pgsub_types::{Batch, Data, Error, Oid, Result, Value, Vector};
 
 use crate::Context;
 use crate::exec::{self, Bindings, Expression, Program};
-use crate::writer::{TableWriter, Written};
+use crate::writer::{Operation, TableWriter, Written};
 
 /// A compiled change. Its numbers are positions in the frame.
 pub(crate) struct Change {
@@ -115,6 +115,7 @@ impl Change {
         let mut frame = Frame(std::mem::take(&mut source.output));
         let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
         if matches!(&action, Action::Update(_))
+            || context.catalog().relation(table).is_some_and(|table| !table.is_table())
             || matches!(&action, Action::Merge { clauses, .. } if clauses.iter().any(is_update))
         {
             // The writer takes whole rows.
@@ -177,6 +178,27 @@ impl Change {
         }
     }
 
+    /// What it may do to rows, and the columns that it may set.
+    fn operations(&self) -> (Vec<Operation>, Vec<usize>) {
+        let effects: Vec<(Operation, &[(usize, Expression)])> = match &self.kind {
+            Kind::Insert(Some(OnConflict { update: Some(update), .. })) => {
+                vec![(Operation::Insert, &[]), (Operation::Update, &update.assignments)]
+            }
+            Kind::Insert(_) => vec![(Operation::Insert, &[])],
+            Kind::Merge(merge) => Vec::from_iter(merge.clauses.iter().filter_map(|clause| match &clause.effect {
+                Effect::Nothing => None,
+                Effect::Delete => Some((Operation::Delete, &[][..])),
+                Effect::Update(assignments) => Some((Operation::Update, assignments)),
+                Effect::Insert(_) => Some((Operation::Insert, &[])),
+            })),
+        };
+        let operations = std::collections::BTreeSet::from_iter(effects.iter().map(|(operation, _)| *operation));
+        (
+            Vec::from_iter(operations),
+            effects.iter().flat_map(|(_, assigned)| assigned.iter().map(|(at, _)| *at)).collect(),
+        )
+    }
+
     /// Gives the number of rows changed, and the writer for the caller to finish at the end of the statement.
     pub fn run(
         &self,
@@ -184,15 +206,19 @@ impl Change {
         context: &Context,
         returned: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<(u64, TableWriter)> {
-        let writer = TableWriter::open(context, self.table)?;
+        let mut writer = TableWriter::open(context, self.table)?;
+        if writer.has_triggers() {
+            let (operations, assigned) = self.operations();
+            writer.begin_statement(context, &operations, &assigned)?;
+        }
+        let is_row_by_row = writer.goes_row_by_row() || matches!(self.kind, Kind::Insert(Some(_)));
         let mut run = Run { change: self, bindings, context, writer, returned, rows: 0, changed: Default::default() };
         let mut source = self.source.start(bindings.clone());
         while let Some(batch) = source.next(context)? {
-            match &self.kind {
-                Kind::Insert(None) => run.insert(batch.clone(), &batch)?,
-                Kind::Insert(Some(on_conflict)) => (0..batch.rows)
-                    .try_for_each(|row| run.insert_or_resolve(on_conflict, &batch.slice(row..row + 1)))?,
-                Kind::Merge(merge) => run.merge(merge, batch)?,
+            if is_row_by_row {
+                (0..batch.rows).try_for_each(|row| run.change_rows(batch.slice(row..row + 1)))?;
+            } else {
+                run.change_rows(batch)?;
             }
         }
         context.transaction().count_change();
@@ -213,6 +239,18 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn change_rows(&mut self, rows: Batch) -> Result<()> {
+        match &self.change.kind {
+            Kind::Insert(None) => self.insert(rows.clone(), &rows),
+            Kind::Insert(Some(on_conflict)) if self.writer.goes_row_by_row() => self
+                .writer
+                .before_insert(self.context, &rows)?
+                .map_or(Ok(()), |row| self.insert_or_resolve(on_conflict, &row)),
+            Kind::Insert(Some(on_conflict)) => self.insert_or_resolve(on_conflict, &rows),
+            Kind::Merge(merge) => self.merge(merge, rows),
+        }
+    }
+
     /// Makes a frame of the source's rows.
     fn widen(&self, mut rows: Batch) -> Batch {
         rows.columns.resize(self.change.frame_width, Arc::new(Vector::constant(Value::Null, rows.rows)));
@@ -236,6 +274,9 @@ impl Run<'_> {
     /// Counts rows that have been written or, with no `written`, deleted; checks them and returns them.
     fn finish_rows(&mut self, frame: Batch, written: Option<Written>) -> Result<()> {
         let Change { new, checks, returning, .. } = self.change;
+        if written.as_ref().is_some_and(Written::is_skipped) {
+            return Ok(());
+        }
         self.rows += frame.rows as u64;
         if checks.is_empty() && returning.is_empty() {
             return Ok(());

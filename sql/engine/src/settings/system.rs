@@ -33,8 +33,9 @@ impl SystemSettings {
     }
 
     /// Time-outs and formats that suit clients must not disturb replication.
-    pub fn for_workers(&self) -> Arc<Settings> {
-        Arc::new(self.base.clone())
+    pub fn for_workers(&self, catalog: &Catalog) -> Result<Arc<Settings>> {
+        let mut settings = self.base.clone();
+        settings.put(Layer::Session, "session_replication_role", Some("replica"), catalog).map(|()| Arc::new(settings))
     }
 
     pub fn reload(&self, store: &Store, catalog: &Catalog) {

@@ -91,6 +91,15 @@ impl ApplyWriter {
     }
 
     pub fn delete(&mut self, context: &Context, old: &StoredRow) -> Result<()> {
+        if !self.intake.layout.triggers.fire_on_apply {
+            return self.discard(context, old);
+        }
+        let layout = Layout::of(context, old.table)?;
+        let row = one_row(&old.row.datums(&layout.stored)?);
+        layout.apply_between_triggers(context, [Some(&row), None], |row| self.discard(context, old).map(|()| Some(row)))
+    }
+
+    fn discard(&mut self, context: &Context, old: &StoredRow) -> Result<()> {
         let leaf = self.leaf(context, old.table)?;
         let layout = self.leaves[leaf].0.layout.clone();
         let row = if layout.indexes.is_empty() { Vec::new() } else { old.row.datums(&layout.stored)? };
@@ -118,7 +127,7 @@ impl ApplyWriter {
             })?;
             if some_stay {
                 for_each_row(access, &layout, &mut |provenance, row| {
-                    if goes(provenance) { self.delete(context, &row()) } else { Ok(()) }
+                    if goes(provenance) { self.discard(context, &row()) } else { Ok(()) }
                 })?;
             } else {
                 truncate(context, &layout.relation)?;
@@ -215,6 +224,28 @@ impl ApplyWriter {
         row: &[Datum<'_>],
         at: i64,
     ) -> Result<Vec<Collision>> {
+        if !self.intake.layout.triggers.fire_on_apply {
+            return self.store(context, leaf, old, row, at);
+        }
+        let (layout, mut collisions) = (self.leaves[leaf].0.layout.clone(), Vec::new());
+        let before = old.map(|old| one_row(old.row));
+        layout.apply_between_triggers(context, [before.as_ref(), Some(&one_row(row))], |mut new| {
+            collisions = self.store(context, leaf, old, &Vec::from_iter(new.row(0)), at)?;
+            let leaf = &self.leaves[leaf].0;
+            layout.generate(context, &mut new, &leaf.positions, leaf.tolerance())?;
+            Ok(collisions.is_empty().then_some(new))
+        })?;
+        Ok(collisions)
+    }
+
+    fn store(
+        &mut self,
+        context: &Context,
+        leaf: usize,
+        old: Option<Keyed<'_>>,
+        row: &[Datum<'_>],
+        at: i64,
+    ) -> Result<Vec<Collision>> {
         let (access, leaf) = (self.access(context), &self.leaves[leaf].0);
         let layout = &*leaf.layout;
         let (subscription, key) = (self.intake.subscription, &mut self.key);
@@ -269,7 +300,7 @@ fn spread<'a>(sent: &[Datum<'a>], positions: &[usize], width: usize) -> Vec<Datu
     row
 }
 
-fn one_row(row: &[Datum<'_>]) -> Batch {
+pub(super) fn one_row(row: &[Datum<'_>]) -> Batch {
     Batch::new(row.iter().map(|datum| Arc::new(Vector::constant(datum.to_value(), 1))).collect(), 1)
 }
 

@@ -12,6 +12,7 @@ use super::feed::{Feed, Intake, Leaf};
 use super::layout::{self, Layout};
 use super::stored_row::Provenance;
 use super::tree_load::{LoadedTrees, TreeLoad, TreeStream};
+use super::trigger::TriggeredCopy;
 use super::{router, violation};
 use crate::Context;
 
@@ -23,6 +24,8 @@ struct Load {
     /// The table and its partitions at every level, as they were when the copy began.
     layouts: HashMap<Oid, Arc<Layout>>,
     leaves: HashMap<Oid, (Leaf, TreeLoad)>,
+    /// In place of the leaves.
+    triggered: Option<TriggeredCopy>,
 }
 
 pub struct BulkStream {
@@ -33,6 +36,7 @@ pub struct BulkStream {
 /// Dropping it frees the space.
 pub struct LoadedTable {
     leaves: Vec<(Leaf, LoadedTrees)>,
+    triggered: Option<TriggeredCopy>,
 }
 
 impl BulkLoad {
@@ -45,7 +49,8 @@ impl BulkLoad {
             vec![&intake.layout.relation]
         };
         let (mut layouts, mut leaves) = (HashMap::default(), HashMap::default());
-        for table in tables {
+        let triggered = intake.layout.triggers.fire_on_apply.then(|| TriggeredCopy::new(feed));
+        for table in tables.into_iter().filter(|_| triggered.is_none()) {
             let layout = Layout::of(context, table.oid)?;
             if table.tree.is_some() {
                 leaves.insert(table.oid, (intake.leaf(layout.clone())?, TreeLoad::new(context, layout.clone())));
@@ -53,7 +58,7 @@ impl BulkLoad {
             layouts.insert(table.oid, layout);
         }
         let provenance = Provenance::replicated(feed.subscription, pgsub_types::datetime::timestamp::now());
-        Ok(BulkLoad(Arc::new(Load { intake, provenance, layouts, leaves })))
+        Ok(BulkLoad(Arc::new(Load { intake, provenance, layouts, leaves, triggered })))
     }
 
     pub fn stream(&self) -> BulkStream {
@@ -68,7 +73,10 @@ impl BulkLoad {
             let trees = load.finish(context, !leaf.is_trusted, violation::unique)?;
             Ok((leaf, trees))
         };
-        Ok(LoadedTable { leaves: load.leaves.into_values().map(finish).collect::<Result<_>>()? })
+        Ok(LoadedTable {
+            leaves: load.leaves.into_values().map(finish).collect::<Result<_>>()?,
+            triggered: load.triggered,
+        })
     }
 }
 
@@ -76,6 +84,9 @@ impl BulkStream {
     /// `sent` has the feed's columns.
     pub fn push(&mut self, context: &Context, sent: &Batch) -> Result<()> {
         let load = &*self.load;
+        if let Some(copy) = &load.triggered {
+            return copy.push(context, sent);
+        }
         let open = |partition: Oid| Ok(load.layouts[&partition].clone());
         for mut portion in router::route_with(context, &load.intake.layout, &load.intake.widen(context, sent)?, &open)?
         {
@@ -99,7 +110,7 @@ impl BulkStream {
 
 impl LoadedTable {
     pub fn rows(&self) -> u64 {
-        self.leaves.iter().map(|(_, trees)| trees.rows()).sum()
+        self.leaves.iter().map(|(_, trees)| trees.rows()).chain(self.triggered.iter().map(TriggeredCopy::rows)).sum()
     }
 
     /// Adds the rows to those that the table has. It may be tried again in another transaction.
@@ -119,7 +130,7 @@ impl LoadedTable {
             trees.install(context)?;
             leaf.casualties.record(context, table.oid)?;
         }
-        Ok(())
+        self.triggered.iter().try_for_each(|copy| copy.install(context))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgsub_catalog::{Relation, SearchPath};
+use pgsub_catalog::{Relation, SearchPath, Sql};
 use pgsub_planner::bind::{Binder, Clause, Expected, RowExpr, RowScope};
 use pgsub_types::{Batch, Oid, Result, Type, Typmod, Value, Vector};
 
@@ -23,6 +23,13 @@ impl Formula {
     pub fn over_row(context: &Context, table: &Relation, sql: &str, ty: &Type, typmod: Typmod) -> Formula {
         Formula(Compiled::new(context, table, |binder, table| {
             binder.stored_expr(sql, RowScope::Table(table), Clause::Check, Expected::Column("", ty, typmod))
+        }))
+    }
+
+    /// A trigger's condition. Its rows have the old columns, then the new.
+    pub fn over_old_and_new(context: &Context, table: &Relation, sql: &Sql) -> Formula {
+        Formula(Compiled::new(context, table, |binder, table| {
+            binder.stored_expr(&sql.text, RowScope::Trigger(table), Clause::TriggerCondition, Expected::Boolean)
         }))
     }
 

@@ -15,6 +15,7 @@ use super::casualty::{Casualties, Casualty};
 use super::foreign_key::ForeignKeys;
 use super::formula::Formula;
 use super::router::Router;
+use super::trigger::Triggers;
 use super::violation;
 use crate::{Context, index_entry};
 
@@ -27,6 +28,7 @@ pub(super) struct Layout {
     pub indexes: Vec<KeyLayout>,
     pub router: Option<Router>,
     pub foreign_keys: ForeignKeys,
+    pub triggers: Triggers,
     generated: Vec<(usize, Formula)>,
     /// The slots after the columns, each with the index that needs it.
     computed: Vec<(Oid, Formula)>,
@@ -123,6 +125,7 @@ impl Layout {
             indexes,
             router: Router::new(context, table)?,
             foreign_keys: ForeignKeys::of(context, &relation)?,
+            triggers: Triggers::of(context, table),
             generated: generated.collect(),
             computed,
             checks,

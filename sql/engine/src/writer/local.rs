@@ -11,13 +11,15 @@ use super::deferred::{Check, Checks};
 use super::layout::{KeyLayout, Layout};
 use super::router::{self, Portion};
 use super::stored_row::{Provenance, RowId, StoredRow};
+use super::trigger::Firings;
 use crate::Context;
 
 /// One statement's writes to a table and its partitions or children. Its batches have all of the table's columns;
 /// what they hold for generated ones is ignored.
 pub struct TableWriter {
-    target: Arc<Layout>,
+    pub(super) target: Arc<Layout>,
     checks: Checks,
+    pub(super) firings: Option<Box<Firings>>,
 }
 
 /// Rows as they were stored, and the table that each went to.
@@ -26,19 +28,48 @@ pub struct Written {
     pub tables: Vec<Oid>,
 }
 
+impl Written {
+    /// By a trigger.
+    pub fn is_skipped(&self) -> bool {
+        self.tables.is_empty()
+    }
+}
+
 /// Full rows that are about to be replaced.
-struct OldRows {
-    rows: Batch,
+pub(super) struct OldRows {
+    pub rows: Batch,
     sources: Vec<Option<Oid>>,
 }
 
 impl TableWriter {
     pub fn open(context: &Context, table: Oid) -> Result<TableWriter> {
         Access::waiting(context).lock_table(table, LockMode::RowExclusive)?;
-        Ok(TableWriter { target: Layout::of(context, table)?, checks: Checks::default() })
+        Ok(TableWriter { target: Layout::of(context, table)?, checks: Checks::default(), firings: None })
     }
 
     pub fn insert(&mut self, context: &Context, rows: &Batch) -> Result<Written> {
+        if self.goes_row_by_row() { self.insert_firing(context, rows) } else { self.insert_rows(context, rows) }
+    }
+
+    /// The caller has locked the rows.
+    pub fn update(&mut self, context: &Context, ids: &[RowId<'_>], rows: &Batch) -> Result<Written> {
+        if self.goes_row_by_row() {
+            self.update_firing(context, ids[0], rows)
+        } else {
+            self.update_rows(context, ids, rows)
+        }
+    }
+
+    /// The caller has locked the rows. False if a trigger kept the row.
+    pub fn delete(&mut self, context: &Context, ids: &[RowId<'_>]) -> Result<bool> {
+        if self.goes_row_by_row() {
+            self.delete_firing(context, ids[0])
+        } else {
+            self.delete_rows(context, ids).map(|()| true)
+        }
+    }
+
+    pub(super) fn insert_rows(&mut self, context: &Context, rows: &Batch) -> Result<Written> {
         let mut portions = router::route(Access::waiting(context), &self.target, rows)?;
         for portion in &mut portions {
             self.prepare(context, portion)?;
@@ -47,8 +78,7 @@ impl TableWriter {
         self.written(portions, rows.rows)
     }
 
-    /// The caller has locked the rows.
-    pub fn update(&mut self, context: &Context, ids: &[RowId<'_>], rows: &Batch) -> Result<Written> {
+    pub(super) fn update_rows(&mut self, context: &Context, ids: &[RowId<'_>], rows: &Batch) -> Result<Written> {
         let mut portions = Vec::new();
         for routed in router::route(Access::waiting(context), &self.target, rows)? {
             let routed_ids: Vec<RowId<'_>> = routed.origins.iter().map(|&row| ids[row as usize]).collect();
@@ -72,8 +102,7 @@ impl TableWriter {
         self.written(portions, rows.rows)
     }
 
-    /// The caller has locked the rows.
-    pub fn delete(&mut self, context: &Context, ids: &[RowId<'_>]) -> Result<()> {
+    pub(super) fn delete_rows(&mut self, context: &Context, ids: &[RowId<'_>]) -> Result<()> {
         for (table, picked) in by_table(ids) {
             let keys: Vec<&[u8]> = picked.iter().map(|&row| ids[row as usize].key).collect();
             let holder = self.holder(context, table)?;
@@ -104,12 +133,13 @@ impl TableWriter {
         Ok(collisions.into_iter().next().map(|collision| collision.row))
     }
 
-    /// Ends the statement: runs referential actions and the checks that are not deferred.
+    /// Ends the statement: runs referential actions, and the checks and AFTER triggers that are not deferred.
     pub fn finish(self, context: &Context) -> Result<()> {
-        self.checks.end_statement(context)
+        self.checks.end_statement(context)?;
+        self.firings.map_or(Ok(()), |firings| firings.end_statement(context, &self.target))
     }
 
-    fn holder(&self, context: &Context, table: Oid) -> Result<Arc<Layout>> {
+    pub(super) fn holder(&self, context: &Context, table: Oid) -> Result<Arc<Layout>> {
         if table == self.target.oid() {
             return Ok(self.target.clone());
         }
@@ -202,7 +232,7 @@ impl TableWriter {
 }
 
 impl OldRows {
-    fn read(context: &Context, layout: &Layout, keys: &[&[u8]]) -> Result<OldRows> {
+    pub fn read(context: &Context, layout: &Layout, keys: &[&[u8]]) -> Result<OldRows> {
         let columns: Vec<Column> = layout.stored.iter().cloned().chain(Provenance::columns()).collect();
         let latest = Access::waiting(context).latest();
         let (_, mut rows) = latest.get_many(layout.primary().tree, &mut keys.iter().copied(), &columns)?;

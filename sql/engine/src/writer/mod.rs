@@ -24,6 +24,7 @@ mod router;
 mod row_numbers;
 mod stored_row;
 mod tree_load;
+mod trigger;
 mod violation;
 
 pub use apply::ApplyWriter;
@@ -33,6 +34,7 @@ pub use feed::Feed;
 pub use local::{TableWriter, Written};
 pub use rebuild::{build_index, rewrite, truncate, validate, validate_partition};
 pub use stored_row::{Provenance, RowId, StoredRow};
+pub use trigger::{Operation, changed_by_trigger, fire_on_truncate};
 
 /// What all of an engine's writers share.
 #[derive(Default)]

@@ -88,7 +88,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<Expr>> {
         let row = self.target_row(target, &change.old)?;
         let scan;
-        (scan, change.key) = self.scan(target.table, &change.old, &row.named.name, target.only);
+        (scan, change.key) = self.target_scan(target, &change.old, &row.named.name)?;
         self.level().add(Range { forbidden: true, ..row.named })?;
         change.source.plan = self.table_list(Some(scan), others)?;
         self.level().ranges[0].forbidden = false;

@@ -153,6 +153,9 @@ impl<'a> Binder<'a> {
         clause: &ast::OnConflict,
         change: &mut Change,
     ) -> Result<OnConflict> {
+        if !target.table.is_table() {
+            bail!(FEATURE_NOT_SUPPORTED, "ON CONFLICT is not supported on a view with INSTEAD OF triggers");
+        }
         let existing = self.target_row(target, &change.old)?;
         self.level().add(existing.named.clone())?;
         let arbiters = match &clause.arbiter {

@@ -34,7 +34,7 @@ impl<'a> Binder<'a> {
         let mut visible = self.target_policies(target, &row, &[Privileges::SELECT], false)?;
         visible.extend(row.view_conditions.iter().map(|(_, condition)| condition.clone()));
         let scan;
-        (scan, change.key) = self.scan(target.table, &change.old, &row.named.name, target.only);
+        (scan, change.key) = self.target_scan(target, &change.old, &row.named.name)?;
 
         let acts =
             |when| clauses.iter().any(|clause| clause.when == when && clause.action != ast::MergeAction::Nothing);

@@ -207,7 +207,7 @@ impl<'a> Binder<'a> {
         bound
     }
 
-    fn view(&mut self, view: &'a Relation, text: &str) -> Result<(Plan, Range<'a>)> {
+    pub(super) fn view(&mut self, view: &'a Relation, text: &str) -> Result<(Plan, Range<'a>)> {
         let rows = self.inside_view(view, |binder| {
             let mut rows = binder.query(&*parse_query(text)?)?;
             for (column, declared) in rows.columns.iter_mut().zip(&view.columns) {

@@ -1,13 +1,13 @@
 //! The relation that a statement changes: a table, or simple views down to one.
 
 use pgsub_catalog::{Privileges, Relation, RelationKind};
-use pgsub_types::{Error, Result, bail, error};
+use pgsub_types::{Error, Result, Type, bail, error};
 
 use super::scope::Range;
 use super::{Binder, Clause, RowCheck, RowImage, TableAccess};
 use crate::parse::ast::{self, FromItem, QueryBody};
 use crate::parse::parse_query;
-use crate::plan::Expr;
+use crate::plan::{ColumnId, Expr, Plan};
 
 pub(super) struct Target<'a> {
     /// What the statement names.
@@ -93,14 +93,22 @@ impl<'a> Binder<'a> {
         target.role = self.role;
         let query = match (relation.kind, &relation.query) {
             (RelationKind::Table | RelationKind::Partitioned, _) => return Ok(()),
+            (RelationKind::View, _)
+                if privileges.iter().all(|command| relation.has_instead_of(*command)) && !privileges.is_empty() =>
+            {
+                return Ok(());
+            }
             (RelationKind::View, Some(query)) => parse_query(&query.text)?,
             (RelationKind::Virtual, _) => {
                 return Err(Error::unsupported(format!("changing the system relation \"{}\"", relation.name)));
             }
             (kind, _) => bail!(WRONG_OBJECT_TYPE, "cannot change {} \"{}\"", kind.noun(), relation.name),
         };
-        if !relation.triggers.is_empty() {
-            return Err(Error::unsupported("changing a view that has triggers"));
+        if privileges.iter().any(|command| relation.has_instead_of(*command)) {
+            let detail = "The view needs an INSTEAD OF trigger for each of the statement's actions, or for none.";
+            return Err(
+                error!(FEATURE_NOT_SUPPORTED, "cannot merge into view \"{}\"", relation.name).with_detail(detail)
+            );
         }
         let select = simple_select(*query).map_err(|which| not_updatable(relation, first, which))?;
         self.inside_view(relation, |binder| {
@@ -110,6 +118,26 @@ impl<'a> Binder<'a> {
             target.views.push((relation, select));
             binder.descend(target, privileges)
         })
+    }
+
+    /// The rows to choose from, as `image`, and their key.
+    pub(super) fn target_scan(
+        &mut self,
+        target: &Target<'a>,
+        image: &RowImage,
+        alias: &str,
+    ) -> Result<(Plan, ColumnId)> {
+        let Some(query) = target.table.query.as_ref() else {
+            return Ok(self.scan(target.table, image, alias, target.only));
+        };
+        // A view's row has no key, but MERGE tells by it that there is a row.
+        let ((plan, range), key) = (self.view(target.table, &query.text)?, self.columns.add("", Type::BYTEA));
+        let values = image.columns.iter().copied().zip(range.columns.into_iter().map(|column| column.value.expr));
+        let identity = [
+            (image.table, Expr::constant(target.table.oid.into(), Type::OID)),
+            (key, Expr::constant("".into(), Type::BYTEA)),
+        ];
+        Ok((plan.compute(values.chain(identity).collect()), key))
     }
 
     pub(super) fn target_row(&mut self, target: &Target<'a>, image: &RowImage) -> Result<TargetRow<'a>> {

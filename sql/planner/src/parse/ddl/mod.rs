@@ -85,7 +85,11 @@ fn create(parser: &mut Parser) -> Result<Option<Ddl>> {
         "extension" => create_extension(parser)?,
         "function" | "procedure" => routine::create_routine(parser, or_replace, word == "procedure")?,
         "aggregate" => routine::create_aggregate(parser, or_replace)?,
-        "trigger" => routine::create_trigger(parser, or_replace)?,
+        "trigger" => routine::create_trigger(parser, or_replace, false)?,
+        "constraint" => {
+            parser.expect("trigger")?;
+            routine::create_trigger(parser, or_replace, true)?
+        }
         "policy" => access::create_policy(parser)?,
         "role" | "user" | "group" => access::create_role(parser, word == "user")?,
         _ => return Ok(None),

@@ -185,13 +185,14 @@ pub(super) fn create_aggregate(parser: &mut Parser, or_replace: bool) -> Result<
     }))
 }
 
-pub(super) fn create_trigger(parser: &mut Parser, or_replace: bool) -> Result<Ddl> {
-    let mut trigger = Trigger { name: parser.identifier()?, ..Trigger::default() };
-    trigger.timing = match parser.expect_any(&["before", "after", "instead of"])? {
-        "before" => TriggerTiming::Before,
-        "after" => TriggerTiming::After,
-        _ => TriggerTiming::InsteadOf,
-    };
+pub(super) fn create_trigger(parser: &mut Parser, or_replace: bool, is_constraint: bool) -> Result<Ddl> {
+    let mut trigger = Trigger { name: parser.identifier()?, is_constraint, ..Trigger::default() };
+    trigger.timing =
+        match parser.expect_any(if is_constraint { &["after"] } else { &["before", "after", "instead of"] })? {
+            "before" => TriggerTiming::Before,
+            "after" => TriggerTiming::After,
+            _ => TriggerTiming::InsteadOf,
+        };
     let mut update_columns = Vec::new();
     loop {
         let event = match parser.expect_any(&["insert", "update", "delete", "truncate"])? {
@@ -212,7 +213,17 @@ pub(super) fn create_trigger(parser: &mut Parser, or_replace: bool) -> Result<Dd
     }
     parser.expect("on")?;
     let table = parser.qualified_name()?;
-    if parser.eat("referencing") {
+    if is_constraint {
+        // The other table only says when the trigger is to be dropped.
+        if parser.at("from") {
+            return Err(parser.unsupported("CREATE CONSTRAINT TRIGGER ... FROM"));
+        }
+        let attributes = super::constraint::constraint_attributes(parser)?;
+        trigger.deferrable = attributes.deferrable == Some(true);
+        trigger.initially_deferred = attributes.initially_deferred == Some(true);
+        parser.expect("for each row")?;
+        trigger.for_each_row = true;
+    } else if parser.eat("referencing") {
         while let Some(which) = parser.eat_any(&["old table", "new table"]) {
             parser.eat("as");
             let slot = if which == "old table" { &mut trigger.old_table } else { &mut trigger.new_table };
