@@ -15,7 +15,7 @@ macro_rules! or_default {
 macro_rules! builtin_types {
     ($(
         $id:ident = $oid:literal, $name:literal $(as $sql_name:literal)?, $kind:ident, $category:literal, $length:literal
-        $(, preferred = $preferred:literal)? $(, element = $element:ident)? $(, [$array:ident = $array_oid:literal])?;
+        $(, preferred = $preferred:literal)? $(, parts = $parts:ident($($part:expr),+))? $(, [$array:ident = $array_oid:literal])?;
     )*) => {
         /// The OIDs of the built-in types, for use in patterns.
         pub mod oid {
@@ -34,7 +34,7 @@ macro_rules! builtin_types {
                         category: $category,
                         is_preferred: or_default!($($preferred,)? false),
                         length: $length,
-                        parts: or_default!($(Parts::Element(Type::$element),)? Parts::None),
+                        parts: or_default!($(Parts::$parts($($part),+),)? Parts::None),
                     };
                     Type(Handle::Builtin(&DEFINITION))
                 };
@@ -64,6 +64,13 @@ macro_rules! builtin_types {
     };
 }
 
+impl Type {
+    /// The built-in type that stands for the one that the extension of this name defines.
+    pub fn of_extension(name: &str) -> Option<Type> {
+        [Type::CITEXT, Type::HSTORE].into_iter().find(|ty| ty.name() == name)
+    }
+}
+
 const fn array_of(element: Type, oid: Oid, name: &'static str) -> Definition {
     Definition {
         oid,
@@ -85,7 +92,7 @@ builtin_types! {
     NAME = 19, "name", Name, b'S', 64, [NAME_ARRAY = 1003];
     INT8 = 20, "int8" as "bigint", Int8, b'N', 8, [INT8_ARRAY = 1016];
     INT2 = 21, "int2" as "smallint", Int2, b'N', 2, [INT2_ARRAY = 1005];
-    INT2VECTOR = 22, "int2vector", Array, b'A', -1, element = INT2, [INT2VECTOR_ARRAY = 1006];
+    INT2VECTOR = 22, "int2vector", Array, b'A', -1, parts = Element(Type::INT2), [INT2VECTOR_ARRAY = 1006];
     INT4 = 23, "int4" as "integer", Int4, b'N', 4, [INT4_ARRAY = 1007];
     REGPROC = 24, "regproc", Reg, b'N', 4, [REGPROC_ARRAY = 1008];
     TEXT = 25, "text", Text, b'S', -1, preferred = true, [TEXT_ARRAY = 1009];
@@ -93,7 +100,7 @@ builtin_types! {
     TID = 27, "tid", Tid, b'U', 6, [TID_ARRAY = 1010];
     XID = 28, "xid", Oid, b'U', 4, [XID_ARRAY = 1011];
     CID = 29, "cid", Oid, b'U', 4, [CID_ARRAY = 1012];
-    OIDVECTOR = 30, "oidvector", Array, b'A', -1, element = OID, [OIDVECTOR_ARRAY = 1013];
+    OIDVECTOR = 30, "oidvector", Array, b'A', -1, parts = Element(Type::OID), [OIDVECTOR_ARRAY = 1013];
     JSON = 114, "json", Json, b'U', -1, [JSON_ARRAY = 199];
     XML = 142, "xml", Opaque, b'U', -1, [XML_ARRAY = 143];
     PG_NODE_TREE = 194, "pg_node_tree", Text, b'Z', -1;
@@ -155,22 +162,22 @@ builtin_types! {
     JSONB = 3802, "jsonb", Jsonb, b'U', -1, [JSONB_ARRAY = 3807];
     ANYRANGE = 3831, "anyrange", Pseudo, b'P', -1;
     EVENT_TRIGGER = 3838, "event_trigger", Pseudo, b'P', 4;
-    INT4RANGE = 3904, "int4range", Range, b'R', -1, [INT4RANGE_ARRAY = 3905];
-    NUMRANGE = 3906, "numrange", Range, b'R', -1, [NUMRANGE_ARRAY = 3907];
-    TSRANGE = 3908, "tsrange", Range, b'R', -1, [TSRANGE_ARRAY = 3909];
-    TSTZRANGE = 3910, "tstzrange", Range, b'R', -1, [TSTZRANGE_ARRAY = 3911];
-    DATERANGE = 3912, "daterange", Range, b'R', -1, [DATERANGE_ARRAY = 3913];
-    INT8RANGE = 3926, "int8range", Range, b'R', -1, [INT8RANGE_ARRAY = 3927];
+    INT4RANGE = 3904, "int4range", Range, b'R', -1, parts = Subtype(Type::INT4, oid::INT4MULTIRANGE), [INT4RANGE_ARRAY = 3905];
+    NUMRANGE = 3906, "numrange", Range, b'R', -1, parts = Subtype(Type::NUMERIC, oid::NUMMULTIRANGE), [NUMRANGE_ARRAY = 3907];
+    TSRANGE = 3908, "tsrange", Range, b'R', -1, parts = Subtype(Type::TIMESTAMP, oid::TSMULTIRANGE), [TSRANGE_ARRAY = 3909];
+    TSTZRANGE = 3910, "tstzrange", Range, b'R', -1, parts = Subtype(Type::TIMESTAMPTZ, oid::TSTZMULTIRANGE), [TSTZRANGE_ARRAY = 3911];
+    DATERANGE = 3912, "daterange", Range, b'R', -1, parts = Subtype(Type::DATE, oid::DATEMULTIRANGE), [DATERANGE_ARRAY = 3913];
+    INT8RANGE = 3926, "int8range", Range, b'R', -1, parts = Subtype(Type::INT8, oid::INT8MULTIRANGE), [INT8RANGE_ARRAY = 3927];
     JSONPATH = 4072, "jsonpath", JsonPath, b'U', -1, [JSONPATH_ARRAY = 4073];
     REGNAMESPACE = 4089, "regnamespace", Reg, b'N', 4, [REGNAMESPACE_ARRAY = 4090];
     REGROLE = 4096, "regrole", Reg, b'N', 4, [REGROLE_ARRAY = 4097];
     REGCOLLATION = 4191, "regcollation", Reg, b'N', 4, [REGCOLLATION_ARRAY = 4192];
-    INT4MULTIRANGE = 4451, "int4multirange", Multirange, b'R', -1, [INT4MULTIRANGE_ARRAY = 6150];
-    NUMMULTIRANGE = 4532, "nummultirange", Multirange, b'R', -1, [NUMMULTIRANGE_ARRAY = 6151];
-    TSMULTIRANGE = 4533, "tsmultirange", Multirange, b'R', -1, [TSMULTIRANGE_ARRAY = 6152];
-    TSTZMULTIRANGE = 4534, "tstzmultirange", Multirange, b'R', -1, [TSTZMULTIRANGE_ARRAY = 6153];
-    DATEMULTIRANGE = 4535, "datemultirange", Multirange, b'R', -1, [DATEMULTIRANGE_ARRAY = 6155];
-    INT8MULTIRANGE = 4536, "int8multirange", Multirange, b'R', -1, [INT8MULTIRANGE_ARRAY = 6157];
+    INT4MULTIRANGE = 4451, "int4multirange", Multirange, b'R', -1, parts = Range(Type::INT4RANGE), [INT4MULTIRANGE_ARRAY = 6150];
+    NUMMULTIRANGE = 4532, "nummultirange", Multirange, b'R', -1, parts = Range(Type::NUMRANGE), [NUMMULTIRANGE_ARRAY = 6151];
+    TSMULTIRANGE = 4533, "tsmultirange", Multirange, b'R', -1, parts = Range(Type::TSRANGE), [TSMULTIRANGE_ARRAY = 6152];
+    TSTZMULTIRANGE = 4534, "tstzmultirange", Multirange, b'R', -1, parts = Range(Type::TSTZRANGE), [TSTZMULTIRANGE_ARRAY = 6153];
+    DATEMULTIRANGE = 4535, "datemultirange", Multirange, b'R', -1, parts = Range(Type::DATERANGE), [DATEMULTIRANGE_ARRAY = 6155];
+    INT8MULTIRANGE = 4536, "int8multirange", Multirange, b'R', -1, parts = Range(Type::INT8RANGE), [INT8MULTIRANGE_ARRAY = 6157];
     ANYMULTIRANGE = 4537, "anymultirange", Pseudo, b'P', -1;
     ANYCOMPATIBLEMULTIRANGE = 4538, "anycompatiblemultirange", Pseudo, b'P', -1;
     PG_SNAPSHOT = 5038, "pg_snapshot", Opaque, b'U', -1, [PG_SNAPSHOT_ARRAY = 5039];
@@ -179,6 +186,7 @@ builtin_types! {
     ANYCOMPATIBLEARRAY = 5078, "anycompatiblearray", Pseudo, b'P', -1;
     ANYCOMPATIBLENONARRAY = 5079, "anycompatiblenonarray", Pseudo, b'P', 4;
     ANYCOMPATIBLERANGE = 5080, "anycompatiblerange", Pseudo, b'P', -1;
-    // An extension in PostgreSQL, where it has no fixed OID.
+    // Extensions in PostgreSQL, where they have no fixed OIDs.
     CITEXT = 6990, "citext", Citext, b'S', -1, [CITEXT_ARRAY = 6991];
+    HSTORE = 6992, "hstore", Hstore, b'U', -1, [HSTORE_ARRAY = 6993];
 }

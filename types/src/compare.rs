@@ -33,7 +33,7 @@ pub fn check_comparable(ty: &Type) -> Result<()> {
         Kind::Json | Kind::JsonPath | Kind::Void | Kind::Geometric => {
             bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
         }
-        Kind::Opaque | Kind::TsQuery => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
+        Kind::Opaque => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
         Kind::Array => ty.element().map_or(Ok(()), check_comparable),
         Kind::Record => ty.fields().unwrap_or_default().iter().try_for_each(|field| check_comparable(&field.ty)),
         _ => Ok(()),
@@ -83,8 +83,8 @@ fn compare_bytes(ty: &Type, collation: &Collation, left: &[u8], right: &[u8]) ->
         kind @ (Kind::Interval | Kind::TimeTz) => datetime::io::rank(kind, left).cmp(&datetime::io::rank(kind, right)),
         Kind::Jsonb => json::compare(collation, Json::new(left), Json::new(right)),
         Kind::Inet => Inet::from_bytes(left).rank().cmp(&Inet::from_bytes(right).rank()),
-        kind @ (Kind::Range | Kind::Multirange) => range::parts(kind, left).cmp(range::parts(kind, right)),
-        Kind::TsVector => {
+        Kind::Range | Kind::Multirange => range::parts(ty, left).cmp(range::parts(ty, right)),
+        Kind::TsVector | Kind::TsQuery => {
             let mut keys = [Vec::new(), Vec::new()];
             key::encode(ty, Datum::Bytes(left), &mut keys[0]);
             key::encode(ty, Datum::Bytes(right), &mut keys[1]);

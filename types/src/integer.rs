@@ -45,7 +45,7 @@ pub(crate) fn without_underscores(text: &str, radix: u32) -> Option<Cow<'_, str>
 }
 
 #[inline]
-pub(crate) fn parse(ty: &Type, text: &str) -> Result<i64> {
+pub fn parse(ty: &Type, text: &str) -> Result<i64> {
     match text.parse() {
         Ok(value) if fits(ty.kind(), value) => Ok(value),
         _ => parse_any_spelling(ty.base(), text),

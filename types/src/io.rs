@@ -10,7 +10,7 @@ use crate::network::Inet;
 use crate::text_search::{self, query::Query};
 use crate::{Datum, Env, Error, Kind, Lsn, Result, Type, Typmod, Value, VectorBuilder};
 use crate::{array, bail, bytea, error, float, integer, numeric, oid, record, text, typmod};
-use crate::{bits, datetime, json, money, network, range, tid};
+use crate::{bits, datetime, hstore, json, money, network, range, tid};
 
 /// The largest value, as in PostgreSQL.
 pub const VALUE_BYTES_MAX: usize = (1 << 30) - 5;
@@ -172,6 +172,7 @@ pub fn decode_text<'a>(
         Kind::Json => json::validate(text.as_bytes()).map(|()| Datum::from_text(text))?,
         Kind::Jsonb => filled(scratch, |out| json::parse(text.as_bytes(), out))?,
         Kind::JsonPath => filled(scratch, |out| json::path::Path::parse(text).map(|path| path.write(out)))?,
+        Kind::Hstore => filled(scratch, |out| hstore::parse(text, out))?,
         Kind::Money => Datum::Int(money::parse(text)?),
         Kind::Inet => filled(scratch, |out| Inet::parse(ty, text).map(|inet| inet.store(out)))?,
         Kind::MacAddr => filled(scratch, |out| network::parse_mac(ty, text, out))?,
@@ -219,6 +220,7 @@ pub fn decode_binary<'a>(
         Kind::Record => filled(scratch, |out| record::receive(ty, bytes, env, out))?,
         datetime::io::kinds!() => datetime::io::receive(ty, typmod, bytes, scratch)?,
         Kind::Jsonb | Kind::JsonPath => decode_text(ty, typmod, json::versioned_text(bytes)?, env, scratch)?,
+        Kind::Hstore => filled(scratch, |out| hstore::receive(bytes, out))?,
         Kind::Inet => filled(scratch, |out| Inet::receive(ty, bytes).map(|inet| inet.store(out)))?,
         Kind::MacAddr => filled(scratch, |out| network::receive_mac(ty, bytes, out))?,
         Kind::Bit => filled(scratch, |out| bits::receive(bytes, out).and_then(|()| bits::fit(ty, typmod, false, out)))?,
@@ -267,6 +269,7 @@ pub fn write_text(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> 
         kind @ datetime::io::kinds!() => datetime::io::write(kind, datum, env, out),
         Kind::Json | Kind::JsonPath | Kind::Bit => out.extend_from_slice(datum.bytes()),
         Kind::Jsonb => Json::new(datum.bytes()).write(out),
+        Kind::Hstore => hstore::write(datum.bytes(), out),
         Kind::Money => money::write(datum.int(), out),
         Kind::Inet => Inet::from_bytes(datum.bytes()).write(ty, out),
         Kind::MacAddr => network::write_mac(datum.bytes(), out),
@@ -305,6 +308,7 @@ pub fn write_binary(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -
             out.push(json::WIRE_VERSION);
             write_text(ty, datum, env, out)?;
         }
+        Kind::Hstore => hstore::send(datum.bytes(), env, out)?,
         Kind::Inet => Inet::send(ty, datum.bytes(), out),
         Kind::Bit => bits::send(datum.bytes(), out),
         Kind::Range | Kind::Multirange => range::io::send(ty, datum.bytes(), env, out)?,
@@ -318,7 +322,8 @@ fn no_binary(ty: &Type) -> Error {
 }
 
 fn all_parts(ty: &Type, test: fn(&Type) -> bool) -> bool {
-    ty.element().is_none_or(test) && ty.fields().unwrap_or_default().iter().all(|field| test(&field.ty))
+    ty.element().or(ty.subtype()).is_none_or(test)
+        && ty.fields().unwrap_or_default().iter().all(|field| test(&field.ty))
 }
 
 pub fn has_binary(ty: &Type) -> bool {

@@ -14,7 +14,7 @@
 //! | array | `01`, its elements' keys, `00`, its shape as integers |
 //! | record | `01`, its fields' keys |
 //! | interval, timetz | `01`, its length or instant in 16 bytes |
-//! | jsonb, inet, range, tsvector | see each type's `encode_key` |
+//! | jsonb, inet, range, tsvector, tsquery | see each type's `encode_key` |
 
 use crate::array::Array;
 use crate::compare::{element_type, fold_case};
@@ -92,6 +92,7 @@ fn encode_flat(ty: &Type, collation: &Collation, bytes: &[u8], out: &mut Vec<u8>
         Kind::Inet => Inet::from_bytes(bytes).encode_key(out),
         Kind::Range | Kind::Multirange => range::encode_key(ty, bytes, out),
         Kind::TsVector => text_search::vector::encode_key(bytes, out),
+        Kind::TsQuery => text_search::query::encode_key(bytes, out),
         _ => encode_text(&Collation::C, bytes, out),
     }
 }

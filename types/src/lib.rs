@@ -14,6 +14,7 @@ mod error;
 pub mod float;
 pub mod geometry;
 pub mod hash;
+pub mod hstore;
 pub mod identifier;
 pub mod integer;
 mod interrupt;

@@ -47,6 +47,8 @@ pub enum Kind {
     Json,
     Jsonb,
     JsonPath,
+    /// Held as a `jsonb` object of strings and nulls.
+    Hstore,
     /// `inet` and `cidr`.
     Inet,
     /// `macaddr` and `macaddr8`.
@@ -57,7 +59,6 @@ pub enum Kind {
     Geometric,
     TsVector,
     TsQuery,
-    /// A built-in range type.
     Range,
     Multirange,
     Enum,
@@ -101,6 +102,10 @@ pub(crate) enum Parts {
     Element(Type),
     Base(Type, Typmod),
     Fields(Vec<Field>),
+    /// A range's subtype, and the OID of its multirange type.
+    Subtype(Type, Oid),
+    /// A multirange's range type.
+    Range(Type),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -141,6 +146,14 @@ impl Type {
             -1,
             Parts::Fields(fields),
         )
+    }
+
+    pub fn new_range(oid: Oid, array_oid: Oid, name: &str, subtype: Type, multirange: Oid) -> Type {
+        Type::user(oid, array_oid, name, Kind::Range, b'R', -1, Parts::Subtype(subtype, multirange))
+    }
+
+    pub fn new_multirange(oid: Oid, array_oid: Oid, name: &str, range: Type) -> Type {
+        Type::user(oid, array_oid, name, Kind::Multirange, b'R', -1, Parts::Range(range))
     }
 
     pub fn new_opaque(oid: Oid, array_oid: Oid, name: &str) -> Type {
@@ -218,6 +231,30 @@ impl Type {
     pub fn fields(&self) -> Option<&[Field]> {
         match &self.base().definition().parts {
             Parts::Fields(fields) => Some(fields),
+            _ => None,
+        }
+    }
+
+    /// The type of the bounds of a range or multirange.
+    pub fn subtype(&self) -> Option<&Type> {
+        match &self.range().unwrap_or(self).base().definition().parts {
+            Parts::Subtype(subtype, _) => Some(subtype),
+            _ => None,
+        }
+    }
+
+    /// The type of a multirange's ranges.
+    pub fn range(&self) -> Option<&Type> {
+        match &self.base().definition().parts {
+            Parts::Range(range) => Some(range),
+            _ => None,
+        }
+    }
+
+    /// The multirange type that goes with a range type.
+    pub fn multirange_oid(&self) -> Option<Oid> {
+        match self.base().definition().parts {
+            Parts::Subtype(_, multirange) => Some(multirange),
             _ => None,
         }
     }

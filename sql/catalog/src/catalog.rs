@@ -227,13 +227,17 @@ impl Contents {
                 TypeDefinition::Domain(domain) => self
                     .resolved(domain.base)
                     .map(|base| Type::new_domain(oid, ty.array_type, &ty.name, base, domain.typmod)),
-                // The extension's type, in whichever schema it was put, is another name for the built-in one.
-                TypeDefinition::Opaque if ty.name == Type::CITEXT.name() => {
-                    Some(Type::new_domain(oid, ty.array_type, &ty.name, Type::CITEXT, pgsub_types::NO_TYPMOD))
+                TypeDefinition::Range(range) => self
+                    .resolved(range.subtype)
+                    .map(|subtype| Type::new_range(oid, ty.array_type, &ty.name, subtype, range.multirange)),
+                TypeDefinition::Multirange(range) => {
+                    self.resolved(*range).map(|range| Type::new_multirange(oid, ty.array_type, &ty.name, range))
                 }
-                TypeDefinition::Range(_) | TypeDefinition::Opaque => {
-                    Some(Type::new_opaque(oid, ty.array_type, &ty.name))
-                }
+                // An extension's type, in whichever schema it was put, is another name for the built-in one.
+                TypeDefinition::Opaque => Some(match Type::of_extension(&ty.name) {
+                    Some(builtin) => Type::new_domain(oid, ty.array_type, &ty.name, builtin, pgsub_types::NO_TYPMOD),
+                    None => Type::new_opaque(oid, ty.array_type, &ty.name),
+                }),
             },
             Some(Object::Relation(mut relation)) => {
                 if relation.columns.iter().any(|column| column.ty.oid() >= oids::FIRST_USER) {

@@ -203,6 +203,7 @@ impl Object {
             Self::Type(ty) => match &ty.definition {
                 TypeDefinition::Domain(domain) => vec![domain.base],
                 TypeDefinition::Range(range) => vec![range.subtype],
+                TypeDefinition::Multirange(range) => vec![*range],
                 TypeDefinition::Enum(_) | TypeDefinition::Opaque => Vec::new(),
             },
             _ => Vec::new(),

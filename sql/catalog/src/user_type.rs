@@ -29,6 +29,8 @@ pub enum TypeDefinition {
     Enum(Enum),
     Domain(Domain),
     Range(Range),
+    /// The OID is its range type's.
+    Multirange(Oid),
     /// A type that we do not know. Its values are the publisher's text.
     Opaque,
 }
@@ -62,6 +64,7 @@ pub struct Domain {
 #[serde(default)]
 pub struct Range {
     pub subtype: Oid,
+    pub multirange: Oid,
     pub collation: Oid,
     pub subtype_diff: Option<String>,
 }
@@ -96,6 +99,14 @@ impl Enum {
         let Some(rank) = rank else { return false };
         self.labels.insert(position, EnumLabel { oid, name: name.into(), rank });
         true
+    }
+}
+
+impl Range {
+    /// The name that the multirange type gets unless it is given one.
+    pub fn multirange_name(range: &str) -> String {
+        let name = range.split_once("range").map(|(before, after)| format!("{before}multirange{after}"));
+        pgsub_types::text::truncate_name(&name.unwrap_or_else(|| format!("{range}_multirange"))).to_owned()
     }
 }
 

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use pgsub_catalog::{Catalog, Relation, SearchPath, Unreadable};
+use pgsub_planner::parse::parse_type_name;
 use pgsub_storage::{TreeId, View};
-use pgsub_types::{Env, Error, Formats, Interrupt, Oid, Result, SqlState, Type, bail, error};
+use pgsub_types::{Datum, Env, Error, Formats, Interrupt, Oid, Result, SqlState, Type, Typmod, bail, error};
 
 use crate::backend::Backend;
 use crate::routine::Constants;
 use crate::settings::Settings;
+use crate::statement::DomainCheck;
 use crate::transaction::Placement;
 use crate::{Engine, Level, Notice, Transaction};
 
@@ -341,6 +343,22 @@ impl pgsub_functions::Context for Context {
 
     fn sequence(&self, request: pgsub_functions::SequenceRequest) -> Result<i64> {
         crate::sequence::request(self, request)
+    }
+
+    fn type_named(&self, name: &str) -> Result<(Type, Typmod)> {
+        // A position within the name would be taken for one within the query.
+        parse_type_name(name).and_then(|name| self.binder().type_name(&name)).map_err(|mut error| {
+            error.position = None;
+            error
+        })
+    }
+
+    fn check_domain(&self, ty: &Type, value: Datum) -> Result<()> {
+        DomainCheck::apply_within(ty, value, self)
+    }
+
+    fn setting(&self, name: &str) -> Option<String> {
+        self.transaction().show(name).ok()
     }
 
     fn state(&self, id: TypeId) -> Option<&dyn Any> {

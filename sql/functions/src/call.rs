@@ -17,6 +17,11 @@ pub trait Context: Env {
         Err(Error::unsupported("using a sequence here"))
     }
 
+    /// A setting's value, if it has one.
+    fn setting(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// Reads a type's name as SQL writes it, such as `varchar(10)[]`.
     fn type_named(&self, _name: &str) -> Result<(Type, Typmod)> {
         Err(Error::unsupported("looking up a type's name here"))

@@ -56,8 +56,10 @@ pub(crate) fn name_prefix(left: &str, right: &str) -> String {
     match left.trim_start_matches("any") {
         _ if left != right && !width(left).is_empty() => format!("{left}{}", width(right)),
         _ if left != right => format!("{left}_{right}_"),
+        "money" => "cash_".to_owned(),
+        "inet" => "network_".to_owned(),
         name @ ("int2" | "int4" | "int8" | "float4" | "float8" | "bool" | "char" | "name" | "text" | "bpchar"
-        | "bytea" | "oid" | "tid" | "xid" | "xid8" | "cid" | "oidvector") => name.to_owned(),
+        | "bytea" | "oid" | "tid" | "xid" | "xid8" | "cid" | "oidvector" | "bit" | "varbit") => name.to_owned(),
         name => format!("{name}_"),
     }
 }
@@ -69,22 +71,38 @@ impl Registry {
         if left == right {
             self.aggregate::<Extreme<false>>(&format!("min({left}) -> {left}"), Extreme::finish);
             self.aggregate::<Extreme<true>>(&format!("max({left}) -> {left}"), Extreme::finish);
+            let prefix = name_prefix(left, right);
+            let gap = if matches!(left, "text" | "bpchar" | "bytea" | "xid8") { "_" } else { "" };
+            for (name, better) in [("larger", Ordering::Greater), ("smaller", Ordering::Less)] {
+                self.slice(&format!("{prefix}{gap}{name}({left}, {left}) -> {left}"), move |call, args| {
+                    check_types(call.arg_types)?;
+                    let ordering = compare(&call.arg_types[0], call.collation, args[0], args[1]);
+                    let keeps_first =
+                        ordering == better || ordering.is_eq() && call.arg_types[0].kind() == Kind::Bpchar;
+                    Ok(args[usize::from(!keeps_first)])
+                });
+            }
         }
     }
 
     pub fn comparisons(&mut self, left: &str, right: &str) {
         Comparison::ALL.into_iter().for_each(|comparison| self.comparison(left, right, comparison));
         let prefix = name_prefix(left, right);
-        let bt = if prefix.ends_with('_') || ["bpchar", "bytea"].contains(&left) { "" } else { "bt" };
-        self.scalar(&format!("{bt}{prefix}cmp({left}, {right}) -> int4"), |call, args| {
+        let name = match left {
+            "anyarray" | "record" => format!("bt{}", prefix.trim_end_matches('_')),
+            _ if prefix.ends_with('_') || ["bpchar", "bytea", "bit", "varbit", "xid8"].contains(&left) => prefix,
+            _ => format!("bt{prefix}"),
+        };
+        self.scalar(&format!("{name}cmp({left}, {right}) -> int4"), |call, args| {
             check_types(call.arg_types)?;
             Ok(Value::Int(compare(&call.arg_types[0], call.collation, args[0], args[1]) as i64))
         });
     }
 
-    fn comparison(&mut self, left: &str, right: &str, comparison: Comparison) {
-        let signature =
-            format!("{}{}({left}, {right}) -> bool", name_prefix(left, right), SUFFIXES[comparison as usize]);
+    pub(crate) fn comparison(&mut self, left: &str, right: &str, comparison: Comparison) {
+        let (prefix, suffix) = (name_prefix(left, right), SUFFIXES[comparison as usize]);
+        let gap = if prefix == "text" && !comparison.is_equality() { "_" } else { "" };
+        let signature = format!("{prefix}{gap}{suffix}({left}, {right}) -> bool");
         let entry = self.custom(&signature, comparison).operator(comparison.operator());
         // An LSN is unsigned, which the bounds kept for blocks of integers are not.
         if !matches!(left, "pg_lsn" | "xid8") || comparison.commuted() == comparison {

@@ -1,4 +1,4 @@
-//! Functions about types and values themselves: enum labels, validity of input, encodings and sizes.
+//! Functions about types and values themselves: enum labels, validity of input, binary forms, encodings and sizes.
 
 use pgsub_types::numeric::Numeric;
 use pgsub_types::{Datum, Encoding, Error, Result, Value, array, bail, error, io};
@@ -36,9 +36,22 @@ pub(crate) fn register(r: &mut Registry) {
     .stable();
     r.scalar("getdatabaseencoding() -> name", |_, _| Ok("UTF8".into())).stable();
 
+    binary_forms(r);
+
     r.scalar("pg_size_pretty(int8) -> text", |_, args| pretty_size(&Numeric::from_datum(args[0])));
     r.scalar("pg_size_pretty(numeric) -> text", |_, args| pretty_size(&Numeric::from_datum(args[0])));
     r.scalar("pg_size_bytes(text) -> int8", |_, args| size_bytes(args[0].text()).map(Value::Int));
+}
+
+fn binary_forms(r: &mut Registry) {
+    let joined = "bool bytea char name int2 int4 int8 oid float4 float8 text bpchar varchar tsvector tsquery";
+    let parted = "numeric date time timetz timestamp timestamptz interval uuid json jsonb inet cidr macaddr bit varbit \
+        point anyarray anyrange anymultirange anyenum record";
+    for (ty, gap) in joined.split(' ').map(|ty| (ty, "")).chain(parted.split(' ').map(|ty| (ty, "_"))) {
+        r.bytes(&format!("{}{gap}send({ty}) -> bytea", ty.trim_start_matches("any")), |call, args, out| {
+            io::write_binary(&call.arg_types[0], args[0], call.env(), out)
+        });
+    }
 }
 
 fn ranks(call: &Call) -> Vec<i64> {

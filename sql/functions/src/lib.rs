@@ -15,6 +15,7 @@ mod extensions;
 mod formatting;
 mod function;
 mod geometry;
+pub mod hash;
 mod json;
 mod lift;
 mod math;
@@ -56,5 +57,6 @@ fn register_builtins(r: &mut Registry) {
     range::register(r);
     json::register(r);
     text_search::register(r);
+    hash::register(r);
     uuid::register(r);
 }

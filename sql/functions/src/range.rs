@@ -1,8 +1,8 @@
 //! Ranges and multiranges. A range counts as a multirange of one part or none, so each operator is written once.
 
 use pgsub_types::array::Array;
-use pgsub_types::range::{self, Cut, FAMILIES, Range, store, store_union, subtype};
-use pgsub_types::{Datum, Kind, Result, Value, bail, error};
+use pgsub_types::range::{self, Cut, Range, store, store_union};
+use pgsub_types::{Datum, Kind, Result, Type, Value, bail, error, row};
 use smallvec::SmallVec;
 
 use crate::CastContext::Explicit;
@@ -20,8 +20,8 @@ pub(crate) fn register(r: &mut Registry) {
     combinations(r);
 }
 
-fn parts<'a>(call: &Call, args: &[Datum<'a>], index: usize) -> Parts<'a> {
-    range::parts(call.arg_types[index].kind(), args[index].bytes()).collect()
+fn parts<'a>(call: &Call<'a>, args: &[Datum<'a>], index: usize) -> Parts<'a> {
+    range::parts(&call.arg_types[index], args[index].bytes()).collect()
 }
 
 /// The smallest range that covers parts that are in order.
@@ -30,28 +30,35 @@ fn hull<'a>(parts: &[Range<'a>]) -> Option<Range<'a>> {
 }
 
 fn constructors(r: &mut Registry) {
-    for family in &FAMILIES {
-        let [element, range, multirange] = family.each_ref().map(|ty| ty.name());
+    for multirange in Type::BUILTINS {
+        let Some((range, element)) = multirange.range().zip(multirange.subtype()) else { continue };
+        let [element, range, multirange] = [element, range, multirange].map(Type::name);
         r.bytes(&format!("{range}({element}, {element}) -> {range}"), construct).lax();
         r.bytes(&format!("{range}({element}, {element}, text) -> {range}"), construct).lax();
         r.bytes(&format!("{multirange}() -> {multirange}"), |_, _, _| Ok(()));
-        r.bytes(&format!("{multirange}({range}) -> {multirange}"), |call, args, out| {
-            finish(call, parts(call, args, 0), "", out)
-        })
-        .cast(Explicit);
-        r.bytes(&format!("{multirange}(VARIADIC {range}[]) -> {multirange}"), |_, args, out| {
-            let ranges = Array::new(args[0].bytes());
-            if ranges.dims().len() > 1 {
-                bail!(CARDINALITY_VIOLATION, "multiranges cannot be constructed from multidimensional arrays");
-            }
-            if ranges.iter().any(Datum::is_null) {
-                bail!(NULL_VALUE_NOT_ALLOWED, "multirange values cannot contain null members");
-            }
-            store_union(ranges.iter().filter_map(|range| Range::from_bytes(range.bytes())).collect(), out);
-            Ok(())
-        });
+        r.bytes(&format!("{multirange}({range}) -> {multirange}"), widen).cast(Explicit);
+        r.bytes(&format!("{multirange}(VARIADIC {range}[]) -> {multirange}"), unite);
     }
-    r.bytes("multirange(anyrange) -> anymultirange", |call, args, out| finish(call, parts(call, args, 0), "", out));
+    r.bytes("multirange(anyrange) -> anymultirange", widen);
+    // The binder calls these in the name of a user's type.
+    r.bytes("internal.range_constructor(any, any, text) -> any", construct).lax();
+    r.bytes("internal.multirange_constructor(anyarray) -> any", unite);
+}
+
+fn widen(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
+    finish(call, parts(call, args, 0), "", out)
+}
+
+fn unite(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
+    let ranges = Array::new(args[0].bytes());
+    if ranges.dims().len() > 1 {
+        bail!(CARDINALITY_VIOLATION, "multiranges cannot be constructed from multidimensional arrays");
+    }
+    if ranges.iter().any(Datum::is_null) {
+        bail!(NULL_VALUE_NOT_ALLOWED, "multirange values cannot contain null members");
+    }
+    store_union(ranges.iter().filter_map(|range| Range::from_bytes(call.result_type, range.bytes())).collect(), out);
+    Ok(())
 }
 
 fn construct(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
@@ -63,14 +70,8 @@ fn construct(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
                 .with_hint("Valid values are \"[]\", \"[)\", \"(]\", and \"()\"."));
         }
     };
-    store(
-        Range::checked(
-            subtype(call.result_type),
-            Cut::lower(args[0], includes_lower),
-            Cut::upper(args[1], includes_upper),
-        )?,
-        out,
-    );
+    let ty = call.result_type;
+    store(Range::checked(ty, Cut::lower(ty, args[0], includes_lower), Cut::upper(ty, args[1], includes_upper))?, out);
     Ok(())
 }
 
@@ -84,11 +85,11 @@ fn accessors(r: &mut Registry) {
     for shape in SHAPES {
         let ty = format!("any{shape}");
         r.comparisons(&ty, &ty);
-        r.slice(&format!("lower({ty}) -> anyelement"), |call, args| {
-            Ok(hull(&parts(call, args, 0)).map_or(Datum::Null, |range| range.lower.value))
+        r.scalar(&format!("lower({ty}) -> anyelement"), |call, args| {
+            Ok(hull(&parts(call, args, 0)).map(|range| range.lower.value).into())
         });
-        r.slice(&format!("upper({ty}) -> anyelement"), |call, args| {
-            Ok(hull(&parts(call, args, 0)).map_or(Datum::Null, |range| range.upper.value))
+        r.scalar(&format!("upper({ty}) -> anyelement"), |call, args| {
+            Ok(hull(&parts(call, args, 0)).map(|range| range.upper.value).into())
         });
         r.scalar(&format!("isempty({ty}) -> bool"), |call, args| Ok(parts(call, args, 0).is_empty().into()));
         for (name, holds) in properties {
@@ -127,8 +128,10 @@ fn tests(r: &mut Registry) {
             of_hulls(left, right, |left, right| left.upper == right.lower || left.lower == right.upper)
         }),
     ];
-    let holds = |whole: Parts, value: Datum| {
-        Ok(contains(&whole, &[Range { lower: Cut::lower(value, true), upper: Cut::upper(value, true) }]).into())
+    let holds = |call: &Call, args: &[Datum], whole: usize| {
+        let (ty, value) = (&call.arg_types[whole], args[1 - whole]);
+        let point = Range { lower: Cut::lower(ty, value, true), upper: Cut::upper(ty, value, true) };
+        Ok(contains(&parts(call, args, whole), &[point]).into())
     };
     for left in SHAPES {
         for (right, (operator, name, test)) in SHAPES.into_iter().flat_map(|right| tests.map(|test| (right, test))) {
@@ -140,11 +143,11 @@ fn tests(r: &mut Registry) {
             .operator(operator);
         }
         r.scalar(&format!("{left}_contains_elem(any{left}, anyelement) -> bool"), move |call, args| {
-            holds(parts(call, args, 0), args[1])
+            holds(call, args, 0)
         })
         .operator("@>");
         r.scalar(&format!("elem_contained_by_{left}(anyelement, any{left}) -> bool"), move |call, args| {
-            holds(parts(call, args, 1), args[0])
+            holds(call, args, 1)
         })
         .operator("<@");
     }
@@ -160,9 +163,9 @@ fn intersection<'a>(mut left: &[Range<'a>], mut right: &[Range<'a>]) -> Parts<'a
 }
 
 /// Everything that the parts leave out.
-fn complement<'a>(parts: &[Range<'a>]) -> Parts<'a> {
-    let lowers = [Cut::lower(Datum::Null, false)].into_iter().chain(parts.iter().map(|part| part.upper));
-    let uppers = parts.iter().map(|part| part.lower).chain([Cut::upper(Datum::Null, false)]);
+fn complement<'a>(ty: &'a Type, parts: &[Range<'a>]) -> Parts<'a> {
+    let lowers = [Cut::lower(ty, Datum::Null, false)].into_iter().chain(parts.iter().map(|part| part.upper));
+    let uppers = parts.iter().map(|part| part.lower).chain([Cut::upper(ty, Datum::Null, false)]);
     lowers.zip(uppers).filter_map(|(lower, upper)| Range::between(lower, upper)).collect()
 }
 
@@ -171,7 +174,7 @@ fn finish(call: &Call, parts: Parts, operation: &str, out: &mut Vec<u8>) -> Resu
     store_union(parts.into_vec(), out);
     if call.result_type.kind() == Kind::Range {
         let union = std::mem::take(out);
-        let mut parts = range::parts(Kind::Multirange, &union);
+        let mut parts = row::Reader::new(&union).filter_map(|part| Range::from_bytes(call.result_type, part.bytes()));
         store(parts.next(), out);
         if parts.next().is_some() {
             bail!(DATA_EXCEPTION, "result of range {operation} would not be contiguous");
@@ -198,7 +201,12 @@ fn combinations(r: &mut Registry) {
         })
         .operator("*");
         r.bytes(&signature("minus"), |call, args, out| {
-            finish(call, intersection(&parts(call, args, 0), &complement(&parts(call, args, 1))), "difference", out)
+            finish(
+                call,
+                intersection(&parts(call, args, 0), &complement(call.result_type, &parts(call, args, 1))),
+                "difference",
+                out,
+            )
         })
         .operator("-");
         r.aggregate::<Union>(&format!("range_agg(any{shape}) -> anymultirange"), Union::finish);

@@ -38,17 +38,17 @@ fn take_range(ty: &Type, text: &str, rest: &mut &str, env: &dyn Env, out: &mut V
     let (lower, upper) = (lower?, upper?);
     store(
         Range::checked(
-            subtype(ty),
-            Cut::lower(lower.datum(), includes_lower),
-            Cut::upper(upper.datum(), includes_upper),
+            ty,
+            Cut::lower(ty, lower.datum(), includes_lower),
+            Cut::upper(ty, upper.datum(), includes_upper),
         )?,
         out,
     );
     Ok(())
 }
 
-fn store_all(ranges: &[Vec<u8>], out: &mut Vec<u8>) {
-    store_union(ranges.iter().filter_map(|range| Range::from_bytes(range)).collect(), out);
+fn store_all(ty: &Type, ranges: &[Vec<u8>], out: &mut Vec<u8>) {
+    store_union(ranges.iter().filter_map(|range| Range::from_bytes(ty, range)).collect(), out);
 }
 
 pub fn parse(ty: &Type, text: &str, env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
@@ -71,7 +71,7 @@ pub fn parse(ty: &Type, text: &str, env: &dyn Env, out: &mut Vec<u8>) -> Result<
             rest = trim_space(rest);
         }
         rest = &rest[1..];
-        store_all(&ranges, out);
+        store_all(ty, &ranges, out);
     }
     if rest.is_empty() { Ok(()) } else { Err(malformed(ty, text, "Junk after the closing bracket.")) }
 }
@@ -82,7 +82,7 @@ pub fn write(ty: &Type, bytes: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Resul
         out.extend_from_slice(b"empty");
     }
     out.extend(is_multirange.then_some(b'{'));
-    for (index, range) in parts(ty.kind(), bytes).enumerate() {
+    for (index, range) in parts(ty, bytes).enumerate() {
         out.extend((index > 0).then_some(b','));
         out.push(if range.includes_lower() { b'[' } else { b'(' });
         for (value, after) in
@@ -100,43 +100,42 @@ pub fn write(ty: &Type, bytes: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Resul
     Ok(())
 }
 
-fn receive_range(subtype: &Type, bytes: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
+fn receive_range(ty: &Type, bytes: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
     let (&flags, mut rest) = bytes.split_first().ok_or_else(bad_binary)?;
     let mut value = |absent: u8| match flags & (absent | EMPTY) {
-        0 => io::take_part(subtype, NO_TYPMOD, &mut rest, env, &mut Vec::new()).map(Datum::to_value),
+        0 => io::take_part(subtype(ty), NO_TYPMOD, &mut rest, env, &mut Vec::new()).map(Datum::to_value),
         _ => Ok(Value::Null),
     };
     let (lower, upper) = (value(NO_LOWER)?, value(NO_UPPER)?);
     let (lower, upper) = (
-        Cut::lower(lower.datum(), flags & LOWER_INCLUSIVE != 0),
-        Cut::upper(upper.datum(), flags & UPPER_INCLUSIVE != 0),
+        Cut::lower(ty, lower.datum(), flags & LOWER_INCLUSIVE != 0),
+        Cut::upper(ty, upper.datum(), flags & UPPER_INCLUSIVE != 0),
     );
-    store(Range::checked(subtype, lower, upper)?.filter(|_| flags & EMPTY == 0), out);
+    store(Range::checked(ty, lower, upper)?.filter(|_| flags & EMPTY == 0), out);
     if rest.is_empty() { Ok(()) } else { Err(bad_binary()) }
 }
 
 pub fn receive(ty: &Type, mut bytes: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
     if ty.kind() == Kind::Range {
-        return receive_range(subtype(ty), bytes, env, out);
+        return receive_range(ty, bytes, env, out);
     }
     let mut ranges = Vec::new();
     for _ in 0..take_i32(&mut bytes)? {
         let (length, mut range) = (take_i32(&mut bytes)? as u32 as usize, Vec::new());
-        receive_range(subtype(ty), bytes.split_off(..length).ok_or_else(bad_binary)?, env, &mut range)?;
+        receive_range(ty, bytes.split_off(..length).ok_or_else(bad_binary)?, env, &mut range)?;
         ranges.push(range);
     }
-    store_all(&ranges, out);
+    store_all(ty, &ranges, out);
     if bytes.is_empty() { Ok(()) } else { Err(bad_binary()) }
 }
 
 pub fn send(ty: &Type, bytes: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
-    let [subtype, range_type, _] = super::family(ty).ok_or_else(bad_binary)?;
-    if ty.kind() == Kind::Range {
+    let Some(range_type) = ty.range() else {
         out.push(bytes[0]);
-        return parts(Kind::Range, bytes)
+        return parts(ty, bytes)
             .flat_map(Range::values)
-            .try_for_each(|value| io::write_binary_with_length(subtype, value, env, out));
-    }
+            .try_for_each(|value| io::write_binary_with_length(subtype(ty), value, env, out));
+    };
     out.extend_from_slice(&(crate::row::Reader::new(bytes).count() as i32).to_be_bytes());
     crate::row::Reader::new(bytes).try_for_each(|range| io::write_binary_with_length(range_type, range, env, out))
 }

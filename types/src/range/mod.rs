@@ -1,4 +1,4 @@
-//! The built-in ranges and multiranges.
+//! Ranges and multiranges. Bounds that are text compare by their bytes.
 //!
 //! A range is stored as PostgreSQL's byte of flags and then the bounds that it has, packed by [`crate::row`]. A
 //! multirange is its ranges, packed the same way: none empty, in order, and with gaps between them.
@@ -8,7 +8,7 @@ pub(crate) mod io;
 use std::cmp::Ordering;
 
 use crate::datetime::date;
-use crate::{Collation, Datum, Kind, Result, Type, Value, bail, compare, integer, key, row};
+use crate::{Collation, Datum, Kind, Result, Type, Value, bail, compare, integer, key, oid, row};
 
 const EMPTY: u8 = 1;
 const LOWER_INCLUSIVE: u8 = 2;
@@ -16,23 +16,8 @@ const UPPER_INCLUSIVE: u8 = 4;
 const NO_LOWER: u8 = 8;
 const NO_UPPER: u8 = 16;
 
-/// Each subtype with its range and multirange types.
-pub static FAMILIES: [[Type; 3]; 6] = [
-    [Type::INT4, Type::INT4RANGE, Type::INT4MULTIRANGE],
-    [Type::INT8, Type::INT8RANGE, Type::INT8MULTIRANGE],
-    [Type::NUMERIC, Type::NUMRANGE, Type::NUMMULTIRANGE],
-    [Type::DATE, Type::DATERANGE, Type::DATEMULTIRANGE],
-    [Type::TIMESTAMP, Type::TSRANGE, Type::TSMULTIRANGE],
-    [Type::TIMESTAMPTZ, Type::TSTZRANGE, Type::TSTZMULTIRANGE],
-];
-
-/// The subtype, range type and multirange type that go with a range or multirange type.
-pub fn family(ty: &Type) -> Option<&'static [Type; 3]> {
-    FAMILIES.iter().find(|family| family[1..].contains(ty.base()))
-}
-
-pub fn subtype(ty: &Type) -> &'static Type {
-    &family(ty).expect("a range type has a subtype")[0]
+pub fn subtype(ty: &Type) -> &Type {
+    ty.subtype().expect("a range type has a subtype")
 }
 
 /// A cut in the line of values: just below or just above a value, or beyond them all.
@@ -41,18 +26,20 @@ pub fn subtype(ty: &Type) -> &'static Type {
 /// ranges are adjacent when they share a cut.
 #[derive(Clone, Copy, Debug)]
 pub struct Cut<'a> {
+    subtype: &'a Type,
     /// NULL beyond all values.
     pub value: Datum<'a>,
     pub is_above: bool,
 }
 
 impl<'a> Cut<'a> {
-    pub fn lower(value: Datum<'a>, inclusive: bool) -> Cut<'a> {
-        Cut { value, is_above: !inclusive && !value.is_null() }
+    /// `ty` is the range or multirange type.
+    pub fn lower(ty: &'a Type, value: Datum<'a>, inclusive: bool) -> Cut<'a> {
+        Cut { subtype: subtype(ty), value, is_above: !inclusive && !value.is_null() }
     }
 
-    pub fn upper(value: Datum<'a>, inclusive: bool) -> Cut<'a> {
-        Cut { value, is_above: inclusive || value.is_null() }
+    pub fn upper(ty: &'a Type, value: Datum<'a>, inclusive: bool) -> Cut<'a> {
+        Cut { subtype: subtype(ty), value, is_above: inclusive || value.is_null() }
     }
 
     /// -1 below all values and 1 above them.
@@ -63,8 +50,7 @@ impl<'a> Cut<'a> {
 
 impl Ord for Cut<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        // Every subtype is held as integers or as numerics, which compare by their datums alone.
-        let by_value = || compare(&Type::NUMERIC, &Collation::C, self.value, other.value);
+        let by_value = || compare(self.subtype, &Collation::C, self.value, other.value);
         self.beyond().cmp(&other.beyond()).then_with(by_value).then(self.is_above.cmp(&other.is_above))
     }
 }
@@ -95,33 +81,36 @@ impl<'a> Range<'a> {
         (lower < upper).then_some(Range { lower, upper })
     }
 
-    /// Checks bounds from a user and, for integers and dates, brings them to the form `[a,b)`.
-    pub fn checked(subtype: &Type, lower: Cut<'a>, upper: Cut<'a>) -> Result<Option<Range<'a>>> {
+    /// Checks bounds from a user and, for the built-in ranges of integers and dates, brings them to the form `[a,b)`.
+    pub fn checked(ty: &Type, lower: Cut<'a>, upper: Cut<'a>) -> Result<Option<Range<'a>>> {
         if (Cut { is_above: false, ..lower }) > (Cut { is_above: true, ..upper }) {
             bail!(DATA_EXCEPTION, "range lower bound must be less than or equal to range upper bound");
         }
+        let is_discrete =
+            [oid::INT4RANGE, oid::INT8RANGE, oid::DATERANGE].contains(&ty.range().unwrap_or(ty).base().oid());
         let canonical = |cut: Cut<'a>| {
-            let next = match (subtype.kind(), cut) {
-                (Kind::Date, Cut { value: Datum::Int(day), is_above: true }) if date::is_finite(day) => {
+            let next = match (cut.subtype.kind(), cut) {
+                _ if !is_discrete => return Result::Ok(cut),
+                (Kind::Date, Cut { value: Datum::Int(day), is_above: true, .. }) if date::is_finite(day) => {
                     date::checked(day + 1)?
                 }
-                (kind @ (Kind::Int4 | Kind::Int8), Cut { value: Datum::Int(value), is_above: true }) => value
+                (kind @ (Kind::Int4 | Kind::Int8), Cut { value: Datum::Int(value), is_above: true, .. }) => value
                     .checked_add(1)
                     .filter(|&next| integer::fits(kind, next))
                     .ok_or_else(|| integer::out_of_range(kind))?,
                 _ => return Result::Ok(cut),
             };
-            Result::<Cut>::Ok(Cut { value: Datum::Int(next), is_above: false })
+            Result::<Cut>::Ok(Cut { value: Datum::Int(next), is_above: false, ..cut })
         };
         Ok(if lower < upper { Range::between(canonical(lower)?, canonical(upper)?) } else { None })
     }
 
-    pub fn from_bytes(bytes: &'a [u8]) -> Option<Range<'a>> {
+    pub fn from_bytes(ty: &'a Type, bytes: &'a [u8]) -> Option<Range<'a>> {
         let (flags, mut values) = (bytes[0], row::Reader::new(&bytes[1..]));
         let mut value = |absent: u8| if flags & absent == 0 { values.next().unwrap_or_default() } else { Datum::Null };
         (flags & EMPTY == 0).then(|| Range {
-            lower: Cut::lower(value(NO_LOWER), flags & LOWER_INCLUSIVE != 0),
-            upper: Cut::upper(value(NO_UPPER), flags & UPPER_INCLUSIVE != 0),
+            lower: Cut::lower(ty, value(NO_LOWER), flags & LOWER_INCLUSIVE != 0),
+            upper: Cut::upper(ty, value(NO_UPPER), flags & UPPER_INCLUSIVE != 0),
         })
     }
 
@@ -176,13 +165,14 @@ pub fn to_value(range: Option<Range>) -> Value {
 }
 
 /// The ranges in a multirange, or the one in a range unless it is empty.
-pub fn parts(kind: Kind, bytes: &[u8]) -> impl Iterator<Item = Range<'_>> {
-    let (single, packed) = if kind == Kind::Range { (Range::from_bytes(bytes), &[][..]) } else { (None, bytes) };
-    single.into_iter().chain(row::Reader::new(packed).filter_map(|range| Range::from_bytes(range.bytes())))
+pub fn parts<'a>(ty: &'a Type, bytes: &'a [u8]) -> impl Iterator<Item = Range<'a>> {
+    let (single, packed) =
+        if ty.kind() == Kind::Range { (Range::from_bytes(ty, bytes), &[][..]) } else { (None, bytes) };
+    single.into_iter().chain(row::Reader::new(packed).filter_map(|range| Range::from_bytes(ty, range.bytes())))
 }
 
 pub(crate) fn encode_key(ty: &Type, bytes: &[u8], out: &mut Vec<u8>) {
-    for cut in parts(ty.kind(), bytes).flat_map(|range| [range.lower, range.upper]) {
+    for cut in parts(ty, bytes).flat_map(|range| [range.lower, range.upper]) {
         out.push((3 + cut.beyond()) as u8);
         key::encode(subtype(ty), cut.value, out);
         out.push(cut.is_above.into());

@@ -3,7 +3,7 @@
 
 use super::{check_length, syntax_error, take_lexeme, weight_of, write_lexeme};
 use crate::io::{bad_binary, take_i32};
-use crate::{Result, bail, error, text};
+use crate::{Collation, Result, bail, error, key, text};
 
 const DISTANCE_MAX: u16 = 16_384;
 /// Queries are walked recursively, and a chain of `&` or `|` is as deep as it is long.
@@ -231,6 +231,39 @@ impl Query {
             }
         }
     }
+}
+
+/// Queries order by their size, then node by node, and words by a checksum first. Weights play no part.
+pub(crate) fn encode_key(stored: &[u8], out: &mut Vec<u8>) {
+    let query = Query::from_bytes(stored).unwrap_or(Query::Nothing);
+    key::encode_int(query.nodes().count() as i64, out);
+    key::encode_int(query.terms().map(|term| term.lexeme.len() as i64).sum(), out);
+    encode_node(&query, out);
+}
+
+fn encode_node(node: &Query, out: &mut Vec<u8>) {
+    match node {
+        Query::Nothing => {}
+        Query::Pair(operator, sides, _) => {
+            out.push([Operator::Or, Operator::And].iter().position(|it| it == operator).map_or(0, |at| at as u8 + 1));
+            sides.iter().rev().for_each(|side| encode_node(side, out));
+            key::encode_int(if let Operator::Phrase(distance) = *operator { -i64::from(distance) } else { 0 }, out);
+        }
+        Query::Not(inner) => {
+            out.push(3);
+            encode_node(inner, out);
+        }
+        Query::Term(term) => {
+            key::encode_int(-i64::from(checksum(&term.lexeme) as i32), out);
+            key::encode_text(&Collation::C, &term.lexeme, out);
+        }
+    }
+}
+
+/// PostgreSQL's old CRC-32, which shifts left through the table of the one that shifts right.
+fn checksum(bytes: &[u8]) -> u32 {
+    let table = |index: u32| (0..8).fold(index, |entry, _| entry >> 1 ^ ((entry & 1) * 0xEDB8_8320));
+    !bytes.iter().fold(u32::MAX, |sum, &byte| table(sum >> 24 ^ u32::from(byte)) ^ sum << 8)
 }
 
 struct Parser<'a> {

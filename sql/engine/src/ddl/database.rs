@@ -277,7 +277,7 @@ impl Editor {
             return self.skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "extension \"{name}\" already exists"));
         }
         let mut functions = self.statement.engine().registry().all_functions().iter();
-        if name != Type::CITEXT.name() && !functions.any(|function| function.extension == Some(name)) {
+        if Type::of_extension(name).is_none() && !functions.any(|function| function.extension == Some(name)) {
             bail!(FEATURE_NOT_SUPPORTED, "extension \"{name}\" is not available");
         }
         self.require_on_database(Privileges::CREATE)?;
@@ -287,7 +287,7 @@ impl Editor {
                 self.creation_schema(&QualifiedName { schema: schema.map(Into::into), ..QualifiedName::bare(name, 0) })?
             }
         };
-        if name == Type::CITEXT.name() && catalog.type_named(self.database(), schema, name).is_none() {
+        if Type::of_extension(name).is_some() && catalog.type_named(self.database(), schema, name).is_none() {
             self.create_type(schema, name, TypeDefinition::Opaque)?;
         }
         let extension = InstalledExtension { oid: self.new_oid(), name: name.into(), schema, comment: None };

@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{
     Catalog, ColumnId, Constraint, ConstraintKind, Index, KeyPart, KeySource, Names, Object, Relation, RelationKind,
-    RoutineKind, SearchPath, Sql, Use,
+    RoutineKind, SearchPath, Sql, TypeDefinition, Use,
 };
 use pgsub_types::Oid;
 
@@ -94,6 +94,7 @@ pub(crate) fn pieces(object: &Object) -> Vec<Piece> {
     let whole = Piece::new(Item::Object(object.oid())).needing([object.schema()]);
     match object {
         Object::Relation(relation) => relation_pieces(whole, relation),
+        Object::Type(ty) if let TypeDefinition::Multirange(range) = ty.definition => vec![whole.part_of([range])],
         Object::Type(ty) => {
             let default = ty.as_domain().and_then(|domain| domain.default.as_ref());
             let checks = object.constraints().iter().map(|it| Piece::new(Item::Constraint(it.oid)).running(it.check()));

@@ -66,14 +66,41 @@ impl Editor {
                 }
                 TypeDefinition::Enum(labels)
             }
-            NewType::Range { subtype, collation, subtype_diff } => {
+            NewType::Range { subtype, collation, subtype_diff, multirange } => {
                 let subtype = self.type_named(subtype)?.0;
                 let collation = self.collation_for(&subtype, collation.as_ref())?;
-                TypeDefinition::Range(Range { subtype: subtype.oid(), collation, subtype_diff: subtype_diff.clone() })
+                let range =
+                    Range { subtype: subtype.oid(), multirange: 0, collation, subtype_diff: subtype_diff.clone() };
+                self.check_subtype(&subtype, collation)?;
+                return self.create_range(schema, name, range, multirange.as_ref());
             }
             NewType::Domain(definition) => TypeDefinition::Domain(self.define_domain((schema, name), definition)?),
         };
         self.create_type(schema, name, definition).map(drop)
+    }
+
+    fn check_subtype(&self, subtype: &Type, collation: Oid) -> Result<()> {
+        if subtype.category() == b'P' {
+            bail!(DATATYPE_MISMATCH, "range subtype cannot be {subtype}");
+        }
+        if subtype.kind() != Kind::Opaque && pgsub_types::check_comparable(subtype).is_err() {
+            bail!(UNDEFINED_OBJECT, "data type {subtype} has no default operator class for access method \"btree\"");
+        }
+        if !pgsub_types::key::follows(subtype, &self.catalog().collator(self.database(), collation)?) {
+            return Err(Error::unsupported("a range of text that does not sort by its bytes"));
+        }
+        pgsub_types::check_comparable(subtype)
+    }
+
+    fn create_range(&self, schema: Oid, name: &str, range: Range, multirange: Option<&QualifiedName>) -> Result<()> {
+        let oid = self.create_type(schema, name, TypeDefinition::Range(range.clone()))?;
+        let (schema, name) = match multirange {
+            Some(given) => (self.creation_schema(given)?, given.name.clone()),
+            None => (schema, Range::multirange_name(name)),
+        };
+        let multirange = self.create_type(schema, &name, TypeDefinition::Multirange(oid))?;
+        let Object::Type(ty) = self.object(oid)? else { return Err(Error::internal("a new range type is missing")) };
+        self.put(UserType { definition: TypeDefinition::Range(Range { multirange, ..range }), ..UserType::clone(&ty) })
     }
 
     fn create_composite(&self, schema: Oid, name: &str, attributes: &[ColumnDefinition]) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Values as a client sends and receives them: in text or binary, and in its own encoding.
 
 use pgsub_functions::CastContext;
-use pgsub_types::{Batch, Datum, Encoding, Env, Error, Kind, NO_TYPMOD, Result, Type, Value, Vector, io};
+use pgsub_types::array::Array;
+use pgsub_types::{Batch, Datum, Encoding, Env, Error, Kind, NO_TYPMOD, Result, Type, Value, Vector, io, record};
 use std::sync::Arc;
 
 use crate::exec::{Bindings, Expression};
@@ -71,6 +72,21 @@ impl DomainCheck {
             return Ok(None);
         };
         Ok(Some(DomainCheck(Expression::compile(cast.expr, &cast.inputs, &cast.columns, context)?)))
+    }
+
+    /// Tests one value, and its elements and fields at any depth.
+    pub fn apply_within(ty: &Type, value: Datum, context: &Context) -> Result<()> {
+        match (value, ty.element()) {
+            (Datum::Bytes(array), Some(element)) if element.is_domain() || element.fields().is_some() => {
+                Array::new(array).iter().try_for_each(|part| Self::apply_within(element, part, context))?;
+            }
+            (Datum::Bytes(row), None) if ty.fields().is_some() => {
+                record::fields(ty, row).try_for_each(|(field, part)| Self::apply_within(&field.ty, part, context))?;
+            }
+            _ => {}
+        }
+        let check = if ty.is_domain() { Self::of(ty, context)? } else { None };
+        check.map_or(Ok(()), |check| check.apply(Vector::constant(value.to_value(), 1).into(), context).map(drop))
     }
 
     pub fn apply(&self, values: Arc<Vector>, context: &Context) -> Result<Arc<Vector>> {

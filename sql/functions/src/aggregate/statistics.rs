@@ -1,7 +1,8 @@
 //! Variance, correlation and regression.
 
+use pgsub_types::array::{self, Array};
 use pgsub_types::numeric::Numeric;
-use pgsub_types::{Datum, Result, Value};
+use pgsub_types::{Datum, Result, Value, bail};
 
 use super::sum::ExactSum;
 use crate::math::no_overflow;
@@ -12,7 +13,11 @@ pub(super) fn register(r: &mut Registry) {
     spread::<false, true>(r, "stddev_pop");
     ["var_samp", "variance"].into_iter().for_each(|name| spread::<true, false>(r, name));
     ["stddev_samp", "stddev"].into_iter().for_each(|name| spread::<true, true>(r, name));
-    let mut pair = |name, finish| drop(r.aggregate::<Moments>(&format!("{name}(float8, float8) -> float8"), finish));
+    steps(r);
+    let mut pair = |name, finish: Finish| {
+        r.aggregate::<Moments>(&format!("{name}(float8, float8) -> float8"), finish);
+        final_step(r, name, 6, finish);
+    };
     pair("regr_sxx", |m, _| m.given(true, m.xx));
     pair("regr_syy", |m, _| m.given(true, m.yy));
     pair("regr_sxy", |m, _| m.given(true, m.xy));
@@ -35,13 +40,62 @@ fn spread<const SAMPLE: bool, const ROOT: bool>(r: &mut Registry, name: &str) {
             Ok(Numeric::variance(values.count, &values.total()?, &squares.total()?, SAMPLE, ROOT).to_value())
         });
     }
+    let finish: Finish = |moments, _| {
+        let degrees_of_freedom = moments.count - f64::from(SAMPLE);
+        let variance = moments.xx / degrees_of_freedom;
+        moments.given(degrees_of_freedom > 0.0, if ROOT { variance.sqrt() } else { variance })
+    };
     for ty in ["float4", "float8"] {
-        r.aggregate::<Moments>(&format!("{name}({ty}) -> float8"), |moments, _| {
-            let degrees_of_freedom = moments.count - f64::from(SAMPLE);
-            let variance = moments.xx / degrees_of_freedom;
-            moments.given(degrees_of_freedom > 0.0, if ROOT { variance.sqrt() } else { variance })
+        r.aggregate::<Moments>(&format!("{name}({ty}) -> float8"), finish);
+    }
+    if name.contains('_') {
+        final_step(r, name, 3, finish);
+    }
+}
+
+/// The functions that users build their own aggregates from, whose state is an array.
+fn steps(r: &mut Registry) {
+    for (name, inputs, length) in
+        [("float4", "float4", 3), ("float8", "float8", 3), ("float8_regr", "float8, float8", 6)]
+    {
+        r.scalar(&format!("{name}_accum(float8[], {inputs}) -> float8[]"), move |call, args| {
+            let mut moments = Moments::from_array(args[0], length)?;
+            moments.add(call, &args[1..]).map(|()| moments.to_array(length))
         });
     }
+    for (name, length) in [("float8", 3), ("float8_regr", 6)] {
+        r.scalar(&format!("{name}_combine(float8[], float8[]) -> float8[]"), move |call, args| {
+            let mut moments = Moments::from_array(args[0], length)?;
+            moments.merge(call, Moments::from_array(args[1], length)?).map(|()| moments.to_array(length))
+        });
+    }
+    final_step(r, "avg", 3, |m, _| m.given(true, m.x / m.count));
+    for name in ["int2", "int4"] {
+        r.scalar(&format!("{name}_avg_accum(int8[], {name}) -> int8[]"), |_, args| {
+            let state = state_array(args[0], 2)?;
+            Ok(array::pack(
+                [state[0].int().wrapping_add(1), state[1].int().wrapping_add(args[1].int())].map(Datum::Int),
+            ))
+        });
+    }
+    r.scalar("int8_avg(int8[]) -> numeric", |_, args| match state_array(args[0], 2)?[..] {
+        [count @ Datum::Int(1..), sum] => Ok(Numeric::from_datum(sum).divide(&Numeric::from_datum(count))?.to_value()),
+        _ => Ok(Value::Null),
+    });
+}
+
+fn final_step(r: &mut Registry, name: &str, length: usize, finish: Finish) {
+    r.scalar(&format!("float8_{name}(float8[]) -> float8"), move |call, args| {
+        finish(&Moments::from_array(args[0], length)?, call)
+    });
+}
+
+fn state_array(state: Datum<'_>, length: usize) -> Result<Vec<Datum<'_>>> {
+    let state = Array::new(state.bytes());
+    if state.dims().len() != 1 || state.len() != length || state.iter().any(Datum::is_null) {
+        bail!(INTERNAL_ERROR, "expected {length}-element array");
+    }
+    Ok(state.iter().collect())
 }
 
 #[derive(Clone, Default)]
@@ -76,7 +130,19 @@ struct Moments {
     xy: f64,
 }
 
+type Finish = fn(&Moments, &Call) -> Result<Value>;
+
 impl Moments {
+    fn from_array(state: Datum, length: usize) -> Result<Moments> {
+        let state = state_array(state, length)?;
+        let [count, x, xx, y, yy, xy] = std::array::from_fn(|at| state.get(at).map_or(0.0, |it| it.float()));
+        Ok(Moments { count, x, y, xx, yy, xy })
+    }
+
+    fn to_array(&self, length: usize) -> Value {
+        array::pack([self.count, self.x, self.xx, self.y, self.yy, self.xy].map(Datum::Float).into_iter().take(length))
+    }
+
     fn given(&self, is_defined: bool, result: f64) -> Result<Value> {
         Ok((is_defined && self.count > 0.0).then_some(result).into())
     }

@@ -19,6 +19,7 @@ pub fn write_value(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) ->
                 out.push(b'"');
             }
         }
+        Kind::Hstore => json::Json::new(datum.bytes()).write(out),
         Kind::Array => write_array(ty, datum, ",", env, out)?,
         Kind::Record => write_record(ty, datum, ",", env, out)?,
         _ => write_quoted(ty, datum, env, out)?,
@@ -54,8 +55,8 @@ fn write_quoted(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> Re
             }
             out.push(b'"');
         }
-        // An extension's type may bring its own cast to JSON, as hstore does.
-        Kind::Opaque if matches!(ty.base().name(), "hstore" | "geometry" | "geography") => {
+        // These types of PostGIS bring their own casts to JSON.
+        Kind::Opaque if matches!(ty.base().name(), "geometry" | "geography") => {
             return Err(Error::unsupported(format_args!("turning a value of type {ty} into JSON")));
         }
         _ => write_string(io::to_text(ty, datum, env)?.as_bytes(), out),

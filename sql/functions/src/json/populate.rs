@@ -50,8 +50,13 @@ fn one(call: &Call, ty: &Type, base: Datum, args: &[Datum], document: usize) -> 
     check_row_type(ty)?;
     match args[document] {
         Datum::Null => Ok(base.to_value()),
-        text => populate_record(ty, base, Node::new(&call.arg_types[document], text.bytes())?, call.env()),
+        text => checked_record(call, ty, base, Node::new(&call.arg_types[document], text.bytes())?),
     }
+}
+
+fn checked_record(call: &Call, ty: &Type, base: Datum, object: Node) -> Result<Value> {
+    let row = populate_record(ty, base, object, call.env())?;
+    call.context.check_domain(ty, row.datum()).map(|()| row)
 }
 
 fn many(call: &Call, base: Datum, args: &[Datum], document: usize) -> Result<Box<dyn Rows>> {
@@ -61,7 +66,7 @@ fn many(call: &Call, base: Datum, args: &[Datum], document: usize) -> Result<Box
     let Some(elements) = root.elements() else {
         bail!(INVALID_PARAMETER_VALUE, "cannot call json_populate_recordset on {}", root.described())
     };
-    let records = elements.into_iter().map(|element| populate_record(call.result_type, base, element, call.env()));
+    let records = elements.into_iter().map(|element| checked_record(call, call.result_type, base, element));
     Ok(rows::values(records.collect::<Result<Vec<_>>>()?))
 }
 

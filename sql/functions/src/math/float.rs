@@ -1,6 +1,6 @@
 //! Floating-point arithmetic. Unlike IEEE 754, a result that leaves the range is an error.
 
-use pgsub_types::{Error, Kind, Result, Value, bail, error, float};
+use pgsub_types::{Error, Kind, Result, Value, bail, error};
 
 use super::division_by_zero;
 use crate::Registry;
@@ -66,9 +66,6 @@ pub(super) fn register(r: &mut Registry) {
         r.unary(&format!("{name}um({name}) -> {name}"), |a: f64| Ok(-a)).operator("-");
         r.unary(&format!("{name}up({name}) -> {name}"), |a: f64| Ok(a)).operator("+");
         r.unary(&format!("{name}abs({name}) -> {name}"), |a: f64| Ok(a.abs())).operator("@").alias("abs");
-        let binary = |function| format!("{name}{function}({name}, {name}) -> {name}");
-        r.binary(&binary("larger"), |a: f64, b: f64| Ok(if float::compare(a, b).is_gt() { a } else { b }));
-        r.binary(&binary("smaller"), |a: f64, b: f64| Ok(if float::compare(a, b).is_lt() { a } else { b }));
     }
     of_float(r, "round", |a| Ok(a.round_ties_even())).alias("dround");
     of_float(r, "trunc", |a| Ok(a.trunc())).alias("dtrunc");

@@ -1,6 +1,6 @@
 //! Integer arithmetic. Every width is held as an `i64`, and each result is checked against its type.
 
-use pgsub_types::{Datum, Kind, Result};
+use pgsub_types::{Datum, Kind, Result, Value};
 
 use super::division_by_zero;
 use crate::Registry;
@@ -29,8 +29,6 @@ pub(super) fn register(r: &mut Registry) {
         r.int2(&binary("and"), |a, b| Ok(a & b)).operator("&");
         r.int2(&binary("or"), |a, b| Ok(a | b)).operator("|");
         r.int2(&binary("xor"), |a, b| Ok(a ^ b)).operator("#");
-        r.int2(&binary("larger"), |a, b| Ok(a.max(b)));
-        r.int2(&binary("smaller"), |a, b| Ok(a.min(b)));
         // As in C, a smallint is shifted as an int, and the count wraps.
         let (mask, unused) = match kind {
             Kind::Int2 => (31, 48),
@@ -46,6 +44,16 @@ pub(super) fn register(r: &mut Registry) {
     }
     r.int1("int4inc(int4) -> int4", |a| narrow(Kind::Int4, a.checked_add(1)));
     r.int1("int8inc(int8) -> int8", |a| narrow(Kind::Int8, a.checked_add(1)));
+    r.int1("int8dec(int8) -> int8", |a| narrow(Kind::Int8, a.checked_sub(1)));
+    r.scalar("int8inc_any(int8, any) -> int8", |_, args| {
+        narrow(Kind::Int8, args[0].int().checked_add(1)).map(Value::Int)
+    });
+    for name in ["int2", "int4"] {
+        r.scalar(&format!("{name}_sum(int8, {name}) -> int8"), |_, args| {
+            Ok(args.iter().filter_map(|arg| arg.non_null().map(Datum::int)).reduce(i64::wrapping_add).into())
+        })
+        .lax();
+    }
     r.binary("booland_statefunc(bool, bool) -> bool", |a: bool, b: bool| Ok(a && b));
     r.binary("boolor_statefunc(bool, bool) -> bool", |a: bool, b: bool| Ok(a || b));
 }

@@ -1,6 +1,7 @@
 //! Arithmetic and the mathematical functions.
 
 pub(crate) mod float;
+mod generator;
 mod integer;
 mod numeric;
 mod random;

@@ -35,9 +35,7 @@ pub(super) fn register(r: &mut Registry) {
     of_two(r, "div", Numeric::divide_whole).alias("numeric_div_trunc");
     of_two(r, "gcd", |a, b| Ok(a.gcd(b)));
     of_two(r, "lcm", Numeric::lcm);
-    of_two(r, "log", |base, a| a.log(base));
-    of_two(r, "numeric_larger", |a, b| Ok(a.max(b).clone()));
-    of_two(r, "numeric_smaller", |a, b| Ok(b.min(a).clone()));
+    of_two(r, "log", |base, a| a.log(base)).alias("numeric_log");
     of_one(r, "numeric_uminus", |a| Ok(a.negate())).operator("-");
     of_one(r, "numeric_uplus", Ok).operator("+");
     of_one(r, "numeric_abs", |a| Ok(a.abs())).operator("@").alias("abs");
@@ -47,9 +45,9 @@ pub(super) fn register(r: &mut Registry) {
     of_one(r, "floor", |a| a.floor());
     of_one(r, "trunc", |a| a.truncate(0));
     of_one(r, "trim_scale", |a| Ok(a.trim_scale()));
-    of_one(r, "sqrt", |a| a.sqrt());
-    of_one(r, "exp", |a| a.exp());
-    of_one(r, "ln", |a| a.ln());
+    of_one(r, "sqrt", |a| a.sqrt()).alias("numeric_sqrt");
+    of_one(r, "exp", |a| a.exp()).alias("numeric_exp");
+    of_one(r, "ln", |a| a.ln()).alias("numeric_ln");
     of_one(r, "log", |a| a.log(&10.into())).alias("log10");
     r.scalar("round(numeric) -> numeric", |_, args| round(args[0], 0));
     r.scalar("round(numeric, int4) -> numeric", |_, args| round(args[0], args[1].int()));

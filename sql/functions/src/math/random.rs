@@ -7,19 +7,21 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use pgsub_types::array::Array;
 use pgsub_types::numeric::Numeric;
 use pgsub_types::{Datum, Result, Value, bail};
-use rand::rngs::SmallRng;
-use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
 
+use super::generator::Generator;
 use crate::Registry;
 
 thread_local! {
     /// A session has a thread to itself, and volatile functions run only there.
-    static GENERATOR: RefCell<SmallRng> = RefCell::new(SmallRng::seed_from_u64(rand::random()));
+    static GENERATOR: RefCell<Generator> = RefCell::new(Generator::seeded(rand::random()));
 }
 
 fn fraction() -> f64 {
-    GENERATOR.with_borrow_mut(|generator| generator.random())
+    GENERATOR.with_borrow_mut(Generator::fraction)
+}
+
+fn up_to(most: u64) -> u64 {
+    GENERATOR.with_borrow_mut(|generator| generator.up_to(most))
 }
 
 /// Whether `TABLESAMPLE` keeps a row that has drawn this fraction.
@@ -41,20 +43,20 @@ pub(super) fn register(r: &mut Registry) {
         };
         let mut hasher = DefaultHasher::new();
         (seed.to_bits(), key).hash(&mut hasher);
-        is_sampled(args[0], SmallRng::seed_from_u64(hasher.finish()).random())
+        is_sampled(args[0], Generator::seeded(hasher.finish()).fraction())
     })
     .lax();
     r.scalar("random() -> float8", |_, _| Ok(fraction().into())).volatile();
     for ty in ["int4", "int8"] {
         r.scalar(&format!("random(min {ty}, max {ty}) -> {ty}"), |_, args| {
             check_bounds(args[0].int() <= args[1].int())?;
-            Ok(GENERATOR.with_borrow_mut(|generator| generator.random_range(args[0].int()..=args[1].int())).into())
+            Ok(args[0].int().wrapping_add_unsigned(up_to(args[1].int().abs_diff(args[0].int()))).into())
         })
         .volatile();
     }
     r.scalar("random(min numeric, max numeric) -> numeric", |_, args| between(args[0], args[1])).volatile();
     r.scalar("random_normal(mean float8 = 0, stddev float8 = 1) -> float8", |_, args| {
-        let standard = (-2.0 * (1.0 - fraction()).ln()).sqrt() * (TAU * fraction()).sin();
+        let standard = (-2.0 * (1.0 - fraction()).ln()).sqrt() * (TAU * (1.0 - fraction())).sin();
         Ok((args[0].float() + args[1].float() * standard).into())
     })
     .volatile();
@@ -63,7 +65,7 @@ pub(super) fn register(r: &mut Registry) {
         if !(-1.0..=1.0).contains(&seed) {
             bail!(INVALID_PARAMETER_VALUE, "setseed parameter {seed} is out of allowed range [-1,1]");
         }
-        GENERATOR.set(SmallRng::seed_from_u64(seed.to_bits()));
+        GENERATOR.set(Generator::seeded((seed * ((1_u64 << 52) - 1) as f64) as i64 as u64));
         Ok(())
     })
     .volatile();
@@ -82,11 +84,25 @@ fn between(low: Datum, high: Datum) -> Result<Value> {
     let (low, high) = (Numeric::from_datum(low), Numeric::from_datum(high));
     let Some(scale) = high.subtract(&low)?.scale() else { bail!(INVALID_PARAMETER_VALUE, "bounds must be finite") };
     check_bounds(low <= high)?;
-    let choices = high.subtract(&low)?.add(&Numeric::new(1, scale))?;
-    // Twenty spare digits leave no bias that could be measured.
-    let digit = |_| GENERATOR.with_borrow_mut(|generator| generator.random_range('0'..='9'));
-    let digits: String = (0..choices.to_string().len() + 20).map(digit).collect();
-    Ok(Numeric::parse(&format!("{digits}e-{scale}"))?.remainder(&choices)?.add(&low)?.to_value())
+    let most = high.subtract(&low)?;
+    // The digits are drawn in groups that line up with the decimal point in fours: up to 16 at first, then 16 at a time
+    // while they last, then 4, then those left over.
+    let digits = most.to_string().replace('.', "");
+    let digits = digits.trim_start_matches('0');
+    let (length, left_over) = (digits.len(), scale as usize % 4);
+    let first = length.min((length + 3 - left_over) % 4 + 13);
+    loop {
+        let mut drawn = format!("{:0first$}", up_to(digits[..first].parse().unwrap_or(0)));
+        while drawn.len() < length {
+            let rest = length - drawn.len();
+            let width = [16, 4].into_iter().find(|width| width + left_over <= rest).unwrap_or(rest);
+            drawn += &format!("{:0width$}", up_to(10_u64.pow(width as u32) - 1));
+        }
+        let offset = Numeric::parse(&format!("{drawn}e-{scale}"))?;
+        if offset <= most {
+            return Ok(offset.add(&low)?.to_value());
+        }
+    }
 }
 
 fn sample(array: Datum, count: Option<i64>) -> Result<Value> {
@@ -96,7 +112,7 @@ fn sample(array: Datum, count: Option<i64>) -> Result<Value> {
         bail!(INVALID_PARAMETER_VALUE, "sample size must be between 0 and {available}");
     }
     crate::array::rearrange(array, &|items| {
-        GENERATOR.with_borrow_mut(|generator| items.shuffle(generator));
+        (0..count).for_each(|at| items.swap(at, at + up_to((available - 1 - at) as u64) as usize));
         items.truncate(count);
     })
 }

@@ -64,6 +64,11 @@ impl Registry {
         self.functions.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether PostgreSQL has a function of this name and this registry has none.
+    pub fn lacks(&self, name: &str) -> bool {
+        self.functions(name).is_empty() && include_str!("unbuilt.txt").split_whitespace().any(|listed| listed == name)
+    }
+
     pub fn function_by_oid(&self, oid: Oid) -> Option<&'static Function> {
         self.all.get(oid.checked_sub(FIRST_OID)? as usize).copied()
     }
@@ -90,6 +95,9 @@ impl Registry {
                 Some(crate::Volatility::Immutable) => through(cast.context, "array_coerce"),
                 Some(_) => through(cast.context, "array_coerce_stable"),
             };
+        }
+        if to.range() == Some(from) {
+            return through(CastContext::Explicit, "multirange");
         }
         let name = if is_plain_text(from) && is_plain_text(to) { "coerce_via_io" } else { "coerce_via_io_stable" };
         match (from.category(), to.category()) {

@@ -4,7 +4,7 @@ use pgsub_types::text_search::LEXEME_BYTES_MAX;
 use pgsub_types::{Collation, Datum, Error, Result, Type, io};
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::tokens::tokens;
+use super::tokens::{Token, tokens};
 use crate::Call;
 
 /// Longer words are kept as they are.
@@ -46,24 +46,44 @@ impl Configuration {
 
     /// One item for each position in the text: `None` for a stop word.
     pub fn lexemes(self, text: &str) -> Result<Vec<Option<Vec<u8>>>> {
-        let stemmer = Stemmer::create(Algorithm::English);
-        let tokens = tokens(text)?.into_iter().filter(|token| token.text.len() <= LEXEME_BYTES_MAX);
-        Ok(tokens
-            .map(|token| {
-                let mut lower = Vec::with_capacity(token.text.len());
-                Collation::C_UTF8.write_lower(token.text, &mut lower);
-                if self == Configuration::Simple || !token.is_word || token.text.len() > STEMMED_BYTES_MAX {
-                    return Some(lower);
-                }
-                let word = Datum::Bytes(&lower).text();
-                STOP_WORDS.binary_search(&word).is_err().then(|| stem(&stemmer, word))
-            })
-            .collect())
+        let tokens = tokens(text)?.into_iter().filter(takes_position);
+        Ok(tokens.map(|token| self.dictionary(token).lexeme(token.text)).collect())
+    }
+
+    pub fn dictionary(self, token: Token) -> Dictionary {
+        if self == Configuration::English && token.ty.is_word() { Dictionary::English } else { Dictionary::Simple }
     }
 }
 
-fn stem(stemmer: &Stemmer, word: &str) -> Vec<u8> {
-    let stem = stemmer.stem(word);
+pub fn takes_position(token: &Token) -> bool {
+    token.ty.is_indexed() && token.text.len() <= LEXEME_BYTES_MAX
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dictionary {
+    Simple,
+    English,
+}
+
+impl Dictionary {
+    pub fn name(self) -> &'static str {
+        ["simple", "english_stem"][self as usize]
+    }
+
+    /// `None` for a stop word.
+    pub fn lexeme(self, word: &str) -> Option<Vec<u8>> {
+        let mut lower = Vec::with_capacity(word.len());
+        Collation::C_UTF8.write_lower(word, &mut lower);
+        if self == Dictionary::Simple || word.len() > STEMMED_BYTES_MAX {
+            return Some(lower);
+        }
+        let word = Datum::Bytes(&lower).text();
+        STOP_WORDS.binary_search(&word).is_err().then(|| stem(word))
+    }
+}
+
+fn stem(word: &str) -> Vec<u8> {
+    let stem = Stemmer::create(Algorithm::English).stem(word);
     match (stem.as_bytes(), word.as_bytes()) {
         // PostgreSQL 18's Snowball is newer than the crate's, and leaves `added` and `erring` their double letters.
         ([b'a' | b'e' | b'o', _], [vowel, first, second, ..]) if first == second => vec![*vowel, *first, *second],

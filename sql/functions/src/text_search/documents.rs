@@ -54,6 +54,19 @@ fn parts(mut text: &[u8]) -> Result<Vec<(&'static str, Vec<u8>)>> {
     Ok(parts)
 }
 
+/// Copies JSON text, with each string value changed.
+pub(super) fn map_strings(mut text: &[u8], out: &mut Vec<u8>, change: impl Fn(&str) -> Result<String>) -> Result<()> {
+    json::check_escapes(text)?;
+    while let Some(token) = token_length(text).and_then(|length| text.split_off(..length)) {
+        match token[0] {
+            b'"' if text.trim_ascii_start().starts_with(b":") => json::write_string(&Raw::new(token).unquoted()?, out),
+            b'"' => json::write_string(change(Datum::Bytes(&Raw::new(token).unquoted()?).text())?.as_bytes(), out),
+            _ => out.extend_from_slice(token.trim_ascii()),
+        }
+    }
+    Ok(())
+}
+
 fn to_tsvector(call: &Call, all_args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
     let (configuration, args) = Configuration::of_call(call, all_args)?;
     let wanted = args.get(1).map_or(Ok(vec!["string"]), |filter| wanted_parts(Json::new(filter.bytes())))?;

@@ -10,6 +10,9 @@ use super::vectors::to_tsvector;
 use crate::lift::{constant, fall_back, row_by_row};
 use crate::{Call, Registry, Scalar};
 
+/// Alternatives multiply, and leaving some out only makes a headline's search start earlier.
+const ALTERNATIVES_MAX: usize = 10_000;
+
 pub(super) fn register(r: &mut Registry) {
     r.custom("ts_match_vq(tsvector, tsquery) -> bool", Match { vector: 0 }).operator("@@").operator("@@@");
     r.custom("ts_match_qv(tsquery, tsvector) -> bool", Match { vector: 1 }).operator("@@").operator("@@@");
@@ -82,13 +85,13 @@ pub(super) fn matches(stored: &[u8], query: &Query) -> bool {
 
 /// Where a part of a phrase matches.
 #[derive(Default)]
-struct Places {
+pub(super) struct Places {
     /// The last position of each match, in order.
-    ends: Vec<usize>,
+    pub ends: Vec<usize>,
     /// It matches everywhere but at `ends`.
     is_inverted: bool,
     /// How far a match's last word is from its first.
-    width: usize,
+    pub width: usize,
 }
 
 impl Places {
@@ -134,6 +137,33 @@ fn places(stored: &[u8], query: &Query) -> Option<Places> {
     let ends =
         candidates.filter(|&end| combine(left.holds(end, left_shift), right.holds(end, right_shift)) != is_inverted);
     Some(Places { ends: in_order(ends), is_inverted, width })
+}
+
+/// For each part of the query that has to be there, where it is. `None` if the query does not match.
+pub(super) fn required_places(stored: &[u8], query: &Query) -> Option<Vec<Places>> {
+    let Query::Pair(operator @ (Operator::And | Operator::Or), sides, _) = query else {
+        if let Query::Not(inner) = query {
+            return required_places(stored, inner).is_none().then(Vec::new);
+        }
+        let found = places(stored, query).filter(|found| !found.is_nowhere())?;
+        return Some(if found.is_inverted { Vec::new() } else { vec![found] });
+    };
+    let [left, right] = sides.each_ref().map(|side| required_places(stored, side));
+    let either = |left: &Places, right: &Places| Places {
+        ends: in_order(left.ends.iter().chain(&right.ends).copied()),
+        is_inverted: false,
+        width: left.width.max(right.width),
+    };
+    match (left, right) {
+        (Some(left), Some(right)) if *operator == Operator::And || left.is_empty() || right.is_empty() => {
+            Some(left.into_iter().chain(right).collect())
+        }
+        (Some(left), Some(right)) => {
+            let pairs = left.iter().flat_map(|left| right.iter().map(move |right| either(left, right)));
+            Some(pairs.take(ALTERNATIVES_MAX).collect())
+        }
+        (left, right) => left.or(right).filter(|_| *operator == Operator::Or),
+    }
 }
 
 fn in_order(places: impl Iterator<Item = usize>) -> Vec<usize> {

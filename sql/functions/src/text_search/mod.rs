@@ -2,6 +2,8 @@
 
 mod configuration;
 mod documents;
+mod headline;
+mod inspect;
 mod matching;
 mod queries;
 mod rank;
@@ -12,6 +14,8 @@ use crate::Registry;
 
 pub(crate) fn register(r: &mut Registry) {
     documents::register(r);
+    headline::register(r);
+    inspect::register(r);
     rank::register(r);
     matching::register(r);
     queries::register(r);

@@ -51,6 +51,7 @@ pub(super) fn register(r: &mut Registry) {
         io::parse_text(&Type::REGCONFIG, NO_TYPMOD, &call.env().formats().text_search_configuration, call.env())
     })
     .stable();
+    r.comparisons("tsquery", "tsquery");
     r.scalar("numnode(tsquery) -> int4", |_, args| Ok(Value::Int(query(args[0])?.nodes().count() as i64)));
     r.scalar("tsq_mcontains(tsquery, tsquery) -> bool", |_, args| mentions_all(args[0], args[1])).operator("@>");
     r.scalar("tsq_mcontained(tsquery, tsquery) -> bool", |_, args| mentions_all(args[1], args[0])).operator("<@");

@@ -118,12 +118,16 @@ fn bits(count: f64) -> f64 {
     (count + 1.0).ln() / 2_f64.ln()
 }
 
-type Use<'a> = (Position, &'a [u8]);
+pub(super) type Use<'a> = (Position, &'a [u8]);
 
-fn satisfy(uses: &[Use], query: &Query) -> Result<bool> {
+pub(super) fn vector_of(uses: &[Use]) -> Result<Vec<u8>> {
     let mut stored = Vec::new();
     let entries = uses.iter().map(|&(position, lexeme)| Entry { lexeme: lexeme.into(), positions: vec![position] });
-    vector::store(entries.collect(), &mut stored).map(|()| matches(&stored, query))
+    vector::store(entries.collect(), &mut stored).map(|()| stored)
+}
+
+fn satisfy(uses: &[Use], query: &Query) -> Result<bool> {
+    Ok(matches(&vector_of(uses)?, query))
 }
 
 /// The first stretch that satisfies the query, cut to be as short as it can, and where it starts.

@@ -1,45 +1,104 @@
 //! Cuts text into the tokens that PostgreSQL's default text search parser finds.
 //!
 //! At each start the longer readings are tried first: `a.bc/d` is a URL, `a.b/d` a path, and `a.` only a word. A URL
-//! and a hyphenated word are given whole and then again part by part. Tags, entities and `http://` are skipped.
+//! and a hyphenated word are given whole and then again part by part.
 
 use pgsub_types::{Error, Result};
+
+use TokenType::*;
 
 /// Beyond this many dots and hyphens in a row of words, looking ahead for a host name would take too long.
 const LABELS_MAX: usize = 1000;
 
+/// Numbered as PostgreSQL numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TokenType {
+    AsciiWord = 1,
+    Word,
+    NumWord,
+    Email,
+    Url,
+    Host,
+    Scientific,
+    Version,
+    NumPart,
+    Part,
+    AsciiPart,
+    Blank,
+    Tag,
+    Protocol,
+    NumHyphenated,
+    AsciiHyphenated,
+    Hyphenated,
+    UrlPath,
+    File,
+    Decimal,
+    Signed,
+    Unsigned,
+    Entity,
+}
+
+impl TokenType {
+    /// Made of letters and hyphens alone, so that a language's dictionary applies.
+    pub fn is_word(self) -> bool {
+        matches!(self, AsciiWord | Word | Part | AsciiPart | AsciiHyphenated | Hyphenated)
+    }
+
+    pub fn is_indexed(self) -> bool {
+        !matches!(self, Blank | Tag | Protocol | Entity)
+    }
+
+    /// Its parts follow it.
+    pub fn is_compound(self) -> bool {
+        matches!(self, Url | NumHyphenated | AsciiHyphenated | Hyphenated)
+    }
+
+    pub fn is_number(self) -> bool {
+        matches!(self, Scientific | Version | Decimal | Signed | Unsigned)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Token<'a> {
     pub text: &'a str,
-    /// Made of letters and hyphens alone, so that a language's dictionary applies.
-    pub is_word: bool,
+    pub ty: TokenType,
+}
+
+/// Of the first type if the text has a digit, else of the second if it is ASCII, else of the third.
+fn spelt(text: &str, [numeric, ascii, other]: [TokenType; 3]) -> Token<'_> {
+    let of_letters = if text.is_ascii() { ascii } else { other };
+    Token { text, ty: if text.bytes().any(|c| c.is_ascii_digit()) { numeric } else { of_letters } }
 }
 
 pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
     if let Some(doubtful) = text.chars().find(|&c| !is_classified(c)) {
         return Err(Error::unsupported(format_args!("text search in text with U+{:04X}", u32::from(doubtful))));
     }
+    const HYPHEN: Token = Token { text: "-", ty: Blank };
     let (scanner, mut tokens, mut at) = (Scanner { text }, Vec::new(), 0);
     while at < text.len() {
-        let (shape, end) = scanner.token(at)?;
-        let mut push = |start: usize, end: usize, is_word| tokens.push(Token { text: &text[start..end], is_word });
+        let (shape, mut end) = scanner.token(at)?;
+        let (whole, token) = (&text[at..end], |start: usize, end: usize, ty| Token { text: &text[start..end], ty });
         match shape {
-            Shape::Skipped => {}
-            Shape::Word | Shape::Hyphenated => push(at, end, !text[at..end].bytes().any(|c| c.is_ascii_digit())),
-            Shape::Host | Shape::Other => push(at, end, false),
+            Shape::Word if whole.bytes().all(|c| c.is_ascii_digit()) => tokens.push(token(at, end, Unsigned)),
+            Shape::Word => tokens.push(spelt(whole, [NumWord, AsciiWord, Word])),
+            Shape::Simple(ty) => tokens.push(token(at, end, ty)),
             Shape::Url { path } => {
-                [(at, end), (at, path), (path, end)].into_iter().for_each(|(start, end)| push(start, end, false))
+                tokens.extend([token(at, end, Url), token(at, path, Host), token(path, end, UrlPath)])
+            }
+            Shape::Hyphenated => {
+                tokens.push(spelt(whole, [NumHyphenated, AsciiHyphenated, Hyphenated]));
+                tokens.extend(
+                    whole.split('-').flat_map(|part| [HYPHEN, spelt(part, [NumPart, AsciiPart, Part])]).skip(1),
+                );
+                // The hyphen in `foo-bar-12` is not a minus sign.
+                if scanner.is(end, b"-") && scanner.byte(end + 1).is_ascii_digit() {
+                    tokens.push(HYPHEN);
+                    end += 1;
+                }
             }
         }
-        if shape == Shape::Hyphenated {
-            let parts = text[at..end].split('-');
-            tokens.extend(parts.map(|text| Token { text, is_word: !text.bytes().any(|c| c.is_ascii_digit()) }));
-        }
-        // The hyphen in `foo-bar-12` is not a minus sign.
-        at = end
-            + usize::from(
-                shape == Shape::Hyphenated && scanner.is(end, b"-") && scanner.byte(end + 1).is_ascii_digit(),
-            );
+        at = end;
     }
     Ok(tokens)
 }
@@ -54,15 +113,10 @@ fn is_classified(c: char) -> bool {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Shape {
-    Skipped,
     Word,
     Hyphenated,
-    Host,
-    Url {
-        path: usize,
-    },
-    /// A number, version, e-mail address or file path.
-    Other,
+    Url { path: usize },
+    Simple(TokenType),
 }
 
 /// A token's shape and end.
@@ -95,15 +149,15 @@ impl Scanner<'_> {
     fn token(&self, at: usize) -> Result<(Shape, usize)> {
         let first = self.text[at..].chars().next().unwrap_or_default();
         let found = match first {
-            '<' => self.tag(at)?.map(|end| (Shape::Skipped, end)),
-            '&' => self.entity(at + 1).map(|end| (Shape::Skipped, end)),
+            '<' => self.tag(at)?.map(|end| (Shape::Simple(Tag), end)),
+            '&' => self.entity(at + 1).map(|end| (Shape::Simple(Entity), end)),
             '-' | '+' => self.signed_number(at + 1),
             '/' | '~' | '.' => self.path(at, true),
             _ if is_word_character(first) => Some(self.word(at, false)?),
             _ => None,
         };
         Ok(found.unwrap_or_else(|| {
-            (Shape::Skipped, self.run(at + first.len_utf8(), |c| !is_word_character(c) && !"<-+&/".contains(c)))
+            (Shape::Simple(Blank), self.run(at + first.len_utf8(), |c| !is_word_character(c) && !"<-+&/".contains(c)))
         }))
     }
 
@@ -113,7 +167,7 @@ impl Scanner<'_> {
         let word = &self.text[start..end];
         let digits = self.digits(start);
         if let Some(end) = digits.and_then(|digits| self.exponent(digits)) {
-            return Ok((Shape::Other, end));
+            return Ok((Shape::Simple(Scientific), end));
         }
         if word.is_ascii()
             && let Some(found) = self.host(end, after_at_sign)?
@@ -127,7 +181,7 @@ impl Scanner<'_> {
             _ if !word.is_ascii() && !has_digit => None,
             b'@' if !after_at_sign => self.email(end)?,
             b'/' | b'.' => self.path(end, false),
-            b':' if !has_digit && self.text[end..].starts_with("://") => Some((Shape::Skipped, end + 3)),
+            b':' if !has_digit && self.text[end..].starts_with("://") => Some((Shape::Simple(Protocol), end + 3)),
             _ => None,
         };
         Ok(found.unwrap_or((Shape::Word, end)))
@@ -156,16 +210,21 @@ impl Scanner<'_> {
     /// The rest of `1.5`, `1.5e3` or `1.5.3`.
     fn fraction(&self, point: usize) -> Found {
         let end = self.dotted(point)?;
-        let version = || std::iter::successors(Some(end), |&end| self.dotted(end)).last();
-        Some((Shape::Other, self.exponent(end).or_else(version)?))
+        let last = std::iter::successors(Some(end), |&end| self.dotted(end)).last()?;
+        self.scientific(end).or(Some((Shape::Simple(if last > end { Version } else { Decimal }), last)))
+    }
+
+    fn scientific(&self, exponent: usize) -> Found {
+        Some((Shape::Simple(Scientific), self.exponent(exponent)?))
     }
 
     fn signed_number(&self, after_sign: usize) -> Found {
         let whole = self.digits(after_sign)?;
         match self.dotted(whole) {
             // A version has no sign.
-            Some(end) if self.dotted(end).is_some() => Some((Shape::Skipped, after_sign)),
-            end => Some((Shape::Other, self.exponent(end.unwrap_or(whole)).or(end).unwrap_or(whole))),
+            Some(end) if self.dotted(end).is_some() => Some((Shape::Simple(Blank), after_sign)),
+            Some(end) => self.scientific(end).or(Some((Shape::Simple(Decimal), end))),
+            None => self.scientific(whole).or(Some((Shape::Simple(Signed), whole))),
         }
     }
 
@@ -185,7 +244,7 @@ impl Scanner<'_> {
                 }
                 let url_end = self.run(end, |c| c.is_ascii_graphic() && !"\"<>\\^`{|}".contains(c));
                 let is_url = !after_at_sign && self.is(end, b"/") && url_end > end + 1;
-                return Ok(Some(if is_url { (Shape::Url { path: end }, url_end) } else { (Shape::Host, end) }));
+                return Ok(Some(if is_url { (Shape::Url { path: end }, url_end) } else { (Shape::Simple(Host), end) }));
             }
             let end = self.run(at + 1, |c| c.is_ascii_alphanumeric());
             if self.is(at, b".") && end > at + 2 && self.text[at + 1..end].bytes().all(|c| c.is_ascii_alphabetic()) {
@@ -213,7 +272,7 @@ impl Scanner<'_> {
             return Ok(None);
         }
         let (shape, end) = self.word(at_sign + 1, true)?;
-        Ok((shape == Shape::Host).then_some((Shape::Other, end)))
+        Ok((shape == Shape::Simple(Host)).then_some((Shape::Simple(Email), end)))
     }
 
     /// The longest file path that goes on with the `/`, `.` or `~` at `at`.
@@ -255,7 +314,7 @@ impl Scanner<'_> {
             at = self.run(name, |c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
             (best, starts_segment) = (Some(at), false);
         }
-        best.map(|end| (Shape::Other, end))
+        best.map(|end| (Shape::Simple(File), end))
     }
 
     fn xml_name(&self, at: usize) -> Option<usize> {

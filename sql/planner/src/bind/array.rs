@@ -75,6 +75,11 @@ impl Binder<'_> {
                 let character = self.builtin("substr", vec![base, start, Typed::integer(1, position)], position)?;
                 self.coerce(character, &Type::CHAR, NO_TYPMOD, CastContext::Explicit)
             }
+            (_, Kind::Hstore, [ast::Subscript::Index(key)]) => {
+                let key = self.expr(key)?;
+                let key = self.coerce(key, &Type::TEXT, NO_TYPMOD, CastContext::Assignment)?;
+                self.binary("->", base, key)
+            }
             (_, Kind::Opaque, _) => Err(pgsub_types::Error::unsupported(format!("subscripting type {ty}"))),
             _ => bail!(DATATYPE_MISMATCH, "cannot subscript type {ty} because it does not support subscripting"),
         }

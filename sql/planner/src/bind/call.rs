@@ -101,6 +101,20 @@ impl<'a> Binder<'a> {
                 return Ok(Meaning::Value(field));
             }
         }
+        if matches!(chosen, Err(Failure::NoMatch))
+            && notation.names.is_empty()
+            && let Some(ty) = self.find_type(name)?
+            && let Some(call) = self.range_constructor(&ty, &arguments, notation.variadic)?
+        {
+            self.record(name.position, Referent::Type(ty.oid()));
+            return Ok(Meaning::Value(Typed::plain(call, name.position)));
+        }
+        if chosen.is_err()
+            && self.registry.lacks(&name.name)
+            && name.schema.as_deref().is_none_or(|it| it == "pg_catalog")
+        {
+            return Err(Error::unsupported(format_args!("function {name}")));
+        }
         let candidate = chosen.map_err(|failure| no_function(name, &given, notation.names, failure))?;
         if let Callable::Routine(routine) = candidate.callable {
             self.record(name.position, Referent::Routine(routine.oid));

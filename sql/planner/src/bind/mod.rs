@@ -25,6 +25,7 @@ mod overload;
 mod polymorphic;
 mod procedure;
 mod query;
+mod range_constructor;
 mod relation;
 mod row_expr;
 mod scope;

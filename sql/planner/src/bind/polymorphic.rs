@@ -1,7 +1,7 @@
 //! What `anyelement` and its kin stand for in one call.
 
 use pgsub_functions::CastContext;
-use pgsub_types::{Kind, Result, Type, error, oid, range};
+use pgsub_types::{Kind, Result, Type, error, oid};
 
 use super::Binder;
 use super::coerce::array_type;
@@ -13,6 +13,8 @@ pub(super) struct Instance {
     range: Option<Type>,
     compatible: Option<Type>,
     compatible_range: Option<Type>,
+    multirange: Option<Type>,
+    compatible_multirange: Option<Type>,
 }
 
 pub(super) fn is_polymorphic(ty: &Type) -> bool {
@@ -24,12 +26,8 @@ fn agree(slot: &mut Option<Type>, ty: &Type) -> Option<()> {
     (slot.get_or_insert_with(|| ty.clone()) == ty).then_some(())
 }
 
-fn range_of_multirange(multirange: &Type) -> Option<&'static Type> {
-    range::family(multirange).map(|[_, range, _]| range).filter(|_| multirange.kind() == Kind::Multirange)
-}
-
-fn range_element(range: &Type) -> Option<&'static Type> {
-    (range.kind() == Kind::Range).then(|| range::subtype(range))
+fn range_element(range: &Type) -> Option<&Type> {
+    range.subtype().filter(|_| range.kind() == Kind::Range)
 }
 
 impl Binder<'_> {
@@ -44,11 +42,11 @@ impl Binder<'_> {
                 oid::ANYARRAY if *base == Type::ANYARRAY => agree(&mut instance.array, base)?,
                 oid::ANYARRAY => agree(&mut instance.array, base).and(agree(&mut instance.element, base.element()?))?,
                 oid::ANYRANGE => agree(&mut instance.range, base)?,
-                oid::ANYMULTIRANGE => agree(&mut instance.range, range_of_multirange(base)?)?,
+                oid::ANYMULTIRANGE => agree(&mut instance.range, base.range()?)?,
                 oid::ANYCOMPATIBLE | oid::ANYCOMPATIBLENONARRAY => compatible.push(given.clone()),
                 oid::ANYCOMPATIBLEARRAY => compatible.push(base.element()?.clone()),
                 oid::ANYCOMPATIBLERANGE => agree(&mut instance.compatible_range, base)?,
-                oid::ANYCOMPATIBLEMULTIRANGE => agree(&mut instance.compatible_range, range_of_multirange(base)?)?,
+                oid::ANYCOMPATIBLEMULTIRANGE => agree(&mut instance.compatible_range, base.range()?)?,
                 _ => {}
             }
         }
@@ -58,6 +56,9 @@ impl Binder<'_> {
         if let Some(range) = &instance.compatible_range {
             instance.compatible = Some(range_element(range)?.clone());
         }
+        let multirange = |range: &Option<Type>| self.catalog.type_by_oid(range.as_ref()?.multirange_oid()?);
+        instance.multirange = multirange(&instance.range);
+        instance.compatible_multirange = multirange(&instance.compatible_range);
         if !compatible.is_empty() {
             let common = self.find_common_type(instance.compatible.iter().chain(&compatible)).ok()?;
             compatible.iter().all(|ty| self.can_coerce(ty, &common, CastContext::Implicit)).then_some(())?;
@@ -76,19 +77,17 @@ impl Binder<'_> {
 
 impl Instance {
     pub fn resolve(&self, declared: &Type) -> Result<Type> {
-        let multirange =
-            |range: &Option<Type>| range::family(range.as_ref()?).map(|[_, _, multirange]| multirange.clone());
         let compatible = || self.compatible.clone().unwrap_or(Type::TEXT);
         let resolved = match declared.oid() {
             oid::ANYELEMENT | oid::ANYNONARRAY | oid::ANYENUM => self.element.clone(),
             oid::ANYARRAY if self.array.is_some() => self.array.clone(),
             oid::ANYARRAY => self.element.as_ref().map(array_type).transpose()?,
             oid::ANYRANGE => self.range.clone(),
-            oid::ANYMULTIRANGE => multirange(&self.range),
+            oid::ANYMULTIRANGE => self.multirange.clone(),
             oid::ANYCOMPATIBLE | oid::ANYCOMPATIBLENONARRAY => Some(compatible()),
             oid::ANYCOMPATIBLEARRAY => Some(array_type(&compatible())?),
             oid::ANYCOMPATIBLERANGE => self.compatible_range.clone(),
-            oid::ANYCOMPATIBLEMULTIRANGE => multirange(&self.compatible_range),
+            oid::ANYCOMPATIBLEMULTIRANGE => self.compatible_multirange.clone(),
             _ => Some(declared.clone()),
         };
         resolved.ok_or_else(|| {

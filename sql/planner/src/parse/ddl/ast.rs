@@ -499,6 +499,7 @@ pub enum NewType {
         subtype: TypeName,
         collation: Option<QualifiedName>,
         subtype_diff: Option<String>,
+        multirange: Option<QualifiedName>,
     },
     /// Written like a column named `value`.
     Domain(ColumnDefinition),

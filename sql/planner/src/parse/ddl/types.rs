@@ -37,7 +37,7 @@ pub(super) fn attribute(parser: &mut Parser) -> Result<ColumnDefinition> {
 }
 
 fn range(parser: &mut Parser) -> Result<NewType> {
-    let (mut subtype, mut collation, mut subtype_diff) = (None, None, None);
+    let (mut subtype, mut collation, mut subtype_diff, mut multirange) = (None, None, None, None);
     parser.parenthesized_list(|parser| {
         let option = parser.label()?;
         parser.expect_symbol("=")?;
@@ -45,12 +45,13 @@ fn range(parser: &mut Parser) -> Result<NewType> {
             "subtype" => subtype = Some(parser.type_name()?),
             "collation" => collation = Some(parser.qualified_name()?),
             "subtype_diff" => subtype_diff = Some(parser.qualified_name()?.to_string()),
+            "multirange_type_name" => multirange = Some(parser.qualified_name()?),
             _ => return Err(parser.unsupported(&format!("range option \"{option}\""))),
         }
         Ok(())
     })?;
     let subtype = subtype.ok_or_else(|| error!(SYNTAX_ERROR, "type attribute \"subtype\" is required"))?;
-    Ok(NewType::Range { subtype, collation, subtype_diff })
+    Ok(NewType::Range { subtype, collation, subtype_diff, multirange })
 }
 
 pub(super) fn create_domain(parser: &mut Parser) -> Result<Ddl> {

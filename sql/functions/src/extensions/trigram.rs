@@ -1,0 +1,103 @@
+//! The similarity of `pg_trgm`: the share of three-character pieces that two texts have in common.
+
+use std::collections::{HashMap, HashSet};
+
+use pgsub_types::{Collation, Datum, Result, Value};
+
+use crate::{Call, Registry};
+
+const EXTENSION: &str = "pg_trgm";
+
+type Trigram = [char; 3];
+type Measure = fn(&Call, &str, &str) -> Result<f32>;
+
+pub(super) fn register(r: &mut Registry) {
+    let measures: [(&str, Measure, f64, &[(&str, &str)]); 3] = [
+        ("similarity", |_, left, right| Ok(similarity(left, right)), 0.3, &[("%", "<->")]),
+        ("word_similarity", best_extent::<false>, 0.6, &[("<%", "<<->"), ("%>", "<->>")]),
+        ("strict_word_similarity", best_extent::<true>, 0.5, &[("<<%", "<<<->"), ("%>>", "<->>>")]),
+    ];
+    for (name, measure, usual_threshold, operators) in measures {
+        r.scalar(&format!("{name}(text, text) -> float4"), move |call, args| {
+            Ok(f64::from(measure(call, args[0].text(), args[1].text())?).into())
+        })
+        .extension(EXTENSION);
+        for (first, &(test, distance)) in operators.iter().enumerate() {
+            let measure = move |call: &Call, args: &[Datum]| measure(call, args[first].text(), args[1 - first].text());
+            let (suffix, setting) = (["op", "commutator_op"][first], format!("pg_trgm.{name}_threshold"));
+            r.scalar(&format!("{name}_{suffix}(text, text) -> bool"), move |call, args| {
+                let threshold = call.context.setting(&setting).and_then(|text| text.parse().ok());
+                Ok((f64::from(measure(call, args)?) >= threshold.unwrap_or(usual_threshold)).into())
+            })
+            .session()
+            .operator(test)
+            .extension(EXTENSION);
+            r.scalar(&format!("{name}_dist_{suffix}(text, text) -> float4"), move |call, args| {
+                Ok(Value::Float((1.0 - measure(call, args)?).into()))
+            })
+            .operator(distance)
+            .extension(EXTENSION);
+        }
+    }
+}
+
+/// The trigrams of each word, which is given two spaces before it and one after.
+fn by_word(text: &str) -> Vec<Vec<Trigram>> {
+    let mut lower = Vec::with_capacity(text.len());
+    Collation::C_UTF8.write_lower(text, &mut lower);
+    let words = Datum::Bytes(&lower).text().split(|c: char| !c.is_alphabetic() && !c.is_ascii_digit());
+    let trigrams = |word: &str| {
+        let next = |last: &mut Trigram, c| {
+            *last = [last[1], last[2], c];
+            Some(*last)
+        };
+        word.chars().chain([' ']).scan([' '; 3], next).collect()
+    };
+    words.filter(|word| !word.is_empty()).map(trigrams).collect()
+}
+
+fn distinct(text: &str) -> HashSet<Trigram> {
+    by_word(text).into_iter().flatten().collect()
+}
+
+fn share(common: usize, left: usize, right: usize) -> f32 {
+    if common == 0 { 0.0 } else { common as f32 / (left + right - common) as f32 }
+}
+
+fn similarity(left: &str, right: &str) -> f32 {
+    let (left, right) = (distinct(left), distinct(right));
+    share(left.intersection(&right).count(), left.len(), right.len())
+}
+
+/// The greatest similarity of `sought` to a stretch of `text`'s trigrams, which if `WHOLE_WORDS` splits no word. As in
+/// PostgreSQL the search is greedy: the stretch's start only moves on, to wherever is best for its present end.
+fn best_extent<const WHOLE_WORDS: bool>(call: &Call, sought: &str, text: &str) -> Result<f32> {
+    let (sought, words) = (distinct(sought), by_word(text));
+    let marked = words.iter().flat_map(|word| (1..).zip(word).map(|(nth, it)| (*it, nth == 1, nth == word.len())));
+    let trigrams: Vec<(Trigram, bool, bool)> = marked.collect();
+    let (mut start, mut best) = (0, 0_f32);
+    if !WHOLE_WORDS {
+        start = trigrams.iter().position(|it| sought.contains(&it.0)).unwrap_or(trigrams.len());
+    }
+    let mut last_seen = HashMap::new();
+    for end in start..trigrams.len() {
+        let (trigram, _, ends_word) = trigrams[end];
+        last_seen.insert(trigram, end);
+        if !if WHOLE_WORDS { ends_word } else { sought.contains(&trigram) } {
+            continue;
+        }
+        call.context.interrupt().check()?;
+        let (mut common, mut count, mut here) = (0, 0, (0.0, start));
+        for at in (start..=end).rev() {
+            let (trigram, starts_word, _) = trigrams[at];
+            if last_seen[&trigram] == at {
+                (common, count) = (common + usize::from(sought.contains(&trigram)), count + 1);
+            }
+            if (starts_word || !WHOLE_WORDS) && share(common, sought.len(), count) >= here.0 {
+                here = (share(common, sought.len(), count), at);
+            }
+        }
+        (best, start) = (best.max(here.0), here.1);
+    }
+    Ok(best)
+}
