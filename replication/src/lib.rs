@@ -8,6 +8,7 @@
 //! ```
 
 mod apply;
+mod backup;
 mod copy;
 mod decode;
 mod definition;
@@ -18,6 +19,7 @@ mod mirror;
 mod monitor;
 mod orphans;
 mod publisher;
+pub mod publishing;
 mod record;
 mod statement;
 mod status;
@@ -26,6 +28,8 @@ mod supervisor;
 mod views;
 mod worker;
 
+pub use backup::backup;
+pub use monitor::Counters;
 pub use status::{State, Status};
 pub use supervisor::Replication;
 

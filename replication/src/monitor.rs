@@ -37,7 +37,7 @@ pub struct Live {
     pub counters: Counters,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Counters {
     pub apply_errors: u64,
     pub sync_errors: u64,
@@ -67,6 +67,12 @@ impl Monitor {
 impl Live {
     pub fn last_error(&self) -> Option<&Error> {
         self.apply_error.as_ref().or_else(|| self.copy_errors.values().next())
+    }
+}
+
+impl Counters {
+    pub fn conflicts_by_kind(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        ConflictKind::NAMES.into_iter().zip(self.conflicts)
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{publisher, record};
 
-const KEY_PREFIX: &str = "replication/unclaimed-slot/";
+pub const KEY_PREFIX: &str = "replication/unclaimed-slot/";
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 /// The slot's creation may itself still be waiting for a transaction on the publisher.
 const DROP_PATIENCE: Duration = Duration::from_secs(10);

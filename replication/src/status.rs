@@ -6,10 +6,11 @@ use pgsub_catalog::Subscription;
 use pgsub_engine::Engine;
 use pgsub_storage::View;
 use pgsub_types::datetime::timestamp;
-use pgsub_types::{Error, Result};
+use pgsub_types::{Error, Oid, Result};
 
 use crate::Replication;
 use crate::definition::Definition;
+use crate::monitor::Counters;
 use crate::record::{Records, TableState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,9 @@ pub enum State {
 }
 
 impl State {
+    pub const ALL: [State; 6] =
+        [Self::Disabled, Self::Connecting, Self::Copying, Self::CatchingUp, Self::Streaming, Self::Retrying];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Disabled => "disabled",
@@ -38,6 +42,8 @@ impl State {
 
 #[derive(Clone, Debug)]
 pub struct Status {
+    pub oid: Oid,
+    pub database: Oid,
     pub name: String,
     pub state: State,
     pub tables_ready: usize,
@@ -52,6 +58,7 @@ pub struct Status {
     /// The age of the last change applied while there is a backlog; `None` while disconnected.
     pub lag: Option<Duration>,
     pub last_error: Option<Error>,
+    pub counters: Counters,
 }
 
 impl Replication {
@@ -77,6 +84,9 @@ impl Replication {
         };
         let age = |time: i64| Duration::from_micros(u64::try_from(timestamp::now() - time).unwrap_or(0));
         Ok(Status {
+            oid: subscription.oid,
+            database: subscription.database,
+            counters: live.counters,
             name: subscription.name.clone(),
             state,
             tables_ready,

@@ -50,6 +50,7 @@ struct Running {
 
 impl Replication {
     pub fn start(self: &Arc<Self>, engine: &Arc<Engine>) -> Result<()> {
+        crate::backup::take_own_slots(engine)?;
         self.orphans.load(engine, &self.stopping)?;
         let (this, engine) = (self.clone(), engine.clone());
         crate::thread("subscriptions").spawn(move || {
@@ -142,10 +143,11 @@ impl Extension for Replication {
 
     fn register_functions(&self, registry: &mut Registry) {
         crate::functions::register(registry);
+        crate::publishing::register(registry);
     }
 
     fn virtual_tables(&self) -> Vec<&'static VirtualTable> {
-        crate::views::VIEWS.iter().collect()
+        crate::views::VIEWS.iter().chain(crate::publishing::virtual_tables()).collect()
     }
 
     fn copy_progress(&self, table: &Relation) -> Option<String> {

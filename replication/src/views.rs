@@ -92,7 +92,11 @@ pub static VIEWS: &[VirtualTable] = &[
     },
 ];
 
-fn lsn(position: Lsn) -> Value {
+pub fn interval(duration: std::time::Duration) -> Value {
+    Value::from(&Interval::from_micros(i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)).to_bytes()[..])
+}
+
+pub fn lsn(position: Lsn) -> Value {
     Value::Int(position.0.cast_signed())
 }
 
@@ -253,14 +257,14 @@ fn pg_prepared_xacts(context: &Context, rows: &mut Rows) -> Result<()> {
 fn subscriptions(context: &Context, rows: &mut Rows) -> Result<()> {
     for subscription in local_subscriptions(context) {
         let status = Replication::of(context.engine())?.status_of(context.snapshot(), subscription)?;
-        let lag = status.lag.map(|lag| Interval::from_micros(i64::try_from(lag.as_micros()).unwrap_or(i64::MAX)));
+        let lag = status.lag.map(interval);
         // An error may quote rows, which not everyone may read.
         let error = status.last_error.as_ref().filter(|_| context.is_superuser());
         rows.push(&[
             status.name.as_str().into(),
             status.state.name().into(),
             status.lag_bytes.map(count).into(),
-            lag.map(|lag| Value::from(&lag.to_bytes()[..])).into(),
+            lag.into(),
             error
                 .map(|error| {
                     [Some(&error.message), error.detail.as_ref()]

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use pgsub_engine::{Client, CommandTag, Format, Notice, ResultColumn, Session};
+use pgsub_replication::publishing;
 use pgsub_types::{Batch, Env, Error, Result, SqlState, bail, error};
 
 use crate::listener::Server;
@@ -153,6 +154,9 @@ impl Connection<'_> {
     fn query(&mut self, mut body: Body) -> Result<()> {
         let text = self.text(&mut body)?;
         body.end()?;
+        if self.session.is_replication() && publishing::is_command(&text) {
+            return publishing::run_command(&mut self.session, &text, self.wire);
+        }
         self.session.query(&text, self.wire)
     }
 

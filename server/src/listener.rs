@@ -27,14 +27,15 @@ pub struct Server {
     sockets: AtomicUsize,
 }
 
-pub fn bind(address: &str) -> anyhow::Result<TcpListener> {
+/// `flag` is the option that gave the address.
+pub fn bind(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
     let listener = match TcpListener::bind(address) {
         Err(error) if error.kind() == ErrorKind::AddrInUse => {
             bail!(
-                "{address} is already in use; stop the program that listens there, or choose another port with --listen HOST:PORT"
+                "{address} is already in use; stop the program that listens there, or choose another port with {flag} HOST:PORT"
             )
         }
-        result => result.with_context(|| format!("could not listen on \"{address}\" (--listen takes HOST:PORT)"))?,
+        result => result.with_context(|| format!("could not listen on \"{address}\" ({flag} takes HOST:PORT)"))?,
     };
     socket2::SockRef::from(&listener).listen(BACKLOG)?;
     Ok(listener)

@@ -96,7 +96,10 @@ fn read_parameters(mut body: Body, address: SocketAddr) -> Result<(Login, Vec<St
             "database" => login.database = value,
             "options" => login.settings.extend(command_line_settings(&value)?),
             "replication" if matches!(value.as_str(), "false" | "off" | "no" | "0") => {}
-            "replication" => bail!(FEATURE_NOT_SUPPORTED, "a replication connection to pgsub is not supported"),
+            "replication" if value == "database" => login.is_replication = true,
+            "replication" => {
+                bail!(FEATURE_NOT_SUPPORTED, "physical replication is not supported; connect with replication=database")
+            }
             _ if name.starts_with("_pq_.") => protocol_options.push(name),
             _ => named_settings.push((name, value)),
         }

@@ -1,13 +1,17 @@
 //! The `pgsub` server: reads its options, opens the engine, starts replication and serves clients until told to stop.
 
 mod bootstrap;
+mod commands;
 mod connection;
+mod control;
 mod listener;
 mod login;
+mod monitoring;
 mod options;
 mod progress;
 mod scram;
 mod tls;
+mod walsender;
 mod wire;
 
 use std::io::IsTerminal;
@@ -17,7 +21,6 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::anyhow;
-use clap::Parser;
 use pgsub_engine::{Config, Engine};
 use pgsub_replication::Replication;
 use pgsub_types::{Interrupt, InterruptReason};
@@ -25,26 +28,36 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::bootstrap::Variables;
-use crate::options::Options;
+use crate::control::Control;
+use crate::monitoring::Monitor;
+use crate::options::{Invocation, LogFormat, Options};
 use crate::tls::Tls;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let options = Options::parse();
-    let is_terminal = std::io::stderr().is_terminal();
-    tracing_subscriber::fmt().with_writer(|| progress::Log).with_ansi(is_terminal).with_target(false).init();
-    match run(&options) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("pgsub: {error:#}");
-            ExitCode::FAILURE
-        }
+    let outcome = match Invocation::read() {
+        Invocation::Ask(command) => commands::run(&command),
+        Invocation::Serve(options) => run(&options).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("pgsub: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn start_log(options: &Options) {
+    let log =
+        tracing_subscriber::fmt().with_writer(|| progress::Log).with_max_level(options.log_level).with_target(false);
+    match options.log_format {
+        LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
     }
 }
 
 fn run(options: &Options) -> anyhow::Result<()> {
+    start_log(options);
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Whatever can be wrong with the options is found before the data directory is touched.
     let variables = Variables::read()?;
@@ -54,7 +67,8 @@ fn run(options: &Options) -> anyhow::Result<()> {
         .zip(options.tls_key.as_ref())
         .map(|(certificate, key)| Tls::load(certificate, key))
         .transpose()?;
-    let socket = listener::bind(&options.listen)?;
+    let socket = listener::bind(&options.listen, "--listen")?;
+    let http = options.http.as_ref().map(|address| listener::bind(address, "--http")).transpose()?;
     let address = socket.local_addr()?;
 
     let settings = vec![
@@ -66,6 +80,11 @@ fn run(options: &Options) -> anyhow::Result<()> {
     let replication = Arc::new(Replication::default());
     let engine =
         Engine::open(config, replication.clone(), || variables.bootstrap(&options.data_dir)).map_err(explained)?;
+    let monitor = Arc::new(Monitor::new(engine.clone(), replication.clone(), options.data_dir.clone()));
+    http.map(|http| monitoring::http::start(http, monitor.clone())).transpose()?;
+    let control = Control::start(&options.data_dir, engine.clone(), monitor.clone()).inspect_err(|error| {
+        tracing::warn!("pgsub status and pgsub backup will not work, for want of a socket: {error}")
+    });
     let stopping = Interrupt::default();
     let signal_watch = thread::spawn({
         let (engine, stopping) = (engine.clone(), stopping.clone());
@@ -79,12 +98,14 @@ fn run(options: &Options) -> anyhow::Result<()> {
         replication.ensure_subscription(&engine, engine.defaults().1, publisher, &options.publication, &stopping)
     });
     if started.is_ok() {
+        monitor.start_serving();
         listener::start(socket, engine.clone(), tls)?;
         progress::start(engine.clone(), replication.clone())?;
         announce(options, &engine, address);
         _ = signal_watch.join();
         tracing::info!("stopping");
     }
+    drop(control);
     replication.stop();
     let stopped = engine.shutdown();
     if stopping.reason().is_some() { stopped } else { started.and(stopped) }.map_err(explained)

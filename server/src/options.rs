@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use tracing::Level;
 
 const MEMORY_BYTES_MIN: u64 = 16 << 20;
 
@@ -12,9 +13,68 @@ Variables that set up a new data directory, each also as NAME_FILE:
   POSTGRES_USER      The superuser's name [default: postgres]
   POSTGRES_DB        The default database [default: the superuser's name]";
 
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  Every subscription is applying changes
+  1  One is still copying, disabled, or cannot go on
+  3  No server answers";
+
+pub enum Invocation {
+    Serve(Options),
+    Ask(Command),
+}
+
+impl Invocation {
+    /// Exits on `--help`, `--version` or a mistake.
+    pub fn read() -> Invocation {
+        let matches = Command::augment_subcommands(Options::command()).get_matches();
+        match matches.subcommand() {
+            Some(_) => Command::from_arg_matches(&matches).map(Invocation::Ask),
+            None => Options::from_arg_matches(&matches).map(Invocation::Serve),
+        }
+        .unwrap_or_else(|error| error.exit())
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show a running server's subscriptions, lag, copy progress and slots
+    #[command(after_help = EXIT_CODES)]
+    Status {
+        /// The server's data directory
+        #[arg(long, env = "PGSUB_DATA_DIR", value_name = "DIR")]
+        data_dir: PathBuf,
+
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+
+        /// Exit with 0 once the first copy can be read, even if replication has stopped, and otherwise with 1
+        #[arg(long)]
+        ready: bool,
+    },
+
+    /// Copy a running server's data, as of one moment, into a new data directory
+    Backup {
+        /// The server's data directory
+        #[arg(long, env = "PGSUB_DATA_DIR", value_name = "DIR")]
+        data_dir: PathBuf,
+
+        /// Where the server writes the copy; it must be missing or empty
+        directory: PathBuf,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// A light read/write PostgreSQL replica that subscribes by logical replication.
 #[derive(Parser)]
 #[command(name = "pgsub", version, after_help = VARIABLES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Options {
     /// Where the data is kept; created if missing
     #[arg(long, env = "PGSUB_DATA_DIR", value_name = "DIR")]
@@ -43,6 +103,18 @@ pub struct Options {
     /// The certificate's PEM private key
     #[arg(long, env = "PGSUB_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+
+    /// An address for /metrics, /healthz and /readyz, which need no password
+    #[arg(long, env = "PGSUB_HTTP", value_name = "HOST:PORT")]
+    pub http: Option<String>,
+
+    /// How the log on standard error is written
+    #[arg(long, env = "PGSUB_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    pub log_format: LogFormat,
+
+    /// The least that is logged: error, warn, info or debug
+    #[arg(long, env = "PGSUB_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: Level,
 }
 
 fn parse_memory(text: &str) -> Result<usize, String> {

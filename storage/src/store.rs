@@ -11,6 +11,7 @@ use crate::commit::Core;
 use crate::disk::{BlockStore, Database, Directory, Purpose};
 use crate::journal::Journal;
 use crate::load::SortMemory;
+use crate::view::Version;
 use crate::{ColumnId, CommitSeq, Loader, LockManager, Transaction, TreeId, View, backup, maintenance, recovery};
 
 const LOG_CACHE_BYTES: usize = 2 << 20;
@@ -131,10 +132,14 @@ impl Store {
         &self.0.locks
     }
 
-    /// Writes the latest committed state as a new data directory.
-    pub fn backup(&self, directory: &Path, interrupt: &Interrupt) -> Result<()> {
+    /// Writes the latest committed state as a new data directory, with the meta values that `amend` writes.
+    pub fn backup(&self, directory: &Path, interrupt: &Interrupt, amend: impl FnOnce(&mut Transaction)) -> Result<()> {
         let core = &self.0.core;
-        let version = core.latest();
+        let mut copy = self.begin();
+        amend(&mut copy);
+        let meta =
+            copy.view().meta_with_prefix(&[]).into_iter().map(|(key, value)| (Arc::<[u8]>::from(key), value)).collect();
+        let version = Version { meta, ..Version::clone(&copy.view().version) };
         // A backup must not hold what the original could still lose.
         self.wait_durable(version.seq)?;
         backup::write(&version, core.blocks.next_id(), directory, &|| {

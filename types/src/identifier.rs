@@ -97,3 +97,30 @@ pub fn quote_literal(text: &str) -> String {
     let prefix = if text.contains('\\') { "E" } else { "" };
     format!("{prefix}'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }
+
+/// Reads `a, "B c"`.
+pub fn split_identifiers(list: &str) -> Option<Vec<String>> {
+    let mut names = Vec::new();
+    let mut rest = list.trim();
+    while !rest.is_empty() {
+        let mut name = String::new();
+        if rest.starts_with('"') {
+            while let Some(quoted) = rest.strip_prefix('"') {
+                let part;
+                (part, rest) = quoted.split_once('"')?;
+                name.push_str(part);
+                name.extend(rest.starts_with('"').then_some('"'));
+            }
+        } else {
+            let word;
+            (word, rest) = rest.split_at(rest.find([',', ' ', '\t', '\n']).unwrap_or(rest.len()));
+            name = Some(word.to_ascii_lowercase()).filter(|word| !word.is_empty())?;
+        }
+        names.push(name);
+        rest = match rest.trim_start() {
+            "" => "",
+            more => Some(more.strip_prefix(',')?.trim_start()).filter(|next| !next.is_empty())?,
+        };
+    }
+    Some(names)
+}

@@ -26,18 +26,20 @@ pub enum ConflictKind {
 impl ConflictKind {
     pub const COUNTED: usize = 7;
 
+    pub const NAMES: [&str; 9] = [
+        "insert_exists",
+        "update_origin_differs",
+        "update_exists",
+        "update_missing",
+        "delete_origin_differs",
+        "delete_missing",
+        "multiple_unique_conflicts",
+        "truncate",
+        "copy",
+    ];
+
     fn name(self) -> &'static str {
-        match self {
-            Self::InsertExists => "insert_exists",
-            Self::UpdateOriginDiffers => "update_origin_differs",
-            Self::UpdateExists => "update_exists",
-            Self::UpdateMissing => "update_missing",
-            Self::DeleteOriginDiffers => "delete_origin_differs",
-            Self::DeleteMissing => "delete_missing",
-            Self::MultipleUniqueConflicts => "multiple_unique_conflicts",
-            Self::Truncate => "truncate",
-            Self::Copy => "copy",
-        }
+        Self::NAMES[self as usize]
     }
 }
 

@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use pgsub_catalog::{Catalog, Subscription};
 use pgsub_engine::Transaction;
-use pgsub_protocol::pgoutput::{Message, Relation as Layout};
+use pgsub_engine::change_log::Origin;
+use pgsub_protocol::pgoutput::{Finish, Message, Relation as Layout};
 use pgsub_types::{Error, Lsn, Oid, Result, error};
 
 pub use conflict::{Conflict, ConflictKind, conflicts_table};
@@ -129,6 +130,8 @@ impl<'a> Applier<'a> {
         if self.setting.passes_over(received) {
             return Ok(());
         }
+        let Finish { lsn, time, .. } = received.finish;
+        self.transaction.set_origin(Origin { subscription: self.setting.subscription.oid, lsn, time });
         received.replay(|change| {
             self.change(Change { commit: (received.finish.lsn, received.finish.time), ..change }, received.xid)
         })

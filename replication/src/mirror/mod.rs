@@ -12,7 +12,7 @@ use pgsub_engine::Transaction;
 use pgsub_types::{Oid, Result};
 
 pub use partition::has_plain_key;
-pub use sequence::replica_id;
+pub use sequence::{REPLICA_ID_KEY, replica_id};
 pub use table::{Pace, Plan};
 pub use types::locale;
 

@@ -8,7 +8,7 @@ use super::{Mirrorer, free_name};
 use crate::publisher::catalog::RemoteSequence;
 use crate::record::RemoteOid;
 
-const REPLICA_ID_KEY: &[u8] = b"replication/replica-id";
+pub const REPLICA_ID_KEY: &[u8] = b"replication/replica-id";
 /// JavaScript and many JSON readers lose digits above this.
 const EXACT_IN_A_DOUBLE: i64 = (1 << 53) - 1;
 /// The far half of a sequence's values is shared out among this many replicas.

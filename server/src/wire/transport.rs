@@ -209,6 +209,17 @@ impl Transport {
         result
     }
 
+    /// Like `write`, but leaves in the buffer what a client that has stopped reading does not take. Says if all went.
+    pub fn write_some(&mut self, bytes: &mut Vec<u8>) -> Result<bool> {
+        let mut rest = bytes.as_slice();
+        let mut result = Ok(());
+        while result.is_ok() && (!rest.is_empty() || self.tls.as_ref().is_some_and(|tls| tls.wants_write())) {
+            result = self.send(&mut rest);
+        }
+        bytes.drain(..bytes.len() - rest.len());
+        result.map(|()| true).or_else(|error| self.may_retry(error).map(|()| false))
+    }
+
     fn send(&mut self, rest: &mut &[u8]) -> io::Result<()> {
         let mut socket = &self.doorbell.socket;
         let sent = match &mut self.tls {

@@ -135,6 +135,7 @@ fn name_clash(namespace: Namespace, name: &str, new: &Object, old: &Object) -> O
         (Namespace::Roles, ..) => error!(DUPLICATE_OBJECT, "role \"{name}\" already exists"),
         (Namespace::Schemas(_), ..) => error!(DUPLICATE_SCHEMA, "schema \"{name}\" already exists"),
         (Namespace::Subscriptions(_), ..) => error!(DUPLICATE_OBJECT, "subscription \"{name}\" already exists"),
+        (Namespace::Publications(_), ..) => error!(DUPLICATE_OBJECT, "publication \"{name}\" already exists"),
         (Namespace::Collations(..), ..) => error!(DUPLICATE_OBJECT, "collation \"{name}\" already exists"),
         (Namespace::Types(..), ..) => error!(DUPLICATE_OBJECT, "type \"{name}\" already exists"),
         (Namespace::Relations(..), ..) => error!(DUPLICATE_TABLE, "relation \"{name}\" already exists"),

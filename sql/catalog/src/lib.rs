@@ -14,6 +14,7 @@ mod lookup;
 mod names;
 mod object;
 pub mod oids;
+mod publication;
 mod relation;
 mod routine;
 mod search_path;
@@ -31,6 +32,7 @@ pub use index::{Index, IndexMethod, IndexStorage, KeyPart, KeySource};
 pub use names::Names;
 pub use object::Object;
 pub use oids::SHARED;
+pub use publication::{Actions, Publication, PublishedSchema, PublishedTable, Publishing};
 pub use relation::{
     BoundValue, Column, ColumnId, Generated, Identity, OnCommit, PartitionBound, PartitionKey, PartitionStrategy,
     Persistence, Relation, RelationKind, ReplicaIdentity, RowKey, TreeNumber, Unreadable,

@@ -7,7 +7,7 @@ use pgsub_types::{Error, Oid, Result, Type};
 use crate::object::Namespace;
 use crate::{
     Catalog, Collation, Constraint, DEFAULT_COLLATION, Database, Domain, ForeignKey, Index, Locale, LocaleProvider,
-    Object, Relation, Role, Routine, SHARED, Schema, Subscription, UserType, collation, oids,
+    Object, Publication, Relation, Role, Routine, SHARED, Schema, Subscription, UserType, collation, oids,
 };
 
 macro_rules! by_oid {
@@ -39,6 +39,7 @@ impl Catalog {
         relation, relations: Relation(Relation);
         routine, routines: Routine(Routine);
         subscription, subscriptions: Subscription(Subscription);
+        publication, publications: Publication(Publication);
     }
 
     pub fn object(&self, oid: Oid) -> Option<&Object> {
@@ -146,6 +147,16 @@ impl Catalog {
 
     pub fn subscription_named(&self, database: Oid, name: &str) -> Option<&Arc<Subscription>> {
         self.subscription(self.first_named(Namespace::Subscriptions(database), name)?)
+    }
+
+    pub fn publication_named(&self, database: Oid, name: &str) -> Option<&Arc<Publication>> {
+        self.publication(self.first_named(Namespace::Publications(database), name)?)
+    }
+
+    /// In no order, and at no cost for a database that has none.
+    pub fn publications_in(&self, database: Oid) -> impl Iterator<Item = &Arc<Publication>> {
+        let names = self.0.names.get(&Namespace::Publications(database)).into_iter().flat_map(|names| names.values());
+        names.flat_map(|oids| oids.iter()).filter_map(|&oid| self.publication(oid))
     }
 
     pub fn schema_named(&self, database: Oid, name: &str) -> Option<&Arc<Schema>> {

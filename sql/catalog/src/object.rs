@@ -5,7 +5,10 @@ use std::sync::Arc;
 use pgsub_types::Oid;
 use serde::{Deserialize, Serialize};
 
-use crate::{Collation, Database, Relation, Role, Routine, Schema, Sql, Subscription, TypeDefinition, UserType, oids};
+use crate::{
+    Collation, Database, Publication, Relation, Role, Routine, Schema, Sql, Subscription, TypeDefinition, UserType,
+    oids,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Object {
@@ -17,6 +20,7 @@ pub enum Object {
     Relation(Arc<Relation>),
     Routine(Arc<Routine>),
     Subscription(Arc<Subscription>),
+    Publication(Arc<Publication>),
 }
 
 /// Where a name is looked up. The OIDs are a database's and a schema's.
@@ -26,6 +30,7 @@ pub(crate) enum Namespace {
     Roles,
     Schemas(Oid),
     Subscriptions(Oid),
+    Publications(Oid),
     Collations(Oid, Oid),
     Types(Oid, Oid),
     Relations(Oid, Oid),
@@ -51,7 +56,8 @@ object_from!(
     Type(UserType),
     Relation(Relation),
     Routine(Routine),
-    Subscription(Subscription)
+    Subscription(Subscription),
+    Publication(Publication)
 );
 
 struct Header<'a> {
@@ -69,6 +75,7 @@ impl Object {
             Self::Role(it) => (it.oid, &it.name, 0, 0, 0),
             Self::Schema(it) => (it.oid, &it.name, it.owner, it.database, 0),
             Self::Subscription(it) => (it.oid, &it.name, it.owner, it.database, 0),
+            Self::Publication(it) => (it.oid, &it.name, it.owner, it.database, 0),
             Self::Collation(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
             Self::Type(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
             Self::Relation(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
@@ -112,7 +119,7 @@ impl Object {
                 )*}
             };
         }
-        labels!(Database, Role, Schema, Collation, Type, Relation, Routine, Subscription)
+        labels!(Database, Role, Schema, Collation, Type, Relation, Routine, Subscription, Publication)
     }
 
     /// Does nothing to a role.
@@ -122,6 +129,7 @@ impl Object {
             Self::Database(it) => Arc::make_mut(it).owner = owner,
             Self::Schema(it) => Arc::make_mut(it).owner = owner,
             Self::Subscription(it) => Arc::make_mut(it).owner = owner,
+            Self::Publication(it) => Arc::make_mut(it).owner = owner,
             Self::Collation(it) => Arc::make_mut(it).owner = owner,
             Self::Type(it) => Arc::make_mut(it).owner = owner,
             Self::Relation(it) => Arc::make_mut(it).owner = owner,
@@ -148,6 +156,7 @@ impl Object {
             Self::Role(_) => Namespace::Roles,
             Self::Schema(_) => Namespace::Schemas(database),
             Self::Subscription(_) => Namespace::Subscriptions(database),
+            Self::Publication(_) => Namespace::Publications(database),
             Self::Collation(_) => Namespace::Collations(database, schema),
             Self::Type(_) => Namespace::Types(database, schema),
             Self::Relation(_) => Namespace::Relations(database, schema),
@@ -191,6 +200,7 @@ impl Object {
             parts.extend(relation.indexes.iter().map(|index| index.oid));
             parts.extend(relation.triggers.iter().map(|trigger| trigger.oid));
             parts.extend(relation.policies.iter().map(|policy| policy.oid));
+            parts.extend(relation.publications.iter().map(|published| published.oid));
         }
         parts.retain(|&part| part != 0 && part != self.oid());
         parts
@@ -236,6 +246,7 @@ impl Object {
         match self {
             Self::Relation(relation) => {
                 required.extend(&relation.parents);
+                required.extend(relation.publications.iter().map(|published| published.publication));
                 required.extend(relation.columns.iter().map(|column| column.collation));
                 required.extend(relation.foreign_keys().map(|(_, key)| key.referenced_table));
                 required.extend(relation.triggers.iter().map(|trigger| trigger.function));

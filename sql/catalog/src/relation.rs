@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::access::{Grant, Policy};
 use crate::constraint::{Constraint, ConstraintKind, ForeignKey};
 use crate::index::{Index, IndexStorage, KeyPart};
+use crate::publication::PublishedTable;
 use crate::routine::Trigger;
 use crate::sequence::Sequence;
 use crate::sql::Sql;
@@ -120,6 +121,8 @@ pub struct Relation {
     pub row_security: bool,
     pub force_row_security: bool,
     pub policies: Vec<Policy>,
+    /// The publications that name it.
+    pub publications: Vec<PublishedTable>,
     /// `None` until the first GRANT or REVOKE: the defaults of its kind.
     pub acl: Option<Vec<Grant>>,
     pub comment: Option<String>,
@@ -389,6 +392,7 @@ impl Relation {
         all.extend(self.constraints.iter().filter_map(Constraint::check));
         all.extend(self.triggers.iter().filter_map(|trigger| trigger.when.as_ref()));
         all.extend(self.policies.iter().flat_map(|policy| policy.using.iter().chain(&policy.with_check)));
+        all.extend(self.publications.iter().filter_map(|published| published.filter.as_ref()));
         all
     }
 }

@@ -36,6 +36,7 @@ pub(crate) struct Backend {
     pub mailbox: Mutex<Mailbox>,
     pub activity: Mutex<Activity>,
     pub state: Slots,
+    pub writers: crate::change_log::WriterCount,
 }
 
 pub(crate) struct ClientLink {
@@ -101,6 +102,7 @@ impl Backend {
             mailbox: Mutex::default(),
             activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),
             state: Slots::default(),
+            writers: Default::default(),
         }
     }
 

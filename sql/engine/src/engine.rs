@@ -57,6 +57,7 @@ pub struct Engine {
     pub(crate) statistics: crate::optimize::Statistics,
     pub(crate) writers: crate::writer::Shared,
     pub(crate) sequences: crate::sequence::Sequences,
+    pub(crate) change_log: crate::change_log::ChangeLog,
     pub(crate) started_at: i64,
     backends: Mutex<Backends>,
     backend_left: Condvar,
@@ -113,10 +114,12 @@ impl Engine {
             statistics: Default::default(),
             writers: Default::default(),
             sequences: Default::default(),
+            change_log: Default::default(),
             started_at: pgsub_types::datetime::timestamp::now(),
             backends: Mutex::default(),
             backend_left: Condvar::new(),
         });
+        engine.slots().load()?;
         crate::temporary::drop_all_left(&engine)?;
         Ok(engine)
     }

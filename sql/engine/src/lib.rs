@@ -5,6 +5,7 @@
 
 mod activity;
 mod backend;
+pub mod change_log;
 mod client;
 mod context;
 mod copy;
@@ -40,5 +41,6 @@ pub use notify::Notification;
 pub use sequence::position as sequence_position;
 pub use session::{Description, Login, Session, TransactionStatus};
 pub use settings::Settings;
+pub use snapshots::ExportedSnapshot;
 pub use statement::{Arguments, CachedPlan, Outcome, Plan, Rows, Scroller, write_value};
 pub use transaction::{Characteristics, Isolation, Savepoint, Transaction};

@@ -18,6 +18,7 @@ use pgsub_types::datetime::timestamp;
 use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
 
 use crate::backend::{Backend, Slots, Worker};
+use crate::change_log::{Capture, Mark};
 use crate::engine::catalog_of;
 use crate::notify::ChannelAction;
 use crate::settings::SessionSettings;
@@ -70,6 +71,8 @@ struct Shared {
     storage: Mutex<Option<storage::Transaction>>,
     state: Mutex<State>,
     slots: Slots,
+    /// Locked after `state` and before `storage`.
+    capture: Capture,
     /// How many changes of rows have run to their end.
     changes: AtomicU64,
 }
@@ -111,6 +114,7 @@ struct Deferred {
 #[derive(Clone)]
 pub struct Savepoint {
     storage: storage::Savepoint,
+    capture: Mark,
     locks: LockMark,
     catalogs: (Catalog, Catalog),
     edits: usize,
@@ -132,6 +136,7 @@ impl Transaction {
             storage,
             state,
             slots: Slots::default(),
+            capture: Capture::default(),
             changes: AtomicU64::new(0),
         }))
     }
@@ -203,6 +208,24 @@ impl Transaction {
     /// With this transaction's edits so far.
     pub fn catalog(&self) -> Catalog {
         self.0.state.lock().catalog.clone()
+    }
+
+    pub(crate) fn catalog_version(&self) -> u64 {
+        self.0.state.lock().catalog.version()
+    }
+
+    /// With every commit so far and this transaction's edits, even if its snapshot is fixed.
+    pub(crate) fn latest_catalog(&self) -> Result<Catalog> {
+        let (state, latest) = (self.0.state.lock(), self.engine().catalog());
+        if latest.version() == state.base_catalog.version() {
+            Ok(state.catalog.clone())
+        } else {
+            latest.replay(&state.edits)
+        }
+    }
+
+    pub(crate) fn capture(&self) -> &Capture {
+        &self.0.capture
     }
 
     pub fn edit_catalog(&self, edit: Edit) -> Result<()> {
@@ -291,7 +314,7 @@ impl Transaction {
     }
 
     /// SET TRANSACTION SNAPSHOT.
-    pub(crate) fn adopt_snapshot(&self, view: View) -> Result<()> {
+    pub fn adopt_snapshot(&self, view: View) -> Result<()> {
         let mut state = self.0.state.lock();
         if std::mem::replace(&mut state.has_snapshot, true) {
             bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION SNAPSHOT must be called before any query");
@@ -400,7 +423,9 @@ impl Transaction {
 
     pub fn savepoint(&self) -> Savepoint {
         let state = self.0.state.lock();
+        let capture = self.0.capture.mark();
         Savepoint {
+            capture,
             storage: self.storage().savepoint(),
             locks: self.locker().mark(),
             catalogs: (state.base_catalog.clone(), state.catalog.clone()),
@@ -417,6 +442,7 @@ impl Transaction {
     /// The savepoint stays usable; later ones do not.
     pub fn rollback_to(&self, savepoint: &Savepoint) {
         let mut state = self.0.state.lock();
+        self.0.capture.rollback_to(&savepoint.capture);
         self.storage().rollback_to(&savepoint.storage);
         self.locker().release_to(savepoint.locks);
         if state.edits.len() > savepoint.edits {
@@ -463,6 +489,7 @@ impl Transaction {
             return Ok(None);
         }
         let read: Vec<_> = state.trees_read.iter().map(|&tree| (tree, storage.view().last_change(tree))).collect();
+        let mut logged = None;
         let commit = storage.commit_with(|storage, latest| {
             if read.iter().any(|&(tree, seen)| latest.last_change(tree) != seen) {
                 return Err(read_write_conflict());
@@ -472,9 +499,11 @@ impl Transaction {
                 store_edits(storage, &catalog, &state.edits);
                 storage.set_attachment(Arc::new(catalog));
             }
+            logged = self.0.capture.append(self.engine(), storage)?;
             Ok(())
-        });
-        commit.map(Some)
+        })?;
+        logged.into_iter().for_each(|part| self.engine().log_has_grown(part));
+        Ok(Some(commit))
     }
 
     /// Does nothing to a transaction that has ended.
@@ -489,6 +518,7 @@ impl Shared {
     fn end(&self, is_committed: bool) {
         let backend = &self.worker.0.backend;
         self.storage.lock().take();
+        self.capture.end(&backend.writers);
         backend.locker.lock().release_all();
         if backend.interrupt.reason() == Some(InterruptReason::ReplicationConflict) {
             backend.interrupt.clear();

@@ -262,7 +262,7 @@ fn run(seed: u64) {
         generator.check(&store.snapshot(), &committed);
     }
     let backup = tempfile::tempdir().unwrap();
-    store.backup(backup.path(), &Interrupt::default()).unwrap();
+    store.backup(backup.path(), &Interrupt::default(), |_| {}).unwrap();
     let restored = open(&backup, memory_bytes);
     (0..4).for_each(|_| generator.check(&restored.snapshot(), &committed));
 }

@@ -339,6 +339,7 @@ impl Editor {
                 }
                 (Item::Trigger(_), _) => ("in a trigger definition", ""),
                 (Item::Policy(_), _) => ("in a policy definition", ""),
+                (Item::Published(_), _) => ("by a publication WHERE clause", ""),
                 (Item::Column(..), _) => ("by a generated column", ""),
                 _ => continue,
             };

@@ -164,7 +164,10 @@ impl Editor {
                 )
             }
             A::SetLogged(true) => self.update_relation(oid, |table| table.persistence = Persistence::Permanent),
-            A::SetLogged(false) => self.update_relation(oid, |table| table.persistence = Persistence::Unlogged),
+            A::SetLogged(false) => {
+                super::publication::check_may_be_unlogged(table)?;
+                self.update_relation(oid, |table| table.persistence = Persistence::Unlogged)
+            }
             A::ClusterOn(name) => {
                 let chosen = name.as_ref().map(|name| index_named(table, name)).transpose()?.map(|index| index.oid);
                 self.update_relation(oid, |table| {

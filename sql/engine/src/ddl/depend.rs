@@ -18,15 +18,20 @@ pub(crate) enum Item {
     Constraint(Oid),
     Trigger(Oid),
     Policy(Oid),
+    /// A table's place in a publication.
+    Published(Oid),
 }
 
 impl Item {
     /// Its own OID, or its table's.
     pub fn oid(self) -> Oid {
         match self {
-            Self::Object(oid) | Self::Index(oid) | Self::Constraint(oid) | Self::Trigger(oid) | Self::Policy(oid) => {
-                oid
-            }
+            Self::Object(oid)
+            | Self::Index(oid)
+            | Self::Constraint(oid)
+            | Self::Trigger(oid)
+            | Self::Policy(oid)
+            | Self::Published(oid) => oid,
             Self::Column(table, _) | Self::Default(table, _) => table,
         }
     }
@@ -144,6 +149,11 @@ fn relation_pieces(whole: Piece, relation: &Relation) -> Vec<Piece> {
     for policy in &relation.policies {
         pieces.push(Piece::new(Item::Policy(policy.oid)).running(&policy.using).running(&policy.with_check));
     }
+    for published in &relation.publications {
+        let piece =
+            Piece::new(Item::Published(published.oid)).running(&published.filter).part_of([published.publication]);
+        pieces.push(piece.needing_columns(oid, published.columns.as_deref().unwrap_or_default()));
+    }
     pieces
 }
 
@@ -196,6 +206,7 @@ pub(super) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> Stri
         Object::Role(_) => format!("role {}", object.name()),
         Object::Schema(_) => format!("schema {}", object.name()),
         Object::Subscription(_) => format!("subscription {}", object.name()),
+        Object::Publication(_) => format!("publication {}", object.name()),
         Object::Collation(_) => format!("collation {}", names.collation(object.oid())),
         Object::Type(_) => format!("type {}", names.type_name(object.oid(), None)),
         Object::Routine(routine) => format!("function {}", names.signature(routine)),
@@ -214,6 +225,11 @@ pub(super) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> Stri
         Item::Constraint(oid) => ("constraint", catalog.constraint(oid).map(|(_, constraint)| &constraint.name)),
         Item::Trigger(oid) => {
             ("trigger", table.and_then(|it| it.triggers.iter().find(|it| it.oid == oid)).map(|it| &it.name))
+        }
+        Item::Published(oid) => {
+            let published = table.and_then(|it| it.publications.iter().find(|it| it.oid == oid));
+            let publication = published.and_then(|it| catalog.publication(it.publication));
+            return format!("publication of {whole} in publication {}", publication.map_or("", |it| &it.name));
         }
         Item::Policy(oid) => {
             ("policy", table.and_then(|it| it.policies.iter().find(|it| it.oid == oid)).map(|it| &it.name))

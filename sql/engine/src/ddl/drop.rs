@@ -276,6 +276,7 @@ fn remove_part(relation: &mut Relation, part: Item) {
         }
         Item::Trigger(oid) => relation.triggers.retain(|trigger| trigger.oid != oid),
         Item::Policy(oid) => relation.policies.retain(|policy| policy.oid != oid),
+        Item::Published(oid) => relation.publications.retain(|published| published.oid != oid),
         Item::Object(_) => {}
     }
 }

@@ -16,6 +16,7 @@ mod names;
 mod owner;
 mod partition;
 mod policy;
+mod publication;
 mod rename;
 mod resolve;
 mod role;
@@ -30,7 +31,7 @@ mod truncate;
 mod types;
 mod view;
 
-use pgsub_planner::parse::ddl::{Ddl, NewType, ObjectKind, TypeAction};
+use pgsub_planner::parse::ddl::{Ddl, NewType, ObjectKind, PublicationAction, TypeAction};
 use pgsub_types::Result;
 
 pub(crate) use self::depend::Item;
@@ -84,6 +85,7 @@ impl Editor {
             Ddl::CreateTrigger(create) => self.create_trigger(create),
             Ddl::CreatePolicy { policy, command, restrictive } => self.create_policy(policy, *command, *restrictive),
             Ddl::AlterPolicy(policy) => self.alter_policy(policy),
+            Ddl::Publication { name, action } => self.publication(name, action),
             Ddl::CreateRole { name, options } => self.create_role(name, options),
             Ddl::AlterRole { role, options } => self.alter_role(role, options),
             Ddl::Grant { change, target } => self.grant(change, target),
@@ -134,6 +136,8 @@ fn command_name(ddl: &Ddl) -> String {
         Ddl::CreateTrigger(_) => "CREATE TRIGGER",
         Ddl::CreatePolicy { .. } => "CREATE POLICY",
         Ddl::AlterPolicy(_) => "ALTER POLICY",
+        Ddl::Publication { action: PublicationAction::Create(..), .. } => "CREATE PUBLICATION",
+        Ddl::Publication { .. } => "ALTER PUBLICATION",
         Ddl::CreateRole { .. } => "CREATE ROLE",
         Ddl::AlterRole { .. } | Ddl::AlterSetting { .. } => "ALTER ROLE",
         Ddl::Grant { change, .. } if change.revoke => "REVOKE",

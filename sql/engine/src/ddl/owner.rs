@@ -58,6 +58,7 @@ impl Editor {
         self.require_can_become(owner)?;
         match (&object, catalog.schema(object.schema()).filter(|_| !self.is_superuser())) {
             (Object::Database(_), _) => self.require_may_create_database("change owner of")?,
+            (Object::Publication(publication), _) => self.check_publication_owner(publication, owner)?,
             (Object::Schema(_), _) => self.require_on_database(Privileges::CREATE)?,
             (_, Some(schema))
                 if !schema.temporary

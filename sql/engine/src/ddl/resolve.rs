@@ -50,6 +50,7 @@ pub(super) fn noun_of(object: &Object) -> &'static str {
         Object::Relation(relation) => kind_of(relation).noun(),
         Object::Routine(routine) => routine.noun(),
         Object::Subscription(_) => "subscription",
+        Object::Publication(_) => "publication",
     }
 }
 
@@ -139,6 +140,7 @@ impl Editor {
             K::Role => catalog.role_named(&name.name).ok_or_else(missing)?.oid,
             K::Schema => pgsub_catalog::SearchPath { role: None, ..path }.schema(&catalog, &name.name)?,
             K::Subscription => catalog.subscription_named(database, &name.name).ok_or_else(missing)?.oid,
+            K::Publication => catalog.publication_named(database, &name.name).ok_or_else(missing)?.oid,
             K::Extension => return Err(missing()),
             K::Collation => path.collation(&catalog, name.schema.as_deref(), &name.name)?.oid,
             K::Type | K::Domain => self.find_type(name, *kind)?,

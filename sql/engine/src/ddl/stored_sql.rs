@@ -189,7 +189,8 @@ fn edit_relation_sql(
     let predicates = new.indexes.iter_mut().filter_map(|index| index.predicate.as_mut());
     let checks = new.constraints.iter_mut().filter_map(|constraint| constraint.check_mut());
     let policies = new.policies.iter_mut().flat_map(|policy| policy.using.iter_mut().chain(&mut policy.with_check));
-    predicates.chain(checks).chain(policies).try_for_each(|sql| edit(sql, on_row))?;
+    let filters = new.publications.iter_mut().filter_map(|published| published.filter.as_mut());
+    predicates.chain(checks).chain(policies).chain(filters).try_for_each(|sql| edit(sql, on_row))?;
     let on_change = Place::Row(RowScope::Trigger(old), Expected::Any);
     new.triggers.iter_mut().filter_map(|trigger| trigger.when.as_mut()).try_for_each(|sql| edit(sql, on_change))
 }

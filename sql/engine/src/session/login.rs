@@ -22,10 +22,16 @@ pub struct Login {
     pub settings: Vec<(String, String)>,
     pub address: Option<SocketAddr>,
     pub is_encrypted: bool,
+    /// It may also send replication commands.
+    pub is_replication: bool,
     pub cancel_key: Vec<u8>,
 }
 
 impl Engine {
+    pub fn connections(&self) -> usize {
+        self.backends().iter().filter(|backend| backend.client.is_some()).count()
+    }
+
     pub fn max_connections(&self) -> usize {
         self.settings().integer("max_connections") as usize
     }
@@ -42,7 +48,8 @@ impl Engine {
         };
         let backend = self.register(|pid, others| {
             self.check_limits(role, database, others)?;
-            let backend = Backend::new(self, pid, database.oid, settings, "client backend", Interrupt::default());
+            let kind = if login.is_replication { "walsender" } else { "client backend" };
+            let backend = Backend::new(self, pid, database.oid, settings, kind, Interrupt::default());
             Ok(Backend { client: Some(link), ..backend })
         })?;
         Ok(Session {
@@ -106,6 +113,10 @@ fn admit<'c>(catalog: &'c Catalog, login: &Login) -> Result<(&'c Role, &'c Datab
     let Some(role) = catalog.role_named(user).filter(|role| role.login) else {
         bail!(INVALID_AUTHORIZATION_SPECIFICATION, "role \"{user}\" is not permitted to log in");
     };
+    if login.is_replication && !role.replication && !role.superuser {
+        let error = error!(INSUFFICIENT_PRIVILEGE, "permission denied to start WAL sender");
+        return Err(error.with_detail("Only roles with the REPLICATION attribute may start a WAL sender process."));
+    }
     let Some(database) = catalog.database_named(name) else {
         bail!(INVALID_CATALOG_NAME, "database \"{name}\" does not exist");
     };

@@ -66,6 +66,10 @@ impl Session {
         self.worker.pid()
     }
 
+    pub fn is_replication(&self) -> bool {
+        self.backend().kind == "walsender"
+    }
+
     pub fn interrupt(&self) -> &Interrupt {
         self.worker.interrupt()
     }
@@ -112,6 +116,18 @@ impl Session {
             client.complete(&tag);
         }
         Ok(())
+    }
+
+    /// Runs a Query message that is no SQL but a replication command.
+    pub fn run_command<T>(&mut self, text: &str, run: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
+        self.start_statement(text.into())?;
+        self.show_activity(&[]);
+        self.check_not_failed(None)?;
+        self.place_statement();
+        let outcome = run(&self.context(false)?)?;
+        self.end_implicit_transaction()?;
+        self.end_statement();
+        Ok(outcome)
     }
 
     /// Parses `self.text`, and shows it to other sessions unless it may hold a password.

@@ -38,6 +38,7 @@ pub enum Unit {
     Milliseconds,
     Seconds,
     Kilobytes,
+    Megabytes,
     Blocks,
 }
 
@@ -53,6 +54,7 @@ impl Unit {
             Unit::Milliseconds => (Some("ms"), TIME_UNITS, 1000),
             Unit::Seconds => (Some("s"), TIME_UNITS, 1_000_000),
             Unit::Kilobytes => (Some("kB"), MEMORY_UNITS, 1 << 10),
+            Unit::Megabytes => (Some("MB"), MEMORY_UNITS, 1 << 20),
             Unit::Blocks => (Some("8kB"), MEMORY_UNITS, 8 << 10),
         }
     }
@@ -90,6 +92,7 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("check_function_bodies", "on", Bool, User),
         ("client_encoding", "UTF8", Text, User),
         ("client_min_messages", "notice", Enum(MESSAGE_LEVELS), User),
+        ("data_directory_mode", "0700", Text, Internal),
         ("DateStyle", "ISO, MDY", Text, User),
         ("default_table_access_method", "heap", Text, OnlyDefault),
         ("default_tablespace", "", Text, OnlyDefault),
@@ -119,6 +122,8 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("max_index_keys", "32", count(32, 32), Internal),
         ("max_logical_replication_workers", "4", count(0, 262_143), System),
         ("max_prepared_transactions", "0", count(0, 0), Internal),
+        ("max_replication_slots", "64", count(0, 262_143), System),
+        ("max_slot_wal_keep_size", "2048", amount(-1, Unit::Megabytes), System),
         ("max_standby_streaming_delay", "30000", amount(-1, Unit::Milliseconds), System),
         ("max_sync_workers_per_subscription", "2", count(0, 262_143), System),
         ("password_encryption", "scram-sha-256", Enum(&["md5", "scram-sha-256"]), OnlyDefault),
@@ -145,10 +150,11 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("transaction_read_only", "off", Bool, User),
         ("transaction_timeout", "0", MILLISECONDS, User),
         ("transform_null_equals", "off", Bool, OnlyDefault),
-        ("wal_level", "replica", Enum(&["minimal", "replica", "logical"]), Internal),
+        ("wal_level", "logical", Enum(&["minimal", "replica", "logical"]), Internal),
         ("wal_receiver_status_interval", "10", SECONDS, System),
         ("wal_receiver_timeout", "60000", MILLISECONDS, System),
         ("wal_retrieve_retry_interval", "5000", amount(1, Unit::Milliseconds), System),
+        ("wal_sender_timeout", "60000", MILLISECONDS, User),
         ("work_mem", "4096", amount(64, Unit::Kilobytes), User),
         ("xmlbinary", "base64", Enum(&["base64", "hex"]), User),
         ("xmloption", "content", Enum(&["content", "document"]), User),

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use pgsub_catalog::{Catalog, oids};
 use pgsub_types::datetime::{DateStyle, IntervalStyle, TimeZone};
+use pgsub_types::identifier::split_identifiers;
 use pgsub_types::{ByteaOutput, Encoding, Error, Formats, Oid, Result, bail, error};
 
 pub(crate) use self::definitions::{Access, DEFINITIONS, Definition, Domain};
@@ -230,31 +231,4 @@ fn printable(text: &str) -> String {
     let show =
         |byte: u8| if (b' '..=b'~').contains(&byte) { char::from(byte).to_string() } else { format!("\\x{byte:02x}") };
     text.bytes().take(63).map(show).collect()
-}
-
-/// Reads `a, "B c"`.
-fn split_identifiers(list: &str) -> Option<Vec<String>> {
-    let mut names = Vec::new();
-    let mut rest = list.trim();
-    while !rest.is_empty() {
-        let mut name = String::new();
-        if rest.starts_with('"') {
-            while let Some(quoted) = rest.strip_prefix('"') {
-                let part;
-                (part, rest) = quoted.split_once('"')?;
-                name.push_str(part);
-                name.extend(rest.starts_with('"').then_some('"'));
-            }
-        } else {
-            let word;
-            (word, rest) = rest.split_at(rest.find([',', ' ', '\t', '\n']).unwrap_or(rest.len()));
-            name = Some(word.to_ascii_lowercase()).filter(|word| !word.is_empty())?;
-        }
-        names.push(name);
-        rest = match rest.trim_start() {
-            "" => "",
-            more => Some(more.strip_prefix(',')?.trim_start()).filter(|next| !next.is_empty())?,
-        };
-    }
-    Some(names)
 }

@@ -125,7 +125,7 @@ impl ApplyWriter {
                 some_stay |= !goes(provenance);
                 if goes(provenance) && provenance.is_local() { lost(row()) } else { Ok(()) }
             })?;
-            if some_stay {
+            if some_stay || !self.log_emptying(context, &layout, with_local_inserts)? {
                 for_each_row(access, &layout, &mut |provenance, row| {
                     if goes(provenance) { self.discard(context, &row()) } else { Ok(()) }
                 })?;
@@ -134,6 +134,20 @@ impl ApplyWriter {
             }
         }
         Ok(())
+    }
+
+    /// Tells subscribers of a truncation, or returns false if they must be told of each row. A copy must not take
+    /// their own rows with it, and a partition cannot be truncated through its root.
+    fn log_emptying(&self, context: &Context, layout: &Layout, is_truncation: bool) -> Result<bool> {
+        if !context.is_logged(&layout.relation)? {
+            return Ok(true);
+        }
+        let catalog = context.transaction().latest_catalog()?;
+        let is_sent = is_truncation && catalog.publishings(&layout.relation).all(|it| it.table.oid == layout.oid());
+        if is_sent {
+            context.log_truncate(&layout.relation, false)?;
+        }
+        Ok(is_sent)
     }
 
     fn access<'a>(&self, context: &'a Context) -> Access<'a> {

@@ -127,6 +127,7 @@ impl LoadedTable {
                 ));
             }
             trees.check_against_table(access)?;
+            trees.log(context)?;
             trees.install(context)?;
             leaf.casualties.record(context, table.oid)?;
         }

@@ -135,6 +135,9 @@ impl<'a> Access<'a> {
     /// Replaces `old` by `new` in the table and its indexes. The caller has locked `old` and found no collision.
     pub fn write(self, layout: &Layout, old: Option<Keyed<'_>>, new: Option<(Keyed<'_>, Provenance)>) -> Result<()> {
         let transaction = self.context.transaction();
+        if transaction.is_logged() {
+            self.log(layout, old, new)?;
+        }
         let kept = old.zip(new).filter(|(old, (new, _))| old.key == new.key).map(|(old, (new, _))| (old.row, new.row));
         let mut entry = Vec::new();
         for index in layout.indexes.iter().filter(|index| !kept.is_some_and(|(old, new)| index.is_unchanged(old, new)))
@@ -165,6 +168,26 @@ impl<'a> Access<'a> {
             transaction.storage().put(tree, new.key, &cells)?;
         }
         Ok(())
+    }
+
+    /// Call before the change is made: `old` may have come without its columns.
+    fn log(self, layout: &Layout, old: Option<Keyed<'_>>, new: Option<(Keyed<'_>, Provenance)>) -> Result<()> {
+        let stored = old
+            .filter(|old| old.row.len() < layout.width())
+            .map(|old| self.get(layout, old.key))
+            .transpose()?
+            .flatten();
+        let read = stored.as_ref().map(|stored| stored.row.datums(&layout.stored)).transpose()?;
+        let written_at = new
+            .map(|(_, provenance)| provenance)
+            .filter(|provenance| provenance.is_local())
+            .map(|provenance| provenance.at);
+        self.context.log_change(
+            &layout.relation,
+            read.as_deref().or(old.map(|old| old.row)),
+            new.map(|(new, _)| new.row),
+            written_at,
+        )
     }
 }
 

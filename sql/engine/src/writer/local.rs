@@ -13,6 +13,7 @@ use super::router::{self, Portion};
 use super::stored_row::{Provenance, RowId, StoredRow};
 use super::trigger::Firings;
 use crate::Context;
+use crate::change_log::check_identity;
 
 /// One statement's writes to a table and its partitions or children. Its batches have all of the table's columns;
 /// what they hold for generated ones is ignored.
@@ -85,6 +86,7 @@ impl TableWriter {
             for (table, picked) in by_table(&routed_ids) {
                 let keys: Vec<&[u8]> = picked.iter().map(|&row| routed_ids[row as usize].key).collect();
                 let holder = self.holder(context, table)?;
+                check_identity(context.catalog(), &holder.relation, true)?;
                 let old = OldRows::read(context, &holder, &keys)?;
                 let mut portion = routed.take(&picked);
                 let is_moving = self.target.router.is_some() && portion.layout.oid() != table;
@@ -106,6 +108,7 @@ impl TableWriter {
         for (table, picked) in by_table(ids) {
             let keys: Vec<&[u8]> = picked.iter().map(|&row| ids[row as usize].key).collect();
             let holder = self.holder(context, table)?;
+            check_identity(context.catalog(), &holder.relation, false)?;
             self.remove(context, &holder, &keys, &OldRows::read(context, &holder, &keys)?, None)?;
         }
         Ok(())

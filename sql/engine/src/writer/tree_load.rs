@@ -194,6 +194,22 @@ impl LoadedTrees {
         Ok(())
     }
 
+    /// Tells subscribers of the rows, as inserts.
+    pub fn log(&self, context: &Context) -> Result<()> {
+        if !context.is_logged(&self.layout.relation)? {
+            return Ok(());
+        }
+        let mut scan = self.rows.scan(ScanOptions::default());
+        while let Some(chunk) = scan.next_chunk()? {
+            context.interrupt().check()?;
+            let rows = chunk.read(&self.layout.stored)?;
+            for row in 0..rows.rows {
+                context.log_change(&self.layout.relation, None, Some(&rows.row(row).collect::<Vec<_>>()), None)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn install(&self, context: &Context) -> Result<()> {
         let mut storage = context.transaction().storage();
         storage.install(self.layout.primary().tree, self.rows.clone())?;

@@ -35,6 +35,7 @@ pub enum Clause {
     ExecuteParameter,
     CallArgument,
     CopyCondition,
+    PublicationFilter,
 }
 
 impl Clause {
@@ -62,6 +63,7 @@ impl Clause {
             Self::ExecuteParameter => "EXECUTE parameters",
             Self::CallArgument => "CALL arguments",
             Self::CopyCondition => "COPY FROM WHERE conditions",
+            Self::PublicationFilter => "WHERE",
             _ => self.construct(),
         }
     }
@@ -71,6 +73,7 @@ impl Clause {
         match self {
             Self::JoinCondition => "JOIN/ON",
             Self::Where | Self::IndexPredicate | Self::CopyCondition => "WHERE",
+            Self::PublicationFilter => "PUBLICATION WHERE",
             Self::GroupBy => "GROUP BY",
             Self::Having => "HAVING",
             Self::Filter => "FILTER",

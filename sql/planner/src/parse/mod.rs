@@ -113,7 +113,6 @@ const OBJECT_KINDS: &[&str] = &[
     "policy",
     "procedural language",
     "procedure",
-    "publication",
     "role",
     "routine",
     "rule",

@@ -85,15 +85,6 @@ pub(super) const TABLES: &[VirtualTable] = &[
     empty("pg_user_mappings", 0, "umid oid, srvid oid, srvname name, umuser oid, usename name, umoptions _text"),
     empty("pg_prepared_xacts", 0, "transaction xid, gid text, prepared timestamptz, owner name, database name"),
     empty(
-        "pg_publication",
-        6104,
-        "oid oid, pubname name, pubowner oid, puballtables bool, pubinsert bool, pubupdate bool, pubdelete bool, \
-         pubtruncate bool, pubviaroot bool, pubgencols char",
-    ),
-    empty("pg_publication_namespace", 6237, "oid oid, pnpubid oid, pnnspid oid"),
-    empty("pg_publication_rel", 6106, "oid oid, prpubid oid, prrelid oid, prqual pg_node_tree, prattrs int2vector"),
-    empty("pg_publication_tables", 0, "pubname name, schemaname name, tablename name, attnames _name, rowfilter text"),
-    empty(
         "pg_subscription",
         6100,
         "oid oid, subdbid oid, subskiplsn pg_lsn, subname name, subowner oid, subenabled bool, subbinary bool, \

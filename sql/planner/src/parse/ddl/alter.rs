@@ -53,6 +53,7 @@ pub(super) fn alter(parser: &mut Parser) -> Result<Option<Ddl>> {
             let table = TableName { name: object.name, only };
             Ddl::AlterTable { kind, table, if_exists, actions: parser.list(attribute_action)? }
         }
+        K::Publication => super::publication::alter(parser, object.name.name)?,
         K::Policy => Ddl::AlterPolicy(access::policy_clauses(parser, object)?),
         K::Sequence if !parser.at("owner") && !parser.at("set") => {
             let options = sequence_options(parser)?;

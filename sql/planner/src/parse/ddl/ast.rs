@@ -101,6 +101,10 @@ pub enum Ddl {
         restrictive: bool,
     },
     AlterPolicy(PolicyDefinition),
+    Publication {
+        name: String,
+        action: super::PublicationAction,
+    },
     CreateRole {
         name: String,
         options: Vec<RoleOption>,
@@ -169,6 +173,7 @@ pub enum ObjectKind {
     Schema,
     Extension,
     Subscription,
+    Publication,
     Collation,
     Table,
     View,
@@ -197,6 +202,7 @@ impl ObjectKind {
             Self::Schema => "schema",
             Self::Extension => "extension",
             Self::Subscription => "subscription",
+            Self::Publication => "publication",
             Self::Collation => "collation",
             Self::Table => "table",
             Self::View => "view",

@@ -5,6 +5,7 @@ mod alter;
 mod ast;
 mod constraint;
 mod object;
+mod publication;
 mod routine;
 mod table;
 mod types;
@@ -13,6 +14,7 @@ pub use ast::*;
 pub use object::split_member;
 use pgsub_catalog::{OnCommit, Persistence};
 use pgsub_types::Result;
+pub use publication::{MemberTable, Members, PublicationAction};
 
 use super::parser::{NamedOption, Parser};
 use super::utility::Setting;
@@ -90,6 +92,7 @@ fn create(parser: &mut Parser) -> Result<Option<Ddl>> {
             parser.expect("trigger")?;
             routine::create_trigger(parser, or_replace, true)?
         }
+        "publication" => publication::create(parser)?,
         "policy" => access::create_policy(parser)?,
         "role" | "user" | "group" => access::create_role(parser, word == "user")?,
         _ => return Ok(None),

@@ -11,7 +11,7 @@ use crate::parse::parser::Parser;
 /// The kinds that CREATE, ALTER and DROP name.
 pub(super) fn object_kind(parser: &mut Parser) -> Option<ObjectKind> {
     use ObjectKind as K;
-    const KINDS: [ObjectKind; 18] = [
+    const KINDS: [ObjectKind; 19] = [
         K::Database,
         K::Role,
         K::Schema,
@@ -30,6 +30,7 @@ pub(super) fn object_kind(parser: &mut Parser) -> Option<ObjectKind> {
         K::Aggregate,
         K::Trigger,
         K::Policy,
+        K::Publication,
     ];
     if !parser.at("user mapping") && parser.eat_any(&["user", "group"]).is_some() {
         return Some(K::Role);
@@ -41,7 +42,7 @@ pub(super) fn object_name(parser: &mut Parser, kind: ObjectKind) -> Result<Objec
     use ObjectKind as K;
     let position = parser.position();
     Ok(match kind {
-        K::Database | K::Schema | K::Extension | K::Subscription => {
+        K::Database | K::Schema | K::Extension | K::Subscription | K::Publication => {
             ObjectName::new(kind, QualifiedName::bare(parser.identifier()?, position))
         }
         K::Role => ObjectName::new(kind, QualifiedName::bare(parser.non_reserved_word()?, position)),
