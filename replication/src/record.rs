@@ -58,6 +58,10 @@ pub struct PublisherIdentity {
 pub struct Objects {
     /// Types, enum labels and sequences.
     pub local: BTreeMap<RemoteOid, Oid>,
+    /// Routines, views and triggers, by their kind and the publisher's OID: each one's OID here and its digest.
+    pub code: BTreeMap<String, (Oid, u64)>,
+    /// A digest of the comments on objects other than tables.
+    pub comments: u64,
     /// What was not mirrored, and why.
     pub gaps: BTreeMap<String, String>,
 }

@@ -142,7 +142,7 @@ pub fn release_all(transaction: &Transaction, subscription: Oid) -> Result<()> {
             }
             Object::Relation(one) if one.mirrored_by == ours || one.unreadable == awaited => {
                 alter(transaction, one.oid, |relation| {
-                    relation.mirrored_by.take_if(|by| *by == subscription);
+                    relation.was_mirrored |= relation.mirrored_by.take_if(|by| *by == subscription).is_some();
                     relation.unreadable.take_if(|reason| Some(*reason) == awaited);
                 })?;
                 continue;

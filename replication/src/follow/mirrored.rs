@@ -66,6 +66,8 @@ impl Follower<'_> {
         };
         let mut mirrorer = Mirrorer { transaction, subscription: self.subscription, remote: self.remote, objects };
         let changed: BTreeSet<_> = changed.iter().map(|table| table.source.oid).collect();
+        let sources = selection.mirrored.iter().map(|table| (table.source.oid, &table.source)).collect();
+        let code = mirrorer.begin_code(&sources, &changed)?;
         let mut first_copies = Vec::new();
         for table in &selection.mirrored {
             let oid = table.source.oid;
@@ -86,12 +88,7 @@ impl Follower<'_> {
         first_copies.into_iter().try_for_each(|table| self.await_first_copy(table))?;
         self.see_off(departed, set_aside)?;
 
-        if !selection.mirrored.is_empty() {
-            self.remote
-                .code
-                .iter()
-                .for_each(|object| mirrorer.note_gap(object.clone(), "the publisher's code is not mirrored"));
-        }
+        mirrorer.finish_code(code)?;
         records.put_objects(transaction, &mirrorer.objects)?;
         let stored: BTreeMap<_, _> = stored.iter().map(|record| (record.local, record)).collect();
         for record in tables.values().filter(|record| stored.get(&record.local) != Some(record)) {

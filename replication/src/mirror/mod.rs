@@ -1,6 +1,8 @@
 //! Builds local catalog objects from the publisher's. The same code creates an object and brings it up to date.
 
+mod code;
 mod constraints;
+mod disclosure;
 mod indexes;
 mod partition;
 mod sequence;

@@ -216,7 +216,7 @@ impl Mirrorer<'_> {
 /// An expression over the publisher's columns; `None` if one of them is not mirrored.
 pub(super) fn over_columns(text: &str, columns: &[ColumnNumber], mirror: &Mirror, table: Oid) -> Option<Sql> {
     let ids: BTreeSet<_> = local_columns(columns, mirror)?.into_iter().collect();
-    Some(Sql { text: text.into(), uses: ids.into_iter().map(|id| Use::Column(table, id)).collect() })
+    Some(Sql { uses: ids.into_iter().map(|id| Use::Column(table, id)).collect(), ..Sql::mirrored(text) })
 }
 
 pub(super) fn local_columns(columns: &[ColumnNumber], mirror: &Mirror) -> Option<Vec<ColumnId>> {

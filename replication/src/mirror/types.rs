@@ -140,7 +140,8 @@ impl Mirrorer<'_> {
         let (base, typmod) = self.column_type(base, remote.typmod)?;
         let not_null =
             remote.not_null.then(|| (format!("{}_not_null", remote.name), ConstraintKind::NotNull { column: 0 }));
-        let checks = remote.checks.iter().map(|(name, check)| (name.clone(), ConstraintKind::Check(Sql::new(check))));
+        let checks =
+            remote.checks.iter().map(|(name, check)| (name.clone(), ConstraintKind::Check(Sql::mirrored(check))));
         let constraints = checks.chain(not_null).map(|(name, kind)| {
             let old = old.and_then(|old| old.constraints.iter().find(|constraint| constraint.name == name));
             Constraint::new(old.map_or_else(|| self.catalog().new_oid(), |old| old.oid), name, kind)
@@ -150,7 +151,7 @@ impl Mirrorer<'_> {
             typmod,
             constraints: constraints.collect(),
             collation: self.collation(remote.collation, &base)?,
-            default: remote.default.as_ref().map(Sql::new),
+            default: remote.default.as_ref().map(Sql::mirrored),
         })
     }
 

@@ -22,8 +22,7 @@ pub struct RemoteCatalog {
     pub types: BTreeMap<RemoteOid, RemoteType>,
     pub sequences: BTreeMap<RemoteOid, RemoteSequence>,
     pub collations: BTreeMap<RemoteOid, RemoteCollation>,
-    /// Views, functions, triggers and policies.
-    pub code: Vec<String>,
+    pub code: super::code::RemoteCode,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,6 +1,7 @@
 //! Talking to the publisher, with errors that say what to fix there.
 
 pub mod catalog;
+pub mod code;
 mod queries;
 mod snapshot;
 mod source;

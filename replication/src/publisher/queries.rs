@@ -44,6 +44,10 @@ impl Fingerprint {
             format!("pg_index x JOIN pg_class c ON c.oid = indrelid WHERE {permanent}"),
             format!("pg_attrdef x JOIN pg_class c ON c.oid = adrelid WHERE {permanent}"),
             format!("pg_constraint x LEFT JOIN pg_class c ON c.oid = conrelid WHERE contypid <> 0 OR {permanent}"),
+            format!("pg_trigger x JOIN pg_class c ON c.oid = tgrelid WHERE {permanent}"),
+            format!("pg_rewrite x JOIN pg_class c ON c.oid = ev_class WHERE {permanent}"),
+            "pg_proc x WHERE x.oid >= 16384 AND NOT pg_is_other_temp_schema(pronamespace)".into(),
+            "pg_description x WHERE objoid >= 16384".into(),
             "pg_type x WHERE typtype IN ('d', 'e')".into(),
             "pg_namespace x WHERE nspname !~ '^pg_'".into(),
         ];
@@ -89,6 +93,7 @@ impl RemoteCatalog {
         let mut wanted: BTreeSet<_> = catalog.published.keys().copied().collect();
         reader.add_tables(&mut catalog, wanted)?;
         catalog.keep_only_topmost_published();
+        catalog.code = reader.code(&catalog.tables.keys().copied().collect())?;
 
         let mut asked = BTreeSet::new();
         loop {
@@ -110,7 +115,6 @@ impl RemoteCatalog {
             .chain([RemoteOid(pgsub_catalog::DEFAULT_COLLATION)]);
         catalog.collations = reader.collations(&collations.collect())?.into_iter().map(|one| (one.oid, one)).collect();
         catalog.sequences = sequences.into_iter().map(|sequence| (sequence.oid, sequence)).collect();
-        catalog.code = reader.code(&catalog.tables.keys().copied().collect())?;
         Ok(catalog)
     }
 
@@ -128,17 +132,18 @@ impl RemoteCatalog {
             used.extend(table.columns.iter().map(|column| column.type_oid));
             used.extend(table.indexes.iter().flat_map(|index| &index.parts).map(|part| part.type_oid));
         }
+        used.extend(self.code.pieces.iter().flat_map(|piece| &piece.types));
         used.extend(self.types.values().filter_map(|ty| ty.element.or(ty.base)));
         used
     }
 }
 
-struct CatalogReader<'a> {
+pub(super) struct CatalogReader<'a> {
     connection: &'a mut Connection,
     version: u32,
 }
 
-fn any_of(oids: &BTreeSet<RemoteOid>) -> String {
+pub(super) fn any_of(oids: &BTreeSet<RemoteOid>) -> String {
     let oids: Vec<_> = oids.iter().map(|oid| oid.0.to_string()).collect();
     format!("IN (SELECT unnest('{{{}}}'::oid[]))", oids.join(","))
 }
@@ -152,17 +157,17 @@ fn columns_in(tree: &str) -> String {
 
 impl CatalogReader<'_> {
     /// `then` from that version on, and `before` on older ones.
-    fn since(&self, version: u32, then: &'static str, before: &'static str) -> &'static str {
+    pub fn since(&self, version: u32, then: &'static str, before: &'static str) -> &'static str {
         if self.version >= version { then } else { before }
     }
 
-    fn values<T: DeserializeOwned>(&mut self, sql: &str) -> Result<Vec<T>> {
+    pub fn values<T: DeserializeOwned>(&mut self, sql: &str) -> Result<Vec<T>> {
         let unreadable = |cause| error!(PROTOCOL_VIOLATION, "could not read the publisher's catalog: {cause}");
         let rows = self.connection.query(sql)?;
         rows.iter().map(|row| serde_json::from_str(row.get(0).unwrap_or_default()).map_err(unreadable)).collect()
     }
 
-    fn objects<T: DeserializeOwned>(&mut self, sql: &str) -> Result<Vec<T>> {
+    pub fn objects<T: DeserializeOwned>(&mut self, sql: &str) -> Result<Vec<T>> {
         self.values(&format!("SELECT row_to_json(object) FROM ({sql}) object"))
     }
 
@@ -340,21 +345,6 @@ impl CatalogReader<'_> {
                 LATERAL (SELECT CASE collprovider WHEN 'd' THEN to_json(d) ELSE to_json(c) END AS j) fields
             WHERE d.datname = current_database() AND c.oid {}",
             any_of(oids)
-        ))
-    }
-
-    fn code(&mut self, tables: &BTreeSet<RemoteOid>) -> Result<Vec<String>> {
-        let tables = any_of(tables);
-        self.values(&format!(
-            "SELECT to_json(pg_describe_object(class, object, 0)) FROM (
-                SELECT tableoid, oid FROM pg_trigger WHERE tgrelid {tables} AND NOT tgisinternal
-                UNION SELECT tableoid, oid FROM pg_policy WHERE polrelid {tables}
-                UNION SELECT refclassid, ev_class FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
-                    WHERE rulename = '_RETURN' AND refclassid = 'pg_class'::regclass AND refobjid {tables}
-                UNION SELECT p.tableoid, p.oid FROM pg_proc p WHERE p.oid >= 16384
-                    AND pronamespace IN (SELECT relnamespace FROM pg_class WHERE oid {tables})
-                    AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid) = (p.tableoid, p.oid) AND deptype IN ('e', 'i'))
-            ) code(class, object) WHERE pg_describe_object(class, object, 0) IS NOT NULL"
         ))
     }
 }

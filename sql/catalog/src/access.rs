@@ -221,7 +221,7 @@ impl Catalog {
 
     pub fn relation_privileges(&self, role: Oid, relation: &Relation) -> Privileges {
         let held = self.held(role, relation.acl_kind(), relation.owner, relation.acl.as_deref()).0;
-        if role == oids::MIRRORED_CODE && relation.mirrored_by.is_some() {
+        if role == oids::MIRRORED_CODE && (relation.mirrored_by.is_some() || relation.was_mirrored) {
             let on_rows = Privileges::SELECT.with(Privileges::INSERT).with(Privileges::UPDATE).with(Privileges::DELETE);
             return held.with(if relation.kind == RelationKind::Sequence {
                 Privileges::USAGE.with(Privileges::SELECT)

@@ -114,6 +114,8 @@ pub struct Relation {
     pub sequence: Option<Sequence>,
     /// The subscription that created it and whose publisher's DDL it follows.
     pub mirrored_by: Option<Oid>,
+    /// Its subscription has been dropped. The code that was mirrored with it may go on using it.
+    pub was_mirrored: bool,
     /// Why it cannot be read yet (`55000`).
     pub unreadable: Option<Unreadable>,
     /// Storage parameters and view options, as `name=value`.

@@ -133,6 +133,8 @@ pub struct Trigger {
     pub old_table: Option<String>,
     pub new_table: Option<String>,
     pub firing: TriggerFiring,
+    /// A publisher defined it, so it never runs with a superuser's rights.
+    pub is_mirrored: bool,
     /// Made by CREATE CONSTRAINT TRIGGER.
     pub is_constraint: bool,
     pub deferrable: bool,

@@ -12,6 +12,9 @@ pub struct Sql {
     /// The user's objects that it names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Use>,
+    /// A publisher wrote it, so it never runs with a superuser's rights.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_mirrored: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,7 +35,11 @@ impl Use {
 impl Sql {
     /// Text that depends on nothing known.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), uses: Vec::new() }
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn mirrored(text: impl Into<String>) -> Self {
+        Self { is_mirrored: true, ..Self::new(text) }
     }
 
     pub fn uses_column(&self, table: Oid, column: ColumnId) -> bool {

@@ -128,6 +128,12 @@ impl Context {
         self.with_nesting(Nesting { forced_user: Some(user), ..self.0.nesting.clone() })
     }
 
+    /// The same statement with the rights of a publisher's code.
+    pub(crate) fn confined(&self) -> Context {
+        let forced_user = Some(self.catalog().role_of_mirrored_code(self.user()));
+        self.with_nesting(Nesting { forced_user, is_mirrored: true, ..self.0.nesting.clone() })
+    }
+
     pub(crate) fn nesting(&self) -> &Nesting {
         &self.0.nesting
     }

@@ -423,7 +423,7 @@ impl Editor {
             );
             old.ty.clone()
         } else {
-            self.bind(|binder| binder.stored_expr(&sql.text, RowScope::None, Clause::Default, Expected::Any))?.expr.ty
+            self.bind(|binder| binder.stored_expr(&sql, RowScope::None, Clause::Default, Expected::Any))?.expr.ty
         };
         if self.bind(|binder| binder.cast_expr(&from, &new.ty, new.typmod, CastContext::Assignment))?.is_none() {
             bail!(

@@ -132,8 +132,10 @@ impl Editor {
                 let sequence = self.relation(self.create_owned_sequence(table, &column, &[])?)?;
                 let schema = quote_identifier(self.catalog().schema_name(sequence.schema)).to_string();
                 let name = quote_literal(&format!("{schema}.{}", quote_identifier(&sequence.name)));
-                column.default =
-                    Some(Sql { text: format!("nextval({name}::regclass)"), uses: vec![Use::Object(sequence.oid)] });
+                column.default = Some(Sql {
+                    uses: vec![Use::Object(sequence.oid)],
+                    ..Sql::new(format!("nextval({name}::regclass)"))
+                });
             }
             None => {}
         }

@@ -12,6 +12,7 @@ mod foreign_key;
 mod grant;
 mod index;
 mod inherit;
+mod mirrored;
 mod names;
 mod owner;
 mod partition;

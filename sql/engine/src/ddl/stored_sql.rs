@@ -43,7 +43,8 @@ impl Editor {
             RowScope::Table(table) if clause != Clause::Policy => Some(table),
             _ => None,
         };
-        Ok((render(&written.text, written.start, references, context.catalog(), own)?, bound))
+        let sql = render(&written.text, written.start, references, context.catalog(), own)?;
+        Ok((Sql { is_mirrored: self.mirroring.is_some(), ..sql }, bound))
     }
 
     /// Like `bind_stored`. A mirrored expression that cannot be bound comes back as its text alone.
@@ -56,7 +57,7 @@ impl Editor {
     ) -> Result<(Sql, Option<RowExpr>)> {
         match self.bind_stored(written, scope, clause, expected) {
             Ok((sql, bound)) => Ok((sql, Some(bound))),
-            Err(_) if self.mirroring.is_some() => Ok((Sql::new(&written.text), None)),
+            Err(_) if self.mirroring.is_some() => Ok((Sql::mirrored(&written.text), None)),
             Err(error) => Err(error),
         }
     }
@@ -65,11 +66,12 @@ impl Editor {
         let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
         let statement = DataStatement::Query(written.tree.clone());
         let bound = binder(&context, &path).recording(&mut references).statement(&statement)?;
-        Ok((render(&written.text, written.start, references, context.catalog(), None)?, bound))
+        let sql = render(&written.text, written.start, references, context.catalog(), None)?;
+        Ok((Sql { is_mirrored: self.mirroring.is_some(), ..sql }, bound))
     }
 
     pub(super) fn rebind(&self, table: &Relation, sql: &Sql) -> Result<RowExpr> {
-        self.bind(|binder| binder.stored_expr(&sql.text, RowScope::Table(table), Clause::Check, Expected::Any))
+        self.bind(|binder| binder.stored_expr(sql, RowScope::Table(table), Clause::Check, Expected::Any))
     }
 
     pub(super) fn same_expression(&self, table: &Relation, a: &Sql, b: &Sql) -> bool {
@@ -96,7 +98,8 @@ impl Editor {
             let Some(old) = before.catalog().object(user) else { continue };
             self.edit_sql(old, before.catalog(), &mut |sql, place| {
                 if is_affected(sql) {
-                    *sql = render(&sql.text, 0, references_in(&before, sql, place)?, &after, None)?;
+                    let renamed = render(&sql.text, 0, references_in(&before, sql, place)?, &after, None)?;
+                    *sql = Sql { is_mirrored: sql.is_mirrored, ..renamed };
                 }
                 Ok(())
             })?;
@@ -269,7 +272,7 @@ fn render(
         }
         parser.advance();
     }
-    Ok(Sql { text: rendered + &text[copied..], uses })
+    Ok(Sql { uses, ..Sql::new(rendered + &text[copied..]) })
 }
 
 /// A dotted name, `*` or string in the text.
@@ -354,7 +357,7 @@ pub(super) fn translate(sql: &Sql, from: &Relation, to: &Relation) -> Sql {
     };
     let mut uses: Vec<Use> = sql.uses.iter().filter_map(translate).collect();
     uses.sort_unstable();
-    Sql { text: sql.text.clone(), uses }
+    Sql { uses, ..sql.clone() }
 }
 
 /// Whether the expression calls anything more volatile than `limit`.

@@ -109,7 +109,7 @@ impl Editor {
         {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", create.function.name);
         }
-        trigger.function = function;
+        (trigger.function, trigger.is_mirrored) = (function, self.mirroring.is_some());
         trigger.update_columns =
             create.update_columns.iter().map(|name| Ok(column_of(&table, name)?.id)).collect::<Result<_>>()?;
         let store =

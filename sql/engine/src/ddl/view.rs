@@ -172,10 +172,14 @@ impl Editor {
 
     /// The query runs as the view's owner, whoever asks.
     fn populate(&self, view: &Relation) -> Result<u64> {
+        let is_mirrored = view.query.as_ref().is_some_and(|sql| sql.is_mirrored);
         let context = self.context()?.as_user(view.owner);
-        let path = SearchPath { role: Some(view.owner), ..SearchPath::empty(self.database()) };
+        let context = if is_mirrored { context.confined() } else { context };
+        let path = SearchPath { role: Some(context.user()), ..SearchPath::empty(self.database()) };
         let query = DataStatement::Query(parse_query(view.query.as_ref().map_or("", |sql| &sql.text))?);
-        let bound = Binder::new(context.catalog(), context.engine().registry(), &path, &context).statement(&query)?;
+        let bound = Binder::new(context.catalog(), context.engine().registry(), &path, &context)
+            .confined(is_mirrored)
+            .statement(&query)?;
         self.fill(view, &context, bound)
     }
 

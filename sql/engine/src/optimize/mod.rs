@@ -35,8 +35,7 @@ impl Environment for Context {
     }
 
     fn index_expr(&self, table: &Relation, sql: &Sql) -> Option<(Expr, Vec<ColumnId>)> {
-        let bound =
-            self.binder().stored_expr(&sql.text, RowScope::Table(table), Clause::IndexExpression, Expected::Any);
+        let bound = self.binder().stored_expr(sql, RowScope::Table(table), Clause::IndexExpression, Expected::Any);
         bound.ok().map(|bound| (bound.expr, bound.inputs))
     }
 

@@ -5,6 +5,7 @@
 
 mod assign;
 mod body;
+mod built_in_trigger;
 mod check;
 mod convert;
 mod cursor;
@@ -23,6 +24,7 @@ use pgsub_types::array::{ArrayBuilder, Dimension};
 use pgsub_types::{Datum, Error, Oid, Result, Type, Value, bail, oid};
 
 use self::body::{Body, Invocation};
+pub(crate) use self::built_in_trigger::register;
 pub(crate) use self::check::check_body;
 pub(crate) use self::names::Constants;
 pub(crate) use self::procedure::result_columns;
@@ -63,6 +65,9 @@ impl Context {
 
     /// Gives the row that the function returns, or null.
     pub(crate) fn call_trigger(&self, firing: Firing<'_>) -> Result<Value> {
+        if let Some(function) = self.engine().registry().function_by_oid(firing.trigger.function) {
+            return built_in_trigger::run(self, function.name, firing);
+        }
         let Firing { table, trigger, operation, old, new, tables: [old_table, new_table] } = firing;
         let row_type =
             self.catalog().type_by_oid(table.row_type).ok_or_else(|| Error::internal("a table has no row type"))?;

@@ -20,7 +20,7 @@ struct Compiled {
 }
 
 impl Formula {
-    pub fn over_row(context: &Context, table: &Relation, sql: &str, ty: &Type, typmod: Typmod) -> Formula {
+    pub fn over_row(context: &Context, table: &Relation, sql: &Sql, ty: &Type, typmod: Typmod) -> Formula {
         Formula(Compiled::new(context, table, |binder, table| {
             binder.stored_expr(sql, RowScope::Table(table), Clause::Check, Expected::Column("", ty, typmod))
         }))
@@ -29,7 +29,7 @@ impl Formula {
     /// A trigger's condition. Its rows have the old columns, then the new.
     pub fn over_old_and_new(context: &Context, table: &Relation, sql: &Sql) -> Formula {
         Formula(Compiled::new(context, table, |binder, table| {
-            binder.stored_expr(&sql.text, RowScope::Trigger(table), Clause::TriggerCondition, Expected::Boolean)
+            binder.stored_expr(sql, RowScope::Trigger(table), Clause::TriggerCondition, Expected::Boolean)
         }))
     }
 

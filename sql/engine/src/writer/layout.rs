@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pgsub_catalog::{ColumnId, Index, KeySource, Relation, RowKey, TreeNumber};
+use pgsub_catalog::{ColumnId, Index, KeySource, Relation, RowKey, Sql, TreeNumber};
 use pgsub_storage::{Column, TreeId};
 use pgsub_types::{Batch, Datum, Error, Oid, Result, SortOrder, Type, Value, Vector, error, key, row};
 
@@ -99,15 +99,14 @@ impl Layout {
 
     pub fn new(context: &Context, relation: Arc<Relation>) -> Result<Layout> {
         let table = &*relation;
-        let formula = |sql: &str, ty: &Type| Formula::over_row(context, table, sql, ty, pgsub_types::NO_TYPMOD);
+        let formula = |sql: &Sql, ty: &Type| Formula::over_row(context, table, sql, ty, pgsub_types::NO_TYPMOD);
         let generated = table.columns.iter().enumerate().filter_map(|(position, column)| {
-            let sql = &column.generated.as_ref()?.expression.text;
+            let sql = &column.generated.as_ref()?.expression;
             Some((position, Formula::over_row(context, table, sql, &column.ty, column.typmod)))
         });
         let enforced = table.constraints.iter().filter(|constraint| !constraint.not_enforced);
-        let mut checks: Vec<_> = enforced
-            .filter_map(|check| Some((check.name.clone(), formula(&check.check()?.text, &Type::BOOL))))
-            .collect();
+        let mut checks: Vec<_> =
+            enforced.filter_map(|check| Some((check.name.clone(), formula(check.check()?, &Type::BOOL)))).collect();
         // PostgreSQL reports the first violated check by name.
         checks.sort_by(|a, b| a.0.cmp(&b.0));
 
@@ -250,17 +249,18 @@ impl KeyLayout {
         table: &Relation,
         index: &Index,
         tree: TreeNumber,
-        compute: &mut dyn FnMut(&str, &Type) -> usize,
+        compute: &mut dyn FnMut(&Sql, &Type) -> usize,
     ) -> Result<KeyLayout> {
-        let predicate = index.predicate.as_ref().map(|sql| &sql.text);
+        let predicate = index.predicate.as_ref();
         let mut parts = if index.row_hash { Part::of_columns(table, &index.include)? } else { Vec::new() };
         for part in &index.parts {
             let slot = match (&part.source, predicate) {
                 (KeySource::Column(id), _) => position(table, *id)?,
-                (KeySource::Expression(sql), None) => compute(&sql.text, &part.ty),
+                (KeySource::Expression(sql), None) => compute(sql, &part.ty),
                 // The predicate may be what keeps the expression from failing.
                 (KeySource::Expression(sql), Some(predicate)) => {
-                    compute(&format!("CASE WHEN ({predicate}\n) THEN ({}\n) END", sql.text), &part.ty)
+                    let text = format!("CASE WHEN ({}\n) THEN ({}\n) END", predicate.text, sql.text);
+                    compute(&Sql { text, ..sql.clone() }, &part.ty)
                 }
             };
             let order = SortOrder { descending: part.descending, nulls_first: part.nulls_first };

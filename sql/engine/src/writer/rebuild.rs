@@ -99,7 +99,7 @@ pub fn validate(context: &Context, table: &Relation, constraint: &Constraint) ->
             require(context, table, &|rows| Ok(!rows.columns[position].has_nulls()), &complaint)
         }
         ConstraintKind::Check(sql) => {
-            let check = Formula::over_row(context, table, &sql.text, &Type::BOOL, NO_TYPMOD);
+            let check = Formula::over_row(context, table, sql, &Type::BOOL, NO_TYPMOD);
             let holds =
                 |rows: &Batch| Ok(check.evaluate(context, rows)?.iter().all(|holds| holds != Datum::Bool(false)));
             require(context, table, &holds, &|| {

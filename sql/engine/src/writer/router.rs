@@ -155,7 +155,7 @@ impl Router {
             let source = match &part.source {
                 KeySource::Column(id) => Source::Column(position(table, *id)?),
                 KeySource::Expression(sql) => {
-                    Source::Expression(Formula::over_row(context, table, &sql.text, &part.ty, NO_TYPMOD))
+                    Source::Expression(Formula::over_row(context, table, sql, &part.ty, NO_TYPMOD))
                 }
             };
             parts.push(RouterPart {

@@ -58,7 +58,7 @@ impl<'a> Binder<'a> {
                 let sequence = Expr::constant(Value::Int(identity.sequence.into()), Type::REGCLASS);
                 self.builtin("nextval", vec![Typed::plain(sequence, 0)], 0)?
             }
-            (None, Some(sql)) => self.stored(|binder| {
+            (None, Some(sql)) => self.stored(sql.is_mirrored, |binder| {
                 binder.in_level(Vec::new(), |binder| binder.expr_in(&parse_expr(&sql.text)?, Clause::Default))
             })?,
             (None, None) if column.ty.is_domain() => Typed::plain(Expr::null(Type::UNKNOWN), 0),

@@ -146,7 +146,7 @@ impl<'a> Binder<'a> {
             for (index, argument) in given.into_iter().enumerate() {
                 arguments.push(match argument {
                     Some(argument) => argument,
-                    None => self.parameter_default(callable.default(index).unwrap_or("NULL"), &parameters[index])?,
+                    None => self.parameter_default(callable, index, &parameters[index])?,
                 });
             }
             declared = parameters;
@@ -177,8 +177,9 @@ impl<'a> Binder<'a> {
         instance.ok_or_else(|| error!(DATATYPE_MISMATCH, "arguments declared \"anyelement\" are not all alike"))
     }
 
-    fn parameter_default(&mut self, sql: &str, ty: &Type) -> Result<Typed> {
-        self.stored(|binder| {
+    fn parameter_default(&mut self, callable: Callable<'a>, index: usize, ty: &Type) -> Result<Typed> {
+        let sql = callable.default(index).unwrap_or("NULL");
+        self.stored(matches!(callable, Callable::Routine(Routine { mirrored_by: Some(_), .. })), |binder| {
             let value = binder.in_level(Vec::new(), |binder| binder.expr(&parse_expr(sql)?))?;
             if is_polymorphic(ty) { Ok(value) } else { binder.coerce(value, ty, NO_TYPMOD, CastContext::Assignment) }
         })
@@ -211,6 +212,7 @@ impl<'a> Binder<'a> {
         first: Option<&Type>,
         collation: Derivation,
     ) -> Result<Callee> {
+        self.check_confined_call(function)?;
         let compares =
             function.comparison.is_some() || matches!(function.name, "min" | "max" | "lower" | "upper" | "initcap");
         let collation = if collation == Derivation::Conflict && !compares { Derivation::None } else { collation };
@@ -261,7 +263,14 @@ impl<'a> Binder<'a> {
             pgsub_catalog::Volatility::Volatile => Volatility::Volatile,
         };
         let Routine { oid, strict, returns_set, .. } = *routine;
-        Ok(RoutineCall { oid, name: routine.name.clone(), strict, volatility, returns_set })
+        Ok(RoutineCall {
+            oid,
+            name: routine.name.clone(),
+            strict,
+            volatility,
+            returns_set,
+            is_confined: self.is_confined,
+        })
     }
 
     /// The operator for these operand types: one for a prefix operator, else two.

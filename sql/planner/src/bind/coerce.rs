@@ -253,7 +253,7 @@ impl Binder<'_> {
             let mut own: Vec<_> = layer.checks().collect();
             own.sort_by_key(|(name, _)| *name);
             for (name, sql) in own {
-                let check = self.stored(|binder| {
+                let check = self.stored(sql.is_mirrored, |binder| {
                     binder.in_level(vec![range.clone()], |binder| {
                         binder.condition(&parse_expr(&sql.text)?, Clause::Check)
                     })

@@ -214,9 +214,7 @@ impl<'a> Binder<'a> {
                     KeySource::Column(id) => {
                         row.table.columns[table.position(*id).unwrap_or_default()].value.expr.clone()
                     }
-                    KeySource::Expression(sql) => {
-                        self.stored_over(&row.table, &sql.text, Clause::IndexExpression)?.expr
-                    }
+                    KeySource::Expression(sql) => self.stored_over(&row.table, sql, Clause::IndexExpression)?.expr,
                 };
                 let mut named = false;
                 for ((key, collation, class), matched) in
@@ -235,7 +233,7 @@ impl<'a> Binder<'a> {
             let needed = index
                 .predicate
                 .as_ref()
-                .map(|sql| self.stored_over(&row.table, &sql.text, Clause::IndexPredicate))
+                .map(|sql| self.stored_over(&row.table, sql, Clause::IndexPredicate))
                 .transpose()?;
             let needed = needed.map_or(Vec::new(), |predicate| conjuncts(predicate.expr));
             Ok(matched.iter().all(|matched| *matched)

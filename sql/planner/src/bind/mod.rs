@@ -15,6 +15,7 @@ mod collate;
 mod column;
 mod column_name;
 mod compare;
+mod confine;
 mod cte;
 mod expr;
 mod from;
@@ -85,6 +86,8 @@ pub struct Binder<'a> {
     stored_depth: usize,
     /// Whose privileges apply: within a view, its owner's.
     role: Option<Oid>,
+    /// The text being bound is a publisher's.
+    is_confined: bool,
     variables: Option<&'a dyn Variables>,
     parameters: Vec<Type>,
     /// The statement may use more parameters than were declared.
@@ -115,6 +118,7 @@ impl<'a> Binder<'a> {
             path,
             stored_depth: 0,
             role: path.role,
+            is_confined: false,
             variables: None,
             parameters: Vec::new(),
             infers_parameters: false,
@@ -201,10 +205,10 @@ impl<'a> Binder<'a> {
     }
 
     /// Binds text from the catalog, which sees nothing of the statement around it.
-    fn stored<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn stored<T>(&mut self, is_mirrored: bool, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (levels, variables) = (std::mem::take(&mut self.levels), self.variables.take());
         self.stored_depth += 1;
-        let bound = self.deeper(bind);
+        let bound = self.confining(is_mirrored, |binder| binder.deeper(bind));
         self.stored_depth -= 1;
         (self.levels, self.variables) = (levels, variables);
         bound.map_err(|mut error| {

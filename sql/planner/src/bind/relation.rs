@@ -1,6 +1,6 @@
 //! Reading tables and views, with their privileges and row security.
 
-use pgsub_catalog::{PUBLIC, Privileges, Relation, RelationKind};
+use pgsub_catalog::{PUBLIC, Privileges, Relation, RelationKind, Sql};
 use pgsub_types::{Error, Oid, Result, Type, Value, bail, error};
 
 use super::collate::Derivation;
@@ -200,8 +200,12 @@ impl<'a> Binder<'a> {
         }
         let role = self.role;
         self.role = role.and(if is_on(view, "security_invoker") { self.path.role } else { Some(view.owner) });
+        let is_mirrored = view.query.as_ref().is_some_and(|query| query.is_mirrored);
+        if is_mirrored || self.is_confined {
+            self.role = self.role.map(|role| self.catalog.role_of_mirrored_code(role));
+        }
         self.expanding.push(view.oid);
-        let bound = self.stored(bind);
+        let bound = self.stored(is_mirrored, bind);
         self.expanding.pop();
         self.role = role;
         bound
@@ -265,7 +269,7 @@ impl<'a> Binder<'a> {
             }
             self.expanding.push(policy.oid);
             let condition =
-                self.stored_over(row, &sql.text, Clause::Policy).and_then(|value| self.to_boolean(value, "POLICY"));
+                self.stored_over(row, sql, Clause::Policy).and_then(|value| self.to_boolean(value, "POLICY"));
             self.expanding.pop();
             if policy.restrictive { &mut restrictive } else { &mut permissive }.push(condition?);
         }
@@ -274,7 +278,7 @@ impl<'a> Binder<'a> {
     }
 
     /// An expression from the catalog, over a row of its table.
-    pub(super) fn stored_over(&mut self, row: &Range<'a>, text: &str, clause: Clause) -> Result<Typed> {
+    pub(super) fn stored_over(&mut self, row: &Range<'a>, sql: &Sql, clause: Clause) -> Result<Typed> {
         let name = row.relation.map_or("", |table| &table.name);
         let row = Range {
             name: name.into(),
@@ -283,7 +287,9 @@ impl<'a> Binder<'a> {
             columns_visible: true,
             ..row.clone().unrestricted()
         };
-        self.stored(|binder| binder.in_level(vec![row], |binder| binder.expr_in(&parse_expr(text)?, clause)))
+        self.stored(sql.is_mirrored, |binder| {
+            binder.in_level(vec![row], |binder| binder.expr_in(&parse_expr(&sql.text)?, clause))
+        })
     }
 }
 

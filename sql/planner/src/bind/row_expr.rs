@@ -1,6 +1,6 @@
 //! Expressions that stand outside any query.
 
-use pgsub_catalog::{Column, Relation};
+use pgsub_catalog::{Column, Relation, Sql};
 use pgsub_functions::CastContext;
 use pgsub_types::{NO_TYPMOD, Result, Type, Typmod};
 
@@ -65,13 +65,14 @@ impl<'a> Binder<'a> {
     /// `row_expr` of text that the catalog holds.
     pub fn stored_expr(
         mut self,
-        sql: &str,
+        sql: &Sql,
         scope: RowScope<'a>,
         clause: Clause,
         expected: Expected,
     ) -> Result<RowExpr> {
         self.stored_depth += 1;
-        parse_expr(sql).and_then(|expr| self.row_expr(&expr, scope, clause, expected)).map_err(|mut error| {
+        self.is_confined |= sql.is_mirrored;
+        parse_expr(&sql.text).and_then(|expr| self.row_expr(&expr, scope, clause, expected)).map_err(|mut error| {
             error.position = None;
             error
         })

@@ -90,6 +90,8 @@ pub struct Callee {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoutineCall {
+    /// A publisher's text makes the call.
+    pub is_confined: bool,
     pub oid: Oid,
     pub name: String,
     pub strict: bool,

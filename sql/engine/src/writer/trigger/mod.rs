@@ -120,7 +120,12 @@ impl<'a> Event<'a> {
     /// `rows` and `tables` are the old, then the new.
     fn call(self, trigger: usize, [old, new]: [Value; 2], tables: [Value; 2]) -> Result<Value> {
         let (table, operation) = (&*self.layout.relation, self.operation.name());
-        self.context.call_trigger(Firing { table, trigger: &table.triggers[trigger], operation, old, new, tables })
+        let firing = Firing { table, trigger: &table.triggers[trigger], operation, old, new, tables };
+        if firing.trigger.is_mirrored {
+            self.context.confined().call_trigger(firing)
+        } else {
+            self.context.call_trigger(firing)
+        }
     }
 
     /// Passes a row through the BEFORE or INSTEAD OF triggers. Gives the new row as they leave it or, for a DELETE, the
