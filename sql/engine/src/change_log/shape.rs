@@ -222,8 +222,12 @@ impl RowFilter {
                 ..Column::new(&column.name, column.held_type(), column.typmod)
             });
         }
-        let bound =
-            context.binder().stored_expr(sql, RowScope::Table(&table), Clause::PublicationFilter, Expected::Boolean)?;
+        let bound = context.binder().stored_expr(
+            &pgsub_catalog::Sql::new(sql),
+            RowScope::Table(&table),
+            Clause::PublicationFilter,
+            Expected::Boolean,
+        )?;
         let read = bound.expr.columns();
         let (inputs, ids): (Vec<_>, Vec<_>) =
             bound.inputs.iter().copied().enumerate().filter(|(_, id)| read.contains(*id)).unzip();

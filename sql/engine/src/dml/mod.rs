@@ -15,7 +15,7 @@ use pgsub_planner::plan::{ColumnId, Expr, LockStrength, Plan};
 use pgsub_types::{Batch, Data, Error, Oid, Result, Value, Vector};
 
 use crate::Context;
-use crate::exec::{self, Bindings, Expression, Program};
+use crate::exec::{self, Bindings, Expression, PinnedRow, Program};
 use crate::writer::{Operation, TableWriter, Written};
 
 /// A compiled change. Its numbers are positions in the frame.
@@ -26,6 +26,8 @@ pub(crate) struct Change {
     old: Image,
     new: Image,
     kind: Kind,
+    /// The name in `WHERE CURRENT OF`.
+    cursor: Option<Expression>,
     checks: Vec<(Expression, Error)>,
     returning: Vec<Expression>,
 }
@@ -111,7 +113,7 @@ impl Frame {
 
 impl Change {
     pub fn compile(bound: bind::Change, context: &Context) -> Result<Change> {
-        let bind::Change { table, mut source, key, old, new, action, checks, returning, .. } = bound;
+        let bind::Change { table, mut source, key, old, new, action, cursor, checks, returning, .. } = bound;
         let mut frame = Frame(std::mem::take(&mut source.output));
         let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
         if matches!(&action, Action::Update(_))
@@ -168,7 +170,18 @@ impl Change {
         let checks =
             checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
         let (returning, frame_width) = (compile_all(returning)?, frame.0.len());
-        Ok(Change { table, source: exec::prepare(source, context)?, frame_width, old, new, kind, checks, returning })
+        let cursor = cursor.map(|name| Expression::compile_as_is(&name, &[], context)).transpose()?;
+        Ok(Change {
+            cursor,
+            table,
+            source: exec::prepare(source, context)?,
+            frame_width,
+            old,
+            new,
+            kind,
+            checks,
+            returning,
+        })
     }
 
     pub fn command(&self) -> &'static str {
@@ -213,13 +226,28 @@ impl Change {
         }
         let is_row_by_row = writer.goes_row_by_row() || matches!(self.kind, Kind::Insert(Some(_)));
         let mut run = Run { change: self, bindings, context, writer, returned, rows: 0, changed: Default::default() };
-        let mut source = self.source.start(bindings.clone());
+        let cursor = self.cursor.as_ref().map(|name| name.value(bindings, context)).transpose()?;
+        let cursor = cursor.as_ref().map(|name| name.datum().non_null().map_or("", |name| name.text()));
+        let mut chosen = bindings.clone();
+        if let (Some(cursor), Kind::Merge(merge)) = (cursor, &self.kind) {
+            let (table, key) = context.current_row(cursor, self.table)?;
+            chosen.pinned.push(PinnedRow {
+                key_column: merge.key_column,
+                table,
+                key,
+                view: context.snapshot().clone(),
+            });
+        }
+        let mut source = self.source.start(chosen);
         while let Some(batch) = source.next(context)? {
             if is_row_by_row {
                 (0..batch.rows).try_for_each(|row| run.change_rows(batch.slice(row..row + 1)))?;
             } else {
                 run.change_rows(batch)?;
             }
+        }
+        if let (Some(cursor), Some((holder, key))) = (cursor, run.writer.last_written.take()) {
+            context.follow_current_row(cursor, holder, key)?;
         }
         context.transaction().count_change();
         Ok((run.rows, run.writer))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pgsub_functions::Volatility;
-use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::bind::{Binder, BoundStatement, Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::{DataStatement, Expr};
 use pgsub_planner::parse::ddl::Ddl;
 use pgsub_planner::parse::plpgsql::ast::{Command, Slot, Sql};
@@ -43,6 +43,19 @@ pub(super) struct Ready {
     pub plan: Arc<Plan>,
     pub values: Arc<[Value]>,
     pub context: Context,
+}
+
+/// Who takes a statement's rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    Routine,
+    Cursor,
+}
+
+impl Reader {
+    fn bind(self, binder: Binder<'_>, statement: &DataStatement) -> Result<BoundStatement> {
+        if self == Reader::Cursor { binder.for_cursor() } else { binder }.statement(statement)
+    }
 }
 
 impl Frame<'_> {
@@ -136,7 +149,7 @@ impl Frame<'_> {
                 _ if creates_table(&statement) => {
                     Err(error!(FEATURE_NOT_SUPPORTED, "EXECUTE of SELECT ... INTO is not implemented"))
                 }
-                Statement::Data(data) => self.ready_dynamic(data, &arguments).and_then(Ready::start),
+                Statement::Data(data) => self.ready_dynamic(data, &arguments, Reader::Routine).and_then(Ready::start),
                 _ => self.start_other(&statement, &text, &arguments, None),
             };
             last = outcome.map_err(|error| self.in_statement(error, &text))?;
@@ -147,7 +160,7 @@ impl Frame<'_> {
     pub fn start_static(&mut self, sql: &Sql) -> Result<RowReader> {
         let outcome = match &sql.statement {
             Statement::Data(data) if !creates_table(&sql.statement) => {
-                self.ready_static(sql, data).and_then(Ready::start)
+                self.ready_static(sql, data, Reader::Routine).and_then(Ready::start)
             }
             statement => {
                 let constants = holds_query(statement).then(|| Constants::of(self, sql.scope));
@@ -167,13 +180,13 @@ impl Frame<'_> {
         let not_query = || error!(INVALID_CURSOR_DEFINITION, "cannot open this statement as a cursor");
         match command {
             Command::Static(sql) => match &sql.statement {
-                Statement::Data(data) => Ok((self.ready_static(sql, data)?, sql.text.clone())),
+                Statement::Data(data) => Ok((self.ready_static(sql, data, Reader::Cursor)?, sql.text.clone())),
                 _ => Err(not_query()),
             },
             Command::Dynamic(text, arguments) => {
                 let (text, arguments) = self.dynamic(text, arguments)?;
                 match &parse_script(&text)?.statements[..] {
-                    [(Statement::Data(data), _)] => Ok((self.ready_dynamic(data, &arguments)?, text)),
+                    [(Statement::Data(data), _)] => Ok((self.ready_dynamic(data, &arguments, Reader::Cursor)?, text)),
                     _ => Err(not_query()),
                 }
             }
@@ -194,21 +207,22 @@ impl Frame<'_> {
         Ok((text.text().into(), Arguments { types: types.into(), values: values.into() }))
     }
 
-    fn ready_static(&mut self, sql: &Sql, data: &DataStatement) -> Result<Ready> {
+    fn ready_static(&mut self, sql: &Sql, data: &DataStatement, reader: Reader) -> Result<Ready> {
         let slot = &self.body.plans[sql.id].statement;
         let cached =
             Some(slot.lock()).filter(|kept| self.has_types(&kept.1)).map(|kept| kept.0.clone()).unwrap_or_default();
         let (plan, context) = cached.ready(&|| self.statement_context(), &|context| {
             let names = Resolver::new(self, Some(sql.scope));
-            let bound = names.binder(context).statement(data)?;
+            let bound = reader.bind(names.binder(context), data)?;
             *slot.lock() = (cached.clone(), names.used());
             Ok(bound)
         })?;
         self.admit(Ready { plan, values: self.values.clone(), context })
     }
 
-    fn ready_dynamic(&mut self, data: &DataStatement, arguments: &Arguments) -> Result<Ready> {
-        let bind = |context: &Context| Resolver::with_arguments(self, &arguments.types).binder(context).statement(data);
+    fn ready_dynamic(&mut self, data: &DataStatement, arguments: &Arguments, reader: Reader) -> Result<Ready> {
+        let bind =
+            |context: &Context| reader.bind(Resolver::with_arguments(self, &arguments.types).binder(context), data);
         let (plan, context) = CachedPlan::default().ready(&|| self.statement_context(), &bind)?;
         self.admit(Ready { plan, values: arguments.values.clone(), context })
     }

@@ -33,6 +33,7 @@ pub(super) struct Frame<'a> {
     /// Shared with the statements that are running, as their parameters.
     pub values: Arc<[Value]>,
     pub trigger: Option<&'a Trigger>,
+    result: Type,
 }
 
 impl<'a> Frame<'a> {
@@ -45,7 +46,14 @@ impl<'a> Frame<'a> {
             cells.push(Cell::of(ty, NO_TYPMOD));
             value
         });
-        Frame { body, context, values: values.collect(), cells, trigger: invocation.trigger }
+        Frame {
+            body,
+            context,
+            values: values.collect(),
+            cells,
+            trigger: invocation.trigger,
+            result: invocation.shape.ty.clone(),
+        }
     }
 
     /// A stable or immutable routine, which sees its caller's snapshot.
@@ -76,6 +84,7 @@ impl<'a> Frame<'a> {
         let initial = initial.unwrap_or((Type::UNKNOWN, Value::Null));
         let (mut ty, typmod) = match &declaration.ty {
             DeclaredType::Inferred => (initial.0.clone(), NO_TYPMOD),
+            DeclaredType::OfResult => (self.result.clone(), NO_TYPMOD),
             DeclaredType::OfVariable(slot, path) => {
                 let whole = (self.cells[*slot].ty.clone(), self.cells[*slot].typmod);
                 path.iter().try_fold(whole, |(ty, _), name| field_type(&ty, self.name(*slot), name))?

@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
+use pgsub_catalog::Relation;
 use pgsub_planner::parse::utility::Direction;
-use pgsub_types::{Batch, Result, Value, error};
+use pgsub_types::{Batch, Oid, Result, Value, bail, error};
 
 use super::spool::part_of;
 use super::{Outcome, Plan, Rows, Spool};
@@ -25,6 +26,10 @@ pub struct Scroller {
     read: u64,
     /// 0 is before the first row, and one more than the last row's number is after it.
     position: u64,
+    /// The tables whose rows it can point to.
+    located: Vec<Oid>,
+    /// The position at which a change through the cursor last wrote a row, and where that row is now.
+    moved: Option<(u64, Oid, Vec<u8>)>,
 }
 
 type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
@@ -41,12 +46,15 @@ impl Scroller {
             latest: Batch::default(),
             read: 0,
             position: 0,
+            located: Vec::new(),
+            moved: None,
         }
     }
 
     /// `scroll` is what the declaration says, if anything.
     pub fn open(plan: Arc<Plan>, parameters: Arc<[Value]>, context: Context, scroll: Option<bool>) -> Result<Scroller> {
         let mut scroller = Scroller::new(start(&plan, &parameters, context)?);
+        scroller.located.clone_from(&plan.located);
         scroller.kept = (scroll == Some(true)).then(Spool::default);
         scroller.restart = (scroll != Some(false)).then_some((plan, parameters));
         Ok(scroller)
@@ -62,6 +70,32 @@ impl Scroller {
 
     pub(crate) fn tag(&self, rows: u64) -> CommandTag {
         self.source.as_ref().map_or(CommandTag::Counted("SELECT", rows), |source| source.tag(rows))
+    }
+
+    /// The holder and the key of the row of `table` that the cursor, called `name`, is on.
+    pub(super) fn current_row(&mut self, name: &str, table: &Relation) -> Result<(Oid, Vec<u8>)> {
+        let mut matching = (0..self.located.len()).filter(|at| self.located[*at] == table.oid);
+        let at = match (&self.source, matching.next(), matching.next()) {
+            (None, ..) => bail!(INVALID_CURSOR_STATE, "cursor \"{name}\" is held from a previous transaction"),
+            (_, Some(only), None) => self.columns.len() + 2 * only,
+            _ => bail!(
+                INVALID_CURSOR_STATE,
+                "cursor \"{name}\" is not a simply updatable scan of table \"{}\"",
+                table.name
+            ),
+        };
+        if let Some((_, holder, key)) = self.moved.as_ref().filter(|(position, ..)| *position == self.position) {
+            return Ok((*holder, key.clone()));
+        }
+        match self.position.checked_sub(1).map(|row| self.rows_from(row, 1)).transpose()?.flatten() {
+            Some(row) => Ok((row.columns[at].get(0).int() as Oid, row.columns[at + 1].get(0).bytes().to_vec())),
+            None => bail!(INVALID_CURSOR_STATE, "cursor \"{name}\" is not positioned on a row"),
+        }
+    }
+
+    /// An update may have changed the row's key or its partition.
+    pub(super) fn follow_current_row(&mut self, holder: Oid, key: Vec<u8>) {
+        self.moved = Some((self.position, holder, key)).filter(|_| self.located.len() == 1);
     }
 
     /// Reads all that is left, so that the cursor no longer needs its transaction.

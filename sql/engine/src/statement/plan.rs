@@ -20,6 +20,8 @@ pub struct Plan {
     pub parameters: Arc<[Type]>,
     /// `None` for a change without `RETURNING`.
     pub columns: Option<Arc<[ResultColumn]>>,
+    /// See [`BoundStatement::located`].
+    pub(super) located: Vec<Oid>,
     body: Body,
     cte_changes: Vec<(CteId, Change)>,
     locks: Vec<(Oid, LockMode)>,
@@ -66,6 +68,7 @@ impl Plan {
         Ok(Plan {
             parameters: bound.parameters.into(),
             columns: bound.columns.map(result_columns),
+            located: bound.located,
             body,
             cte_changes,
             locks,

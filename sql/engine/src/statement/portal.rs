@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use pgsub_planner::parse::utility::Direction;
-use pgsub_types::{Batch, Result, bail, error};
+use pgsub_types::{Batch, Error, Oid, Result, bail, error};
 
 use super::{Arguments, Outcome, Plan, Prepared, Scroller};
 use crate::{Context, Format, ResultColumn};
@@ -132,6 +132,23 @@ impl Context {
         let rows = scroller.fetch(direction, sink)?;
         *state = PortalState::Open(scroller);
         Ok(rows)
+    }
+
+    /// For `WHERE CURRENT OF`: the holder and the key of the cursor's row of `table`.
+    pub(crate) fn current_row(&self, name: &str, table: Oid) -> Result<(Oid, Vec<u8>)> {
+        let table = self.catalog().relation(table).ok_or_else(|| Error::internal("a locked table is gone"))?;
+        self.with_cursor(name, |cursor| cursor.current_row(name, table))?
+    }
+
+    pub(crate) fn follow_current_row(&self, name: &str, holder: Oid, key: Vec<u8>) -> Result<()> {
+        self.with_cursor(name, |cursor| cursor.follow_current_row(holder, key))
+    }
+
+    fn with_cursor<T>(&self, name: &str, act: impl FnOnce(&mut Scroller) -> T) -> Result<T> {
+        match self.portals().get(name, "cursor")?.state.try_lock().as_deref_mut() {
+            Some(PortalState::Open(cursor)) => Ok(act(cursor)),
+            _ => bail!(INVALID_CURSOR_STATE, "cursor \"{name}\" is not positioned on a row"),
+        }
     }
 
     pub fn close_cursor(&self, name: &str) -> Result<()> {

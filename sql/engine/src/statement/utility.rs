@@ -180,7 +180,8 @@ fn declare(context: &Context, cursor: &DeclareCursor, text: &Arc<str>, arguments
         bail!(FEATURE_NOT_SUPPORTED, "DECLARE {kind} ... FOR UPDATE is not supported");
     }
     let query = DataStatement::Query(cursor.query.clone());
-    let bind = |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).statement(&query);
+    let bind =
+        |context: &Context| context.binder().with_parameters(arguments.types.to_vec()).for_cursor().statement(&query);
     let (plan, context) = CachedPlan::default().ready(&|| context.next_statement(), &bind)?;
     if !plan.is_plain_query() {
         bail!(FEATURE_NOT_SUPPORTED, "DECLARE CURSOR must not contain data-modifying statements in WITH");

@@ -20,6 +20,8 @@ use crate::change_log::check_identity;
 pub struct TableWriter {
     pub(super) target: Arc<Layout>,
     checks: Checks,
+    /// The table and key of the last row written.
+    pub last_written: Option<(Oid, Vec<u8>)>,
     pub(super) firings: Option<Box<Firings>>,
 }
 
@@ -45,7 +47,12 @@ pub(super) struct OldRows {
 impl TableWriter {
     pub fn open(context: &Context, table: Oid) -> Result<TableWriter> {
         Access::waiting(context).lock_table(table, LockMode::RowExclusive)?;
-        Ok(TableWriter { target: Layout::of(context, table)?, checks: Checks::default(), firings: None })
+        Ok(TableWriter {
+            target: Layout::of(context, table)?,
+            checks: Checks::default(),
+            firings: None,
+            last_written: None,
+        })
     }
 
     pub fn insert(&mut self, context: &Context, rows: &Batch) -> Result<Written> {
@@ -186,6 +193,7 @@ impl TableWriter {
                 layout.foreign_keys.note_referenced(old.row, Some(new.row), &mut self.checks);
             }
         }
+        self.last_written = Some((layout.oid(), key));
         self.checks.settle_early(context)
     }
 

@@ -14,6 +14,9 @@ pub struct BoundStatement {
     pub cte_changes: Vec<(CteId, Change)>,
     /// `None` for a change without `RETURNING`.
     pub columns: Option<Vec<OutputColumn>>,
+    /// For a cursor, the tables whose rows it can point to. Each adds two outputs after `columns`: the table or
+    /// partition that holds the row, and the row's key.
+    pub located: Vec<Oid>,
     pub parameters: Vec<Type>,
     /// Every relation named, views and the tables under them included.
     pub tables: Vec<(Oid, TableAccess)>,
@@ -64,6 +67,8 @@ pub struct Change {
     /// The condition that chose the row, to be tested again on a version that another transaction has changed.
     pub recheck: Option<Expr>,
     pub action: Action,
+    /// The name of the cursor whose row alone is changed. It reads no column.
+    pub cursor: Option<Expr>,
     /// Row security and `WITH CHECK OPTION`, tested once the row is written.
     pub checks: Vec<RowCheck>,
     pub returning: Vec<Expr>,

@@ -46,6 +46,7 @@ impl<'a> Binder<'a> {
             new: self.new_image(target.table),
             recheck: None,
             action: Action::Delete,
+            cursor: statement.cursor.as_ref().map(|name| self.cursor_name(&target, name)).transpose()?,
             checks: Vec::new(),
             returning: Vec::new(),
         };

@@ -17,6 +17,7 @@ mod column_name;
 mod compare;
 mod confine;
 mod cte;
+mod cursor;
 mod expr;
 mod from;
 mod grouping;
@@ -88,6 +89,7 @@ pub struct Binder<'a> {
     role: Option<Oid>,
     /// The text being bound is a publisher's.
     is_confined: bool,
+    is_for_cursor: bool,
     variables: Option<&'a dyn Variables>,
     parameters: Vec<Type>,
     /// The statement may use more parameters than were declared.
@@ -119,6 +121,7 @@ impl<'a> Binder<'a> {
             stored_depth: 0,
             role: path.role,
             is_confined: false,
+            is_for_cursor: false,
             variables: None,
             parameters: Vec::new(),
             infers_parameters: false,
@@ -156,10 +159,14 @@ impl<'a> Binder<'a> {
     }
 
     pub fn statement(mut self, statement: &DataStatement) -> Result<BoundStatement> {
+        let mut located = Vec::new();
         let (body, columns) = match statement {
             DataStatement::Query(query) => {
                 let rows = self.query(query)?;
-                let (branch, columns) = self.finish_rows(rows)?;
+                let locating;
+                (located, locating) = self.located(query, &rows);
+                let (mut branch, columns) = self.finish_rows(rows)?;
+                branch.output.extend(locating);
                 let query = Query { plan: branch.plan, output: branch.output, columns: Columns::default() };
                 (Body::Query(query), Some(columns))
             }
@@ -171,6 +178,7 @@ impl<'a> Binder<'a> {
         let mut bound = BoundStatement {
             body,
             columns,
+            located,
             parameters: self.settled_parameters()?,
             cte_changes: self.cte_changes,
             tables: self.tables,

@@ -485,6 +485,8 @@ pub struct Change {
     pub table: TableName,
     pub alias: Option<String>,
     pub action: ChangeAction,
+    /// `WHERE CURRENT OF`
+    pub cursor: Option<Name>,
     pub returning: Option<Returning>,
 }
 

@@ -28,12 +28,22 @@ impl Parser<'_> {
             },
             _ => self.merge()?,
         };
-        Ok(Box::new(Change { with, table, alias, action, returning: self.after("returning", Self::returning)? }))
+        let may_name_cursor =
+            matches!(action, ChangeAction::Update { filter: None, .. } | ChangeAction::Delete { filter: None, .. });
+        let cursor = if may_name_cursor { self.after("where current of", Self::located_identifier)? } else { None };
+        Ok(Box::new(Change {
+            with,
+            table,
+            alias,
+            action,
+            cursor,
+            returning: self.after("returning", Self::returning)?,
+        }))
     }
 
     fn change_filter(&mut self) -> Result<Option<Expr>> {
         if self.at("where current of") {
-            return Err(self.unsupported("WHERE CURRENT OF"));
+            return Ok(None);
         }
         self.after("where", Self::expr)
     }

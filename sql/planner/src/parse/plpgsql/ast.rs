@@ -195,6 +195,8 @@ pub enum DeclaredType {
     OfVariable(Slot, Vec<String>),
     /// `table.column%TYPE`
     OfColumn(TypeName, String),
+    /// `$0`
+    OfResult,
     /// That of its initial value.
     Inferred,
 }

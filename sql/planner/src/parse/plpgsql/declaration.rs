@@ -4,6 +4,7 @@ use pgsub_types::{Result, bail, error};
 
 use super::Body;
 use super::ast::{Declaration, DeclaredType, Scope, Slot};
+use crate::parse::TokenKind;
 use crate::parse::ast::{QualifiedName, TypeName};
 
 impl Declaration {
@@ -21,6 +22,10 @@ impl Body<'_> {
             return Err(self.fail(format!("duplicate declaration at or near \"{name}\"")));
         }
         if self.parser.eat("alias for") {
+            if matches!(self.parser.peek(0).kind, TokenKind::Parameter(0)) {
+                self.parser.advance();
+                return Ok(vec![Declaration::plain(self.add_variable(&name, false), DeclaredType::OfResult)]);
+            }
             let Some(slot) = self.dotted_name()?.0 else {
                 bail!(UNDEFINED_OBJECT, "the variable that \"{name}\" is an alias for does not exist");
             };
