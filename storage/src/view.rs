@@ -9,7 +9,7 @@ use pgsub_types::{Batch, Result, bail};
 
 use crate::cells::Cells;
 use crate::key::KeyRange;
-use crate::read::{ChunkBuilder, Column, Page, Row, Scan, ScanOptions, into_batch};
+use crate::read::{Chunk, ChunkBuilder, Column, Page, Row, Scan, ScanOptions, into_batch};
 use crate::tree::{Layer, Layers, Tree, TreeId};
 use crate::{CommitSeq, ROW_BYTES_MAX};
 
@@ -102,34 +102,45 @@ impl View {
         Ok(find(self.layers(tree), key)?.map(|(page, row)| Row::new(page, row)))
     }
 
-    /// The positions in `keys` of those that were found, and their rows. Sorted keys are faster.
+    /// The rows that have these keys. It stops taking keys once the chunk is heavy. `found` is told the position of
+    /// each key that has a row. Sorted keys are faster.
+    pub fn find_many(
+        &self,
+        tree: TreeId,
+        keys: &mut dyn Iterator<Item = &[u8]>,
+        found: &mut dyn FnMut(usize),
+    ) -> Result<Chunk> {
+        let (layers, mut builder) = (self.layers(tree), ChunkBuilder::default());
+        for (position, key) in keys.enumerate() {
+            if let Some((page, row)) = find(layers.clone(), key)? {
+                found(position);
+                builder.push_row(&page, row);
+                if builder.is_heavy() {
+                    break;
+                }
+            }
+        }
+        Ok(builder.finish())
+    }
+
+    /// As [`Self::find_many`], but for all the keys, and decoded.
     pub fn get_many(
         &self,
         tree: TreeId,
         keys: &mut dyn Iterator<Item = &[u8]>,
         columns: &[Column],
     ) -> Result<(Vec<u32>, Batch)> {
-        let layers = self.layers(tree);
         let ids: Vec<_> = columns.iter().map(|column| column.id).collect();
-        let mut cells = vec![Cells::default(); columns.len()];
-        let mut decode = |builder: &mut ChunkBuilder| {
-            builder.finish().append_columns(&ids, &mut cells)?;
+        let (mut cells, mut found, mut keys) =
+            (vec![Cells::default(); columns.len()], Vec::new(), (0..).zip(keys).peekable());
+        while let Some(&(first, _)) = keys.peek() {
+            let chunk =
+                self.find_many(tree, &mut keys.by_ref().map(|(_, key)| key), &mut |at| found.push(first + at as u32))?;
+            chunk.append_columns(&ids, &mut cells)?;
             if cells.iter().any(|cells| cells.data.len() > ROW_BYTES_MAX) {
                 bail!(PROGRAM_LIMIT_EXCEEDED, "the rows fetched at once exceed {ROW_BYTES_MAX} bytes");
             }
-            Ok(())
-        };
-        let (mut found, mut builder) = (Vec::new(), ChunkBuilder::default());
-        for (position, key) in (0..).zip(keys) {
-            if let Some((page, row)) = find(layers.clone(), key)? {
-                found.push(position);
-                builder.push_row(&page, row);
-                if builder.is_heavy() {
-                    decode(&mut builder)?;
-                }
-            }
         }
-        decode(&mut builder)?;
         let batch = into_batch(cells, columns, found.len());
         Ok((found, batch))
     }

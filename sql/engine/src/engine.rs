@@ -26,7 +26,7 @@ const SECRET_KEY: &[u8] = b"engine/secret";
 const DEFAULTS_KEY: &[u8] = b"engine/defaults";
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(3);
 /// The share of the server's memory that one operator may hold by default.
-const WORK_MEMORY_DIVISOR: usize = 8;
+const WORK_MEMORY_DIVISOR: usize = 4;
 
 pub struct Config {
     pub directory: PathBuf,
@@ -54,6 +54,7 @@ pub struct Engine {
     pub(crate) system_tables: crate::system::Tables,
     pub(crate) channels: Channels,
     pub(crate) timer: Timer,
+    pub(crate) work_memory: Arc<crate::exec::WorkMemory>,
     pub(crate) statistics: crate::optimize::Statistics,
     pub(crate) writers: crate::writer::Shared,
     pub(crate) sequences: crate::sequence::Sequences,
@@ -111,6 +112,7 @@ impl Engine {
             snapshots: ExportedSnapshots::default(),
             channels: Channels::default(),
             timer: Timer::default(),
+            work_memory: crate::exec::WorkMemory::new(config.memory_bytes / 2),
             statistics: Default::default(),
             writers: Default::default(),
             sequences: Default::default(),

@@ -25,6 +25,14 @@ pub(crate) enum Rows {
 }
 
 impl Rows {
+    pub fn extend(&mut self, more: &Rows) {
+        match (&mut *self, more) {
+            (Rows::Range(rows), Rows::Range(more)) if rows.end == more.start => rows.end = more.end,
+            (Rows::List(rows), _) => rows.extend(more.iter().map(|row| row as u32)),
+            _ => *self = Rows::List(self.iter().chain(more.iter()).map(|row| row as u32).collect()),
+        }
+    }
+
     pub fn len(&self) -> usize {
         match self {
             Rows::Range(range) => range.len(),

@@ -20,6 +20,7 @@ pub struct Chunk {
     /// For each row, its position among the parts' rows laid end to end; `None` if those are in order.
     order: Option<Vec<u32>>,
     rows: usize,
+    bytes: usize,
 }
 
 struct Part {
@@ -61,7 +62,7 @@ impl Chunk {
                 start += count;
             }
             assert_eq!(start, rows.len(), "a selected row is not in the chunk");
-            return Chunk { parts, order: None, rows: rows.len() };
+            return Chunk { parts, order: None, rows: rows.len(), bytes: self.bytes };
         }
         let (mut builder, mut renumbered) = (ChunkBuilder::default(), vec![None; self.parts.len()]);
         for (part, row) in rows.iter().map(|&row| self.locate(row as usize)) {
@@ -69,6 +70,32 @@ impl Chunk {
             builder.push(number, &self.parts[part].page, row..row + 1, false);
         }
         builder.finish()
+    }
+
+    /// Adds another chunk's rows after its own.
+    pub fn append(&mut self, other: Chunk) {
+        let own = self.parts.last().map_or(0, |last| last.start + last.rows.len());
+        if self.order.is_some() || other.order.is_some() {
+            let order = self.order.get_or_insert_with(|| (0..self.rows as u32).collect());
+            order.extend(
+                other.order.unwrap_or_else(|| (0..other.rows as u32).collect()).iter().map(|row| row + own as u32),
+            );
+        }
+        for part in other.parts {
+            match self.parts.last_mut().filter(|last| last.page.is(&part.page)) {
+                Some(last) => last.rows.extend(&part.rows),
+                None => {
+                    self.bytes += part.page.weight_bytes();
+                    self.parts.push(Part { start: own + part.start, ..part });
+                }
+            }
+        }
+        self.rows += other.rows;
+    }
+
+    /// Whether it pins so much memory that it should grow no more.
+    pub fn is_heavy(&self) -> bool {
+        self.bytes >= CHUNK_BYTES_MAX
     }
 
     pub fn row(&self, row: usize) -> Row {
@@ -196,7 +223,6 @@ impl ChunkBuilder {
                 list.extend(span.rows);
             }
         }
-        self.bytes = 0;
-        Chunk { parts, order, rows: std::mem::take(&mut self.rows) }
+        Chunk { parts, order, rows: std::mem::take(&mut self.rows), bytes: std::mem::take(&mut self.bytes) }
     }
 }

@@ -1,62 +1,145 @@
-#![allow(unused)]
-use crate::Context;
-use pgsub_planner::plan::*;
-use pgsub_storage::View;
-use pgsub_types::*;
+//! The executor: operators that pull batches of columns from each other.
+//!
+//! A plan is compiled once into immutable [`stream::Operator`]s. Each run opens them as streams. An operator that must
+//! see all of its input forks that stream over several threads, and spills what outgrows its share of memory.
+
+mod aggregate;
+mod compile;
+mod cte;
+mod distinct;
+mod env;
+mod expr;
+mod functions;
+mod join;
+mod key_table;
+mod lock;
+mod measure;
+mod memory;
+mod parallel;
+mod rows;
+mod scan;
+mod sort;
+mod sorter;
+mod spill;
+mod spool;
+mod stream;
+
 use std::sync::Arc;
-#[derive(Clone, Default)]
-pub struct Bindings {
-    pub params: Arc<[Value]>,
-    pub supplied: Vec<(CteId, Vec<Batch>)>,
-    pub pinned: Vec<PinnedRow>,
-}
-impl Bindings {
-    pub fn new(params: impl Into<Arc<[Value]>>) -> Self {
-        todo!()
-    }
-}
-#[derive(Clone)]
-pub struct PinnedRow {
-    pub key_column: ColumnId,
-    pub table: Oid,
-    pub key: Vec<u8>,
-    pub view: View,
-}
-pub enum RowLock {
-    Unchanged,
-    Skipped,
-    Changed { key: Vec<u8>, view: View },
-}
-pub struct Program;
-pub struct Cursor;
-pub struct Expression;
+
+use pgsub_planner::plan::{ColumnId, Columns, Expr, Plan, Query};
+use pgsub_types::{Batch, Result, Value, Vector};
+
+use self::compile::{Compiler, Source};
+use self::env::Env;
+pub use self::env::{Bindings, PinnedRow};
+use self::expr::{Input, Scalar};
+pub use self::lock::RowLock;
+pub use self::measure::{Actual, Measures};
+pub(crate) use self::memory::WorkMemory;
+pub(crate) use self::spool::{Spool, part_of};
+use self::stream::{ALL, Reader};
+use crate::{Context, optimize};
+
+/// A compiled query. It holds for one version of the catalog.
+pub struct Program(Source);
+
 pub fn prepare(query: Query, context: &Context) -> Result<Program> {
-    todo!()
+    let query = optimize::query(query, context)?;
+    Program::compile(&query, Compiler::new(context, &query.columns))
 }
+
 impl Program {
+    /// Compiles an optimized query so that it records what each of its operators does.
+    pub fn measured(query: &Query, context: &Context, measures: &mut Measures) -> Result<Program> {
+        Program::compile(query, Compiler::new(context, &query.columns).measuring(measures))
+    }
+
+    fn compile(query: &Query, mut compiler: Compiler<'_>) -> Result<Program> {
+        compiler.exactly(&query.plan, &query.output).map(Program)
+    }
+
     pub fn start(&self, bindings: Bindings) -> Cursor {
-        todo!()
+        Cursor { source: self.0.clone(), bindings: bindings.for_new_run(), reader: None }
     }
 }
+
+pub struct Cursor {
+    source: Source,
+    bindings: Bindings,
+    reader: Option<Reader>,
+}
+
 impl Cursor {
+    /// Never an empty batch.
     pub fn next(&mut self, context: &Context) -> Result<Option<Batch>> {
-        todo!()
+        self.next_up_to(context, ALL)
+    }
+
+    /// Locks no row, and calls no volatile function for a row, beyond these.
+    pub fn next_up_to(&mut self, context: &Context, rows: usize) -> Result<Option<Batch>> {
+        let env = Env::new(context, &self.bindings);
+        match &mut self.reader {
+            Some(reader) => reader,
+            none => none.insert(self.source.open(env)?),
+        }
+        .next(env, rows)
     }
 }
+
+/// An expression over the columns of a batch.
+pub struct Expression {
+    scalar: Scalar,
+    input: Box<[ColumnId]>,
+}
+
 impl Expression {
     pub fn compile(mut expr: Expr, input: &[ColumnId], columns: &Columns, context: &Context) -> Result<Self> {
-        todo!()
+        let mut columns = if expr.has_subquery() { columns.clone() } else { Columns::default() };
+        optimize::expression(&mut expr, &mut columns, context)?;
+        Ok(Expression { scalar: Compiler::new(context, &columns).scalar(&expr)?, input: input.into() })
     }
+
+    /// For an expression with no subquery, and without optimizing it.
     pub fn compile_as_is(expr: &Expr, input: &[ColumnId], context: &Context) -> Result<Self> {
-        todo!()
+        Ok(Expression { scalar: Compiler::new(context, &Columns::default()).scalar(expr)?, input: input.into() })
     }
+
     pub fn evaluate(&self, batch: &Batch, bindings: &Bindings, context: &Context) -> Result<Arc<Vector>> {
-        todo!()
+        self.scalar.evaluate(&Input::Batch(&self.input, batch), Env::new(context, bindings))
     }
+
+    /// The rows for which it is true.
     pub fn select(&self, batch: &Batch, bindings: &Bindings, context: &Context) -> Result<Vec<u32>> {
-        todo!()
+        self.scalar.select(&Input::Batch(&self.input, batch), Env::new(context, bindings))
     }
+
+    /// For an expression that reads no column.
     pub fn value(&self, bindings: &Bindings, context: &Context) -> Result<Value> {
-        todo!()
+        self.scalar.value(Env::new(context, bindings))
     }
+}
+
+/// Names a node of a tree that stays where it is.
+fn address<T>(node: &T) -> usize {
+    std::ptr::from_ref(node).addr()
+}
+
+/// Whether several threads may run the plan's expressions at once.
+fn is_parallel_safe(plan: &Plan) -> bool {
+    use pgsub_planner::plan::ExprKind;
+    let mut is_safe = true;
+    plan.walk(&mut |plan| {
+        is_safe &= match plan {
+            Plan::Virtual(_) | Plan::Lock { .. } => false,
+            Plan::Aggregate(aggregate) => aggregate.calls.iter().all(|call| call.callee.function.parallel_safe),
+            _ => true,
+        }
+    });
+    is_safe
+        && !plan.any_expr(&mut |expr| match &expr.kind {
+            ExprKind::Call(callee, _) => !callee.function.parallel_safe,
+            kind => {
+                matches!(kind, ExprKind::Routine(..)) || expr.own_volatility() == pgsub_functions::Volatility::Volatile
+            }
+        })
 }

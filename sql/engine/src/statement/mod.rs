@@ -8,7 +8,6 @@ mod portal;
 mod prepared;
 mod rows;
 mod show;
-mod spool;
 mod utility;
 mod values;
 
@@ -26,10 +25,10 @@ pub use self::plan::{CachedPlan, Plan};
 pub(crate) use self::portal::{Portal, PortalState, Portals};
 pub(crate) use self::prepared::{Prepared, PreparedStatements};
 pub use self::rows::{Outcome, Rows};
-pub(crate) use self::spool::Spool;
 pub(crate) use self::utility::{describe, reads_rows};
 pub use self::values::write_value;
 pub(crate) use self::values::{DomainCheck, is_characters, read_parameter};
+pub(crate) use crate::exec::Spool;
 use crate::{CommandTag, Context, ddl};
 
 /// The values of `$1` and on, with their types.

@@ -1,0 +1,106 @@
+//! GROUP BY and aggregates. Each thread fills a hash table of its own, and they are merged at the end.
+//!
+//! A table that has outgrown its memory takes no new groups. Their rows are dealt out to files by key, and each part
+//! is then grouped in the same way.
+
+mod call;
+mod table;
+
+use std::sync::Arc;
+
+use pgsub_planner::plan::{self, ColumnId, ColumnSet, Plan};
+use pgsub_types::{Batch, Result, Value};
+
+use self::call::AggregateCall;
+use self::table::GroupTable;
+use super::compile::{Compiler, Source};
+use super::env::Env;
+use super::expr::{Input, Scalar, evaluate_all};
+use super::spill::read_back;
+use super::stream::{Operator, Reader, chain, deferred};
+use super::{is_parallel_safe, parallel};
+
+struct Aggregate {
+    input: Source,
+    keys: Vec<Scalar>,
+    /// Of the rows that are grouped: the input's columns, then the keys.
+    layout: Vec<ColumnId>,
+    sets: Vec<GroupingSet>,
+    calls: Vec<AggregateCall>,
+    may_fork: bool,
+}
+
+struct GroupingSet {
+    /// Positions among the keys.
+    keys: Vec<usize>,
+    /// What the calls of `GROUPING` give.
+    groupings: Vec<Value>,
+}
+
+pub(super) fn compile(compiler: &mut Compiler<'_>, plan: &Plan, aggregate: &plan::Aggregate) -> Result<Source> {
+    let mut read = ColumnSet::default();
+    plan.add_read(&mut read);
+    let input = compiler.plan(&aggregate.input, &read)?;
+    let key_ids = aggregate.keys.iter().map(|(id, _)| *id);
+    let set = |keys: &Vec<usize>| {
+        let mask = |args: &[usize]| args.iter().fold(0, |mask, key| mask << 1 | i64::from(!keys.contains(key)));
+        GroupingSet {
+            keys: keys.clone(),
+            groupings: aggregate.groupings.iter().map(|(_, args)| Value::Int(mask(args))).collect(),
+        }
+    };
+    let sets = match &aggregate.sets {
+        Some(sets) => sets.iter().map(set).collect(),
+        None => vec![set(&(0..aggregate.keys.len()).collect())],
+    };
+    let calls: Vec<_> =
+        aggregate.calls.iter().map(|call| AggregateCall::compile(compiler, call)).collect::<Result<_>>()?;
+    let output = key_ids.clone().chain(aggregate.groupings.iter().map(|(id, _)| *id));
+    let output: Vec<_> = output.chain(aggregate.calls.iter().map(|call| call.output)).collect();
+    let operator = Aggregate {
+        keys: compiler.scalars(aggregate.keys.iter().map(|(_, key)| key))?,
+        layout: input.layout.iter().copied().chain(key_ids).collect(),
+        may_fork: calls.iter().all(AggregateCall::is_mergeable) && is_parallel_safe(plan),
+        input,
+        sets,
+        calls,
+    };
+    Ok(Source::new(operator, output))
+}
+
+impl Operator for Aggregate {
+    fn open(self: Arc<Self>, _: Env<'_>) -> Result<Reader> {
+        Ok(deferred(move |env, _| {
+            let sets = self.sets.len();
+            let start =
+                |threads| (0..sets).map(|set| GroupTable::new(&self, set, 0, threads * sets, env)).collect::<Vec<_>>();
+            let mut parts = parallel::drain(self.input.open(env)?, env, self.may_fork, start, |tables, mut batch| {
+                let keys = evaluate_all(&self.keys, &Input::Batch(&self.input.layout, &batch), env)?;
+                batch.columns.extend(keys);
+                tables.iter_mut().try_for_each(|table| table.add(&batch, env))
+            })?;
+            let mut tables = parts.swap_remove(0);
+            for part in parts {
+                tables.iter_mut().zip(part).try_for_each(|(table, other)| table.merge(other, env))?;
+            }
+            let mut tables = tables.into_iter();
+            Ok(chain(move |env| tables.next().map(|table| results(table, env)).transpose()))
+        }))
+    }
+}
+
+/// The table's groups, and then those that it had no room for.
+fn results(mut table: GroupTable, env: Env<'_>) -> Result<Reader> {
+    let Some(parts) = table.take_spilled(env)? else { return table.finish(env) };
+    let start_next = table.successor();
+    let (mut first, mut parts) = (Some(table.finish(env)?), parts.into_iter().filter(|pieces| !pieces.is_empty()));
+    Ok(chain(move |env| {
+        if let Some(first) = first.take() {
+            return Ok(Some(first));
+        }
+        let Some(pieces) = parts.next() else { return Ok(None) };
+        let mut table = start_next(env);
+        read_back(pieces).for_each(env, |batch: Batch| table.add(&batch, env))?;
+        results(table, env).map(Some)
+    }))
+}

@@ -1,0 +1,163 @@
+//! Batches in temporary files.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use pgsub_types::{BATCH_ROWS, Batch, Data, Result, Type, Vector, VectorBuilder, hash, row};
+
+use crate::Context;
+
+const PARTITIONS: usize = 16;
+/// Of what a partition gathers before it is written.
+const PIECE_BYTES: usize = 64 << 10;
+
+/// Made when first written to, and deleted with its last piece.
+#[derive(Default)]
+pub(super) struct SpillFile {
+    file: Option<Arc<File>>,
+    bytes: u64,
+}
+
+#[derive(Clone)]
+pub(super) struct Piece {
+    file: Arc<File>,
+    offset: u64,
+    bytes: usize,
+    rows: usize,
+}
+
+/// How a column is written: as packed datums, or as 8-byte words that are integers or decimals of a scale.
+const PACKED: u8 = 0;
+const INTS: u8 = 1;
+const DECIMALS: u8 = 2;
+
+impl SpillFile {
+    pub fn write(&mut self, batch: &Batch, context: &Context) -> Result<Piece> {
+        let mut out = Vec::new();
+        for column in &batch.columns {
+            let (header, words): (&[u8], _) = match (column.data(), column.nulls()) {
+                (Data::Int(values), None) => (&[INTS], values),
+                (Data::Decimal { units, scale }, None) => (&[DECIMALS, *scale], units),
+                _ => {
+                    out.push(PACKED);
+                    column.iter().for_each(|datum| row::push(&mut out, datum));
+                    continue;
+                }
+            };
+            out.extend_from_slice(header);
+            out.extend(words.iter().flat_map(|word| word.to_ne_bytes()));
+        }
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(Arc::new(tempfile::tempfile_in(context.temp_dir())?)),
+        };
+        file.write_all_at(&out, self.bytes)?;
+        self.bytes += out.len() as u64;
+        Ok(Piece { file: file.clone(), offset: self.bytes - out.len() as u64, bytes: out.len(), rows: batch.rows })
+    }
+}
+
+impl Piece {
+    pub fn read(&self) -> Result<Batch> {
+        let mut bytes = vec![0; self.bytes];
+        self.file.read_exact_at(&mut bytes, self.offset)?;
+        let (mut reader, mut columns) = (row::Reader::new(&bytes), Vec::new());
+        let words = |reader: &mut row::Reader<'_>| -> Result<Vec<i64>> {
+            Ok(reader.take(self.rows * 8)?.as_chunks().0.iter().copied().map(i64::from_ne_bytes).collect())
+        };
+        while !reader.rest().is_empty() {
+            columns.push(Arc::new(match reader.byte()? {
+                INTS => Vector::new(Data::Int(words(&mut reader)?), None),
+                DECIMALS => Vector::new(Data::Decimal { scale: reader.byte()?, units: words(&mut reader)? }, None),
+                _ => (0..self.rows).map(|_| reader.datum()).collect::<Result<_>>()?,
+            }));
+        }
+        Ok(Batch::new(columns, self.rows))
+    }
+}
+
+/// Batches copied end to end.
+#[derive(Default)]
+pub(super) struct Gathered {
+    columns: Vec<VectorBuilder>,
+    pub rows: usize,
+}
+
+impl Gathered {
+    pub fn new(width: usize) -> Gathered {
+        Gathered { columns: vec![VectorBuilder::new(); width], rows: 0 }
+    }
+
+    pub fn push(&mut self, batch: &Batch) {
+        self.columns.resize_with(batch.columns.len(), VectorBuilder::new);
+        self.columns.iter_mut().zip(&batch.columns).for_each(|(column, more)| column.extend(more));
+        self.rows += batch.rows;
+    }
+
+    pub fn push_row(&mut self, batch: &Batch, row: usize) {
+        self.columns.resize_with(batch.columns.len(), VectorBuilder::new);
+        self.columns.iter_mut().zip(&batch.columns).for_each(|(column, more)| column.push(more.get(row)));
+        self.rows += 1;
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.columns.iter().map(VectorBuilder::memory_bytes).sum()
+    }
+
+    /// Whether it makes a batch of the usual size.
+    pub fn is_full(&self) -> bool {
+        self.rows >= BATCH_ROWS || self.memory_bytes() >= 16 * PIECE_BYTES
+    }
+
+    pub fn take(&mut self) -> Batch {
+        let columns = self.columns.iter_mut().map(|column| Arc::new(std::mem::take(column).finish()));
+        Batch::new(columns.collect(), std::mem::take(&mut self.rows))
+    }
+}
+
+/// Deals rows out so that those with equal keys lie together.
+pub(super) struct Partitioner {
+    /// How often these rows have been dealt out before. Each time takes another hash.
+    depth: u64,
+    file: SpillFile,
+    partitions: Vec<(Gathered, Vec<Piece>)>,
+}
+
+pub(super) type Partitions = [Vec<Piece>; PARTITIONS];
+
+impl Partitioner {
+    pub fn new(depth: u64) -> Partitioner {
+        Partitioner { depth, file: SpillFile::default(), partitions: Vec::new() }
+    }
+
+    pub fn push(&mut self, batch: &Batch, keys: &[Arc<Vector>], types: &[Type], context: &Context) -> Result<()> {
+        self.partitions.resize_with(PARTITIONS, Default::default);
+        let mut hashes = vec![self.depth; batch.rows];
+        keys.iter().zip(types).for_each(|(key, ty)| hash::vector(ty, key, &mut hashes));
+        let mut dealt: [Vec<u32>; PARTITIONS] = Default::default();
+        (0..).zip(hashes).for_each(|(row, hash)| dealt[(hash >> 32) as usize % PARTITIONS].push(row));
+        for ((gathered, pieces), rows) in self.partitions.iter_mut().zip(dealt).filter(|(_, rows)| !rows.is_empty()) {
+            gathered.push(&batch.take(&rows));
+            if gathered.rows >= BATCH_ROWS || gathered.memory_bytes() >= PIECE_BYTES {
+                pieces.push(self.file.write(&gathered.take(), context)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds its rows to those that others have dealt out alike.
+    pub fn finish_into(mut self, all: &mut Partitions, context: &Context) -> Result<()> {
+        for ((mut gathered, pieces), all) in self.partitions.into_iter().zip(all) {
+            all.extend(pieces);
+            if gathered.rows > 0 {
+                all.push(self.file.write(&gathered.take(), context)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn read_back(pieces: Vec<Piece>) -> super::stream::Reader {
+    super::stream::Reader::of_batches(pieces.into_iter().map(|piece| piece.read()))
+}
