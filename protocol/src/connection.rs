@@ -43,6 +43,7 @@ pub struct Connection {
     /// Whether a command is running, which the server would go on with if we merely hung up.
     busy: bool,
     major_version: u32,
+    is_pgsub: bool,
     notices: Vec<Error>,
     poll_interval: Duration,
 }
@@ -98,6 +99,7 @@ impl Connection {
             backend: (0, 0),
             busy: false,
             major_version: 0,
+            is_pgsub: false,
             notices: Vec::new(),
             poll_interval: POLL_INTERVAL,
         })
@@ -106,6 +108,11 @@ impl Connection {
     /// The server's major version, such as 18.
     pub fn version(&self) -> u32 {
         self.major_version
+    }
+
+    /// Whether the server is another pgsub.
+    pub fn is_pgsub(&self) -> bool {
+        self.is_pgsub
     }
 
     pub(crate) fn set_poll_interval(&mut self, interval: Duration) -> Result<()> {
@@ -267,7 +274,9 @@ impl Connection {
                 self.notices.push(warning);
             }
         } else if body.terminated()? == b"server_version" {
-            let digits = body.str()?.split(|c: char| !c.is_ascii_digit()).next();
+            let version = body.str()?;
+            self.is_pgsub = version.contains("(pgsub ");
+            let digits = version.split(|c: char| !c.is_ascii_digit()).next();
             self.major_version = digits.and_then(|digits| digits.parse().ok()).unwrap_or(0);
         }
         Ok(())

@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::reader::{Reader, violation};
 
+/// An option of pgsub's, whose value is the subscriber's system identifier. Each change that has a time of its own then
+/// follows a logical message with this prefix, which holds that time.
+pub const WRITE_TIMES: &str = "pgsub_write_times";
+
 /// A transaction id of the publisher.
 pub type Xid = u32;
 

@@ -11,9 +11,10 @@ use pgsub_engine::system::VirtualTable;
 use pgsub_engine::{Context, Engine, Extension};
 use pgsub_functions::Registry;
 use pgsub_planner::parse::replication::Replication as Statement;
+use pgsub_types::datetime::timestamp;
 use pgsub_types::{Error, Interrupt, InterruptReason, Oid, Result};
 
-use crate::definition::Definition;
+use crate::definition::{Definition, OnConflict};
 use crate::monitor::Monitor;
 use crate::orphans::Orphans;
 use crate::publisher::Snapshot;
@@ -22,6 +23,10 @@ use crate::publisher::Snapshot;
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A worker that is still dialing an unreachable host holds nothing, and is not waited for.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+const PRUNE_INTERVAL: Duration = Duration::from_secs(600);
+/// How long `latest_wins` remembers a deletion: longer than a publisher's transaction may stay open.
+const DELETION_MEMORY_MICROS: i64 = 24 * 3600 * 1_000_000;
 
 /// Pass it to [`Engine::open`], then call [`Replication::start`].
 #[derive(Default)]
@@ -52,10 +57,18 @@ impl Replication {
     pub fn start(self: &Arc<Self>, engine: &Arc<Engine>) -> Result<()> {
         crate::backup::take_own_slots(engine)?;
         self.orphans.load(engine, &self.stopping)?;
-        let (this, engine) = (self.clone(), engine.clone());
+        keep_write_order(engine);
+        let (this, engine, mut pruned_at) = (self.clone(), engine.clone(), Instant::now());
         crate::thread("subscriptions").spawn(move || {
             while this.stopping.reason().is_none() {
+                keep_write_order(&engine);
                 this.reconcile(&engine);
+                if pruned_at.elapsed() >= PRUNE_INTERVAL {
+                    pruned_at = Instant::now();
+                    _ = this
+                        .forget_old_deletions(&engine)
+                        .inspect_err(|error| tracing::warn!("could not forget old deletions: {error}"));
+                }
                 let mut has_news = this.has_news.lock();
                 this.news.wait_while_for(&mut has_news, |has_news| !*has_news, CHECK_INTERVAL);
                 *has_news = false;
@@ -88,6 +101,17 @@ impl Replication {
         halt(running.into_iter().collect());
     }
 
+    /// Not while a subscription may have older changes still to come.
+    fn forget_old_deletions(&self, engine: &Engine) -> Result<()> {
+        let view = engine.store().snapshot();
+        for subscription in engine.catalog().subscriptions().filter(|subscription| lets_latest_win(subscription)) {
+            if self.status_of(&view, subscription)?.state != crate::State::Streaming {
+                return Ok(());
+            }
+        }
+        engine.forget_deletions_before(timestamp::now() - DELETION_MEMORY_MICROS)
+    }
+
     fn reconcile(&self, engine: &Arc<Engine>) {
         let mut entries = self.subscriptions.lock();
         let catalog = engine.catalog();
@@ -111,6 +135,14 @@ impl Replication {
             }
         }
     }
+}
+
+fn lets_latest_win(subscription: &Subscription) -> bool {
+    Definition::of(subscription).is_ok_and(|definition| definition.on_conflict == OnConflict::LatestWins)
+}
+
+fn keep_write_order(engine: &Engine) {
+    engine.write_order().set_kept(engine.catalog().subscriptions().any(|subscription| lets_latest_win(subscription)));
 }
 
 fn launch(engine: &Arc<Engine>, subscription: &Arc<Subscription>, entry: &mut Entry) -> Option<Running> {

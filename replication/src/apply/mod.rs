@@ -19,7 +19,7 @@ pub use conflict::{Conflict, ConflictKind, conflicts_table};
 pub use prepared::load_prepared;
 pub use removal::{holds_only_replicated_rows, remove_replicated_rows};
 
-use crate::definition::{Definition, FollowSchema};
+use crate::definition::{Definition, FollowSchema, OnConflict};
 use crate::mapping;
 use crate::publisher::Publisher;
 use crate::record::{RemoteOid, TableRecord, TableState, Tables};
@@ -132,9 +132,7 @@ impl<'a> Applier<'a> {
         }
         let Finish { lsn, time, .. } = received.finish;
         self.transaction.set_origin(Origin { subscription: self.setting.subscription.oid, lsn, time });
-        received.replay(|change| {
-            self.change(Change { commit: (received.finish.lsn, received.finish.time), ..change }, received.xid)
-        })
+        received.replay(|change| self.change(received.stamp(change), received.xid))
     }
 
     pub fn change(&mut self, change: Change<'_>, xid: u32) -> Result<()> {
@@ -160,6 +158,9 @@ impl<'a> Applier<'a> {
         }
         let Some(Some(target)) = self.targets.get_mut(&layout) else { return Ok(()) };
         target.commit = commit;
+        if self.setting.definition.on_conflict == OnConflict::LatestWins {
+            self.transaction.engine().write_order().observe(commit.1);
+        }
         let findings = &mut self.findings;
         match message {
             Message::Insert { new, .. } => target.insert(*new, findings),

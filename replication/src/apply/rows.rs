@@ -48,13 +48,7 @@ impl<'a> Target<'a> {
     pub fn delete(&mut self, old: Tuple<'_>, findings: &mut Findings) -> Result<()> {
         let (mut step, [scratch, _]) = self.step(findings);
         let old = step.shape.decode(old, scratch, step.findings)?;
-        match step.find(&old)? {
-            None => step.settle(ConflictKind::DeleteMissing, Resolution::Skipped, None, &old),
-            Some(row) if step.overrules(ConflictKind::DeleteOriginDiffers, &row, &old)? => {
-                step.writer.delete(&step.shape.context, &row)
-            }
-            Some(_) => Ok(()),
-        }
+        step.delete(&old)
     }
 
     pub fn truncate(&mut self, restart_identity: bool) -> Result<()> {
@@ -99,15 +93,72 @@ impl Step<'_, '_> {
         let row: Vec<_> = new.iter().map(|datum| datum.unwrap_or_default()).collect();
         loop {
             let collisions = self.writer.insert(&self.shape.context, &row, self.time)?;
-            if collisions.is_empty() || !self.clears_the_way(ConflictKind::InsertExists, &collisions, new)? {
+            if collisions.is_empty() {
+                return self.yield_to_later_deletion(new);
+            } else if !self.clears_the_way(ConflictKind::InsertExists, &collisions, new)? {
                 return Ok(());
             }
         }
     }
 
+    /// Only once the row is in is its key locked, so that no deletion of it can still be under way.
+    fn yield_to_later_deletion(&mut self, new: &SentRow<'_>) -> Result<()> {
+        if self.deleted_at(new)?.is_some_and(|deleted| deleted > self.time)
+            && !self.shape.identity.is_empty()
+            && let Some(row) = self.find(new)?
+        {
+            self.writer.delete(&self.shape.context, &row)?;
+            self.settle(ConflictKind::InsertExists, Resolution::Skipped, None, new)?;
+        }
+        Ok(())
+    }
+
+    /// Under `latest_wins`, when the row was deleted here.
+    fn deleted_at(&mut self, row: &SentRow<'_>) -> Result<Option<i64>> {
+        if self.shape.setting.definition.on_conflict != OnConflict::LatestWins {
+            return Ok(None);
+        }
+        self.writer
+            .deleted_at(&self.shape.context, &row.iter().map(|datum| datum.unwrap_or_default()).collect::<Vec<_>>())
+    }
+
+    fn delete(&mut self, old: &SentRow<'_>) -> Result<()> {
+        match self.find(old)? {
+            None => self.settle(ConflictKind::DeleteMissing, Resolution::Skipped, None, old),
+            Some(row) if self.overrules(ConflictKind::DeleteOriginDiffers, &row, old)? => {
+                self.writer.delete(&self.shape.context, &row)
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Under `latest_wins`, whether an update changes the key and either key has been written here.
+    fn moves_contested_row(&mut self, old: &SentRow<'_>, new: &SentRow<'_>) -> Result<bool> {
+        let Shape { setting, identity, old_rows_are_whole, .. } = self.shape;
+        if setting.definition.on_conflict != OnConflict::LatestWins
+            || *old_rows_are_whole
+            || identity.iter().all(|&key| old[key] == new[key])
+        {
+            return Ok(false);
+        }
+        for row in [old, new] {
+            if self.find(row)?.map_or(Ok(false), |row| self.is_publishers(&row).map(|is| !is))?
+                || self.deleted_at(row)?.is_some()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn update(&mut self, old: &SentRow<'_>, new: &SentRow<'_>) -> Result<()> {
+        // The publisher judges our changes key by key, so its own must be judged so too.
+        if self.moves_contested_row(old, new)? {
+            return self.delete(old).and_then(|()| self.insert(new));
+        }
         let Some(row) = self.find(old)? else {
-            let inserts = self.shape.setting.definition.on_conflict == OnConflict::PublisherWins;
+            let inserts = self.shape.setting.definition.on_conflict == OnConflict::PublisherWins
+                || self.deleted_at(old)?.is_some_and(|deleted| deleted <= self.time);
             self.settle(
                 ConflictKind::UpdateMissing,
                 if inserts { Resolution::Applied } else { Resolution::Skipped },

@@ -17,18 +17,28 @@ use crate::record::RemoteOid;
 const LOG_END: &str =
     "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END";
 
+const PGSUB_FINGERPRINT: &str =
+    "SELECT concat(pg_postmaster_start_time(), ' ', pgsub.catalog_version()), pg_current_wal_lsn()";
+/// pgsub's catalogs have no `xmin`, but whatever changes a column's values gives its table a new file.
+const PGSUB_COLUMN_VERSION: &str =
+    "hashtext(concat(pg_relation_filenode(a.attrelid), pg_get_expr(e.adbin, e.adrelid)))::int8 & 4294967295";
+
 /// A short text that changes with any DDL that we follow.
 pub struct Fingerprint {
     pub text: String,
     /// Everything that it covers had committed by this position.
     pub position: Lsn,
-    /// The transactions that it does not cover, as `txid_current_snapshot` writes them.
+    /// The transactions that it does not cover, as `txid_current_snapshot` writes them. Empty for a pgsub, which
+    /// streams nothing before it shows.
     pub snapshot: String,
 }
 
 impl Fingerprint {
     /// Spares the publisher the work if no transaction has written anything since the last reading.
     pub fn read_unless_idle(connection: &mut Connection, last: Option<Fingerprint>) -> Result<Fingerprint> {
+        if connection.is_pgsub() {
+            return Fingerprint::read(connection);
+        }
         let row = connection.query_one(&format!("SELECT txid_current_snapshot(), {LOG_END}"))?;
         match last.filter(|last| row.get(0) == Some(&last.snapshot)) {
             Some(last) => Ok(Fingerprint { position: row.parse(1)?, ..last }),
@@ -37,6 +47,10 @@ impl Fingerprint {
     }
 
     pub fn read(connection: &mut Connection) -> Result<Fingerprint> {
+        if connection.is_pgsub() {
+            let row = connection.query_one(PGSUB_FINGERPRINT)?;
+            return Ok(Fingerprint { text: row.text(0), snapshot: String::new(), position: row.parse(1)? });
+        }
         let permanent = "relpersistence = 'p' AND relkind <> 't' AND c.oid >= 16384";
         let mut sources = vec![
             format!("pg_class c, LATERAL (SELECT c.xmin) x WHERE {permanent}"),
@@ -67,7 +81,9 @@ impl Fingerprint {
         // The snapshot's numbers carry an epoch in their high half, which the stream's lack.
         let mut xids =
             self.snapshot.split([':', ',']).skip(1).filter_map(|xid| xid.parse::<u64>().ok()).map(|x| x as u32);
-        xids.next().is_some_and(|next| xid.wrapping_sub(next).cast_signed() < 0) && xids.all(|running| running != xid)
+        self.snapshot.is_empty()
+            || xids.next().is_some_and(|next| xid.wrapping_sub(next).cast_signed() < 0)
+                && xids.all(|running| running != xid)
     }
 }
 
@@ -254,10 +270,11 @@ impl CatalogReader<'_> {
                     WHERE (classid, objid, refclassid) = (e.tableoid, e.oid, 'pg_class'::regclass) ORDER BY 1)
                 ELSE '{{}}' END AS sequences,
                 a.attidentity AS identity, {generated} AS generated, {missing} AS missing,
-                a.xmin::text::int8 AS version, d.description AS comment
+                {version} AS version, d.description AS comment
             FROM pg_attribute a LEFT JOIN pg_attrdef e ON (e.adrelid, e.adnum) = (a.attrelid, a.attnum)
             LEFT JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) = (a.attrelid, 'pg_class'::regclass, a.attnum)
             WHERE a.attrelid {tables} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum",
+            version = if self.connection.is_pgsub() { PGSUB_COLUMN_VERSION } else { "a.xmin::text::int8" },
             uses = columns_in("e.adbin::text"),
             generated = self.since(12, "a.attgenerated", "''::text"),
             missing = self.since(11, "CASE WHEN a.atthasmissing THEN a.attmissingval::text END", "NULL"),

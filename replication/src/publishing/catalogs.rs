@@ -45,6 +45,12 @@ pub(super) static TABLES: &[VirtualTable] = &[
 pub(super) fn register(registry: &mut Registry) {
     let signature = "pg_get_publication_tables(VARIADIC pubname text[]) -> (pubid oid, relid oid, attrs int2vector, qual pg_node_tree)";
     registry.set(signature, publication_tables).session();
+    // A subscribing pgsub watches this, where in PostgreSQL it watches the catalogs' `xmin`.
+    registry
+        .scalar("pgsub.catalog_version() -> int8", |call, _| {
+            Ok(call.state::<Context>()?.catalog().version().cast_signed().into())
+        })
+        .session();
     registry
         .scalar("pg_relation_is_publishable(regclass) -> bool", |call, args| {
             let relation = call.state::<Context>()?.catalog().relation(args[0].int() as Oid);

@@ -2,6 +2,7 @@
 
 use pgsub_engine::Context;
 use pgsub_planner::parse::NamedOption;
+use pgsub_protocol::pgoutput::WRITE_TIMES;
 use pgsub_types::identifier::split_identifiers;
 use pgsub_types::{Result, bail, error};
 
@@ -13,6 +14,8 @@ pub(super) struct Options {
     pub binary: bool,
     /// `origin 'none'`
     pub only_local: bool,
+    /// What is added to the time of each local write, if those are asked for.
+    pub time_offset: Option<i64>,
 }
 
 pub(super) fn check_distinct(options: &[NamedOption]) -> Result<()> {
@@ -39,6 +42,12 @@ impl Options {
                     origin @ ("none" | "any") => options.only_local = origin == "none",
                     origin => bail!(INVALID_PARAMETER_VALUE, "unrecognized origin value: \"{origin}\""),
                 },
+                WRITE_TIMES => {
+                    // A subscriber lets the publisher win a tie, so one of two that feed each other must yield.
+                    let subscriber =
+                        option.text()?.parse().map_err(|_| error!(INVALID_PARAMETER_VALUE, "invalid {WRITE_TIMES}"))?;
+                    options.time_offset = Some(if context.engine().system_identifier()? < subscriber { -1 } else { 0 });
+                }
                 // These only allow messages, and the log holds nothing but whole, committed transactions.
                 "streaming" if option.value.as_deref().is_some_and(|value| value.eq_ignore_ascii_case("parallel")) => {}
                 "streaming" | "two_phase" | "messages" => _ = option.boolean()?,

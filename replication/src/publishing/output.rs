@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use pgsub_engine::change_log::{Entry, HeldSlot, LogReader, Origin, Piece, ShapeId, Verb};
 use pgsub_engine::{Context, Format, write_value};
 use pgsub_planner::parse::NamedOption;
+use pgsub_protocol::pgoutput::WRITE_TIMES;
 use pgsub_types::datetime::timestamp;
 use pgsub_types::row::Reader;
 use pgsub_types::{Datum, Lsn, Oid, Result};
@@ -64,6 +65,8 @@ struct Open {
     origin: Option<Origin>,
     is_wanted: bool,
     has_begun: bool,
+    /// A write time that has yet to be sent.
+    written_at: Option<i64>,
 }
 
 impl Output {
@@ -113,7 +116,7 @@ impl Decoder {
                     self.writer.commit(position, out);
                     self.start(position, origin.time, Some(origin));
                 }
-                Entry::Time(_) => {}
+                Entry::Time(time) => self.writer.open.written_at = self.options.time_offset.map(|offset| time + offset),
                 Entry::Change(verb, shape) => {
                     if !self.shapes.contains_key(&shape) {
                         self.learn(context, piece, shape)?;
@@ -137,7 +140,7 @@ impl Decoder {
 
     fn start(&mut self, start: Lsn, time: i64, origin: Option<Origin>) {
         let is_wanted = start >= self.from && !(self.options.only_local && origin.is_some());
-        self.writer.open = Open { start, time, origin, is_wanted, has_begun: false };
+        self.writer.open = Open { start, time, origin, is_wanted, ..Open::default() };
     }
 
     #[cold]
@@ -235,6 +238,13 @@ impl Writer {
                     out,
                 );
             }
+        }
+        if let Some(time) = self.open.written_at.take() {
+            self.message(
+                start,
+                &[b"M\x01", &start.0.to_be_bytes(), WRITE_TIMES.as_bytes(), b"\0\0\0\0\x08", &time.to_be_bytes()],
+                out,
+            );
         }
         let is_known = |known: &Arc<[Vec<u8>]>| Arc::ptr_eq(known, &route.description) || *known == route.description;
         if !self.described.get(&route.table).is_some_and(is_known) {

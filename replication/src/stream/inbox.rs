@@ -24,6 +24,8 @@ pub struct Received {
     /// It holds a Relation message, which is all the sign that DDL gives.
     pub may_follow_ddl: bool,
     pub changes: Spool,
+    /// Of the next change, if a pgsub has sent that; else 0.
+    written_at: i64,
     aborted: HashSet<Xid>,
     layouts: HashMap<RelationId, LayoutId>,
 }
@@ -40,6 +42,13 @@ pub enum Ending {
 }
 
 impl Received {
+    /// Gives a change its transaction's position and, unless it has a time of its own, its transaction's time.
+    #[inline]
+    pub fn stamp<'c>(&self, change: Change<'c>) -> Change<'c> {
+        let time = if change.commit.1 == 0 { self.finish.time } else { change.commit.1 };
+        Change { commit: (self.finish.lsn, time), ..change }
+    }
+
     /// Visits the changes that were not rolled back.
     #[inline]
     pub fn replay(&self, mut visit: impl FnMut(Change<'_>) -> Result<()>) -> Result<()> {
@@ -146,6 +155,10 @@ impl Inbox {
                 if self.in_block { &mut open.layouts } else { &mut self.current }.insert(id, layout);
             }
             Message::Origin { .. } => self.open.as_mut().ok_or_else(|| out_of_order("ORIGIN"))?.has_origin = true,
+            Message::Logical { prefix: pgoutput::WRITE_TIMES, content } => {
+                self.open.as_mut().ok_or_else(|| out_of_order("MESSAGE"))?.written_at =
+                    pgsub_protocol::Reader::new(content).i64()?;
+            }
             Message::Type { .. } | Message::Logical { .. } => {}
             Message::Begin { commit_lsn, xid, .. } => self.begin(xid, commit_lsn)?,
             Message::BeginPrepare(prepared) => self.begin(prepared.xid, prepared.finish.lsn)?,
@@ -201,7 +214,8 @@ impl Inbox {
         let layout = open.layouts.get(&relation).or_else(|| self.current.get(&relation));
         let &layout = layout
             .ok_or_else(|| error!(PROTOCOL_VIOLATION, "no relation map entry for remote relation ID {}", relation.0))?;
-        open.changes.push(Change { layout, xid: xid.unwrap_or(0), commit: (Lsn(0), 0), bytes }, &self.scratch)
+        open.changes
+            .push(Change { layout, xid: xid.unwrap_or(0), commit: (Lsn(0), open.written_at), bytes }, &self.scratch)
     }
 
     fn end_plain(&mut self, ending: Ending, finish: Finish) -> Result<()> {

@@ -22,7 +22,7 @@ pub struct Change<'a> {
     pub layout: LayoutId,
     /// The subtransaction of a streamed change; zero for other changes.
     pub xid: Xid,
-    /// Where and when its transaction committed. Set only in the spool of a table that is being copied.
+    /// Where and when its transaction committed. See [`super::Received::stamp`].
     pub commit: (Lsn, i64),
     pub bytes: &'a [u8],
 }

@@ -11,7 +11,7 @@ use pgsub_types::{Error, Lsn, Result};
 use super::Attempt;
 use crate::apply::{Applier, Findings, load_prepared};
 use crate::record::latest;
-use crate::stream::{Change, Ending, Received, Reporter};
+use crate::stream::{Ending, Received, Reporter};
 
 impl Attempt<'_> {
     pub(super) fn apply_whole(&mut self, reporter: &Reporter) -> Result<()> {
@@ -105,8 +105,7 @@ impl Attempt<'_> {
                         .map(|record| record.local)
                 });
                 let Some(pending) = table.and_then(|table| round.tables.get_mut(&table)) else { return Ok(()) };
-                let commit = (received.finish.lsn, received.finish.time);
-                pending.changes.push(Change { commit, ..change }, self.lasting.inbox.scratch())
+                pending.changes.push(received.stamp(change), self.lasting.inbox.scratch())
             })?;
         }
         self.lasting.copies.round = Some(round);

@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use pgsub_protocol::pgoutput::WRITE_TIMES;
 use pgsub_protocol::{Connection, Frame, Mode, ReplicationStream, quote_identifier};
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Error, Result, SqlState, bail, error};
 
 use super::watch::{Next, Watch};
 use super::{Attempt, Retry};
-use crate::definition::Streaming;
+use crate::definition::{OnConflict, Streaming};
 use crate::record::TableState;
 use crate::stream::Reporter;
 
@@ -98,10 +99,12 @@ impl Attempt<'_> {
             (Streaming::Parallel, 16..) => Some("parallel"),
             _ => Some("on"),
         };
+        let wants_times = connection.is_pgsub() && definition.on_conflict == OnConflict::LatestWins;
         let options = [
             ("proto_version", Some((version.clamp(13, 16) - 12).to_string())),
             ("publication_names", Some(publications.join(","))),
             ("binary", is_binary.then(|| "true".into())),
+            (WRITE_TIMES, wants_times.then(|| self.engine().system_identifier()).transpose()?.map(|id| id.to_string())),
             ("streaming", streaming.map(String::from)),
             ("two_phase", (definition.two_phase && version >= 15).then(|| "on".into())),
             ("origin", (definition.only_local_origin && version >= 16).then(|| "none".into())),

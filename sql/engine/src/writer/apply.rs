@@ -65,6 +65,20 @@ impl ApplyWriter {
         Ok(None)
     }
 
+    /// When the row with this identity was last deleted here, as far as [`super::WriteOrder`] has kept that.
+    pub fn deleted_at(&mut self, context: &Context, sent: &[Datum<'_>]) -> Result<Option<i64>> {
+        let (access, mut latest) = (self.access(context), None);
+        for table in self.holders(context) {
+            let leaf = self.leaf(context, table)?;
+            let Leaf { layout, positions, .. } = &self.leaves[leaf].0;
+            if layout.primary().is_unique {
+                access.row_key(layout, &spread(sent, positions, layout.width()), None, &mut self.key)?;
+                latest = latest.max(access.deleted_at(table, &self.key)?);
+            }
+        }
+        Ok(latest)
+    }
+
     /// A column that is `None`, or not in the feed, keeps its value. Writes nothing if there are collisions.
     pub fn update(
         &mut self,

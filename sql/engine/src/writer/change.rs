@@ -135,8 +135,9 @@ impl<'a> Access<'a> {
     /// Replaces `old` by `new` in the table and its indexes. The caller has locked `old` and found no collision.
     pub fn write(self, layout: &Layout, old: Option<Keyed<'_>>, new: Option<(Keyed<'_>, Provenance)>) -> Result<()> {
         let transaction = self.context.transaction();
+        let written_at = self.order_write(layout, old, new)?;
         if transaction.is_logged() {
-            self.log(layout, old, new)?;
+            self.log(layout, old, new.map(|(new, _)| new.row), written_at)?;
         }
         let kept = old.zip(new).filter(|(old, (new, _))| old.key == new.key).map(|(old, (new, _))| (old.row, new.row));
         let mut entry = Vec::new();
@@ -171,23 +172,20 @@ impl<'a> Access<'a> {
     }
 
     /// Call before the change is made: `old` may have come without its columns.
-    fn log(self, layout: &Layout, old: Option<Keyed<'_>>, new: Option<(Keyed<'_>, Provenance)>) -> Result<()> {
+    fn log(
+        self,
+        layout: &Layout,
+        old: Option<Keyed<'_>>,
+        new: Option<&[Datum<'_>]>,
+        written_at: Option<i64>,
+    ) -> Result<()> {
         let stored = old
             .filter(|old| old.row.len() < layout.width())
             .map(|old| self.get(layout, old.key))
             .transpose()?
             .flatten();
         let read = stored.as_ref().map(|stored| stored.row.datums(&layout.stored)).transpose()?;
-        let written_at = new
-            .map(|(_, provenance)| provenance)
-            .filter(|provenance| provenance.is_local())
-            .map(|provenance| provenance.at);
-        self.context.log_change(
-            &layout.relation,
-            read.as_deref().or(old.map(|old| old.row)),
-            new.map(|(new, _)| new.row),
-            written_at,
-        )
+        self.context.log_change(&layout.relation, read.as_deref().or(old.map(|old| old.row)), new, written_at)
     }
 }
 

@@ -187,6 +187,7 @@ impl TableWriter {
                     None => return Err(error),
                 }
             }
+            let at = context.engine().write_order().tick().unwrap_or(at);
             access.write(layout, old, Some((new, Provenance { source, at, edited: source.is_some() })))?;
             layout.foreign_keys.note_references(old.map(|old| old.row), new.row, &mut self.checks);
             if let Some(old) = old {

@@ -26,6 +26,7 @@ mod stored_row;
 mod tree_load;
 mod trigger;
 mod violation;
+mod write_order;
 
 pub use apply::ApplyWriter;
 pub use bulk::{BulkLoad, BulkStream, LoadedTable};
@@ -35,10 +36,12 @@ pub use local::{TableWriter, Written};
 pub use rebuild::{build_index, rewrite, truncate, validate, validate_partition};
 pub use stored_row::{Provenance, RowId, StoredRow};
 pub use trigger::{Operation, changed_by_trigger, fire_on_truncate};
+pub use write_order::WriteOrder;
 
 /// What all of an engine's writers share.
 #[derive(Default)]
 pub(crate) struct Shared {
     layouts: layout::Cache,
     row_numbers: row_numbers::RowNumbers,
+    order: WriteOrder,
 }
