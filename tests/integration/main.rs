@@ -4,6 +4,7 @@ mod builtins;
 mod concurrency;
 mod connecting;
 mod kills_under_load;
+mod planning;
 mod random_sql;
 mod samples;
 mod server;

@@ -108,6 +108,14 @@ pub fn encode_int(value: i64, out: &mut Vec<u8>) {
     out.truncate(out.len() - 8 + length as usize);
 }
 
+/// `None` unless the key is as long as one integer's.
+pub fn decode_int(key: &[u8]) -> Option<i64> {
+    let (&header, digits) = key.split_first()?;
+    let sign = if header < 0x80 { -1 } else { 0 };
+    (usize::from(header ^ sign as u8) == 0x80 + digits.len())
+        .then(|| digits.iter().fold(sign, |value: i64, digit| value << 8 | i64::from(*digit)))
+}
+
 #[inline]
 pub(crate) fn encode_fixed(bytes: &[u8], out: &mut Vec<u8>) {
     out.push(PRESENT);

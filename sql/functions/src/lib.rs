@@ -24,6 +24,7 @@ mod network;
 mod pattern;
 mod range;
 mod registry;
+mod row_locator;
 pub mod rows;
 mod series;
 mod string;
@@ -45,6 +46,7 @@ fn register_builtins(r: &mut Registry) {
     pattern::register(r);
     array::register(r);
     series::register(r);
+    row_locator::register(r);
     describe::register(r);
     extensions::register(r);
     aggregate::register(r);

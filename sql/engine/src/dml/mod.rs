@@ -112,7 +112,7 @@ impl Frame {
 }
 
 impl Change {
-    pub fn compile(bound: bind::Change, context: &Context) -> Result<Change> {
+    pub fn compile(bound: bind::Change, context: &Context, prepare: exec::Prepare<'_>) -> Result<Change> {
         let bind::Change { table, mut source, key, old, new, action, cursor, checks, returning, .. } = bound;
         let mut frame = Frame(std::mem::take(&mut source.output));
         let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
@@ -171,17 +171,7 @@ impl Change {
             checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
         let (returning, frame_width) = (compile_all(returning)?, frame.0.len());
         let cursor = cursor.map(|name| Expression::compile_as_is(&name, &[], context)).transpose()?;
-        Ok(Change {
-            cursor,
-            table,
-            source: exec::prepare(source, context)?,
-            frame_width,
-            old,
-            new,
-            kind,
-            checks,
-            returning,
-        })
+        Ok(Change { cursor, table, source: prepare(source, context)?, frame_width, old, new, kind, checks, returning })
     }
 
     pub fn command(&self) -> &'static str {

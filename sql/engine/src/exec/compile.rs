@@ -9,7 +9,7 @@ use super::env::Env;
 use super::expr::Scalar;
 use super::measure::Measures;
 use super::stream::{Operator, Reader};
-use super::{aggregate, cte, distinct, functions, join, lock, rows, scan, sort};
+use super::{aggregate, cte, distinct, functions, join, lock, rows, scan, sort, window};
 use crate::Context;
 
 /// An operator, and the columns of its batches.
@@ -78,7 +78,10 @@ impl<'a> Compiler<'a> {
             }
             Plan::Join(joined) => join::compile(self, joined, needed, read),
             Plan::Aggregate(grouped) => aggregate::compile(self, plan, grouped),
-            Plan::Window(_) => Err(pgsub_types::Error::unsupported("a window function")),
+            Plan::Window(windowed) => {
+                let input = self.plan(&windowed.input, read)?;
+                window::compile(self, input, windowed, needed)
+            }
             Plan::Distinct { input, keys } => {
                 let input = self.plan(input, read)?;
                 distinct::compile(self, input, keys)

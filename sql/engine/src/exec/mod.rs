@@ -23,6 +23,7 @@ mod sorter;
 mod spill;
 mod spool;
 mod stream;
+mod window;
 
 use std::sync::Arc;
 
@@ -42,6 +43,9 @@ use crate::{Context, optimize};
 
 /// A compiled query. It holds for one version of the catalog.
 pub struct Program(Source);
+
+/// What makes a query runnable: [`prepare`], unless it is to be explained.
+pub type Prepare<'a> = &'a mut dyn FnMut(Query, &Context) -> Result<Program>;
 
 pub fn prepare(query: Query, context: &Context) -> Result<Program> {
     let query = optimize::query(query, context)?;

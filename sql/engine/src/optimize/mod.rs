@@ -7,7 +7,7 @@ use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::optimize::{self, Environment};
 use pgsub_planner::plan::{ColumnId, ColumnSet, Columns, Expr, Query, TableScan};
 use pgsub_storage::{KeyRange, TreeId};
-use pgsub_types::{Oid, Result, Value};
+use pgsub_types::{Datum, Oid, Result, Type, Value};
 
 pub(crate) use self::statistics::Statistics;
 use crate::exec::{Bindings, Expression};
@@ -49,6 +49,10 @@ impl Environment for Context {
 
     fn virtual_keys(&self, table: Oid) -> Vec<usize> {
         system::key_columns(self, table)
+    }
+
+    fn partition_hash(&self, key: &[(&Type, Datum)]) -> Option<u64> {
+        crate::writer::partition_hash::of_key(key.iter().copied()).ok()
     }
 
     fn distinct_values(&self, table: &Relation, attribute: u16) -> Option<f64> {

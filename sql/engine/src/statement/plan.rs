@@ -40,11 +40,16 @@ enum Body {
 
 impl Plan {
     pub fn compile(bound: BoundStatement, context: &Context) -> Result<Plan> {
+        Plan::compile_by(bound, context, &mut exec::prepare)
+    }
+
+    /// `prepare` is given the main query, then that of each data-modifying CTE.
+    pub(super) fn compile_by(bound: BoundStatement, context: &Context, prepare: exec::Prepare<'_>) -> Result<Plan> {
         let body = match bound.body {
-            bind::Body::Query(query) => Body::Query(exec::prepare(query, context)?),
-            bind::Body::Change(change) => Body::Change(Box::new(Change::compile(*change, context)?)),
+            bind::Body::Query(query) => Body::Query(prepare(query, context)?),
+            bind::Body::Change(change) => Body::Change(Box::new(Change::compile(*change, context, prepare)?)),
         };
-        let compile = |(id, change)| Ok((id, Change::compile(change, context)?));
+        let compile = |(id, change)| Ok((id, Change::compile(change, context, prepare)?));
         let cte_changes = bound.cte_changes.into_iter().map(compile).collect::<Result<_>>()?;
         let is_lasting = |table| context.catalog().relation(table).is_some_and(|table| !table.is_temporary());
         let strongest = bound.tables.iter().filter(|(table, access)| *access > TableAccess::Read && is_lasting(*table));

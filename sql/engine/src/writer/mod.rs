@@ -18,7 +18,7 @@ mod foreign_key;
 mod formula;
 mod layout;
 mod local;
-mod partition_hash;
+pub(crate) mod partition_hash;
 mod rebuild;
 mod router;
 mod row_numbers;

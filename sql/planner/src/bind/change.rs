@@ -90,7 +90,8 @@ impl<'a> Binder<'a> {
         let row = self.target_row(target, &change.old)?;
         let scan;
         (scan, change.key) = self.target_scan(target, &change.old, &row.named.name)?;
-        self.level().add(Range { forbidden: true, ..row.named })?;
+        let row_key = Some(change.key).filter(|_| row.named.table_oid.is_some());
+        self.level().add(Range { forbidden: true, row_key, ..row.named })?;
         change.source.plan = self.table_list(Some(scan), others)?;
         self.level().ranges[0].forbidden = false;
         change.recheck = filter.map(|filter| self.condition(filter, Clause::Where)).transpose()?;

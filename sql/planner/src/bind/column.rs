@@ -1,6 +1,6 @@
 //! Column references, whole rows, fields and `*`.
 
-use pgsub_types::{Error, Field, Result, Type, bail, error};
+use pgsub_types::{Collation, Error, Field, Kind, Result, Type, bail, error};
 
 use super::expr::Typed;
 use super::scope::{Range, ScopeColumn};
@@ -81,11 +81,31 @@ impl<'a> Binder<'a> {
             (None, _, Some(id)) if name == "tableoid" => {
                 Ok(Some(ScopeColumn::new("tableoid", Typed::plain(self.columns.reference(id), 0))))
             }
+            (None, _, Some(_))
+                if name == "ctid"
+                    && let Some(value) = self.row_locator(range) =>
+            {
+                Ok(Some(ScopeColumn::new("ctid", Typed::plain(value, 0))))
+            }
             (None, _, Some(_)) if SYSTEM_COLUMNS.contains(&name) => {
                 Err(Error::unsupported(format!("the system column \"{name}\"")))
             }
             _ => Ok(None),
         }
+    }
+
+    fn row_locator(&self, range: &Range) -> Option<Expr> {
+        let table = range.relation?;
+        let is_integer = |id: &u16| {
+            table.column(*id).is_some_and(|column| matches!(column.ty.kind(), Kind::Int2 | Kind::Int4 | Kind::Int8))
+        };
+        let (key, parts) = (self.columns.reference(range.row_key?), table.row_key_columns());
+        let function = self
+            .registry
+            .functions("pgsub_ctid")
+            .first()
+            .filter(|_| parts.len() < 2 && parts.iter().all(is_integer))?;
+        Some(Expr::call(function, Collation::C, vec![key], Type::TID))
     }
 
     /// `named_at` is where the column's name is written, if it is.

@@ -134,7 +134,11 @@ impl<'a> Binder<'a> {
         }
         let rows = self.materialize(rows)?;
         let columns = renamed(table, &rows.columns)?;
-        let materialize = if table.materialized == Some(true) { Materialize::Always } else { Materialize::IfNeeded };
+        let materialize = match table.materialized {
+            None => Materialize::IfNeeded,
+            Some(true) => Materialize::Always,
+            Some(false) => Materialize::Never,
+        };
         self.level().cte_plans.push(Cte { id, name: name.text.clone(), query: rows.into_branch(), materialize });
         Ok(State::Ready(columns))
     }

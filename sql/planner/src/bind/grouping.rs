@@ -16,39 +16,6 @@ const CUBE_ELEMENTS_MAX: usize = 12;
 /// Grouping sets, by slot.
 pub(super) type Sets = Vec<Vec<usize>>;
 
-impl Expr {
-    /// Equal but for the ids of the values that each binds for itself.
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        fn renumber(expr: &mut Expr, bound: &mut Vec<ColumnId>) {
-            let local = match &mut expr.kind {
-                ExprKind::Let { column, .. } => Some(column),
-                ExprKind::ArrayMap(map) => Some(&mut map.element),
-                ExprKind::Domain(domain) => Some(&mut domain.value),
-                ExprKind::Column(id) if bound.contains(id) => Some(id),
-                _ => None,
-            };
-            if let Some(id) = local {
-                let index = bound.iter().position(|known| known == id).unwrap_or(bound.len());
-                bound.resize(bound.len().max(index + 1), *id);
-                *id = ColumnId(u32::MAX - index as u32);
-            }
-            expr.for_each_child_mut(&mut |child| renumber(child, bound));
-        }
-        let binds = |expr: &Expr| {
-            expr.any(&mut |part| {
-                matches!(part.kind, ExprKind::Let { .. } | ExprKind::ArrayMap(_) | ExprKind::Domain(_))
-            })
-        };
-        let canonical = |expr: &Expr| {
-            let mut copy = expr.clone();
-            renumber(&mut copy, &mut Vec::new());
-            copy
-        };
-        let alike = std::mem::discriminant(&self.kind) == std::mem::discriminant(&other.kind) && self.ty == other.ty;
-        alike && (self == other || binds(other) && canonical(self) == canonical(other))
-    }
-}
-
 impl<'a> Binder<'a> {
     pub(super) fn group_by(&mut self, select: &ast::Select, slots: &mut Slots<'a>) -> Result<Option<Sets>> {
         if select.group_by.is_empty() {

@@ -155,7 +155,7 @@ impl<'a> Binder<'a> {
             _ => {
                 let image = self.new_image(relation);
                 let (mut plan, key) = self.scan(relation, &image, alias, table.only);
-                let mut range = self.image_range(relation, &image);
+                let mut range = Range { row_key: Some(key), ..self.image_range(relation, &image) };
                 if let Some(sample) = sample {
                     plan = plan.filter(self.sample_condition(sample, key)?);
                 }

@@ -56,6 +56,8 @@ pub(super) struct Range<'a> {
     /// It is in sight, but naming it is an error: the left side of a `RIGHT JOIN`, seen from the right.
     pub forbidden: bool,
     pub table_oid: Option<ColumnId>,
+    /// The scan's row key, from which `ctid` is made.
+    pub row_key: Option<ColumnId>,
     /// Null where an outer join found no row.
     pub marker: Option<ColumnId>,
     /// A function of one plain column: its name alone is that value, not a row.
@@ -105,6 +107,7 @@ impl<'a> Range<'a> {
             columns_visible: true,
             forbidden: false,
             table_oid: None,
+            row_key: None,
             marker: None,
             scalar: false,
             lockable: Lockable::Tables(Vec::new()),

@@ -19,7 +19,7 @@ mod prune;
 mod simplify;
 
 use pgsub_catalog::{Catalog, Relation, Sql};
-use pgsub_types::{Oid, Result, Value, error};
+use pgsub_types::{Datum, Oid, Result, Type, Value, error};
 
 use crate::plan::{ColumnId, ColumnSet, Columns, Expr, Plan, Query, TableScan};
 pub use estimate::{Estimate, Estimator};
@@ -42,6 +42,9 @@ pub trait Environment {
     /// The positions of the columns by which a virtual table finds rows without making the others.
     fn virtual_keys(&self, table: Oid) -> Vec<usize>;
 
+    /// The hash that places a row with this key among hash partitions.
+    fn partition_hash(&self, key: &[(&Type, Datum)]) -> Option<u64>;
+
     fn distinct_values(&self, table: &Relation, attribute: u16) -> Option<f64>;
 
     /// The share of the table's rows that meet all these conditions, which read only its stored columns.
@@ -54,6 +57,7 @@ struct Optimizer<'a> {
     estimator: Estimator<'a>,
     /// How many enclosing subqueries are being planned in two ways.
     alternatives: u32,
+    copied_ctes: usize,
 }
 
 pub fn query(mut query: Query, environment: &dyn Environment) -> Result<Query> {
@@ -73,7 +77,7 @@ pub fn expression(expr: &mut Expr, columns: &mut Columns, environment: &dyn Envi
 
 impl<'a> Optimizer<'a> {
     fn new(environment: &'a dyn Environment, columns: &'a mut Columns) -> Self {
-        Self { environment, columns, estimator: Estimator::new(environment), alternatives: 0 }
+        Self { environment, columns, estimator: Estimator::new(environment), alternatives: 0, copied_ctes: 0 }
     }
 
     /// The passes after `normalize`.

@@ -9,7 +9,7 @@ use pgsub_types::{Collation, Datum, Error, Result, Value, compare};
 
 use super::Optimizer;
 use super::access::{Constraint, constraint_on};
-use crate::plan::{Branch, Expr, Plan, ScanColumn, TableScan};
+use crate::plan::{Branch, Expr, ExprKind, Plan, ScanColumn, TableScan};
 
 impl<'a> Optimizer<'a> {
     pub(super) fn table(&mut self, mut scan: TableScan, conditions: Vec<Expr>) -> Result<Plan> {
@@ -56,31 +56,52 @@ impl<'a> Optimizer<'a> {
         let leading = Leading { part, collation: &collation, is_only: key.parts.len() == 1 };
         children.sort_by(|a, b| leading.order(a.partition_bound.as_ref(), b.partition_bound.as_ref()));
         let Some(expr) = self.key_expr(parent, scan, part) else { return Ok(children) };
-        let follows = |used: &Collation| *used == collation || !pgsub_types::is_collatable(&part.ty);
-        for constraint in conditions.iter().filter_map(|condition| constraint_on(condition, &expr, &part.ty, &follows))
-        {
-            let (comparison, values): (_, Vec<Datum>) = match constraint {
-                Constraint::Null => (Comparison::Eq, vec![Datum::Null]),
-                Constraint::Compare(comparison, value) => match value.as_const() {
-                    Some(value) => (comparison, vec![value.datum()]),
-                    None => continue,
-                },
-                Constraint::AnyOf(array) => match array.as_const() {
-                    Some(Value::Bytes(array)) => (Comparison::Eq, Array::new(array).iter().collect()),
-                    _ => continue,
-                },
-            };
-            let holds =
-                |child: &Relation, value: Datum| leading.may_hold(child.partition_bound.as_ref(), comparison, value);
-            let is_default = |child: &Relation| matches!(child.partition_bound, Some(PartitionBound::Default));
-            let is_claimed = |value: &Datum| children.iter().any(|child| !is_default(child) && holds(child, *value));
-            let skips_default = comparison == Comparison::Eq && leading.is_only && values.iter().all(is_claimed);
-            children.retain(|child| {
-                if is_default(child) { !skips_default } else { values.iter().any(|value| holds(child, *value)) }
-            });
-        }
+        let verdicts = conditions.iter().map(|condition| self.may_meet(condition, &expr, &leading, &children));
+        let mut kept = verdicts.reduce(|a, b| each(a, b, true)).unwrap_or_default().into_iter();
+        children.retain(|_| kept.next() != Some(false));
         Ok(children)
     }
+
+    /// For each partition, whether it may have a row that meets the condition.
+    fn may_meet(&self, condition: &Expr, key: &Expr, leading: &Leading, partitions: &[&Relation]) -> Vec<bool> {
+        let all = || vec![true; partitions.len()];
+        if let ExprKind::And(parts) | ExprKind::Or(parts) = &condition.kind {
+            let verdicts = parts.iter().map(|part| self.may_meet(part, key, leading, partitions));
+            return verdicts.reduce(|a, b| each(a, b, matches!(condition.kind, ExprKind::And(_)))).unwrap_or_else(all);
+        }
+        let ty = &leading.part.ty;
+        let follows = |used: &Collation| used == leading.collation || !pgsub_types::is_collatable(ty);
+        let (comparison, values): (_, Vec<Datum>) = match constraint_on(condition, key, ty, &follows) {
+            Some(Constraint::Null) => (Comparison::Eq, vec![Datum::Null]),
+            Some(Constraint::Compare(comparison, value)) if let Some(value) = value.as_const() => {
+                (comparison, vec![value.datum()])
+            }
+            Some(Constraint::AnyOf(array)) if let Some(Value::Bytes(array)) = array.as_const() => {
+                (Comparison::Eq, Array::new(array).iter().collect())
+            }
+            _ => return all(),
+        };
+        let is_whole_key = comparison == Comparison::Eq && leading.is_only;
+        let holds = |partition: &Relation, value: Datum| match &partition.partition_bound {
+            Some(PartitionBound::Hash { modulus, remainder }) if is_whole_key => {
+                let hash = self.environment.partition_hash(&[(ty, value)]);
+                hash.is_none_or(|hash| hash % u64::from(*modulus) == u64::from(*remainder))
+            }
+            bound => leading.may_hold(bound.as_ref(), comparison, value),
+        };
+        let is_default = |partition: &Relation| matches!(partition.partition_bound, Some(PartitionBound::Default));
+        let is_claimed = |value: &Datum| partitions.iter().any(|other| !is_default(other) && holds(other, *value));
+        let may_meet = |partition: &&Relation| match is_default(partition) {
+            true => !(is_whole_key && values.iter().all(is_claimed)),
+            false => values.iter().any(|value| holds(partition, *value)),
+        };
+        partitions.iter().map(may_meet).collect()
+    }
+}
+
+/// `AND` if `both`, else `OR`, of each pair.
+fn each(a: Vec<bool>, b: Vec<bool>, both: bool) -> Vec<bool> {
+    a.into_iter().zip(b).map(|(a, b)| if both { a && b } else { a || b }).collect()
 }
 
 /// A child's columns have the parent's names, but numbers of their own.

@@ -1,10 +1,16 @@
 //! The first pass: inlines common tables that are read once, and drops what nothing reads.
 
+use std::collections::HashMap;
+
 use pgsub_catalog::Relation;
 
 use super::Optimizer;
 use super::properties::equality_between;
-use crate::plan::{Branch, ColumnSet, CteId, Expr, ExprKind, Join, JoinKind, Materialize, Plan, SubqueryKind};
+use crate::plan::{
+    Branch, ColumnId, ColumnSet, CteId, Expr, ExprKind, Join, JoinKind, Materialize, Plan, SubqueryKind,
+};
+
+const COPIED_CTES_MAX: usize = 12;
 
 impl Optimizer<'_> {
     /// `needed` has the columns that anything visited so far reads. Readers are visited before what they read.
@@ -113,15 +119,37 @@ impl Optimizer<'_> {
         let Plan::With { cte, body } = plan else { return false };
         let mut readers = 0;
         body.walk(&mut |plan| readers += usize::from(matches!(plan, Plan::CteScan { cte: id, .. } if *id == cte.id)));
-        if readers > 1 || readers == 1 && (cte.materialize == Materialize::Always || cte.query.plan.is_volatile()) {
+        // Copies of a plan that reads another common table could multiply without end.
+        let mut stands_alone = true;
+        cte.query.plan.walk(&mut |plan| stands_alone &= !matches!(plan, Plan::CteScan { .. }));
+        let readers_max = match cte.materialize {
+            Materialize::Always => 0,
+            _ if cte.query.plan.is_volatile() => 0,
+            Materialize::Never if stands_alone && self.copied_ctes + readers <= COPIED_CTES_MAX => readers,
+            _ => 1,
+        };
+        if readers > readers_max {
             return false;
         }
-        self.replace_cte_scan(body, cte.id, &mut cte.query);
+        self.copied_ctes += readers.saturating_sub(1);
+        self.replace_cte_scan(body, cte.id, &mut cte.query, &mut readers);
         *plan = body.take();
         true
     }
 
-    fn replace_cte_scan(&self, plan: &mut Plan, id: CteId, query: &mut Branch) {
+    fn with_new_ids(&mut self, mut query: Branch) -> Branch {
+        let (outer, mut ids) = (query.plan.outer_columns(), HashMap::new());
+        let renew = &mut |id: &mut ColumnId| {
+            if !outer.contains(*id) {
+                *id = *ids.entry(*id).or_insert_with(|| self.columns.add_like(*id));
+            }
+        };
+        query.plan.for_each_id(renew);
+        query.output.iter_mut().for_each(renew);
+        query
+    }
+
+    fn replace_cte_scan(&mut self, plan: &mut Plan, id: CteId, query: &mut Branch, readers: &mut usize) {
         fn each_subquery(expr: &mut Expr, visit: &mut dyn FnMut(&mut Plan)) {
             if let ExprKind::Subquery(subquery) = &mut expr.kind {
                 visit(&mut subquery.plan);
@@ -130,13 +158,16 @@ impl Optimizer<'_> {
         }
         match plan {
             Plan::CteScan { cte, columns, .. } if *cte == id => {
+                *readers -= 1;
+                let mut copy = (*readers > 0).then(|| self.with_new_ids(query.clone()));
+                let query = copy.as_mut().unwrap_or(query);
                 let aliases = columns.iter().map(|(id, at)| (*id, self.columns.reference(query.output[*at]))).collect();
                 *plan = query.plan.take().compute(aliases);
             }
             _ => {
-                plan.for_each_input_mut(&mut |input| self.replace_cte_scan(input, id, query));
+                plan.for_each_input_mut(&mut |input| self.replace_cte_scan(input, id, query, readers));
                 plan.for_each_expr_mut(&mut |expr| {
-                    each_subquery(expr, &mut |plan| self.replace_cte_scan(plan, id, query))
+                    each_subquery(expr, &mut |plan| self.replace_cte_scan(plan, id, query, readers))
                 });
             }
         }

@@ -7,6 +7,7 @@
 mod column;
 mod expr;
 mod node;
+mod same;
 mod scan;
 mod walk;
 mod window;

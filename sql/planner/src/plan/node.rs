@@ -201,6 +201,8 @@ pub enum Materialize {
     /// Only if it is read twice or calls a volatile function.
     IfNeeded,
     Always,
+    /// Only if it calls a volatile function.
+    Never,
 }
 
 /// The rows of `initial`, then those of `step` again and again until it gives none.

@@ -7,7 +7,7 @@ use pgsub_planner::plan::{Frame, FrameBound, FrameExclusion, FrameUnit, SortKey}
 use pgsub_types::{Datum, Kind, Result, SortOrder, Type, Value, Vector, bail, compare, numeric::Numeric};
 
 /// The values of a bound's `FrameOffset`.
-pub(crate) struct Offset<'a> {
+pub(super) struct Offset<'a> {
     pub distance: Value,
     pub edge_and_key: Option<(&'a Vector, &'a Vector)>,
 }

@@ -8,7 +8,7 @@ use super::aggregate::Framed;
 use super::frame::{Frames, Offset, check_offsets};
 
 /// A call's expressions, evaluated for every row.
-pub(crate) struct Arguments<'a> {
+pub(super) struct Arguments<'a> {
     pub args: &'a [&'a Vector],
     pub filter: Option<&'a Vector>,
     /// Of the frame's start and end.
@@ -16,7 +16,7 @@ pub(crate) struct Arguments<'a> {
 }
 
 /// Each of `partitions` lists the first row of each group of peers, then the row after its last.
-pub(crate) fn evaluate<'p>(
+pub(super) fn evaluate<'p>(
     window: &WindowCall,
     order: &[SortKey],
     call: &Call,

@@ -12,12 +12,12 @@ use pgsub_planner::parse::ast::{DataStatement, QueryBody};
 use pgsub_planner::parse::ddl::Ddl;
 use pgsub_planner::parse::utility::Utility;
 use pgsub_planner::parse::{NamedOption, Statement};
-use pgsub_planner::plan::Query;
 use pgsub_types::{Batch, Datum, Error, Oid, Result, Type, bail, error};
 
 use self::format::{Field, Node};
 use self::operators::Describer;
 use super::{Arguments, Plan, Rows};
+use crate::exec::{Measures, Program};
 use crate::{Context, ResultColumn, optimize};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -186,13 +186,14 @@ fn describe(
 ) -> Result<(Node, Vec<Duration>)> {
     let mut targets = vec![if let bind::Body::Change(change) = &bound.body { Some(target_of(change)) } else { None }];
     targets.extend(bound.cte_changes.iter().map(|(_, change)| Some(target_of(change))));
-    let main: &Query = match &bound.body {
-        bind::Body::Query(query) => query,
-        bind::Body::Change(change) => &change.source,
-    };
-    let sources = [main].into_iter().chain(bound.cte_changes.iter().map(|(_, change)| &change.source));
-    let queries = sources.map(|query| optimize::query(query.clone(), context)).collect::<Result<Vec<_>>>()?;
-    let plan = Plan::compile(bound, context)?;
+    // Operators are known by their addresses, so each query stays in its box.
+    let (mut queries, mut measures) = (Vec::new(), Measures::default());
+    let plan = Plan::compile_by(bound, context, &mut |query, context| {
+        let query = Box::new(optimize::query(query, context)?);
+        let program = Program::measured(&query, context, &mut measures);
+        queries.push(query);
+        program
+    })?;
     let mut times = vec![started.elapsed()];
     if options.analyze {
         plan.lock_tables(context.transaction())?;
@@ -200,7 +201,7 @@ fn describe(
         times.push(started.elapsed() - times[0]);
     }
     let nodes = queries.iter().zip(targets).map(|(query, target)| {
-        let source = Describer::describe(context, options, query, &|_| None);
+        let source = Describer::describe(context, options, query, &measures);
         let Some((command, table)) = target else { return source };
         let mut node = Node::of("ModifyTable", command).saying("Operation", command).on(table, None, context, options);
         node.adopt(source, "Outer", None);

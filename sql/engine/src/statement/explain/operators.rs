@@ -1,7 +1,5 @@
 //! Describes a plan's operators under the names that PostgreSQL has for the like, which tools know.
 
-use std::time::Duration;
-
 use pgsub_planner::optimize::Estimator;
 use pgsub_planner::plan::{
     ColumnSet, Expr, ExprKind, Join, JoinKind, KeyRange, Plan, Query, SetOperator, Subquery, TableScan,
@@ -13,24 +11,16 @@ use super::Options;
 use super::expression::Writer;
 use super::format::{Field, Fields, Node};
 use crate::Context;
+use crate::exec::{Actual, Measures};
 
 /// Assumed of a value whose size varies.
 const VARYING_WIDTH: usize = 32;
-
-/// What an operator did, over all the times that it was run.
-pub(super) struct Actual {
-    pub rows: u64,
-    pub loops: u64,
-    pub time: Duration,
-}
-
-pub(super) type Actuals<'a> = &'a dyn Fn(&Plan) -> Option<Actual>;
 
 pub(super) struct Describer<'a> {
     context: &'a Context,
     options: &'a Options,
     query: &'a Query,
-    actuals: Actuals<'a>,
+    measures: &'a Measures,
     writer: Writer<'a>,
     estimator: Estimator<'a>,
     read: ColumnSet,
@@ -75,11 +65,11 @@ impl Node {
 }
 
 impl<'a> Describer<'a> {
-    pub fn describe(context: &'a Context, options: &'a Options, query: &'a Query, actuals: Actuals<'a>) -> Node {
+    pub fn describe(context: &'a Context, options: &'a Options, query: &'a Query, measures: &'a Measures) -> Node {
         let mut read: ColumnSet = query.output.iter().copied().collect();
         query.plan.walk(&mut |plan| plan.add_read(&mut read));
         let writer = Writer::new(context, &query.plan, &query.columns, options.verbose);
-        Describer { context, options, query, actuals, writer, estimator: Estimator::new(context), read }
+        Describer { context, options, query, measures, writer, estimator: Estimator::new(context), read }
             .node(&query.plan)
     }
 
@@ -120,7 +110,7 @@ impl<'a> Describer<'a> {
             ];
             node.summary.extend(figures.map(|(name, figure)| (name, Field::Bare(figure))));
         }
-        if let Some(actual) = (self.actuals)(top) {
+        if let Some(actual) = self.measures.of(top).filter(|_| self.options.analyze) {
             self.add_actual(&mut node, &actual);
         }
         self.add_children(&mut node, &layers);
