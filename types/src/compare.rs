@@ -33,7 +33,7 @@ pub fn check_comparable(ty: &Type) -> Result<()> {
         Kind::Json | Kind::JsonPath | Kind::Void | Kind::Geometric => {
             bail!(UNDEFINED_FUNCTION, "could not identify an equality operator for type {ty}")
         }
-        Kind::Opaque => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
+        Kind::Opaque if *ty != Type::ACLITEM => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
         Kind::Array => ty.element().map_or(Ok(()), check_comparable),
         Kind::Record => ty.fields().unwrap_or_default().iter().try_for_each(|field| check_comparable(&field.ty)),
         _ => Ok(()),

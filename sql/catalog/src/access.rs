@@ -92,6 +92,14 @@ pub struct Grant {
     pub grantable: Privileges,
 }
 
+impl Grant {
+    /// The keyword of each privilege, and whether it is grantable.
+    pub fn each(self) -> impl Iterator<Item = (&'static str, bool)> {
+        let held = Privileges::NAMED.into_iter().filter(move |named| self.privileges.contains(named.0));
+        held.map(move |(privilege, keyword, _)| (keyword, self.grantable.contains(privilege)))
+    }
+}
+
 /// The kinds of object that have privileges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AclKind {

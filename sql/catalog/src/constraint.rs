@@ -79,6 +79,12 @@ pub enum ReferentialAction {
     SetDefault,
 }
 
+impl ReferentialAction {
+    pub fn keywords(self) -> &'static str {
+        ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT"][self as usize]
+    }
+}
+
 impl Constraint {
     /// A valid, enforced, immediate constraint.
     pub fn new(oid: Oid, name: impl Into<String>, kind: ConstraintKind) -> Self {

@@ -46,6 +46,10 @@ impl Catalog {
         self.0.objects.get(&oid)
     }
 
+    pub fn object_count(&self) -> usize {
+        self.0.objects.len()
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.0.objects.values()
     }

@@ -61,6 +61,9 @@ impl<'a> Names<'a> {
             // The keywords would mean a length of 1.
             (oid::BPCHAR, _, Some(NO_TYPMOD)) => "bpchar".into(),
             (oid::BIT, _, Some(NO_TYPMOD)) => "\"bit\"".into(),
+            _ if Type::of_extension(ty.name()).is_some_and(|own| own == *ty.base()) => {
+                self.hidden_extension_schema(ty.name()).map_or(ty.name().into(), |schema| format!("{schema}.{ty}"))
+            }
             _ if is_built_in(ty) => typmod::describe(ty, modifier.unwrap_or(NO_TYPMOD)),
             _ => {
                 let name = self.qualified_unless(self.type_is_visible(ty), self.type_schema(ty), ty.name());
@@ -69,6 +72,13 @@ impl<'a> Names<'a> {
                 modifier.map_or(name.clone(), |modifier| format!("{name}({modifier})"))
             }
         }
+    }
+
+    /// The quoted schema of an extension, if that is off the path. Its members are built in here, but not elsewhere.
+    pub fn hidden_extension_schema(&self, extension: &str) -> Option<String> {
+        let installed = self.catalog.database(self.path.database)?.extensions.iter().find(|it| it.name == extension)?;
+        let is_hidden = self.path.searched().all(|schema| schema != installed.schema);
+        is_hidden.then(|| quote_identifier(self.catalog.schema_name(installed.schema)).into())
     }
 
     pub fn collation_is_visible(&self, oid: Oid) -> Option<bool> {

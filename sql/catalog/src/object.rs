@@ -107,6 +107,15 @@ impl Object {
         self.header().schema
     }
 
+    pub fn comment(&self) -> &Option<String> {
+        macro_rules! comment {
+            ($($variant:ident),*) => {
+                match self {$(Self::$variant(it) => &it.comment,)*}
+            };
+        }
+        comment!(Database, Role, Schema, Collation, Type, Relation, Routine, Subscription, Publication)
+    }
+
     /// Its name and its comment.
     pub fn labels_mut(&mut self) -> (&mut String, &mut Option<String>) {
         macro_rules! labels {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use pgsub_catalog::{Catalog, Relation, SearchPath, Unreadable};
+use pgsub_catalog::{Catalog, Names, Relation, SearchPath, Unreadable};
 use pgsub_planner::parse::parse_type_name;
 use pgsub_storage::{TreeId, View};
 use pgsub_types::{Datum, Env, Error, Formats, Interrupt, Oid, Result, SqlState, Type, Typmod, bail, error};
@@ -202,6 +202,10 @@ impl Context {
         &self.0.scope.search_path
     }
 
+    pub fn names(&self) -> Names<'_> {
+        Names { catalog: self.catalog(), path: self.search_path() }
+    }
+
     /// The name that the session's temporary schema has, or is to be given.
     pub fn temporary_schema_name(&self) -> String {
         self.backend().temporary_schema_name.clone()
@@ -322,6 +326,14 @@ impl Env for Context {
 
     fn type_by_oid(&self, oid: Oid) -> Option<Type> {
         self.catalog().type_by_oid(oid)
+    }
+
+    fn object_name(&self, reg_type: Oid, object: Oid) -> Option<String> {
+        crate::system::object_names::name_of(self, reg_type, object)
+    }
+
+    fn object_by_name(&self, reg_type: Oid, name: &str) -> Result<Oid> {
+        crate::system::object_names::find(self, reg_type, name)
     }
 
     fn enum_label(&self, enum_type: Oid, rank: i64) -> Option<&str> {

@@ -82,6 +82,7 @@ impl Engine {
         let mut registry = Registry::builtin().clone();
         crate::session_functions::register(&mut registry);
         crate::user_aggregate::register(&mut registry);
+        crate::system::functions::register(&mut registry);
         extension.register_functions(&mut registry);
         let mut transaction = store.begin();
         let (system_tables, system_relations) = crate::system::Tables::new(&*extension);

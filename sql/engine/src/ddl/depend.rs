@@ -198,7 +198,7 @@ impl Editor {
     }
 }
 
-pub(super) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> String {
+pub(crate) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> String {
     let Some(object) = catalog.container(item.oid()) else { return format!("object {}", item.oid()) };
     let names = Names { catalog, path };
     let whole = match object {

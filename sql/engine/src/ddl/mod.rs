@@ -35,7 +35,7 @@ mod view;
 use pgsub_planner::parse::ddl::{Ddl, NewType, ObjectKind, PublicationAction, TypeAction};
 use pgsub_types::Result;
 
-pub(crate) use self::depend::Item;
+pub(crate) use self::depend::{Item, describe, pieces};
 pub use self::editor::Editor;
 pub(crate) use self::temporary::{drop_temporary, end_transaction};
 pub(crate) use self::view::select_into;

@@ -1,8 +1,13 @@
 //! `pg_catalog` and `information_schema`: tables whose rows are computed from the catalog when they are read, and the
 //! functions that describe its objects.
 
+mod classes;
+mod definitions;
+pub(crate) mod functions;
+pub(crate) mod object_names;
 mod rows;
 mod tables;
+mod values;
 
 use hashbrown::HashMap;
 use pgsub_catalog::{AclKind, Column, Grant, PUBLIC, Privileges, Relation, RelationKind, SHARED, collation, oids};
@@ -111,7 +116,7 @@ pub(crate) fn scan(
     hints: &[(usize, Vec<Value>)],
 ) -> Result<Vec<Batch>> {
     let table = context.engine().system_tables.get(table)?;
-    let mut rows = Rows::new(&table.names, &table.sources, columns, hints);
+    let mut rows = Rows::new(table, columns, hints);
     context.interrupt().check()?;
     (table.definition.rows)(context, &mut rows)?;
     Ok(rows.finish())
@@ -120,7 +125,8 @@ pub(crate) fn scan(
 /// The positions of the columns for which a hint is a look-up.
 pub(crate) fn key_columns(context: &Context, table: Oid) -> Vec<usize> {
     let Ok(table) = context.engine().system_tables.get(table) else { return Vec::new() };
-    (0..table.names.len()).filter(|position| tables::is_key(table.definition.name, table.names[*position])).collect()
+    let keys = tables::keys(table.definition.name);
+    (0..table.names.len()).filter(|position| keys.contains(&table.names[*position])).collect()
 }
 
 pub(crate) fn estimated_rows(context: &Context, table: Oid) -> f64 {

@@ -15,6 +15,7 @@ pub(super) enum Source {
 
 pub struct Rows<'a> {
     names: &'a [&'static str],
+    keys: &'static [&'static str],
     sources: &'a [Source],
     hints: &'a [(usize, Vec<Value>)],
     columns: Vec<(&'a Source, VectorBuilder)>,
@@ -23,14 +24,10 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new(
-        names: &'a [&'static str],
-        sources: &'a [Source],
-        columns: &[usize],
-        hints: &'a [(usize, Vec<Value>)],
-    ) -> Self {
+    pub(super) fn new(table: &'a super::Installed, columns: &[usize], hints: &'a [(usize, Vec<Value>)]) -> Self {
+        let (names, keys, sources) = (&table.names, super::tables::keys(table.definition.name), &table.sources);
         let columns = columns.iter().map(|position| (&sources[*position], VectorBuilder::new())).collect();
-        Rows { names, sources, hints, columns, count: 0, batches: Vec::new() }
+        Rows { names, keys, sources, hints, columns, count: 0, batches: Vec::new() }
     }
 
     /// One value for each column that has no constant.
@@ -75,9 +72,19 @@ impl<'a> Rows<'a> {
         self.hints.iter().find(|(position, _)| self.names[*position] == column).map(|(_, values)| &values[..])
     }
 
-    /// The same for the first of these OID columns that has a hint, in order and each once.
-    pub(super) fn wanted_oids(&self, columns: &[&str]) -> Option<Vec<Oid>> {
-        let values = columns.iter().find_map(|column| self.wanted(column))?;
+    pub(super) fn ignore_keys(&mut self) {
+        self.keys = &[];
+    }
+
+    /// False if the scan certainly wants no row with this key.
+    pub(super) fn may_want(&self, key: Oid) -> bool {
+        let values = self.keys.iter().find_map(|column| self.wanted(column));
+        values.is_none_or(|values| values.len() > TESTED_HINT_VALUES_MAX || values.contains(&key.into()))
+    }
+
+    /// The OIDs wanted in the first key column that has a hint, in order and each once.
+    pub(super) fn wanted_keys(&self) -> Option<Vec<Oid>> {
+        let values = self.keys.iter().find_map(|column| self.wanted(column))?;
         let mut oids: Vec<Oid> =
             values.iter().filter_map(|value| Some(value.datum().non_null()?.int() as Oid)).collect();
         oids.sort_unstable();

@@ -126,6 +126,9 @@ impl<'a> Binder<'a> {
         self.levels[place.0].references += 1;
         self.note_read(&column, named_at)?;
         column.value.position = named_at.unwrap_or(0);
+        if named_at.is_some() {
+            self.trace_column(place, &column.name, &column.value);
+        }
         Ok(column)
     }
 

@@ -90,7 +90,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Result<Typed> {
-        self.deeper(|binder| binder.dispatch(expr)).map_err(|error| error.at(expr.position))
+        let value = self.deeper(|binder| binder.dispatch(expr)).map_err(|error| error.at(expr.position))?;
+        self.trace_value(expr, &value);
+        Ok(value)
     }
 
     fn dispatch(&mut self, expr: &ast::Expr) -> Result<Typed> {

@@ -39,6 +39,9 @@ impl<'a> Binder<'a> {
             }
         };
         range.apply_alias(alias.as_ref())?;
+        if let FromItem::Functions { functions, .. } = item {
+            self.trace_function(functions[0].call.position, &range);
+        }
         self.level().add(range)?;
         Ok(plan)
     }

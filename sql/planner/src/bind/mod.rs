@@ -35,6 +35,7 @@ mod search_cycle;
 mod select;
 mod table_function;
 mod target;
+mod trace;
 mod type_name;
 mod user_aggregate;
 mod variable;
@@ -49,6 +50,7 @@ pub use self::clause::Clause;
 pub use self::column_name::column_name;
 pub use self::row_expr::{Expected, RowScope};
 use self::scope::Level;
+pub(crate) use self::trace::Trace;
 use crate::parse::ast::{DataStatement, Position};
 use crate::parse::plpgsql::ast::NameConflict;
 use crate::plan::{Columns, CteId, Query};
@@ -95,6 +97,7 @@ pub struct Binder<'a> {
     /// The statement may use more parameters than were declared.
     infers_parameters: bool,
     references: Option<&'a mut Vec<Reference>>,
+    trace: Option<&'a mut Trace>,
     /// Whether a table whose policies would hide rows is read through them, or refused.
     row_security: bool,
     columns: Columns,
@@ -126,6 +129,7 @@ impl<'a> Binder<'a> {
             parameters: Vec::new(),
             infers_parameters: false,
             references: None,
+            trace: None,
             row_security: true,
             columns: Columns::default(),
             levels: Vec::new(),

@@ -68,8 +68,26 @@ fn simple_select(query: ast::Query) -> Result<Box<ast::Select>, &'static str> {
 impl<'a> Binder<'a> {
     pub(super) fn target(&mut self, change: &ast::Change, privileges: &[Privileges]) -> Result<Target<'a>> {
         let named = self.find_relation(&change.table.name, change.alias.is_some())?;
-        let (alias, only, positions) =
-            (change.alias.clone(), change.table.only, (0..named.columns.len()).map(Some).collect());
+        self.target_of(named, change.alias.clone(), change.table.only, privileges)
+    }
+
+    /// The columns of a view that can be written with no trigger's help; `None` if it cannot be written at all.
+    pub fn writable_columns(mut self, view: &'a Relation) -> Option<Vec<pgsub_catalog::ColumnId>> {
+        self.role = None;
+        let positions = self.target_of(view, None, false, &[]).ok()?.positions;
+        Some(
+            view.columns.iter().zip(positions).filter_map(|(column, position)| position.and(Some(column.id))).collect(),
+        )
+    }
+
+    fn target_of(
+        &mut self,
+        named: &'a Relation,
+        alias: Option<String>,
+        only: bool,
+        privileges: &[Privileges],
+    ) -> Result<Target<'a>> {
+        let positions = (0..named.columns.len()).map(Some).collect();
         let mut target = Target { named, alias, table: named, only, views: Vec::new(), positions, role: self.role };
         self.descend(&mut target, privileges)?;
         if !target.views.is_empty() {

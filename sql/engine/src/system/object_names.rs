@@ -1,0 +1,203 @@
+//! The text of `regclass`, `regtype` and their kin, both ways.
+
+use pgsub_catalog::{Routine, oids};
+use pgsub_functions::Operator;
+use pgsub_planner::parse::{Parser, parse_all, truncate_identifier};
+use pgsub_types::identifier::quote_identifier;
+use pgsub_types::{Error, Oid, Result, Type, bail, error, oid};
+
+use super::tables::routines;
+use super::tables::types::TEXT_SEARCH_CONFIGURATIONS;
+use crate::Context;
+
+pub(super) fn routine(context: &Context, routine: &Routine) -> String {
+    if routine.schema == oids::PG_CATALOG {
+        quote_identifier(&routine.name).into()
+    } else {
+        context.names().routine(routine)
+    }
+}
+
+fn operator_by_oid(context: &Context, oid: Oid) -> Option<&Operator> {
+    context.engine().registry().all_operators().find(|operator| operator.oid == oid)
+}
+
+pub fn name_of(context: &Context, reg_type: Oid, object: Oid) -> Option<String> {
+    let (catalog, names) = (context.catalog(), context.names());
+    Some(match reg_type {
+        oid::REGCLASS => names.class(object),
+        oid::REGTYPE => names.type_name(object, None),
+        oid::REGNAMESPACE => quote_identifier(&catalog.schema(object)?.name).into(),
+        oid::REGROLE => quote_identifier(&catalog.role(object)?.name).into(),
+        oid::REGCOLLATION => names.collation(object),
+        oid::REGCONFIG => TEXT_SEARCH_CONFIGURATIONS.iter().find(|known| known.0 == object)?.1.into(),
+        oid::REGPROC => {
+            let found = routines::find(context, object)?;
+            match overloads(context, None, &found.name).ok()?[..] {
+                [(only, _)] if only == object => quote_identifier(&found.name).into(),
+                _ => names.qualified(found.schema, &found.name),
+            }
+        }
+        oid::REGPROCEDURE => {
+            let found = routines::find(context, object)?;
+            let types: Vec<String> = found.inputs().map(|input| names.type_name(input.type_oid, None)).collect();
+            format!("{}({})", routine(context, &found), types.join(","))
+        }
+        oid::REGOPER => {
+            let name = operator_by_oid(context, object)?.name;
+            if context.engine().registry().operators(name).len() == 1 {
+                name.into()
+            } else {
+                format!("pg_catalog.{name}")
+            }
+        }
+        oid::REGOPERATOR => {
+            let Operator { name, left, right, .. } = operator_by_oid(context, object)?;
+            format!("{name}({},{right})", left.as_ref().map_or("NONE".into(), Type::to_string))
+        }
+        _ => return None,
+    })
+}
+
+/// A dotted name as these types read it: any word is a name.
+fn split_name(text: &str) -> Result<Vec<String>> {
+    let invalid = || error!(INVALID_NAME, "invalid name syntax");
+    let (mut parts, mut rest) = (Vec::new(), text.trim());
+    loop {
+        let mut part = String::new();
+        if rest.starts_with('"') {
+            while let Some(quoted) = rest.strip_prefix('"') {
+                let (inside, after) = quoted.split_once('"').ok_or_else(invalid)?;
+                part += inside;
+                part.extend(after.starts_with('"').then_some('"'));
+                rest = after;
+            }
+        } else {
+            let (word, after) =
+                rest.split_at(rest.find(|it: char| it == '.' || it.is_ascii_whitespace()).unwrap_or(rest.len()));
+            (part, rest) =
+                (Some(word.to_ascii_lowercase()).filter(|word| !word.is_empty()).ok_or_else(invalid)?, after);
+        }
+        parts.push(truncate_identifier(&part).to_owned());
+        match rest.trim_start() {
+            "" => return Ok(parts),
+            more => rest = more.strip_prefix('.').ok_or_else(invalid)?.trim_start(),
+        }
+    }
+}
+
+fn schema_and_name(context: &Context, text: &str) -> Result<(Option<String>, String)> {
+    let mut parts = split_name(text)?;
+    let database = context.catalog().database(context.database()).map(|database| &database.name);
+    match parts.len() {
+        3 if parts.first() != database => {
+            bail!(FEATURE_NOT_SUPPORTED, "cross-database references are not implemented: \"{}\"", parts.join("."))
+        }
+        4.. => bail!(SYNTAX_ERROR, "improper qualified name (too many dotted names): {}", parts.join(".")),
+        _ => {}
+    }
+    let name = parts.pop().unwrap_or_default();
+    Ok((parts.pop(), name))
+}
+
+fn single_name(text: &str) -> Result<String> {
+    let parts = <[String; 1]>::try_from(split_name(text)?);
+    parts.map(|[name]| name).map_err(|_| error!(INVALID_NAME, "invalid name syntax"))
+}
+
+/// The OIDs and argument types of the functions of that name.
+fn overloads(context: &Context, schema: Option<&str>, name: &str) -> Result<Vec<(Oid, Vec<Oid>)>> {
+    let in_schema = |own: &str| schema.unwrap_or("pg_catalog") == own;
+    let built_in = context.engine().registry().functions(name).iter().filter(|function| in_schema(function.schema));
+    let mut found: Vec<_> = built_in.map(|it| (it.oid, it.arg_types.iter().map(Type::oid).collect())).collect();
+    let support = Some(routines::support_function(name)).filter(|oid| *oid != 0 && found.is_empty());
+    found.extend(support.filter(|_| in_schema("pg_catalog")).map(|oid| (oid, Vec::new())));
+    let routines = context.search_path().routines(context.catalog(), schema, name)?;
+    found.extend(routines.iter().map(|routine| (routine.oid, routine.input_types())));
+    Ok(found)
+}
+
+/// Splits `name(type, type)`. `NONE` stands for no operand.
+fn name_and_types<'t>(context: &Context, text: &'t str) -> Result<(&'t str, Vec<Oid>)> {
+    let mut is_quoted = false;
+    let opening = text.find(|char| {
+        is_quoted ^= char == '"';
+        char == '(' && !is_quoted
+    });
+    let (name, list) =
+        text.split_at(opening.ok_or_else(|| error!(INVALID_TEXT_REPRESENTATION, "expected a left parenthesis"))?);
+    let one = |parser: &mut Parser| if parser.eat("none") { Ok(None) } else { parser.type_name().map(Some) };
+    let names = parse_all(list, |parser| {
+        parser.parenthesized(|parser| if parser.at_symbol(")") { Ok(Vec::new()) } else { parser.list(one) })
+    })?;
+    let types = names.iter().flatten().map(|name| Ok(context.binder().type_name(name)?.0.oid()));
+    Ok((name, types.collect::<Result<_>>()?))
+}
+
+fn only(mut found: impl Iterator<Item = Oid>, noun: &str, text: &str) -> Result<Oid> {
+    match (found.next(), found.next(), noun) {
+        (Some(oid), None, _) => Ok(oid),
+        (Some(_), Some(_), "operator") => Err(error!(AMBIGUOUS_FUNCTION, "more than one operator named {text}")),
+        (Some(_), Some(_), _) => Err(error!(AMBIGUOUS_FUNCTION, "more than one function named \"{text}\"")),
+        (None, _, "operator") => Err(error!(UNDEFINED_FUNCTION, "operator does not exist: {text}")),
+        (None, ..) => Err(error!(UNDEFINED_FUNCTION, "function \"{text}\" does not exist")),
+    }
+}
+
+pub fn find(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {
+    let found = look_up(context, reg_type, text);
+    // A position would be within this text, not within the statement.
+    found.map_err(|mut error| {
+        error.position = None;
+        error
+    })
+}
+
+fn look_up(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {
+    let (catalog, path) = (context.catalog(), context.search_path());
+    let (name, types) = match reg_type {
+        oid::REGTYPE => return Ok(pgsub_functions::Context::type_named(context, text)?.0.oid()),
+        oid::REGNAMESPACE => {
+            let name = single_name(text)?;
+            let found = catalog.schema_named(path.database, &name).map(|schema| schema.oid);
+            return found.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist"));
+        }
+        oid::REGROLE => return role(context, &single_name(text)?),
+        oid::REGPROCEDURE | oid::REGOPERATOR => {
+            name_and_types(context, text).map(|(name, types)| (name, Some(types)))?
+        }
+        _ => (text, None),
+    };
+    let (schema, name) = schema_and_name(context, name)?;
+    let (schema, takes) = (schema.as_deref(), |own: &[Oid]| types.as_ref().is_none_or(|types| types == own));
+    match reg_type {
+        oid::REGCLASS => match path.find_class(catalog, schema, &name)? {
+            Some(oid) => Ok(oid),
+            None => {
+                schema.map(|schema| path.schema(catalog, schema)).transpose()?;
+                Ok(path.relation(catalog, schema, &name)?.oid)
+            }
+        },
+        oid::REGCOLLATION => Ok(path.collation(catalog, schema, &name)?.oid),
+        oid::REGPROC | oid::REGPROCEDURE => {
+            only(overloads(context, schema, &name)?.iter().filter(|it| takes(&it.1)).map(|it| it.0), "function", text)
+        }
+        oid::REGOPER | oid::REGOPERATOR => {
+            let operands = |it: &Operator| it.left.iter().chain([&it.right]).map(Type::oid).collect::<Vec<_>>();
+            let named = context.engine().registry().operators(&name).iter();
+            only(named.filter(|it| takes(&operands(it))).map(|it| it.oid), "operator", text)
+        }
+        oid::REGCONFIG => {
+            let known = TEXT_SEARCH_CONFIGURATIONS.iter().find(|known| known.1 == name);
+            known
+                .map(|known| known.0)
+                .ok_or_else(|| Error::unsupported(format!("text search configuration \"{name}\"")))
+        }
+        _ => Err(Error::unsupported(format!("text search dictionary \"{name}\""))),
+    }
+}
+
+pub(super) fn role(context: &Context, name: &str) -> Result<Oid> {
+    let found = context.catalog().role_named(name).map(|role| role.oid);
+    found.ok_or_else(|| error!(UNDEFINED_OBJECT, "role \"{name}\" does not exist"))
+}
