@@ -1,20 +1,18 @@
 //! The SQL functions that concern subscriptions.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use pgsub_catalog::Subscription;
 use pgsub_engine::Context;
-use pgsub_functions::{Call, Registry};
+use pgsub_functions::{Call, Registry, Rows, rows};
 use pgsub_types::datetime::{Interval, timestamp};
-use pgsub_types::{Datum, Lsn, Result, Value, bail, error};
+use pgsub_types::{Datum, Lsn, Result, Value, bail};
 
 use crate::Replication;
-use crate::definition::Definition;
 use crate::monitor::Counters;
-use crate::publisher::{self, Publisher};
-use crate::record::{Records, TableState};
 use crate::statement::no_such_subscription;
-
-const CHECK_INTERVAL: Duration = Duration::from_millis(50);
+use crate::verify::Differences;
+use crate::waiting::Waiter;
 
 pub fn register(registry: &mut Registry) {
     registry.scalar("pg_stat_reset_subscription_stats(oid) -> void", reset_statistics).volatile().lax();
@@ -22,6 +20,8 @@ pub fn register(registry: &mut Registry) {
         .scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = 30s) -> void", wait_for)
         .volatile()
         .lax();
+    let signature = "pgsub.verify(subscription text) -> (table_name text, missing int8, extra int8, different int8, local int8)";
+    registry.set(signature, verify).volatile();
 }
 
 fn context_of<'a>(call: &'a Call<'_>) -> Result<&'a Context> {
@@ -42,40 +42,31 @@ fn reset_statistics(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
     Ok("".into())
 }
 
-/// Returns once the next statement will see everything that the publisher committed before the position.
+fn named<'a>(context: &'a Context, name: Datum<'_>) -> Result<&'a Subscription> {
+    let name = name.non_null().map_or("", Datum::text);
+    Ok(context.catalog().subscription_named(context.database(), name).ok_or_else(|| no_such_subscription(name))?)
+}
+
 fn wait_for(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
-    let (context, name) = (context_of(call)?, arguments[0].non_null().map_or("", Datum::text));
-    let subscription =
-        context.catalog().subscription_named(context.database(), name).ok_or_else(|| no_such_subscription(name))?;
+    let context = context_of(call)?;
     let timeout = arguments[2].non_null().map(|interval| Interval::from_bytes(interval.bytes()).rank());
-    let deadline = timeout
-        .and_then(|micros| Instant::now().checked_add(Duration::from_micros(u64::try_from(micros).unwrap_or(0))));
-    let position = match arguments[1].non_null() {
-        Some(position) => Lsn(position.int().cast_unsigned()),
-        None => {
-            publisher::present_position(&Publisher::new(name, &Definition::of(subscription)?, context.interrupt())?)?
-        }
-    };
-    let (monitor, records) = (Replication::of(context.engine())?.monitor(subscription.oid), Records(subscription.oid));
-    let is_readable = |live_position: Lsn| -> Result<bool> {
-        let view = context.engine().store().snapshot();
-        let is_whole = |state: &TableState| matches!(state, TableState::Ready | TableState::Unpublished);
-        Ok(live_position.max(records.position(&view)?) >= position && records.table_states(&view)?.iter().all(is_whole))
-    };
-    let mut live = monitor.live.lock();
-    while !is_readable(live.readable)? {
-        context.interrupt().check()?;
-        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            let detail = live.last_error().map_or_else(
-                || format!("It has reached {}.", live.readable),
-                |error| format!("Its last attempt failed: {error}."),
-            );
-            return Err(error!(QUERY_CANCELED, "timed out waiting for subscription \"{name}\" to reach {position}")
-                .with_detail(detail));
-        }
-        if monitor.advanced.wait_for(&mut live, CHECK_INTERVAL).timed_out() {
-            live.is_awaited = true;
-        }
+    let timeout = timeout.map(|micros| Duration::from_micros(u64::try_from(micros.max(0)).unwrap_or(u64::MAX)));
+    let waiter = Waiter::new(context, named(context, arguments[0])?, timeout)?;
+    match arguments[1].non_null() {
+        Some(position) => waiter.until_position(Lsn(position.int().cast_unsigned()))?,
+        None => waiter.until_present()?,
     }
     Ok("".into())
+}
+
+fn verify(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Box<dyn Rows>> {
+    let context = context_of(call)?;
+    if !context.is_superuser() {
+        bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function verify");
+    }
+    let row = |(table, Differences { missing, extra, different, local }): (String, Differences)| {
+        let counts = [missing, extra, different, local].map(|count| Value::Int(count.cast_signed()));
+        [&[table.into()][..], &counts].concat()
+    };
+    Ok(rows::tuples(crate::verify::verify(context, named(context, arguments[0])?)?.into_iter().map(row)))
 }

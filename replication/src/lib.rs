@@ -10,6 +10,7 @@
 mod apply;
 mod backup;
 mod copy;
+mod cut_over;
 mod decode;
 mod definition;
 mod follow;
@@ -21,11 +22,15 @@ mod orphans;
 mod publisher;
 pub mod publishing;
 mod record;
+mod retention;
 mod statement;
 mod status;
+mod stored;
 mod stream;
 mod supervisor;
+mod verify;
 mod views;
+mod waiting;
 mod worker;
 
 pub use backup::backup;

@@ -1,5 +1,7 @@
 //! Which local column each of the publisher's goes into.
 
+use std::collections::BTreeSet;
+
 use pgsub_catalog::{Column, Relation};
 use pgsub_types::{Error, Result, error};
 
@@ -29,7 +31,7 @@ pub fn by_number<'a, 'n>(
     sent: impl Iterator<Item = &'n str>,
 ) -> Result<Option<Mapping<'a>>> {
     let Some(mirror) = &record.mirror else { return Ok(None) };
-    let (mut mapping, mut missing, mut last) = (Vec::new(), Vec::new(), 0);
+    let (mut mapping, mut missing, mut numbers_sent, mut last) = (Vec::new(), Vec::new(), BTreeSet::new(), 0);
     for name in sent {
         let current = record.source.sent_columns().filter(|column| column.name == name).map(|column| column.number);
         let former = mirror.former_names.iter().filter(|(_, former)| former == name).map(|(number, _)| *number);
@@ -38,10 +40,17 @@ pub fn by_number<'a, 'n>(
             Some(number) if number > last && numbers.all(|other| other == number) => last = number,
             _ => return Ok(None),
         }
+        numbers_sent.insert(last);
         // One that the user has dropped can be added again.
         let column = mirror.columns.get(&last).map(|&id| table.column(id).or_else(|| table.column_named(name)));
         missing.extend(matches!(column, Some(None)).then_some(name));
         mapping.push(column.flatten());
+    }
+    // A column that lives now was there for as long as any later one. And where one has gone and another come, the
+    // newcomer may have had the other's name.
+    let mut unmapped = record.source.sent_columns().filter(|column| !numbers_sent.contains(&column.number));
+    if unmapped.any(|column| column.number < last || numbers_sent.iter().any(|&sent| record.source.column(sent).is_none())) {
+        return Ok(None);
     }
     complain(&record.source.display_name(), "is missing replicated", &missing)?;
     Ok(Some(mapping))

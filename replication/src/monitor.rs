@@ -1,13 +1,27 @@
 //! What a running subscription shows of itself. None of it is stored.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
-use pgsub_types::{Error, Lsn, Oid};
+use pgsub_storage::View;
+use pgsub_types::{Error, Lsn, Oid, Result};
 
 use crate::apply::ConflictKind;
+use crate::publisher::Snapshot;
+use crate::stream::Prompter;
+
+pub type Ticket = u64;
+
+/// The publisher's rows and ours at the same position.
+pub struct Meeting {
+    pub snapshot: Snapshot,
+    pub view: View,
+}
+
+/// Where the apply worker leaves a [`Meeting`] for the session that asked for one.
+pub type MeetingPlace = Mutex<Option<Result<Meeting>>>;
 
 #[derive(Default)]
 pub struct Monitor {
@@ -29,8 +43,12 @@ pub struct Live {
     pub last_received_at: Option<i64>,
     /// When the publisher committed the last transaction applied, while there are known to be later ones.
     pub behind_since: Option<i64>,
-    /// Someone is waiting for the position, and wants the publisher asked for its own.
-    pub is_awaited: bool,
+    pub prompter: Option<Prompter>,
+    /// The last ticket taken by a session that waits for the publisher's present state, and the last that was served.
+    pub present_asked: Ticket,
+    pub present_reached: Ticket,
+    pub meeting_places: Vec<Weak<MeetingPlace>>,
+    pub retention_warning: Option<String>,
     pub apply_error: Option<Error>,
     pub copy_errors: BTreeMap<Oid, Error>,
     pub copies: BTreeMap<Oid, Arc<CopyProgress>>,

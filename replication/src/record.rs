@@ -35,8 +35,10 @@ pub struct Link {
     /// That catalog was read ahead of the stream, which has caught up with it at this position.
     pub catalog_ahead_until: Option<Lsn>,
     pub two_phase_started: bool,
-    /// The transaction whose conflict stops the subscription, and is in `pgsub.conflicts` already.
-    pub reported_conflict: Option<Lsn>,
+    /// For each table, a digest of the last conflict that stopped it, which is in `pgsub.conflicts` already.
+    pub reported_conflicts: BTreeMap<String, u64>,
+    /// The published tables on which the publisher refuses updates and deletes.
+    pub without_identity: Vec<String>,
     /// The slot can no longer give the changes after the position.
     pub needs_new_slot: bool,
     /// The slot that has been streamed from. Only this one is made again if it goes missing.
@@ -103,6 +105,9 @@ pub struct Source {
     pub last_column: ColumnNumber,
     /// The file of the table, or of each of its leaf partitions.
     pub files: BTreeMap<RemoteOid, u32>,
+    pub toast_table: u32,
+    /// Its partitions at every level, each with the `xmin` of the row that attaches it.
+    pub partitions: BTreeMap<RemoteOid, u32>,
     pub published: Option<Published>,
     /// The columns that identify a row of its partitions, when the root's own identity does not.
     pub leaf_identity: Option<Vec<String>>,
@@ -133,8 +138,16 @@ pub struct Published {
     pub updates: bool,
     pub deletes: bool,
     pub truncates: bool,
-    /// The catalog rows that put it in a publication. Removing and adding it again makes new ones.
-    pub memberships: Vec<RemoteOid>,
+    pub memberships: Vec<Membership>,
+}
+
+/// The `xmin` of each catalog row that puts a table in a publication. While these stay, it has not left for a moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub publication: RemoteOid,
+    pub entries: Vec<u32>,
+    /// Those that tie the table itself to its schema or parent.
+    pub own_links: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -165,6 +178,11 @@ impl Source {
 
     pub fn column(&self, number: ColumnNumber) -> Option<&SourceColumn> {
         self.columns.iter().find(|column| column.number == number)
+    }
+
+    /// Whether it differs from `other` only in the files that hold its rows.
+    pub fn is_alike(&self, other: &Source) -> bool {
+        *self == Source { files: self.files.clone(), toast_table: self.toast_table, ..other.clone() }
     }
 
     /// As messages name it.
@@ -198,6 +216,10 @@ impl Tables {
 
     pub fn mirror_of(&self, remote: RemoteOid) -> Option<&TableRecord> {
         self.by_local.get(self.mirrors.get(&remote)?)
+    }
+
+    pub fn is_ready(&self, local: Oid) -> bool {
+        self.by_local.get(&local).is_some_and(|record| record.state == TableState::Ready)
     }
 
     pub fn in_state(&self, state: TableState) -> impl Iterator<Item = &TableRecord> {

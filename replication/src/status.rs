@@ -10,6 +10,7 @@ use pgsub_types::{Error, Oid, Result};
 
 use crate::Replication;
 use crate::definition::Definition;
+use crate::follow::identity_warning;
 use crate::monitor::Counters;
 use crate::record::{Records, TableState};
 
@@ -58,6 +59,8 @@ pub struct Status {
     /// The age of the last change applied while there is a backlog; `None` while disconnected.
     pub lag: Option<Duration>,
     pub last_error: Option<Error>,
+    /// Sentences that each name a risk and its cure.
+    pub warnings: Vec<String>,
     pub counters: Counters,
 }
 
@@ -72,6 +75,7 @@ impl Replication {
         let (states, position) = (records.table_states(view)?, records.position(view)?);
         let count = |state| states.iter().filter(|other| **other == state).count();
         let (tables_ready, tables_total) = (count(TableState::Ready), states.len() - count(TableState::Unpublished));
+        let without_identity = records.link(view)?.without_identity;
         let is_enabled = Definition::of(subscription)?.enabled;
         let live = monitor.live.lock();
         let state = match () {
@@ -97,6 +101,7 @@ impl Replication {
             lag_bytes: (live.publisher_position.0 > 0)
                 .then(|| live.publisher_position.0.saturating_sub(live.readable.max(position).0)),
             lag: live.behind_since.map(age).or(live.pid.map(|_| Duration::ZERO)),
+            warnings: live.retention_warning.iter().cloned().chain(without_identity.iter().map(|table| identity_warning(table))).collect(),
             last_error: live.last_error().cloned(),
         })
     }

@@ -58,6 +58,10 @@ impl Replication {
         crate::backup::take_own_slots(engine)?;
         self.orphans.load(engine, &self.stopping)?;
         keep_write_order(engine);
+        crate::thread("retention").spawn({
+            let (this, engine) = (self.clone(), engine.clone());
+            move || this.watch_retention(&engine, &this.stopping)
+        })?;
         let (this, engine, mut pruned_at) = (self.clone(), engine.clone(), Instant::now());
         crate::thread("subscriptions").spawn(move || {
             while this.stopping.reason().is_none() {

@@ -9,5 +9,6 @@ mod random_sql;
 mod samples;
 mod server;
 mod sql_scripts;
+mod subscriptions;
 mod transfers;
 mod wire;

@@ -1,6 +1,9 @@
 //! `pgsub.conflicts`: an ordinary table in each subscribing database, so that a row that replication replaces is
 //! saved by the commit that replaces it.
 
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use pgsub_catalog::{Column, Edit, Relation, Subscription, oids};
 use pgsub_engine::writer::{StoredRow, TableWriter};
 use pgsub_engine::{Context, Transaction};
@@ -21,12 +24,13 @@ pub enum ConflictKind {
     MultipleUniqueConflicts,
     Truncate,
     Copy,
+    DropColumn,
 }
 
 impl ConflictKind {
     pub const COUNTED: usize = 7;
 
-    pub const NAMES: [&str; 9] = [
+    pub const NAMES: [&str; 10] = [
         "insert_exists",
         "update_origin_differs",
         "update_exists",
@@ -35,7 +39,7 @@ impl ConflictKind {
         "delete_missing",
         "multiple_unique_conflicts",
         "truncate",
-        "copy",
+        "copy", "drop_column",
     ];
 
     fn name(self) -> &'static str {
@@ -97,6 +101,29 @@ impl Conflict {
 
     pub(super) fn headline(&self) -> String {
         format!("conflict detected on relation \"{}\": conflict={}", self.table, self.kind.name())
+    }
+
+    fn digest(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.kind.name(), self.lsn.map(|lsn| lsn.0), &self.local_row, &self.remote_row).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub fn is_among(&self, reported: &BTreeMap<String, u64>) -> bool {
+        reported.get(&self.table).is_some_and(|digest| *digest == self.digest())
+    }
+
+    pub fn add_to(&self, reported: &mut BTreeMap<String, u64>) {
+        reported.insert(self.table.clone(), self.digest());
+    }
+
+    /// Deletes the row that says that it stops the subscription. Returns whether there was one.
+    pub(super) fn withdraw_stop(&self, context: &Context) -> Result<bool> {
+        let sql = "DELETE FROM pgsub.conflicts WHERE resolution = 'stopped' AND subscription = $1 AND table_name = $2
+            AND local_row = $3::jsonb AND remote_row = $4::jsonb RETURNING 1";
+        let texts = [Some(&self.subscription), Some(&self.table), self.local_row.as_ref(), self.remote_row.as_ref()];
+        let arguments = texts.map(|text| (Type::TEXT, text.map(String::as_str).into()));
+        Ok(!context.as_user(oids::SUPERUSER).run_sql(sql, &arguments)?.is_empty())
     }
 
     pub fn save(&self, context: &Context) -> Result<()> {

@@ -6,23 +6,24 @@ mod removal;
 mod rows;
 mod target;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use pgsub_catalog::{Catalog, Subscription};
 use pgsub_engine::Transaction;
+use pgsub_engine::writer::LoadedTable;
 use pgsub_engine::change_log::Origin;
-use pgsub_protocol::pgoutput::{Finish, Message, Relation as Layout};
-use pgsub_types::{Error, Lsn, Oid, Result, error};
+use pgsub_protocol::pgoutput::{Finish, Column, Message, Relation as Layout, RelationId};
+use pgsub_types::{Error, Lsn, Oid, Result, SqlState, error};
 
 pub use conflict::{Conflict, ConflictKind, conflicts_table};
 pub use prepared::load_prepared;
-pub use removal::{holds_only_replicated_rows, remove_replicated_rows};
+pub use removal::{holds_only_replicated_rows, remove_replicated_rows, save_dropped_values};
 
 use crate::definition::{Definition, FollowSchema, OnConflict};
 use crate::mapping;
 use crate::publisher::Publisher;
-use crate::record::{RemoteOid, TableRecord, TableState, Tables};
+use crate::record::{RemoteOid, SourceColumn, TableRecord, TableState, Tables};
 use crate::stream::{Change, Ending, LayoutId, Received};
 use target::Target;
 
@@ -34,6 +35,7 @@ pub struct Setting<'a> {
     pub publisher: &'a Publisher,
     pub tables: &'a Tables,
     pub layouts: &'a [Arc<Layout>],
+    pub reported_conflicts: &'a BTreeMap<String, u64>,
 }
 
 /// What should be done about an error, beyond trying again.
@@ -42,6 +44,8 @@ pub enum Remedy {
     CopyAgain(Oid, &'static str),
     /// A value came in a binary form that we do not read.
     UseText,
+    /// The slot cannot get past a change.
+    NewSlot,
     /// The conflict that stops the subscription should be in `pgsub.conflicts`.
     Report(Conflict),
 }
@@ -64,6 +68,7 @@ pub struct Findings {
     pub settled: [u64; ConflictKind::COUNTED],
     pub first_settled: Option<Error>,
     pub remedy: Option<Remedy>,
+    pub passed_over: Vec<RemoteOid>,
 }
 
 impl<'a> Setting<'a> {
@@ -108,9 +113,30 @@ impl<'a> Applier<'a> {
         }
     }
 
-    /// For the changes that were held back while a table was being copied.
-    pub fn for_installed(setting: Setting<'a>, transaction: &'a Transaction, table: Oid) -> Self {
-        Applier { installed: Some(table), ..Applier::new(setting, transaction, true) }
+    /// Adds a copy's rows to its table, which from then on takes changes although it is not yet ready.
+    pub fn install(&mut self, table: Oid, rows: &LoadedTable) -> Result<()> {
+        let (transaction, record) = (self.transaction, &self.setting.tables.by_local[&table]);
+        self.installed = Some(table);
+        let savepoint = transaction.savepoint();
+        match rows.install(&transaction.context()?) {
+            Err(error) if error.state == SqlState::UNIQUE_VIOLATION => transaction.rollback_to(&savepoint),
+            outcome => return outcome,
+        }
+        // Some meet rows that are here already, so they go in as inserts would, under the conflict policy.
+        let column = |column: &SourceColumn| Column {
+            name: column.name.clone(),
+            in_identity: false,
+            type_oid: column.type_oid.0,
+            typmod: column.typmod,
+        };
+        let (source, columns) = (&record.source, record.source.sent_columns().map(column).collect());
+        let (id, schema, name) = (RelationId(source.oid.0), source.schema.clone(), source.name.clone());
+        let layout = Layout { id, schema, name, identity_is_full: false, columns };
+        let mut target = Target::open(self.setting, transaction, record, &layout, true, &mut self.findings)?;
+        rows.read(&mut |rows| {
+            transaction.worker().interrupt().check()?;
+            (0..rows.rows).try_for_each(|row| target.insert_copied(rows.row(row), &mut self.findings))
+        })
     }
 
     pub fn finish(self) -> Findings {
@@ -157,7 +183,7 @@ impl<'a> Applier<'a> {
             self.targets.insert(layout, target);
         }
         let Some(Some(target)) = self.targets.get_mut(&layout) else { return Ok(()) };
-        target.commit = commit;
+        target.commit = (Some(commit.0), commit.1);
         if self.setting.definition.on_conflict == OnConflict::LatestWins {
             self.transaction.engine().write_order().observe(commit.1);
         }
@@ -174,6 +200,7 @@ impl<'a> Applier<'a> {
     fn open(&mut self, layout: &'a Layout) -> Result<Option<Target<'a>>> {
         let record = self.setting.table_for(&self.transaction.catalog(), layout)?;
         let record = record.filter(|record| record.state == TableState::Ready || self.installed == Some(record.local));
+        self.findings.passed_over.extend(record.is_none().then_some(RemoteOid(layout.id.0)));
         record
             .map(|record| Target::open(self.setting, self.transaction, record, layout, self.waits, &mut self.findings))
             .transpose()
@@ -181,6 +208,10 @@ impl<'a> Applier<'a> {
 }
 
 impl Findings {
+    pub fn has_news(&self) -> bool {
+        self.first_settled.is_some()
+    }
+
     fn copy_again(&mut self, record: &TableRecord, reason: &'static str) -> Error {
         self.remedy = Some(Remedy::CopyAgain(record.local, reason));
         error!(

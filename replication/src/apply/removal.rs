@@ -2,12 +2,13 @@
 
 use pgsub_catalog::{Relation, Subscription};
 use pgsub_engine::Context;
-use pgsub_engine::writer::{ApplyWriter, Feed};
+use pgsub_engine::writer::{ApplyWriter, Feed, Provenance};
 use pgsub_storage::{KeyRange, ScanOptions, TreeId};
-use pgsub_types::{Oid, Result};
+use pgsub_types::{Batch, Oid, Result};
 
-use super::conflict::{Conflict, ConflictKind};
+use super::conflict::{Conflict, ConflictKind, Resolution, row_json};
 use crate::record::latest;
+use crate::stored;
 
 fn writer(context: &Context, subscription: Oid, table: &Relation) -> Result<ApplyWriter> {
     let columns = table.columns.iter().map(|column| column.id).collect();
@@ -20,6 +21,25 @@ pub fn remove_replicated_rows(context: &Context, subscription: &Subscription, ta
     writer(context, subscription.oid, table)?.remove_replicated(context, false, &mut |row| {
         Conflict::removal(context, subscription, table, &row, ConflictKind::Copy, None)?.save(context)
     })
+}
+
+/// Saves the rows written here that have a value in a column which `old` has and `new` has not.
+pub fn save_dropped_values(context: &Context, subscription: &Subscription, old: &Relation, new: &Relation) -> Result<()> {
+    let columns: Vec<_> = old.columns.iter().collect();
+    let dropped: Vec<_> = (0..columns.len()).filter(|&position| new.column(columns[position].id).is_none()).collect();
+    if dropped.is_empty() || old.tree.is_none() {
+        return Ok(());
+    }
+    let mut save = |rows: &Batch| {
+        for row in (0..rows.rows).filter(|&row| dropped.iter().any(|&position| !rows.columns[position].is_null(row))) {
+            let local_row = Some(row_json(context, columns.iter().copied().zip(rows.row(row)))?);
+            let conflict = Conflict::new(context, subscription, new, ConflictKind::DropColumn, Resolution::Applied, None);
+            Conflict { local_row, ..conflict }.save(context)?;
+        }
+        Ok(())
+    };
+    let parts = stored::parts(context.snapshot(), context.catalog(), old, &columns)?;
+    parts.iter().try_for_each(|part| part.read(context.interrupt(), Provenance::is_local, &mut save))
 }
 
 /// Found by removing them and looking at what is left. The caller has locked the table.

@@ -4,18 +4,19 @@ use pgsub_catalog::{Edit, Relation, Sequence, TriggerTiming};
 use pgsub_engine::writer::{ApplyWriter, Collision, StoredRow, fire_on_truncate};
 use pgsub_protocol::pgoutput::Tuple;
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Datum, Lsn, Result, Value, error};
+use pgsub_types::{Datum, Error, Lsn, Result, Value, error};
 
 use super::conflict::{Conflict, ConflictKind, Resolution, row_json, stored_json};
 use super::target::{SentRow, Shape, Target};
 use super::{Findings, Remedy};
 use crate::definition::OnConflict;
+use crate::record::Published;
 
 /// One change on its way into a table.
 struct Step<'s, 'a> {
     shape: &'s Shape<'a>,
     writer: &'s mut ApplyWriter,
-    lsn: Lsn,
+    lsn: Option<Lsn>,
     time: i64,
     findings: &'s mut Findings,
 }
@@ -30,6 +31,10 @@ impl<'a> Target<'a> {
         let (mut step, [scratch, _]) = self.step(findings);
         let new = step.shape.decode(new, scratch, step.findings)?;
         step.insert(&new)
+    }
+
+    pub fn insert_copied<'r>(&mut self, row: impl Iterator<Item = Datum<'r>>, findings: &mut Findings) -> Result<()> {
+        self.step(findings).0.insert(&row.map(Some).collect())
     }
 
     pub fn update(&mut self, old: Option<Tuple<'_>>, new: Tuple<'_>, findings: &mut Findings) -> Result<()> {
@@ -55,7 +60,7 @@ impl<'a> Target<'a> {
         let Shape { context, table, setting, record, .. } = &self.shape;
         fire_on_truncate(&context.as_user(table.owner), table.oid, TriggerTiming::Before)?;
         self.writer.remove_replicated(context, true, &mut |row| {
-            Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, Some(self.commit.0))?
+            Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, self.commit.0)?
                 .save(context)
         })?;
         fire_on_truncate(&context.as_user(table.owner), table.oid, TriggerTiming::After)?;
@@ -173,6 +178,9 @@ impl Step<'_, '_> {
         // Our own value in an unchanged column would make a row that neither side wrote.
         let mixes = new.iter().any(Option::is_none) && !self.is_publishers(&row)?;
         let fetched = if mixes { self.shape.fetch_unsent(new)? } else { None };
+        if mixes && fetched.is_none() && row.provenance()?.edited {
+            return Err(self.findings.copy_again(self.shape.record, "a row that was edited here needs its large values back"));
+        }
         let fetched = fetched.as_deref().map(sent_in_full);
         let new = fetched.as_ref().unwrap_or(new);
         loop {
@@ -218,38 +226,54 @@ impl Step<'_, '_> {
     /// Removes the rows that hold the change's unique values, if the policy says so.
     fn clears_the_way(&mut self, kind: ConflictKind, collisions: &[Collision], sent: &SentRow<'_>) -> Result<bool> {
         let kind = if collisions.len() > 1 { ConflictKind::MultipleUniqueConflicts } else { kind };
-        let (first, setting) = (&collisions[0], self.shape.setting);
+        let Shape { record, setting, .. } = self.shape;
+        let is_followed = record.mirror.is_some() && record.source.published.as_ref().is_some_and(Published::sends_every_change);
+        // The publisher's rows can clash only if our key was not yet, or no longer, a key there.
+        if is_followed && self.lsn.is_some() && collisions.len() == 1 && self.is_publishers(&collisions[0].row)? {
+            return Err(self.findings.copy_again(record, "two of its rows have had the same key"));
+        }
         if setting.definition.on_conflict == OnConflict::Error {
-            let conflict = self.conflict(kind, Resolution::Stopped, Some(&first.row), sent)?;
-            let name = quote_identifier(&setting.subscription.name);
-            let error = error!(UNIQUE_VIOLATION, "{}", conflict.headline())
-                .with_detail(format!(
-                    "{} Existing local row {}; remote row {}.",
-                    first.error.detail.as_ref().unwrap_or(&first.error.message),
-                    conflict.local_row.as_deref().unwrap_or_default(),
-                    conflict.remote_row.as_deref().unwrap_or_default()
-                ))
-                .with_hint(format!(
-                    "Delete or change the local row, and apply resumes by itself. Or run ALTER SUBSCRIPTION {name} SET \
-                     (on_conflict = publisher_wins), or ALTER SUBSCRIPTION {name} SKIP (lsn = '{}').",
-                    self.lsn
-                ));
-            self.findings.remedy = Some(Remedy::Report(conflict));
-            return Err(error);
+            return Err(self.stop_at(kind, &collisions[0], sent)?);
         }
         let wins = collisions
             .iter()
             .try_fold(true, |wins, collision| self.wins_over(&collision.row).map(|here| wins && here))?;
+        let resolution = if wins { Resolution::Applied } else { Resolution::Skipped };
         for (number, Collision { row, .. }) in collisions.iter().enumerate() {
             let is_same_row = |other: &Collision| (other.row.table, &other.row.key) == (row.table, &row.key);
-            if !collisions[..number].iter().any(is_same_row) {
-                self.settle(kind, if wins { Resolution::Applied } else { Resolution::Skipped }, Some(row), sent)?;
-                if wins {
-                    self.writer.delete(&self.shape.context, row)?;
-                }
+            if collisions[..number].iter().any(is_same_row) {
+                continue;
+            }
+            match number {
+                0 => self.settle(kind, resolution, Some(row), sent)?,
+                _ => self.conflict(kind, resolution, Some(row), sent)?.save(&self.shape.context)?,
+            }
+            if wins {
+                self.writer.delete(&self.shape.context, row)?;
             }
         }
         Ok(wins)
+    }
+
+    /// The error that says which row is in the way, and how to go on.
+    fn stop_at(&mut self, kind: ConflictKind, collision: &Collision, sent: &SentRow<'_>) -> Result<Error> {
+        let (conflict, cause) = (self.conflict(kind, Resolution::Stopped, Some(&collision.row), sent)?, &collision.error);
+        let alter = format!("ALTER SUBSCRIPTION {}", quote_identifier(&self.shape.setting.subscription.name));
+        let skip = self.lsn.map(|lsn| format!(", or {alter} SKIP (lsn = '{lsn}')")).unwrap_or_default();
+        let error = error!(UNIQUE_VIOLATION, "{}", conflict.headline())
+            .with_detail(format!(
+                "A {}. {} Existing local row {}; remote row {}.",
+                cause.message,
+                cause.detail.as_deref().unwrap_or_default(),
+                conflict.local_row.as_deref().unwrap_or_default(),
+                conflict.remote_row.as_deref().unwrap_or_default()
+            ))
+            .with_hint(format!(
+                "Delete or change the local row, and the subscription resumes by itself. Or run {alter} SET \
+                 (on_conflict = publisher_wins){skip}."
+            ));
+        self.findings.remedy = Some(Remedy::Report(conflict));
+        Ok(error)
     }
 
     fn settle(
@@ -259,10 +283,12 @@ impl Step<'_, '_> {
         local: Option<&StoredRow>,
         sent: &SentRow<'_>,
     ) -> Result<()> {
-        let conflict = self.conflict(kind, resolution, local, sent)?;
-        self.findings.settled[kind as usize] += 1;
+        let (conflict, context) = (self.conflict(kind, resolution, local, sent)?, &self.shape.context);
+        if !conflict.is_among(self.shape.setting.reported_conflicts) || !conflict.withdraw_stop(context)? {
+            self.findings.settled[kind as usize] += 1;
+        }
         self.findings.first_settled.get_or_insert_with(|| error!(SUCCESSFUL_COMPLETION, "{}", conflict.headline()));
-        conflict.save(&self.shape.context)
+        conflict.save(context)
     }
 
     fn conflict(
@@ -281,7 +307,7 @@ impl Step<'_, '_> {
         Ok(Conflict {
             local_row: local.map(|row| stored_json(context, table, row)).transpose()?,
             remote_row: Some(remote_row),
-            ..Conflict::new(context, setting.subscription, table, kind, resolution, Some(self.lsn))
+            ..Conflict::new(context, setting.subscription, table, kind, resolution, self.lsn)
         })
     }
 }

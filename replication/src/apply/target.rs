@@ -1,20 +1,22 @@
 //! One Relation message, worked out for the local table that its changes go to.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use pgsub_catalog::{ColumnId, Relation};
 use pgsub_engine::writer::{ApplyWriter, Feed};
 use pgsub_engine::{Context, Transaction};
-use pgsub_protocol::pgoutput::{Field, Relation as Layout, Tuple};
-use pgsub_protocol::{Mode, quote_identifier, quote_literal};
+use pgsub_protocol::pgoutput::{Column as SentColumn, Field, Relation as Layout, Tuple};
+use pgsub_protocol::{Connection, Mode, quote_identifier, quote_literal};
 use pgsub_storage::{LockMode, LockTag, Wait};
-use pgsub_types::{Datum, Lsn, Result, Value, bail, io};
+use pgsub_types::datetime::timestamp;
+use pgsub_types::{Datum, Lsn, Result, Value, bail, io, oid};
 
 use super::{Findings, Remedy, Setting};
 use crate::decode::Decoder;
 use crate::mapping;
 use crate::publisher::{builtin_binary_form, qualified};
-use crate::record::{RemoteOid, TableRecord};
+use crate::record::{RemoteOid, Source, TableRecord};
 
 /// A row in the order of the feed. `None` is a large value that was not sent because it has not changed.
 pub(super) type SentRow<'a> = Vec<Option<Datum<'a>>>;
@@ -22,8 +24,8 @@ pub(super) type SentRow<'a> = Vec<Option<Datum<'a>>>;
 pub(super) struct Target<'a> {
     pub shape: Shape<'a>,
     pub writer: ApplyWriter,
-    /// Where and when the current change committed.
-    pub commit: (Lsn, i64),
+    /// Where and when the current change committed. A copied row has no position.
+    pub commit: (Option<Lsn>, i64),
     /// For decoding the old and the new row.
     pub scratch: [Vec<Vec<u8>>; 2],
 }
@@ -42,6 +44,8 @@ pub(super) struct Shape<'a> {
     /// Positions in the feed. Empty if the identity has been dropped.
     pub identity: Vec<usize>,
     pub old_rows_are_whole: bool,
+    /// To the publisher, once a value has had to be fetched.
+    connection: RefCell<Option<Connection>>,
 }
 
 impl<'a> Target<'a> {
@@ -71,6 +75,9 @@ impl<'a> Target<'a> {
                 findings.copy_again(record, "its columns have changed in a way that cannot be followed")
             })?,
         };
+        if record.mirror.is_some() && layout.columns.iter().any(|sent| has_been_retyped(sent, &record.source)) {
+            return Err(findings.copy_again(record, "a column has had another type"));
+        }
         let leaf_identity = record.source.leaf_identity.as_ref().filter(|_| record.source.oid.0 == layout.id.0);
         let old_rows_are_whole = layout.identity_is_full && leaf_identity.is_none();
         let (mut feed, mut decoders, mut identity, mut has_identity) = (Vec::new(), Vec::new(), Vec::new(), true);
@@ -112,9 +119,17 @@ impl<'a> Target<'a> {
             later_columns,
             identity,
             old_rows_are_whole,
+ connection: RefCell::default(),
         };
-        Ok(Target { shape, writer, commit: (Lsn(0), 0), scratch })
+        Ok(Target { shape, writer, commit: (None, timestamp::now()), scratch })
     }
+}
+
+/// Only among the text types do values stay the same.
+fn has_been_retyped(sent: &SentColumn, source: &Source) -> bool {
+    let is_text = |type_oid: u32| [oid::TEXT, oid::VARCHAR].contains(&type_oid);
+    let now = source.sent_columns().find(|column| column.name == sent.name).map(|column| column.type_oid.0);
+    now.is_some_and(|now| now != sent.type_oid && !(is_text(now) && is_text(sent.type_oid)))
 }
 
 impl Shape<'_> {
@@ -190,7 +205,10 @@ impl Shape<'_> {
             qualified(&self.layout.schema, &self.layout.name),
             conditions.join(" AND ")
         );
-        let found = match self.setting.publisher.connect(Mode::Sql)?.query(&query) {
+        let mut connection = self.connection.take().map_or_else(|| self.setting.publisher.connect(Mode::Sql), Ok)?;
+        let found = connection.query(&query);
+        self.connection.replace(Some(connection));
+        let found = match found {
             // The table or a column has gone, or the key's type has no operator on our search path.
             Err(error) if error.state.class() == "42" => return Ok(None),
             found => found?,

@@ -4,24 +4,25 @@ mod piece;
 mod round;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use parking_lot::Mutex;
 use pgsub_catalog::Subscription;
-use pgsub_engine::Transaction;
+use pgsub_engine::{Engine, Transaction};
 use pgsub_engine::writer::{BulkLoad, LoadedTable};
-use pgsub_protocol::Connection;
+use pgsub_protocol::{Connection, Mode, Row};
 use pgsub_types::{Error, Oid, Result};
 
+pub use piece::{Piece, Plan};
 pub use round::{Copied, Pending, Round};
 
 use crate::definition::Definition;
+use crate::mapping::no_such_table;
 use crate::monitor::{CopyProgress, Monitor};
 use crate::publisher::{Publisher, Snapshot};
 use crate::record::{RemoteOid, TableRecord};
-use piece::{Piece, Plan};
 
 /// Below 8 MB for each stream, another connection costs more than it saves.
 const PIECE_PAGES_MIN: u64 = 1024;
@@ -48,57 +49,33 @@ struct Job<'a> {
 #[derive(Default)]
 struct JobState {
     started: Option<(Arc<Plan>, BulkLoad)>,
-    pieces_left: u64,
+    pieces_left: usize,
     failure: Option<Error>,
 }
 
 impl Copier<'_> {
     /// The tables' sources must be as the snapshot has them.
     pub fn copy(&self, snapshot: &mut Snapshot, tables: &[TableRecord], deliver: &Deliver<'_>) -> Result<()> {
-        let (streams, can_split) = (self.streams(), snapshot.connection.version() >= 14);
-        let sizes = sizes(&mut snapshot.connection, tables)?;
+        let (streams, version) = (streams(self.transaction.engine()), snapshot.connection.version());
+        let (sizes, pid) = (sizes(&mut snapshot.connection, tables)?, self.transaction.worker().pid());
         let job = |record| {
             let record: &TableRecord = record;
-            let leaves = || record.source.files.keys().filter_map(|leaf| sizes.get(leaf));
-            let progress = self.monitor.start_copy(
-                record.local,
-                self.transaction.worker().pid(),
-                leaves().map(|size| size.rows).sum(),
-            );
-            Job { record, progress, pages: leaves().map(|size| size.pages).max().unwrap_or(0), state: Mutex::default() }
+            let Size { pages, rows } = sizes[&record.local];
+            Job { record, progress: self.monitor.start_copy(record.local, pid, rows), pages, state: Mutex::default() }
         };
         let mut jobs: Vec<_> = tables.iter().map(job).collect();
         jobs.sort_by_key(|job| job.pages);
         let mut pieces = Vec::new();
         for job in &jobs {
-            let count = if can_split { (job.pages / PIECE_PAGES_MIN).clamp(1, streams) } else { 1 };
-            job.state.lock().pieces_left = count;
-            let edge = |n: u64| (1..count).contains(&n).then(|| job.pages * n / count);
-            pieces.extend((0..count).map(|n| (job, Piece { from_page: edge(n), to_page: edge(n + 1) })));
+            let own = pieces_of(job.pages, streams, version);
+            job.state.lock().pieces_left = own.len();
+            pieces.extend(own.into_iter().map(|piece| (job, piece)));
         }
-        let (next, begin) = (AtomicUsize::new(0), snapshot.begin());
-        let work = || {
-            let mut connection = None;
-            while let Some((job, piece)) = pieces.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let copied = self.copy_piece(job, *piece, &begin, &mut connection);
-                self.end_piece(job, copied, deliver);
-            }
-        };
-        thread::scope(|scope| {
-            for _ in 1..streams.min(pieces.len() as u64) {
-                crate::thread("copy").spawn_scoped(scope, work)?;
-            }
-            work();
+        let begin = &snapshot.begin;
+        in_parallel(&pieces, streams, |(job, piece), connection| {
+            self.end_piece(job, self.copy_piece(job, *piece, begin, connection), deliver);
             Ok(())
         })
-    }
-
-    /// Each apply worker takes one of `max_logical_replication_workers`, and the rest are shared evenly.
-    fn streams(&self) -> u64 {
-        let engine = self.transaction.engine();
-        let (settings, subscriptions) = (engine.settings(), engine.catalog().subscriptions().count().max(1) as i64);
-        let share = settings.integer("max_logical_replication_workers") / subscriptions - 1;
-        settings.integer("max_sync_workers_per_subscription").min(share).max(1).unsigned_abs()
     }
 
     fn copy_piece(&self, job: &Job<'_>, piece: Piece, begin: &str, connection: &mut Option<Connection>) -> Result<()> {
@@ -110,7 +87,9 @@ impl Copier<'_> {
             Some(started) => started,
             none => {
                 self.log(job, "started");
-                let plan = Plan::new(self, job.record)?;
+                let (context, name) = (self.transaction.context()?, job.record.source.display_name());
+                let table = context.catalog().relation(job.record.local).ok_or_else(|| no_such_table(&name))?;
+                let plan = Plan::new(context.clone(), table, self.subscription, self.definition, job.record)?;
                 let load = BulkLoad::open(&plan.context, &plan.feed)?;
                 none.insert((Arc::new(plan), load))
             }
@@ -118,9 +97,12 @@ impl Copier<'_> {
         let (plan, mut stream) = (plan.clone(), load.stream());
         drop(state);
         // A connection that fails is in no known state, and is not put back.
-        let mut taken = connection.take().map_or_else(|| self.publisher.connect(pgsub_protocol::Mode::Sql), Ok)?;
+        let mut taken = connection.take().map_or_else(|| self.publisher.connect(Mode::Sql), Ok)?;
         let _active = job.progress.stream();
-        plan.copy(&mut taken, begin, piece, &mut stream, &job.progress)?;
+        plan.copy(&mut taken, begin, piece, None, &mut |rows| {
+            job.progress.add_rows(rows.rows as u64);
+            stream.push(&plan.context, rows)
+        })?;
         *connection = Some(taken);
         stream.finish()
     }
@@ -152,12 +134,52 @@ impl Copier<'_> {
     }
 }
 
-struct Size {
-    pages: u64,
-    rows: u64,
+/// Each apply worker takes one of `max_logical_replication_workers`, and the rest are shared evenly.
+pub fn streams(engine: &Engine) -> u64 {
+    let (settings, subscriptions) = (engine.settings(), engine.catalog().subscriptions().count().max(1) as i64);
+    let share = settings.integer("max_logical_replication_workers") / subscriptions - 1;
+    settings.integer("max_sync_workers_per_subscription").min(share).max(1).unsigned_abs()
 }
 
-fn sizes(connection: &mut Connection, tables: &[TableRecord]) -> Result<BTreeMap<RemoteOid, Size>> {
+/// Before version 14, each range of pages would scan the whole table.
+pub fn pieces_of(pages: u64, streams: u64, version: u32) -> Vec<Piece> {
+    let count = if version >= 14 { (pages / PIECE_PAGES_MIN).clamp(1, streams) } else { 1 };
+    let edge = |n: u64| (1..count).contains(&n).then(|| pages * n / count);
+    (0..count).map(|n| Piece { from_page: edge(n), to_page: edge(n + 1) }).collect()
+}
+
+/// Works through the items in order on several threads, each with a state of its own, until one fails.
+pub fn in_parallel<T: Sync, State: Default>(
+    items: &[T],
+    threads: u64,
+    work: impl Fn(&T, &mut State) -> Result<()> + Sync,
+) -> Result<()> {
+    let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
+    let work_through = || {
+        let mut state = State::default();
+        while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| failure.get().is_none()) {
+            _ = work(item, &mut state).map_err(|error| failure.set(error));
+        }
+    };
+    thread::scope(|scope| -> Result<()> {
+        for _ in 1..threads.min(items.len() as u64) {
+            crate::thread("copy").spawn_scoped(scope, work_through)?;
+        }
+        work_through();
+        Ok(())
+    })?;
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    /// Of its largest partition.
+    pub pages: u64,
+    pub rows: u64,
+}
+
+/// By local OID.
+pub fn sizes(connection: &mut Connection, tables: &[TableRecord]) -> Result<BTreeMap<Oid, Size>> {
     let leaves: Vec<_> =
         tables.iter().flat_map(|table| table.source.files.keys()).map(|oid| oid.0.to_string()).collect();
     let rows = connection.query(&format!(
@@ -166,5 +188,11 @@ fn sizes(connection: &mut Connection, tables: &[TableRecord]) -> Result<BTreeMap
          FROM pg_class WHERE oid IN (SELECT unnest('{{{}}}'::oid[]))",
         leaves.join(",")
     ))?;
-    rows.iter().map(|row| Ok((RemoteOid(row.parse(0)?), Size { pages: row.parse(1)?, rows: row.parse(2)? }))).collect()
+    let size = |row: &Row| Ok((RemoteOid(row.parse(0)?), Size { pages: row.parse(1)?, rows: row.parse(2)? }));
+    let leaves = rows.iter().map(size).collect::<Result<BTreeMap<_, _>>>()?;
+    let total = |table: &TableRecord| {
+        let sizes = table.source.files.keys().filter_map(|leaf| leaves.get(leaf));
+        sizes.fold(Size::default(), |all, leaf| Size { pages: all.pages.max(leaf.pages), rows: all.rows + leaf.rows })
+    };
+    Ok(tables.iter().map(|table| (table.local, total(table))).collect())
 }

@@ -1,50 +1,58 @@
 //! One COPY, decoded straight into column vectors.
 
+use pgsub_catalog::{Relation, Subscription};
 use pgsub_engine::Context;
-use pgsub_engine::writer::{BulkStream, Feed};
+use pgsub_engine::writer::Feed;
 use pgsub_protocol::{Connection, Reader, quote_identifier, quote_literal};
 use pgsub_types::{BATCH_ROWS, Batch, Error, Result, SqlState, VectorBuilder, bail};
 
-use super::Copier;
 use crate::decode::Decoder;
+use crate::definition::Definition;
 use crate::mapping;
-use crate::monitor::CopyProgress;
 use crate::publisher::qualified;
-use crate::record::{Source, TableRecord};
+use crate::record::{Source, SourceColumn, TableRecord};
 
 const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
 const TRAILER: u16 = u16::MAX;
 const BATCH_BYTES_MAX: usize = 1 << 20;
 
 /// A range of pages, open at an end that is `None`. For a partitioned table it applies to each partition.
-#[derive(Clone, Copy)]
-pub(super) struct Piece {
+#[derive(Clone, Copy, Default)]
+pub struct Piece {
     pub from_page: Option<u64>,
     pub to_page: Option<u64>,
 }
 
-pub(super) struct Plan {
+/// How one table is read from the publisher.
+pub struct Plan {
     pub context: Context,
     pub feed: Feed,
+    /// The publisher's column for each of the feed's.
+    pub sent: Vec<SourceColumn>,
     source: Source,
     decoders: Vec<Decoder>,
     select_list: String,
 }
 
 impl Plan {
-    pub fn new(copier: &Copier<'_>, record: &TableRecord) -> Result<Plan> {
-        let (source, context) = (&record.source, copier.transaction.context()?);
-        let table =
-            context.catalog().relation(record.local).ok_or_else(|| mapping::no_such_table(&source.display_name()))?;
+    pub fn new(
+        context: Context,
+        table: &Relation,
+        subscription: &Subscription,
+        definition: &Definition,
+        record: &TableRecord,
+    ) -> Result<Plan> {
+        let source = &record.source;
         let names: Vec<_> = source.sent_columns().map(|column| column.name.as_str()).collect();
         let mapped = match mapping::by_number(table, record, names.iter().copied())? {
             Some(mapped) => mapped,
             None => mapping::by_name(table, &source.display_name(), names.iter().copied())?,
         };
+        let mut sent_columns = Vec::new();
         let (mut columns, mut decoders, mut select_list) = (Vec::new(), Vec::new(), Vec::new());
         for (sent, local) in source.sent_columns().zip(mapped).filter_map(|(sent, local)| Some((sent, local?))) {
             let decoder =
-                Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| copier.definition.binary));
+                Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| definition.binary));
             let name = quote_identifier(&sent.name);
             // Binary COPY has no fallback. `concat` calls the output function, which a cast to text may not.
             select_list.push(if decoder.reads_binary() {
@@ -53,25 +61,26 @@ impl Plan {
                 format!("CASE num_nulls({name}) WHEN 0 THEN concat({name}) END")
             });
             columns.push(local.id);
+ sent_columns.push(sent.clone());
             decoders.push(decoder);
         }
-        let feed = Feed { table: table.oid, subscription: copier.subscription.oid, columns };
-        let context = if copier.definition.run_as_owner { context.clone() } else { context.as_user(table.owner) };
-        Ok(Plan { context, feed, source: source.clone(), decoders, select_list: select_list.join(", ") })
+        let feed = Feed { table: table.oid, subscription: subscription.oid, columns };
+        let context = if definition.run_as_owner { context } else { context.as_user(table.owner) };
+        Ok(Plan { context, feed, sent: sent_columns, source: source.clone(), decoders, select_list: select_list.join(", ") })
     }
 
+    /// `begin` starts a transaction under a snapshot. `condition` narrows the rows further.
     pub fn copy(
         &self,
         connection: &mut Connection,
         begin: &str,
         piece: Piece,
-        into: &mut BulkStream,
-        progress: &CopyProgress,
+        condition: Option<&str>,
+        into: &mut dyn FnMut(&Batch) -> Result<()>,
     ) -> Result<()> {
         let mut columns: Vec<_> = self.decoders.iter().map(|_| VectorBuilder::with_capacity(BATCH_ROWS)).collect();
         let mut flush = |columns: &mut [VectorBuilder], rows: usize| {
-            progress.add_rows(rows as u64);
-            if rows == 0 { Ok(()) } else { into.push(&self.context, &Batch::from_builders(columns, rows)) }
+            if rows == 0 { Ok(()) } else { into(&Batch::from_builders(columns, rows)) }
         };
         let (mut rows, mut bytes, mut has_header, mut scratch) = (0, 0, false, Vec::new());
         let mut on_row = |message: &[u8]| {
@@ -99,23 +108,24 @@ impl Plan {
             }
             row.finish()
         };
-        connection.copy_out(&format!("{begin} {}", self.statement(piece)), &mut on_row).map_err(explain)?;
+        let query = format!("SELECT {} {}", self.select_list, self.rows_clause(piece, condition));
+        connection.copy_out(&format!("{begin} COPY ({query}) TO STDOUT (FORMAT binary)"), &mut on_row).map_err(explain)?;
         flush(&mut columns, rows)?;
         self.check_unchanged(connection)
     }
 
-    fn statement(&self, piece: Piece) -> String {
+    pub fn rows_clause(&self, piece: Piece, condition: Option<&str>) -> String {
         let source = &self.source;
         let filter = source.published.as_ref().and_then(|published| published.filter.as_ref());
         let conditions = [
             Some("true".to_owned()),
             filter.map(|filter| format!("({filter})")),
+            condition.map(String::from),
             piece.from_page.map(|page| format!("ctid >= '({page},0)'")),
             piece.to_page.map(|page| format!("ctid < '({page},0)'")),
         ];
         format!(
-            "COPY (SELECT {} FROM {} {} WHERE {}) TO STDOUT (FORMAT binary)",
-            self.select_list,
+            "FROM {} {} WHERE {}",
             if source.partitioned { "" } else { "ONLY" },
             qualified(&source.schema, &source.name),
             conditions.into_iter().flatten().collect::<Vec<_>>().join(" AND ")
@@ -124,7 +134,8 @@ impl Plan {
 
     /// COPY resolves names by today's catalog, and finds a table empty that was rewritten after the snapshot. It still
     /// holds its locks, so the functions here, which ignore the snapshot too, see what it saw.
-    fn check_unchanged(&self, connection: &mut Connection) -> Result<()> {
+    /// Ends the transaction.
+    pub fn check_unchanged(&self, connection: &mut Connection) -> Result<()> {
         let (source, oid) = (&self.source, self.source.oid.0);
         let table = format!("{}, {}", quote_literal(&source.schema), quote_literal(&source.name));
         let mut checks =
@@ -161,6 +172,10 @@ fn skip_header(row: &mut Reader<'_>) -> Result<()> {
 
 fn explain(error: Error) -> Error {
     match error.state {
+        // Renamed or dropped since the snapshot.
+        SqlState::UNDEFINED_TABLE | SqlState::UNDEFINED_COLUMN | SqlState::INVALID_SCHEMA_NAME => {
+            Error::new(SqlState::SERIALIZATION_FAILURE, error.message.clone())
+        }
         SqlState::INSUFFICIENT_PRIVILEGE => {
             error.with_hint("On the publisher, the role needs SELECT on the table and USAGE on its schema, and BYPASSRLS if the table has row security.")
         }

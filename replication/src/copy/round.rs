@@ -123,7 +123,7 @@ impl Task {
         snapshot.connection.set_interrupt(self.worker.interrupt());
         let mut tables = self.tables.clone();
         if Some(Fingerprint::read(&mut snapshot.connection)?.text) != self.fingerprint {
-            let remote = RemoteCatalog::read(&mut snapshot.connection, &publisher.publications)?;
+            let (_, remote) = RemoteCatalog::read(&mut snapshot.connection, &publisher.publications)?;
             tables.retain_mut(|table| match as_of(&remote, &table.source) {
                 Ok(source) => {
                     table.source = source;
@@ -148,7 +148,7 @@ impl Task {
 /// The table as the snapshot has it, provided that only its files have changed.
 fn as_of(remote: &RemoteCatalog, expected: &Source) -> Result<Source> {
     let found = remote.tables.get(&expected.oid).map(|table| remote.source(table)).transpose()?;
-    found.filter(|found| *expected == Source { files: expected.files.clone(), ..found.clone() }).ok_or_else(|| {
+    found.filter(|found| expected.is_alike(found)).ok_or_else(|| {
         error!(
             SERIALIZATION_FAILURE,
             "table \"{}\" was altered on the publisher before it could be copied",

@@ -18,10 +18,13 @@ pub fn reason_to_copy(old: &Source, new: &Source, table: &Table, remote: &Remote
     if now.sends_every_change() && may_have_missed_changes(was, now) {
         return Some("some of its changes may not have been published");
     }
-    if now.sends_every_change() && !old.files.keys().eq(new.files.keys()) {
+    if now.sends_every_change() && !has_only_gained_empty_partitions(old, new, table, remote) {
         return Some("its partitions have changed");
     }
-    let is_rewritten = new.files.iter().any(|(leaf, file)| old.files.get(leaf).is_some_and(|old| old != file));
+    if has_hidden_columns(old, new) {
+        return Some("columns have come and gone");
+    }
+    let is_rewritten = is_rewritten(old, new);
     for (column, described) in new.columns.iter().zip(&table.columns) {
         let is_kept = column.sent || !described.generated.is_empty();
         match old.column(column.number) {
@@ -54,6 +57,38 @@ pub fn reason_to_copy(old: &Source, new: &Source, table: &Table, remote: &Remote
     // partition published through its root.
     let hides_truncation = remote.version == 10 || new.partitioned && now.truncates;
     (is_rewritten && hides_truncation && now.sends_every_change()).then_some("it may have been truncated")
+}
+
+fn is_rewritten(old: &Source, new: &Source) -> bool {
+    new.files.iter().any(|(leaf, file)| old.files.get(leaf).is_some_and(|old| old != file))
+}
+
+/// Whether a new file may mean that the table was unlogged for a while, and so wrote rows that were never sent.
+/// If the stream shows that it was a TRUNCATE, it does not.
+pub fn may_have_been_unlogged(old: &Source, new: &Source, remote: &RemoteCatalog) -> bool {
+    let mut entries = remote.published.get(&new.oid).into_iter().flatten().flat_map(|publishing| &publishing.entries);
+    is_rewritten(old, new)
+        && new.published.as_ref().is_some_and(|now| now.sends_every_change() && now.truncates)
+        && (new.toast_table == 0 || new.toast_table != old.toast_table)
+        // A table that a publication names cannot be made unlogged.
+        && !entries.any(|entry| entry.table == new.oid && !entry.is_schema)
+}
+
+/// A partition that was created as one has had all its rows sent. A default partition may hold some of its range here.
+fn has_only_gained_empty_partitions(old: &Source, new: &Source, table: &Table, remote: &RemoteCatalog) -> bool {
+    let family = remote.family(table);
+    let has_default = family.iter().any(|member| member.bound.as_deref() == Some("DEFAULT"));
+    let mut gained = family.iter().skip(1).filter(|member| !old.partitions.contains_key(&member.oid));
+    old.partitions.iter().all(|(oid, link)| new.partitions.get(oid) == Some(link))
+        && gained.all(|member| member.is_pristine && !has_default)
+}
+
+/// Whether a column that we never saw may have had the name that another has now, and have changes under it.
+fn has_hidden_columns(old: &Source, new: &Source) -> bool {
+    let added = new.columns.iter().filter(|column| column.number > old.last_column).count();
+    let is_touched = |column: &SourceColumn| old.column(column.number).is_none_or(|was| was.version != column.version);
+    usize::try_from(new.last_column - old.last_column).is_ok_and(|numbers_used| numbers_used > added)
+        && new.sent_columns().any(is_touched)
 }
 
 /// A filter's text changes with the names of its columns, though the publication has not been touched.

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pgsub_catalog::Relation;
+use pgsub_protocol::pgoutput::RelationId;
 use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result};
 
-use super::comparison::reason_to_copy;
+use super::comparison::{may_have_been_unlogged, reason_to_copy};
 use super::selection::{Selection, Wanted};
-use super::{Follower, Occasion, Outcome, alter, may_copy_again};
+use super::{Follower, Occasion, Outcome, alter, make_readable, may_copy_again};
 use crate::apply::remove_replicated_rows;
 use crate::definition::FollowSchema;
 use crate::mirror::{Mirrorer, Pace, Plan};
@@ -22,16 +23,23 @@ impl Follower<'_> {
         let (transaction, records) = (self.transaction, self.records());
         let (stored, objects) = (records.tables(&latest(transaction))?, records.objects(&latest(transaction))?);
         let mut tables = self.mirrors(selection, &stored, before);
-        let mut stale: BTreeSet<_> =
-            stored.iter().filter(|record| record.state == TableState::Stale).map(|record| record.local).collect();
+        let mut unexplained = BTreeSet::new();
         for wanted in &selection.mirrored {
             if let Some(record) = tables.get_mut(&wanted.source.oid) {
-                stale.remove(&record.local);
+                let was = record.state;
                 record.state = self.next_state(record, wanted, &objects)?;
-                stale.extend((record.state == TableState::Stale).then_some(record.local));
+                if record.state == TableState::Stale && was != TableState::Stale {
+                    records.put_table(transaction, record)?;
+                } else if record.state == TableState::Ready && self.is_new_file_unexplained(record, wanted) {
+                    unexplained.insert(wanted.source.oid);
+                }
             }
         }
-        if !stale.is_empty() && !matches!(self.occasion, Occasion::Recopy(_)) {
+        let mirrors = selection.mirrored.iter().filter_map(|wanted| tables.get(&wanted.source.oid));
+        let users = stored.iter().filter(|record| record.mirror.is_none());
+        let stale = mirrors.chain(users).filter(|record| record.state == TableState::Stale);
+        let stale: BTreeSet<_> = stale.map(|record| record.local).collect();
+        if !matches!(self.occasion, Occasion::Recopy(_)) && (!stale.is_empty() || self.hides_readable_rows(selection, &tables)) {
             return Ok(Outcome::NeedsCopy);
         }
         for &table in &stale {
@@ -73,7 +81,9 @@ impl Follower<'_> {
             let oid = table.source.oid;
             if changed.contains(&oid) {
                 let record = self.mirror_table(&mut mirrorer, table, &tables, digest(table, &wanted))?;
-                first_copies.extend((record.state == TableState::Copying).then_some(record.local));
+                // A table that is born in the stream stays hidden until its first transaction has arrived.
+                let is_unborn = !tables.contains_key(&oid) && table.remote.bound.is_none() && self.is_ahead() && self.streams_from_birth(table);
+                first_copies.extend((record.state == TableState::Copying || is_unborn).then_some(record.local));
                 tables.insert(oid, record);
             } else {
                 // Its types may have changed, though it has not.
@@ -82,7 +92,16 @@ impl Follower<'_> {
                     .sent_columns()
                     .try_for_each(|column| mirrorer.column_type(column.type_oid, column.typmod).map(drop))?;
             }
-            tables.entry(oid).and_modify(|record| self.note_source(record, table));
+            let Some(record) = tables.get_mut(&oid) else { continue };
+            let (files, toast_table) = (record.source.files.clone(), record.source.toast_table);
+            self.note_source(record, table);
+            // The question comes up again once the stream has caught up.
+            if unexplained.contains(&oid) {
+                (record.source.files, record.source.toast_table) = (files, toast_table);
+            }
+            if record.state == TableState::Ready && !self.is_ahead() {
+                make_readable(transaction, self.subscription.oid, record.local)?;
+            }
         }
         selection.mirrored.iter().try_for_each(|table| mirrorer.foreign_keys(table.remote, &mut tables))?;
         first_copies.into_iter().try_for_each(|table| self.await_first_copy(table))?;
@@ -132,6 +151,9 @@ impl Follower<'_> {
             TableState::Copying | TableState::Stale => return Ok(record.state),
             TableState::Unpublished => Some("it has been published again"),
             TableState::Ready => reason_to_copy(&record.source, &wanted.source, wanted.remote, self.remote)
+                .or_else(|| {
+                    (!self.is_ahead() && self.is_new_file_unexplained(record, wanted)).then_some("it may have been unlogged")
+                })
                 .or_else(|| self.takes_users_column(record, wanted).then_some("a new column was already here"))
                 .or_else(|| self.reuses_label(wanted, objects).then_some("an enum label has been reused")),
         };
@@ -140,13 +162,27 @@ impl Follower<'_> {
         if record.state == TableState::Ready {
             may_copy_again(self.subscription, &wanted.source, reason)?;
         }
-        if matches!(self.occasion, Occasion::Recopy(_)) {
-            tracing::info!(
-                "subscription \"{}\" copies table \"{table}\" again, because {reason}",
-                self.subscription.name
-            );
-        }
+        tracing::info!("subscription \"{}\" copies table \"{table}\" again, because {reason}", self.subscription.name);
         Ok(TableState::Stale)
+    }
+
+    fn is_new_file_unexplained(&self, record: &TableRecord, wanted: &Wanted<'_>) -> bool {
+        let truncated_by = self.witness.and_then(|witness| witness.truncations.get(&RelationId(wanted.source.oid.0)));
+        may_have_been_unlogged(&record.source, &wanted.source, self.remote) && truncated_by != Some(&wanted.remote.version)
+    }
+
+    /// Whether a first copy in the background would make a name unreadable that can be read now: that of a table which
+    /// gains a partition, or which another has replaced.
+    fn hides_readable_rows(&self, selection: &Selection<'_>, tables: &ByRemote) -> bool {
+        let names: BTreeSet<_> = tables.values().map(|record| (&record.source.schema, &record.source.name)).collect();
+        let hides = |wanted: &Wanted<'_>| {
+            names.contains(&(&wanted.source.schema, &wanted.source.name))
+                || wanted.remote.parents.iter().any(|parent| tables.contains_key(parent)) && !self.streams_from_birth(wanted)
+        };
+        let mut new = selection.mirrored.iter().filter(|wanted| !tables.contains_key(&wanted.source.oid));
+        self.copies_new_tables()
+            && tables.values().all(|record| record.state != TableState::Copying)
+            && new.any(|wanted| wanted.source.published.is_some() && hides(wanted))
     }
 
     /// Whether a column that the user added first holds something else than the publisher's old rows do.
@@ -189,7 +225,7 @@ impl Follower<'_> {
         let state = old.map_or_else(
             || match wanted.source.published {
                 None => TableState::Unpublished,
-                Some(_) if self.copies_new_tables() => TableState::Copying,
+                Some(_) if self.copies_new_tables() && !self.streams_from_birth(wanted) => TableState::Copying,
                 Some(_) => TableState::Ready,
             },
             |old| old.state,

@@ -8,14 +8,18 @@
 //! The catalog is usually read ahead of the stream. Until the stream has caught up, changes may still use a column's
 //! former name, and a new unique index may not hold yet.
 
+mod birth;
 mod comparison;
 mod departure;
 mod mirrored;
 mod selection;
 mod users;
 
+use std::collections::{BTreeSet, HashMap};
+
 use pgsub_catalog::{Edit, Relation, Subscription, Unreadable};
 use pgsub_engine::Transaction;
+use pgsub_protocol::pgoutput::{RelationId, Xid};
 use pgsub_storage::{KeyRange, LockMode, TreeId};
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Lsn, Oid, Result, error};
@@ -23,8 +27,9 @@ use pgsub_types::{Lsn, Oid, Result, error};
 pub use departure::release_all;
 
 use crate::definition::Definition;
+use crate::publisher::Fingerprint;
 use crate::publisher::catalog::RemoteCatalog;
-use crate::record::{Records, Source, latest};
+use crate::record::{Records, RemoteOid, Source, latest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occasion {
@@ -43,12 +48,23 @@ pub enum Outcome {
     NeedsCopy,
 }
 
+/// What the apply worker knows beyond the catalog, which can spare a copy.
+#[derive(Clone, Copy)]
+pub struct Witness<'a> {
+    /// The last transaction that was seen to truncate each table.
+    pub truncations: &'a HashMap<RelationId, Xid>,
+    /// The tables whose changes have not all been applied, since `since` was read.
+    pub passed_over: &'a BTreeSet<RemoteOid>,
+    pub since: Option<&'a Fingerprint>,
+}
+
 pub struct Follower<'a> {
     pub transaction: &'a Transaction,
     pub subscription: &'a Subscription,
     pub definition: &'a Definition,
     pub remote: &'a RemoteCatalog,
     pub occasion: Occasion,
+    pub witness: Option<Witness<'a>>,
     /// Where the stream is.
     pub position: Lsn,
 }
@@ -62,9 +78,21 @@ impl Follower<'_> {
         self.records().change_link(self.transaction, |link| {
             let fingerprint = if outcome == Outcome::Followed { &self.remote.fingerprint } else { "" };
             link.fingerprint = Some(fingerprint.into());
+            let before = std::mem::replace(&mut link.without_identity, self.tables_without_identity());
+            for table in link.without_identity.iter().filter(|table| !before.contains(table)) {
+                tracing::warn!(subscription = self.subscription.name, "{}", identity_warning(table));
+            }
             link.catalog_ahead_until = self.is_ahead().then(|| self.catalog_position());
         })?;
         Ok(outcome)
+    }
+
+    fn tables_without_identity(&self) -> Vec<String> {
+        let remote = self.remote;
+        let changing = remote.published.iter().filter(|(_, all)| all.iter().any(|one| one.updates || one.deletes));
+        let leaves = changing.filter_map(|(oid, _)| remote.tables.get(oid)).flat_map(|table| remote.leaves(table));
+        let lacking = leaves.filter(|table| table.identity != 'f' && table.identity_index().is_none());
+        lacking.map(|table| format!("{}.{}", quote_identifier(&table.schema), quote_identifier(&table.name))).collect()
     }
 
     fn records(&self) -> Records {
@@ -100,6 +128,13 @@ impl Follower<'_> {
     }
 }
 
+pub fn identity_warning(table: &str) -> String {
+    format!(
+        "Table {table} has no replica identity, so UPDATE and DELETE on it fail on the publisher. Add a primary key \
+         there, or run: ALTER TABLE {table} REPLICA IDENTITY FULL;"
+    )
+}
+
 /// Fails if a new copy, unasked for, would lose rows that were kept on purpose.
 pub fn may_copy_again(subscription: &Subscription, source: &Source, reason: &str) -> Result<()> {
     if source.published.as_ref().is_none_or(|published| published.deletes) {
@@ -112,7 +147,7 @@ pub fn may_copy_again(subscription: &Subscription, source: &Source, reason: &str
 }
 
 /// The table and its partitions. Tables that merely inherit from it are fed separately.
-fn fed_tables(catalog: &pgsub_catalog::Catalog, table: Oid) -> Vec<&std::sync::Arc<Relation>> {
+pub fn fed_tables(catalog: &pgsub_catalog::Catalog, table: Oid) -> Vec<&std::sync::Arc<Relation>> {
     match catalog.relation(table) {
         Some(relation) if relation.partition_key.is_some() => catalog.descendants(table),
         relation => relation.into_iter().collect(),

@@ -61,7 +61,7 @@ impl Mirrorer<'_> {
         let counter = self.catalog().new_oid();
         let (cache, first_is_called, owned_by) = (1, false, None);
         let sequence =
-            Sequence { type_oid, start, increment, min, max, cache, cycle, counter, first, first_is_called, owned_by };
+            Sequence { type_oid, start, increment, min, max, cache, cycle, counter, first, first_is_called, owned_by, skipped: None };
         Ok(Relation { sequence: Some(sequence), ..relation })
     }
 

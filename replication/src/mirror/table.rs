@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use pgsub_catalog::{Column, ColumnId, Generated, Identity, Relation, RelationKind, RowKey, Sequence, Sql, Use};
-use pgsub_engine::{Context, writer};
+use pgsub_engine::Context;
+use pgsub_engine::writer::{self, Provenance};
 use pgsub_types::array::Array;
 use pgsub_types::{Batch, NO_TYPMOD, Oid, Result, Type, Value, Vector, VectorBuilder, io};
 
 use super::{Mirrorer, free_name, partition};
+use crate::apply::save_dropped_values;
+use crate::stored;
 use crate::publisher::catalog::{RemoteColumn, Table};
 use crate::record::{ColumnNumber, Mirror, Source};
 
@@ -42,6 +45,11 @@ impl Mirrorer<'_> {
         table.mirrored_by = Some(self.subscription.oid);
         table.comment = plan.remote.comment.clone().or(table.comment);
         self.columns(plan, mirror, &mut table)?;
+        let mut some_wait = false;
+        if let Some((old, _)) = plan.old {
+            save_dropped_values(&self.transaction.context()?, self.subscription, old, &table)?;
+            some_wait = self.withhold_not_null(plan.pace, old, &mut table)?;
+        }
         self.lineage(plan, &mut table)?;
         let indexes = self.indexes(plan, mirror, &mut table)?;
         self.constraints(plan, mirror, &indexes.local, &mut table);
@@ -56,7 +64,34 @@ impl Mirrorer<'_> {
                 self.build_and_clear_indexes(old, table.clone())?;
             }
         }
-        Ok((table.oid, indexes.some_wait))
+        Ok((table.oid, some_wait || indexes.some_wait))
+    }
+
+    /// Queries rely on NOT NULL, so a column gets it only if all its rows obey. Returns whether one must wait.
+    fn withhold_not_null(&mut self, pace: Pace, old: &Relation, table: &mut Relation) -> Result<bool> {
+        let (context, mut some_wait) = (self.transaction.context()?, false);
+        let table_name = format!("{}.{}", context.catalog().schema_name(table.schema), table.name);
+        for column in table.columns.iter_mut().filter(|column| column.not_null) {
+            let was = old.column(column.id);
+            if was.map_or(!column.missing.is_null(), |was| was.not_null) {
+                continue;
+            }
+            let mut has_null = false;
+            for part in stored::parts(context.snapshot(), context.catalog(), old, was.as_slice())? {
+                let is_foreign = |provenance: Provenance| provenance.edited || provenance.source != Some(self.subscription.oid);
+                part.read(context.interrupt(), is_foreign, |rows| {
+                    has_null |= rows.columns.first().is_none_or(|values| values.has_nulls());
+                    Ok(())
+                })?;
+            }
+            if has_null {
+                let object = format!("NOT NULL on column {} of table {table_name}", column.name);
+                self.note_gap(object, "a row written here has no value in it");
+            }
+            column.not_null = !has_null && pace != Pace::Behind;
+            some_wait |= !column.not_null;
+        }
+        Ok(some_wait)
     }
 
     fn columns(&mut self, plan: &Plan<'_>, mirror: &mut Mirror, table: &mut Relation) -> Result<()> {
@@ -86,8 +121,7 @@ impl Mirrorer<'_> {
                 }
                 (Some(id), None) | (None, Some(id)) => id,
                 (None, None) => {
-                    let missing =
-                        if plan.old.is_some() { self.missing_value(plan.remote, remote, &ty)? } else { Value::Null };
+                    let missing = self.missing_value(plan.remote, remote, &ty)?;
                     table.add_column(Column { missing, ..Column::new("", ty.clone(), typmod) })
                 }
             };

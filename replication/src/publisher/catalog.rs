@@ -35,7 +35,20 @@ pub struct Publishing {
     pub updates: bool,
     pub deletes: bool,
     pub truncates: bool,
-    pub membership: RemoteOid,
+    pub publication: RemoteOid,
+    /// Here and below, a version is the `xmin` of a catalog row.
+    pub version: u32,
+    /// Empty for a publication of all tables.
+    pub entries: Vec<PublicationEntry>,
+}
+
+/// A row that puts a table, or one of its ancestors, in a publication.
+#[derive(Debug, Deserialize)]
+pub struct PublicationEntry {
+    pub version: u32,
+    pub table: RemoteOid,
+    /// It names the schema of `table`.
+    pub is_schema: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -49,6 +62,16 @@ pub struct Table {
     pub identity: char,
     pub file: u32,
     pub last_column: ColumnNumber,
+    pub version: u32,
+    /// TRUNCATE and VACUUM FULL keep it; a rewrite by ALTER TABLE replaces it. Zero if there is none.
+    pub toast_table: u32,
+    pub created_by: u32,
+    /// Some column is as the table was created, so it has never been attached or detached.
+    pub is_pristine: bool,
+    /// The versions of the rows that tie it to its schema and to its partitioned parent.
+    pub schema_link: u32,
+    pub parent_link: Option<u32>,
+    pub is_in_first_schema: bool,
     pub parents: Vec<RemoteOid>,
     pub children: Vec<RemoteOid>,
     /// `FOR VALUES ...` or `DEFAULT`.

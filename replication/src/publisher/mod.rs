@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod code;
+mod fingerprint;
 mod queries;
 mod snapshot;
 mod source;
@@ -9,8 +10,8 @@ mod source;
 use pgsub_protocol::{Connection, Conninfo, CreatedSlot, Mode, SlotOptions, quote_identifier, quote_literal};
 use pgsub_types::{Error, Interrupt, Lsn, Result, SqlState, bail, error};
 
-pub use queries::Fingerprint;
-pub use snapshot::Snapshot;
+pub use fingerprint::Fingerprint;
+pub use snapshot::{PendingSnapshot, Snapshot};
 pub use source::builtin_binary_form;
 
 use crate::definition::Definition;
@@ -178,9 +179,13 @@ pub fn qualified(schema: &str, name: &str) -> String {
     format!("{}.{}", quote_identifier(schema), quote_identifier(name))
 }
 
-/// A position after every commit that the publisher has acknowledged, and that the stream will reach unprompted.
-pub fn present_position(publisher: &Publisher) -> Result<Lsn> {
-    let query =
-        "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
-    publisher.connect(Mode::Sql)?.query_one(query)?.parse(0)
+/// Whether the publisher may count this connection as a synchronous standby.
+pub fn commits_wait_for(connection: &mut Connection) -> Result<bool> {
+    let row = connection.query_one(
+        "SELECT lower(current_setting('synchronous_standby_names')), lower(current_setting('application_name'))",
+    )?;
+    let (standbys, name) = (row.text(0), row.text(1));
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let mut words = standbys.split([',', '(', ')', '"', ' ']);
+    Ok(words.any(|word| word == "*" || word == name) || !is_plain && standbys.contains(&name))
 }

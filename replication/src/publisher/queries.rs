@@ -5,91 +5,23 @@
 use std::collections::BTreeSet;
 
 use pgsub_protocol::{Connection, quote_literal};
-use pgsub_types::{Lsn, Result, Type, error};
+use pgsub_types::{Result, SqlState, Type, error};
 use serde::de::DeserializeOwned;
 
+use super::Fingerprint;
 use super::catalog::{
     Publishing, RemoteCatalog, RemoteCollation, RemoteColumn, RemoteConstraint, RemoteIndex, RemoteSequence,
     RemoteType, Table,
 };
 use crate::record::RemoteOid;
 
-const LOG_END: &str =
-    "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_insert_lsn() END";
-
-const PGSUB_FINGERPRINT: &str =
-    "SELECT concat(pg_postmaster_start_time(), ' ', pgsub.catalog_version()), pg_current_wal_lsn()";
 /// pgsub's catalogs have no `xmin`, but whatever changes a column's values gives its table a new file.
 const PGSUB_COLUMN_VERSION: &str =
     "hashtext(concat(pg_relation_filenode(a.attrelid), pg_get_expr(e.adbin, e.adrelid)))::int8 & 4294967295";
 
-/// A short text that changes with any DDL that we follow.
-pub struct Fingerprint {
-    pub text: String,
-    /// Everything that it covers had committed by this position.
-    pub position: Lsn,
-    /// The transactions that it does not cover, as `txid_current_snapshot` writes them. Empty for a pgsub, which
-    /// streams nothing before it shows.
-    pub snapshot: String,
-}
-
-impl Fingerprint {
-    /// Spares the publisher the work if no transaction has written anything since the last reading.
-    pub fn read_unless_idle(connection: &mut Connection, last: Option<Fingerprint>) -> Result<Fingerprint> {
-        if connection.is_pgsub() {
-            return Fingerprint::read(connection);
-        }
-        let row = connection.query_one(&format!("SELECT txid_current_snapshot(), {LOG_END}"))?;
-        match last.filter(|last| row.get(0) == Some(&last.snapshot)) {
-            Some(last) => Ok(Fingerprint { position: row.parse(1)?, ..last }),
-            None => Fingerprint::read(connection),
-        }
-    }
-
-    pub fn read(connection: &mut Connection) -> Result<Fingerprint> {
-        if connection.is_pgsub() {
-            let row = connection.query_one(PGSUB_FINGERPRINT)?;
-            return Ok(Fingerprint { text: row.text(0), snapshot: String::new(), position: row.parse(1)? });
-        }
-        let permanent = "relpersistence = 'p' AND relkind <> 't' AND c.oid >= 16384";
-        let mut sources = vec![
-            format!("pg_class c, LATERAL (SELECT c.xmin) x WHERE {permanent}"),
-            format!("pg_attribute x JOIN pg_class c ON c.oid = attrelid WHERE attnum > 0 AND {permanent}"),
-            format!("pg_index x JOIN pg_class c ON c.oid = indrelid WHERE {permanent}"),
-            format!("pg_attrdef x JOIN pg_class c ON c.oid = adrelid WHERE {permanent}"),
-            format!("pg_constraint x LEFT JOIN pg_class c ON c.oid = conrelid WHERE contypid <> 0 OR {permanent}"),
-            format!("pg_trigger x JOIN pg_class c ON c.oid = tgrelid WHERE {permanent}"),
-            format!("pg_rewrite x JOIN pg_class c ON c.oid = ev_class WHERE {permanent}"),
-            "pg_proc x WHERE x.oid >= 16384 AND NOT pg_is_other_temp_schema(pronamespace)".into(),
-            "pg_description x WHERE objoid >= 16384".into(),
-            "pg_type x WHERE typtype IN ('d', 'e')".into(),
-            "pg_namespace x WHERE nspname !~ '^pg_'".into(),
-        ];
-        sources.extend(["pg_enum x", "pg_inherits x", "pg_publication x", "pg_publication_rel x"].map(String::from));
-        if connection.version() >= 15 {
-            sources.push("pg_publication_namespace x".into());
-        }
-        let sums: Vec<_> =
-            sources.iter().map(|source| format!("(SELECT sum(hashtext(x.xmin::text)) FROM {source})")).collect();
-        let row = connection
-            .query_one(&format!("SELECT concat_ws(' ', {}), txid_current_snapshot(), {LOG_END}", sums.join(", ")))?;
-        Ok(Fingerprint { text: row.text(0), snapshot: row.text(1), position: row.parse(2)? })
-    }
-
-    /// Whether the transaction had ended. A commit can be streamed a moment before others see it.
-    pub fn covers(&self, xid: u32) -> bool {
-        // The snapshot's numbers carry an epoch in their high half, which the stream's lack.
-        let mut xids =
-            self.snapshot.split([':', ',']).skip(1).filter_map(|xid| xid.parse::<u64>().ok()).map(|x| x as u32);
-        self.snapshot.is_empty()
-            || xids.next().is_some_and(|next| xid.wrapping_sub(next).cast_signed() < 0)
-                && xids.all(|running| running != xid)
-    }
-}
-
 impl RemoteCatalog {
     /// Reads the present state.
-    pub fn read_latest(connection: &mut Connection, publications: &[String]) -> Result<RemoteCatalog> {
+    pub fn read_latest(connection: &mut Connection, publications: &[String]) -> Result<(Fingerprint, RemoteCatalog)> {
         connection.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
         let catalog = RemoteCatalog::read(connection, publications)?;
         connection.query("COMMIT")?;
@@ -97,9 +29,19 @@ impl RemoteCatalog {
     }
 
     /// Reads under the snapshot of the connection's open transaction.
-    pub fn read(connection: &mut Connection, publications: &[String]) -> Result<RemoteCatalog> {
-        let Fingerprint { text, position, .. } = Fingerprint::read(connection)?;
-        let version = connection.version();
+    pub fn read(connection: &mut Connection, publications: &[String]) -> Result<(Fingerprint, RemoteCatalog)> {
+        let reading = Fingerprint::read(connection)?;
+        let catalog = RemoteCatalog::read_objects(connection, publications, &reading).map_err(|mut error| {
+            // The functions that describe objects ignore the snapshot, and fail on one that has just been dropped.
+            let races = [SqlState::INTERNAL_ERROR, SqlState::UNDEFINED_TABLE, SqlState::INVALID_SCHEMA_NAME];
+            error.state = if races.contains(&error.state) { SqlState::SERIALIZATION_FAILURE } else { error.state };
+            error
+        })?;
+        Ok((reading, catalog))
+    }
+
+    fn read_objects(connection: &mut Connection, publications: &[String], reading: &Fingerprint) -> Result<RemoteCatalog> {
+        let (version, text, position) = (connection.version(), reading.text.clone(), reading.position);
         let mut catalog = RemoteCatalog { version, fingerprint: text, position, ..RemoteCatalog::default() };
         let mut reader = CatalogReader { connection, version };
         catalog.existing = reader.values("SELECT oid::int8 FROM pg_class WHERE relkind IN ('r', 'p') ORDER BY oid")?;
@@ -177,6 +119,11 @@ impl CatalogReader<'_> {
         if self.version >= version { then } else { before }
     }
 
+    /// The transaction that wrote a catalog row.
+    fn xmin(&self, row: &str) -> String {
+        if self.connection.is_pgsub() { "0".into() } else { format!("{row}.xmin::text::int8") }
+    }
+
     pub fn values<T: DeserializeOwned>(&mut self, sql: &str) -> Result<Vec<T>> {
         let unreadable = |cause| error!(PROTOCOL_VIOLATION, "could not read the publisher's catalog: {cause}");
         let rows = self.connection.query(sql)?;
@@ -221,20 +168,29 @@ impl CatalogReader<'_> {
         let names: Vec<_> = publications.iter().map(|name| quote_literal(name)).collect();
         let lineage =
             self.since(13, "SELECT t.relid UNION SELECT pg_partition_ancestors(t.relid)::oid", "SELECT t.relid");
-        let by_schema = self.since(
-            15,
-            "(SELECT n.oid FROM pg_publication_namespace n JOIN pg_class c ON c.relnamespace = n.pnnspid
-              WHERE n.pnpubid = p.oid AND c.oid = t.relid)",
-            "NULL",
+        let entry = |row: &str, table: &str, is_schema: bool| {
+            let version = if self.connection.is_pgsub() { format!("{row}.oid::int8") } else { self.xmin(row) };
+            format!("json_build_object('version', {version}, 'table', {table}::int8, 'is_schema', {is_schema})")
+        };
+        let mut entries = format!(
+            "SELECT {} FROM pg_publication_rel r WHERE r.prpubid = p.oid AND r.prrelid = ANY (ARRAY({lineage}))",
+            entry("r", "r.prrelid", false)
         );
+        if self.version >= 15 {
+            entries += &format!(
+                " UNION ALL SELECT {} FROM pg_publication_namespace n JOIN pg_class c ON c.relnamespace = n.pnnspid
+                  WHERE n.pnpubid = p.oid AND c.oid = ANY (ARRAY({lineage}))",
+                entry("n", "c.oid", true)
+            );
+        }
         self.objects(&format!(
             "SELECT t.relid::int8 AS table, {columns} AS columns, {filter} AS filter, p.pubinsert AS inserts,
                 p.pubupdate AS updates, p.pubdelete AS deletes, {truncates} AS truncates,
-                coalesce({by_schema}, (SELECT min(r.oid) FROM pg_publication_rel r
-                    WHERE r.prpubid = p.oid AND r.prrelid = ANY (ARRAY({lineage}))), p.oid)::int8 AS membership
+                p.oid::int8 AS publication, {version} AS version, ARRAY({entries}) AS entries
             FROM pg_publication p, LATERAL pg_get_publication_tables(p.pubname::text) t
             WHERE p.pubname IN ({}) ORDER BY p.oid",
             names.join(", "),
+            version = self.xmin("p"),
             columns = self.since(15, "t.attrs::int2[]", "NULL"),
             filter = self.since(15, "pg_get_expr(t.qual, t.relid)", "NULL"),
             truncates = self.since(11, "p.pubtruncate", "false"),
@@ -242,9 +198,16 @@ impl CatalogReader<'_> {
     }
 
     fn tables(&mut self, oids: &BTreeSet<RemoteOid>) -> Result<Vec<Table>> {
+        // The row for `ctid` is written when the table is created, and never again.
+        let is_from_creation = |row: &str| match self.connection.is_pgsub() {
+ true => "false".into(), false => format!("({row}.xmin = ctid_column.xmin AND {row}.cmin = ctid_column.cmin)") };
         self.objects(&format!(
             "SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relreplident AS identity,
-                c.relfilenode::int8 AS file, c.relnatts AS last_column,
+                c.relfilenode::int8 AS file, c.relnatts AS last_column, {version} AS version,
+                c.reltoastrelid::int8 AS toast_table, coalesce({created_by}, 0) AS created_by,
+                EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND {a_is_first}) AS is_pristine,
+                coalesce({schema_link}, 0) AS schema_link, coalesce({s_is_first}, false) AS is_in_first_schema,
+                (SELECT {parent_link} FROM pg_inherits i WHERE inhrelid = c.oid AND c.relispartition) AS parent_link,
                 ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno) AS parents,
                 ARRAY(SELECT inhrelid::int8 FROM pg_inherits WHERE inhparent = c.oid ORDER BY 1) AS children,
                 pg_get_expr(c.relpartbound, c.oid) AS bound, p.partstrat AS partition_strategy,
@@ -252,8 +215,16 @@ impl CatalogReader<'_> {
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
             LEFT JOIN pg_partitioned_table p ON p.partrelid = c.oid
             LEFT JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) = (c.oid, c.tableoid, 0)
+            LEFT JOIN pg_attribute ctid_column ON (ctid_column.attrelid, ctid_column.attnum) = (c.oid, -1)
+            LEFT JOIN pg_depend s ON (s.classid, s.objid, s.refclassid) = (c.tableoid, c.oid, n.tableoid)
             WHERE c.oid {}",
-            any_of(oids)
+            any_of(oids),
+            version = self.xmin("c"),
+            created_by = self.xmin("ctid_column"),
+            schema_link = self.xmin("s"),
+            parent_link = self.xmin("i"),
+            a_is_first = is_from_creation("a"),
+            s_is_first = is_from_creation("s"),
         ))
     }
 
@@ -274,7 +245,7 @@ impl CatalogReader<'_> {
             FROM pg_attribute a LEFT JOIN pg_attrdef e ON (e.adrelid, e.adnum) = (a.attrelid, a.attnum)
             LEFT JOIN pg_description d ON (d.objoid, d.classoid, d.objsubid) = (a.attrelid, 'pg_class'::regclass, a.attnum)
             WHERE a.attrelid {tables} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attrelid, a.attnum",
-            version = if self.connection.is_pgsub() { PGSUB_COLUMN_VERSION } else { "a.xmin::text::int8" },
+            version = if self.connection.is_pgsub() { PGSUB_COLUMN_VERSION.into() } else { self.xmin("a") },
             uses = columns_in("e.adbin::text"),
             generated = self.since(12, "a.attgenerated", "''::text"),
             missing = self.since(11, "CASE WHEN a.atthasmissing THEN a.attmissingval::text END", "NULL"),
@@ -366,10 +337,3 @@ impl CatalogReader<'_> {
     }
 }
 
-#[test]
-fn a_fingerprint_covers_ended_transactions_across_a_wraparound() {
-    let snapshot = format!("{0}:{1}:{0}", (1_u64 << 32) - 2, (1_u64 << 32) + 5);
-    let fingerprint = Fingerprint { text: String::new(), position: Lsn(0), snapshot };
-    let covered = [u32::MAX - 2, u32::MAX - 1, u32::MAX, 4, 5].map(|xid| fingerprint.covers(xid));
-    assert_eq!(covered, [true, false, true, true, false]);
-}

@@ -2,8 +2,8 @@
 
 use pgsub_types::{Oid, Result, Type, bail, io, oid};
 
-use super::catalog::{Publishing, RemoteCatalog, RemoteColumn, Table};
-use crate::record::{Published, RemoteOid, Source, SourceColumn};
+use super::catalog::{PublicationEntry, Publishing, RemoteCatalog, RemoteColumn, Table};
+use crate::record::{Membership, Published, RemoteOid, Source, SourceColumn};
 
 impl RemoteCatalog {
     pub fn source(&self, table: &Table) -> Result<Source> {
@@ -39,9 +39,47 @@ impl RemoteCatalog {
             columns: columns.collect(),
             last_column: table.last_column,
             files: self.leaves(table).map(|leaf| (leaf.oid, leaf.file)).collect(),
-            published: first.map(|_| combine(publishings)),
+            toast_table: table.toast_table,
+            partitions: self.family(table).iter().skip(1).map(|member| (member.oid, member.parent_link.unwrap_or(0))).collect(),
+            published: first.map(|_| self.combine(publishings)),
             leaf_identity: self.leaf_identity(table),
         })
+    }
+
+/// Row filters are ORed, so one publication without a filter removes them all.
+fn combine(&self, publishings: &[Publishing]) -> Published {
+    let filters: Option<Vec<_>> = publishings.iter().map(|one| Some(format!("({})", one.filter.as_ref()?))).collect();
+    Published {
+        filter: filters.map(|filters| filters.join(" OR ")),
+        inserts: publishings.iter().any(|one| one.inserts),
+        updates: publishings.iter().any(|one| one.updates),
+        deletes: publishings.iter().any(|one| one.deletes),
+        truncates: publishings.iter().any(|one| one.truncates),
+        memberships: publishings.iter().flat_map(|one| self.memberships(one)).collect(),
+    }
+}
+
+    /// Each way in which the table is in the publication.
+    pub fn memberships(&self, publishing: &Publishing) -> Vec<Membership> {
+        let of_all_tables =
+            Membership { publication: publishing.publication, entries: vec![publishing.version], own_links: Vec::new() };
+        let by_entry = |entry: &PublicationEntry| {
+            let mut membership = of_all_tables.clone();
+            membership.entries.push(entry.version);
+            for (height, table) in self.tables.get(&publishing.table).into_iter().flat_map(|table| self.ancestry(table)).enumerate() {
+                let links = if height == 0 { &mut membership.own_links } else { &mut membership.entries };
+                if table.oid == entry.table {
+                    links.extend(entry.is_schema.then_some(table.schema_link));
+                    break;
+                }
+                links.extend(table.parent_link);
+            }
+            membership
+        };
+        match &publishing.entries[..] {
+            [] => vec![of_all_tables],
+            entries => entries.iter().map(by_entry).collect(),
+        }
     }
 
     fn binary_form(&self, type_oid: RemoteOid) -> Option<Oid> {
@@ -77,15 +115,3 @@ pub fn builtin_binary_form(type_oid: RemoteOid) -> Option<Oid> {
     Type::builtin(type_oid.0).filter(io::binary_is_portable).map(|ty| ty.oid())
 }
 
-/// Row filters are ORed, so one publication without a filter removes them all.
-fn combine(publishings: &[Publishing]) -> Published {
-    let filters: Option<Vec<_>> = publishings.iter().map(|one| Some(format!("({})", one.filter.as_ref()?))).collect();
-    Published {
-        filter: filters.map(|filters| filters.join(" OR ")),
-        inserts: publishings.iter().any(|one| one.inserts),
-        updates: publishings.iter().any(|one| one.updates),
-        deletes: publishings.iter().any(|one| one.deletes),
-        truncates: publishings.iter().any(|one| one.truncates),
-        memberships: publishings.iter().map(|one| one.membership).collect(),
-    }
-}

@@ -79,7 +79,7 @@ impl Replication {
         let publisher = Publisher::new(&subscription.name, &definition, context.interrupt())?;
         let mut connection = publisher.connect(Mode::Sql)?;
         publisher.check(&mut connection)?;
-        let remote = RemoteCatalog::read_latest(&mut connection, &definition.publications)?;
+        let (_, remote) = RemoteCatalog::read_latest(&mut connection, &definition.publications)?;
         self.refresh(context, &subscription, &mut connection, &remote, copy_data)
     }
 }

@@ -65,7 +65,7 @@ impl Replication {
         publisher.check(&mut connection)?;
         let mut replication = publisher.connect(Mode::Replication)?;
         require_version(&replication, definition.failover, "failover", 17)?;
-        let remote = RemoteCatalog::read_latest(&mut connection, publications)?;
+        let (_, remote) = RemoteCatalog::read_latest(&mut connection, publications)?;
         if definition.follow_schema != FollowSchema::Off {
             adopt_locale(context, &remote)?;
         }

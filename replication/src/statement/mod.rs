@@ -17,8 +17,9 @@ use pgsub_storage::LockMode;
 use pgsub_types::{Error, Oid, Result, bail, error};
 
 use crate::Replication;
+use crate::cut_over::resume_sequences;
 use crate::definition::Definition;
-use crate::follow::{Follower, Occasion, release_all};
+use crate::follow::{Follower, Occasion, identity_warning, release_all};
 use crate::publisher::catalog::RemoteCatalog;
 use crate::publisher::{self, Publisher};
 use crate::record::{Records, TableState, latest};
@@ -53,16 +54,16 @@ impl Replication {
             context.forbid_transaction_block("DROP SUBSCRIPTION")?;
         }
         self.stop_worker(subscription.oid);
+        let publisher = Publisher::new(&subscription.name, &definition, context.interrupt())?;
+        let mut connection = definition.slot_name.as_ref().map(|_| publisher.connect(Mode::Replication));
+        let mut reachable = connection.as_mut().and_then(|connection| connection.as_mut().ok());
+        reachable.iter_mut().for_each(|connection| connection.set_silence_limit(Some(DROP_PATIENCE)));
+        resume_sequences(context, subscription.oid, reachable)?;
         release_all(transaction, subscription.oid)?;
         Records(subscription.oid).delete_all(transaction)?;
         transaction.edit_catalog(Edit::Delete(subscription.oid))?;
-        let Some(slot) = &definition.slot_name else { return Ok(()) };
-        let dropped = Publisher::new(&subscription.name, &definition, context.interrupt())?
-            .connect(Mode::Replication)
-            .and_then(|mut connection| {
-                connection.set_silence_limit(Some(DROP_PATIENCE));
-                publisher::drop_slot(&mut connection, slot)
-            });
+        let Some((slot, connection)) = definition.slot_name.as_ref().zip(connection) else { return Ok(()) };
+        let dropped = connection.and_then(|mut connection| publisher::drop_slot(&mut connection, slot));
         context.interrupt().check()?;
         match dropped {
             Ok(true) => context.notice(format!("dropped replication slot \"{slot}\" on publisher")),
@@ -88,11 +89,13 @@ impl Replication {
         let (transaction, definition, records) =
             (context.transaction(), &Definition::of(subscription)?, Records(subscription.oid));
         let (position, occasion) = (records.position(&latest(transaction))?, Occasion::Refresh { copy_data });
-        Follower { transaction, subscription, definition, remote, occasion, position }.follow()?;
+        Follower { transaction, subscription, definition, remote, occasion, witness: None, position }.follow()?;
         if copy_data && definition.only_local_origin {
             warn_of_other_origins(context, subscription, connection)?;
         }
-        warn_of_missing_identities(subscription, remote);
+        for table in records.link(&latest(transaction))?.without_identity {
+            context.warning(error!(WARNING, "{}", identity_warning(&table)));
+        }
         if definition.enabled {
             let (engine, monitor) = (context.engine().clone(), self.monitor(subscription.oid));
             transaction.after_commit(move || {
@@ -164,19 +167,4 @@ fn warn_of_other_origins(context: &Context, subscription: &Subscription, connect
         );
     }
     Ok(())
-}
-
-fn warn_of_missing_identities(subscription: &Subscription, remote: &RemoteCatalog) {
-    let changing =
-        remote.published.iter().filter(|(_, publishings)| publishings.iter().any(|one| one.updates || one.deletes));
-    let leaves = changing.filter_map(|(oid, _)| remote.tables.get(oid)).flat_map(|table| remote.leaves(table));
-    for table in leaves.filter(|table| table.identity != 'f' && table.identity_index().is_none()) {
-        tracing::warn!(
-            subscription = subscription.name,
-            "table \"{}\" has no replica identity, so UPDATE and DELETE on it fail on the publisher; add a primary key there, or run: \
-             ALTER TABLE {} REPLICA IDENTITY FULL;",
-            table.display_name(),
-            publisher::qualified(&table.schema, &table.name)
-        );
-    }
 }

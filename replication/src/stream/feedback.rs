@@ -15,6 +15,9 @@ pub struct Reporter {
     thread: Option<JoinHandle<()>>,
 }
 
+/// Lets another thread ask for the publisher's position, whose answer also wakes the apply worker.
+pub struct Prompter(Arc<Shared>);
+
 #[derive(Default)]
 struct Shared {
     news: Mutex<News>,
@@ -51,29 +54,41 @@ impl Reporter {
     }
 
     pub fn applied(&self, position: Lsn, commit: CommitSeq) {
-        self.tell(|news| (news.applied, news.commit) = (position, commit));
+        self.shared.tell(|news| (news.applied, news.commit) = (position, commit));
     }
 
     pub fn reply(&self) {
-        self.tell(|_| {});
+        self.shared.tell(|_| {});
     }
 
     /// Asks the publisher for a keepalive, which says how far it has sent.
     pub fn ask_position(&self) {
-        self.tell(|news| news.wants_reply = true);
+        self.prompter().ask_position();
     }
 
+    pub fn prompter(&self) -> Prompter {
+        Prompter(self.shared.clone())
+    }
+}
+
+impl Prompter {
+    pub fn ask_position(&self) {
+        self.0.tell(|news| news.wants_reply = true);
+    }
+}
+
+impl Shared {
     fn tell(&self, change: impl FnOnce(&mut News)) {
-        let mut news = self.shared.news.lock();
+        let mut news = self.news.lock();
         change(&mut news);
         news.is_due = true;
-        self.shared.changed.notify_one();
+        self.changed.notify_one();
     }
 }
 
 impl Drop for Reporter {
     fn drop(&mut self) {
-        self.tell(|news| news.is_over = true);
+        self.shared.tell(|news| news.is_over = true);
         _ = self.thread.take().map(JoinHandle::join);
     }
 }

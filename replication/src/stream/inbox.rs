@@ -61,6 +61,8 @@ pub struct Inbox {
     /// Outlives connections, because spooled changes refer to it.
     layouts: Vec<Arc<Relation>>,
     known: HashMap<Arc<Relation>, LayoutId>,
+    /// The last transaction that was seen to truncate each table. It outlives connections too.
+    truncations: HashMap<RelationId, Xid>,
     current: HashMap<RelationId, LayoutId>,
     open: Option<Received>,
     /// Whether `open` is one block of a streamed transaction.
@@ -80,7 +82,8 @@ impl Inbox {
             scratch: scratch.to_owned(),
             layouts: Vec::new(),
             known: HashMap::new(),
-            current: HashMap::new(),
+            truncations: HashMap::new(),
+ current: HashMap::new(),
             open: None,
             in_block: false,
             streamed: HashMap::new(),
@@ -92,7 +95,8 @@ impl Inbox {
     /// Forgets all that a new connection, starting at `position`, will send again.
     pub fn restart(&mut self, position: Lsn) {
         let (layouts, known) = (std::mem::take(&mut self.layouts), std::mem::take(&mut self.known));
-        *self = Inbox { layouts, known, position, ..Inbox::new(&self.scratch) };
+        let truncations = std::mem::take(&mut self.truncations);
+ *self = Inbox { layouts, known, truncations, position, ..Inbox::new(&self.scratch) };
     }
 
     pub fn scratch(&self) -> &Path {
@@ -124,8 +128,15 @@ impl Inbox {
         &self.whole
     }
 
-    pub fn take_whole(&mut self) -> Vec<Received> {
-        std::mem::take(&mut self.whole)
+    pub fn truncations(&self) -> &HashMap<RelationId, Xid> {
+        &self.truncations
+    }
+
+    /// Those that end at or before the position.
+    pub fn take_whole_until(&mut self, end: Lsn) -> Vec<Received> {
+        let count = self.whole.iter().position(|received| received.finish.end_lsn > end).unwrap_or(self.whole.len());
+        let later = self.whole.split_off(count);
+        std::mem::replace(&mut self.whole, later)
     }
 
     pub fn keepalive(&mut self, position: Lsn) {
@@ -146,6 +157,7 @@ impl Inbox {
                     let mut alone = alone.concat();
                     alone.splice(1..1, xid.iter().flat_map(|xid| xid.to_be_bytes()));
                     self.add_change(relation, xid, &alone)?;
+                    self.truncations.extend(xid.or(self.open.as_ref().map(|open| open.xid)).map(|xid| (relation, xid)));
                 }
             }
             Message::Relation(relation) => {

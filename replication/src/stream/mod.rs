@@ -4,6 +4,6 @@ mod feedback;
 mod inbox;
 mod spool;
 
-pub use feedback::Reporter;
+pub use feedback::{Prompter, Reporter};
 pub use inbox::{Ending, Inbox, Received};
 pub use spool::{Change, LayoutId, Spool};

@@ -5,17 +5,16 @@
 //! stream pass that point, and connect again.
 
 use std::collections::BTreeSet;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use pgsub_types::{Error, Interrupt, InterruptReason, Lsn, Oid, Result};
+use pgsub_types::{Error, Lsn, Oid, Result, SqlState};
 
-use super::watch::{Next, Watch};
+use super::watch::Next;
 use super::{Attempt, Retry, is_about_data};
-use crate::apply::Applier;
+use crate::apply::Remedy;
 use crate::copy::{Copied, Pending, Round};
 use crate::follow::make_readable;
-use crate::publisher::{Publisher, Snapshot};
+use crate::publisher::{PendingSnapshot, Snapshot};
 use crate::record::{TableRecord, TableState};
 use crate::stream::{Reporter, Spool};
 
@@ -36,16 +35,8 @@ pub(super) struct FirstCopies {
 
 struct Barrier {
     tables: BTreeSet<Oid>,
-    interrupt: Interrupt,
-    thread: Option<JoinHandle<Result<Lsn>>>,
+    snapshot: PendingSnapshot,
     position: Option<Lsn>,
-}
-
-impl Drop for Barrier {
-    fn drop(&mut self) {
-        self.interrupt.raise(InterruptReason::Terminate);
-        _ = self.thread.take().map(JoinHandle::join);
-    }
 }
 
 impl FirstCopies {
@@ -91,7 +82,7 @@ impl Attempt<'_> {
     }
 
     /// Called when every whole transaction has been applied.
-    pub(super) fn tend_copies(&mut self, watch: &mut Watch, reporter: &Reporter) -> Result<Next> {
+    pub(super) fn tend_copies(&mut self, reporter: &Reporter) -> Result<Next> {
         let copies = &mut self.lasting.copies;
         let awaits_stream = copies.round.as_ref().is_some_and(Round::awaits_stream) || copies.barrier.is_some();
         if awaits_stream && copies.last_asked.is_none_or(|at| at.elapsed() > ASK_INTERVAL) {
@@ -101,21 +92,22 @@ impl Attempt<'_> {
         if let Some(round) = &mut copies.round {
             let finished = round.take_finished(self.lasting.inbox.position());
             copies.round.take_if(|round| round.tables.is_empty());
-            return self.finish_copies(finished, watch, reporter);
+            return self.finish_copies(finished, reporter);
         }
         if let Some(barrier) = &mut copies.barrier {
-            if let Some(thread) = barrier.thread.take_if(|thread| thread.is_finished()) {
-                match thread.join().unwrap_or_else(|_| Err(Error::internal("taking a snapshot panicked"))) {
-                    Ok(position) => barrier.position = Some(position),
+            if barrier.position.is_none() {
+                match barrier.snapshot.wait(Duration::ZERO) {
+                    Ok(snapshot) => barrier.position = snapshot.map(|snapshot| snapshot.position),
                     Err(error) => {
-                        let tables = copies.barrier.take().map(|barrier| barrier.tables.clone()).unwrap_or_default();
+                        let tables = copies.barrier.take().map(|barrier| barrier.tables).unwrap_or_default();
+                        self.lasting.worker.interrupt().check()?;
                         self.copies_failed(tables.into_iter().map(|table| (table, error.clone())).collect());
                         return Ok(Next::Continue);
                     }
                 }
             }
             let passed =
-                copies.barrier.take_if(|barrier| barrier.position.is_some_and(|position| position <= self.position));
+                copies.barrier.take_if(|barrier| barrier.position.is_some_and(|barrier| barrier <= self.position));
             copies.cleared.extend(passed.iter().flat_map(|barrier| &barrier.tables));
             return Ok(if passed.is_some() { Next::Reconnect } else { Next::Continue });
         }
@@ -125,16 +117,14 @@ impl Attempt<'_> {
         if self.waiting().all(|record| self.lasting.copies.cleared.contains(&record.local)) {
             self.start_round(self.waiting().cloned().collect(), None)?;
         } else {
-            let interrupt = Interrupt::default();
-            let publisher = Publisher { interrupt: interrupt.clone(), ..self.publisher.clone() };
-            let thread = Some(crate::thread("barrier").spawn(move || Ok(Snapshot::take(&publisher)?.position))?);
-            let tables = self.waiting().map(|record| record.local).collect();
-            self.lasting.copies.barrier = Some(Barrier { tables, interrupt, thread, position: None });
+            let (tables, snapshot) =
+                (self.waiting().map(|record| record.local).collect(), PendingSnapshot::start(&self.publisher)?);
+            self.lasting.copies.barrier = Some(Barrier { tables, snapshot, position: None });
         }
         Ok(Next::Continue)
     }
 
-    fn finish_copies(&mut self, finished: Vec<Pending>, watch: &mut Watch, reporter: &Reporter) -> Result<Next> {
+    fn finish_copies(&mut self, finished: Vec<Pending>, reporter: &Reporter) -> Result<Next> {
         let mut failures = Vec::new();
         for Pending { record, changes, copied } in finished {
             // A table that has been altered or removed meanwhile starts over, or not at all.
@@ -149,6 +139,9 @@ impl Attempt<'_> {
             let copied = copied.unwrap_or_else(|| Err(Error::internal("the copy has panicked")));
             if let Err(error) = copied.and_then(|copied| self.install(record.local, &copied, &changes, reporter)) {
                 self.lasting.worker.interrupt().check()?;
+                if let Some(Remedy::Report(conflict)) = self.remedy.take() {
+                    self.report_stop(&conflict)?;
+                }
                 failures.push((record.local, error));
             }
         }
@@ -156,20 +149,17 @@ impl Attempt<'_> {
             return Ok(Next::Continue);
         }
         self.copies_failed(failures);
-        *watch = Watch::default();
-        self.look_at_catalog(watch)
+        self.forget_last_look();
+        self.look_at_catalog()
     }
 
     fn install(&mut self, table: Oid, copied: &Copied, changes: &Spool, reporter: &Reporter) -> Result<()> {
         let (transaction, position) = (self.lasting.worker.begin(), self.lasting.inbox.position());
-        copied.rows.install(&transaction.context()?)?;
+        let findings = self.with_applier(&transaction, true, |applier| {
+            applier.install(table, &copied.rows)?;
+            changes.replay(|change| if change.commit.0 >= copied.position { applier.change(change, change.xid) } else { Ok(()) })
+        })?;
         make_readable(&transaction, self.subscription.oid, table)?;
-        let mut applier = Applier::for_installed(self.setting(), &transaction, table);
-        let applied = changes.replay(|change| {
-            if change.commit.0 >= copied.position { applier.change(change, change.xid) } else { Ok(()) }
-        });
-        let findings = applier.finish();
-        applied?;
         let ready = TableRecord {
             state: TableState::Ready,
             copied_at: Some(copied.position),
@@ -187,9 +177,13 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    fn copies_failed(&mut self, failures: Vec<(Oid, Error)>) {
+    fn copies_failed(&mut self, mut failures: Vec<(Oid, Error)>) {
         let (copies, mut live) = (&mut self.lasting.copies, self.lasting.monitor.live.lock());
         copies.not_before = Some(Instant::now() + copies.retry.next_delay(self.lasting.worker.engine()));
+        // A race with the publisher's DDL is no failure, unless it is lost again and again.
+        if copies.retry.delay < Duration::from_secs(1) {
+            failures.retain(|(_, error)| error.state != SqlState::SERIALIZATION_FAILURE);
+        }
         let is_about_data = failures.iter().any(|(_, error)| is_about_data(error));
         for (table, error) in failures {
             copies.retry.log(&self.subscription.name, &error);

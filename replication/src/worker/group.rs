@@ -9,13 +9,15 @@ use pgsub_engine::Transaction;
 use pgsub_types::{Error, Lsn, Result};
 
 use super::Attempt;
-use crate::apply::{Applier, Findings, load_prepared};
+use crate::apply::{Findings, load_prepared};
 use crate::record::latest;
 use crate::stream::{Ending, Received, Reporter};
 
 impl Attempt<'_> {
-    pub(super) fn apply_whole(&mut self, reporter: &Reporter) -> Result<()> {
-        let (mut whole, end) = (self.lasting.inbox.take_whole(), self.lasting.inbox.position());
+    /// The inbox must have reached `end`.
+    pub(super) fn apply_whole_until(&mut self, end: Lsn, reporter: &Reporter) -> Result<()> {
+        let mut whole = self.lasting.inbox.take_whole_until(end);
+        self.lasting.claim_privilege();
         let mut left = whole.len();
         for run in whole.split_inclusive_mut(is_prepare) {
             self.load_prepared(&self.lasting.worker.begin(), run)?;
@@ -56,14 +58,10 @@ impl Attempt<'_> {
         reporter: &Reporter,
     ) -> Result<(), (Option<usize>, Error)> {
         let transaction = self.lasting.worker.begin();
-        let mut applier = Applier::new(self.setting(), &transaction, group.len() == 1);
-        let applied = group
-            .iter()
-            .enumerate()
-            .try_for_each(|(number, one)| applier.apply(one).map_err(|error| (Some(number), error)));
-        let mut findings = applier.finish();
-        self.remedy = findings.remedy.take();
-        applied?;
+        let findings = self.with_applier(&transaction, group.len() == 1, |applier| {
+            let mut numbered = group.iter().enumerate();
+            numbered.try_for_each(|(number, one)| applier.apply(one).map_err(|error| (Some(number), error)))
+        })?;
         self.commit_group(&transaction, group, position, reporter).map_err(|error| (None, error))?;
         self.report(findings);
         Ok(())

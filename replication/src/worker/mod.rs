@@ -7,26 +7,30 @@
 mod continuity;
 mod first_copy;
 mod group;
+mod meeting;
 mod recopy;
 mod streaming;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pgsub_catalog::{Edit, Subscription};
 use pgsub_engine::{Engine, Transaction, Worker};
+use pgsub_protocol::Mode;
 use pgsub_storage::{CommitSeq, LockMode, LockTag, Wait};
 use pgsub_types::{Error, Interrupt, InterruptReason, Lsn, Oid, Result, SqlState, error};
 
-use crate::apply::{Remedy, Setting};
+use crate::apply::{Applier, Conflict, Findings, Remedy, Setting};
 use crate::definition::Definition;
 use crate::follow::may_copy_again;
 use crate::monitor::Monitor;
 use crate::publisher::{Publisher, Snapshot};
-use crate::record::{Link, Records, TableRecord, TableState, Tables};
+use crate::record::{Link, Records, RemoteOid, TableRecord, TableState, Tables};
 use crate::stream::Inbox;
 use first_copy::FirstCopies;
+use watch::Watch;
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(50);
 /// A failure that only repeats itself is logged this often.
@@ -88,6 +92,14 @@ struct Lasting {
     retry: Retry,
 }
 
+impl Lasting {
+    /// Lets the worker cancel a local transaction that has been in its way for `max_standby_streaming_delay`.
+    fn claim_privilege(&self) {
+        let patience = u64::try_from(self.worker.engine().settings().integer("max_standby_streaming_delay"));
+        self.worker.set_privileged(Some(patience.map_or(Duration::from_secs(u32::MAX.into()), Duration::from_millis)));
+    }
+}
+
 /// Exponential back-off, and the keeping of a repeated failure out of the log.
 #[derive(Default)]
 struct Retry {
@@ -125,6 +137,9 @@ struct Attempt<'a> {
     link: Link,
     position: Lsn,
     remedy: Option<Remedy>,
+    watch: Watch,
+    /// The publisher's tables that have had changes which went into no table here.
+    passed_over: BTreeSet<RemoteOid>,
 }
 
 /// Ends an attempt that has done nothing wrong.
@@ -142,10 +157,7 @@ impl<'a> Attempt<'a> {
         let Some(subscription) = transaction.catalog().subscription(oid).cloned() else { return Ok(None) };
         let (definition, records, view) =
             (Definition::of(&subscription)?, Records(oid), crate::record::latest(&transaction));
-        let patience = transaction.engine().settings().integer("max_standby_streaming_delay");
-        lasting.worker.set_privileged(Some(
-            u64::try_from(patience).map_or(Duration::from_secs(u32::MAX.into()), Duration::from_millis),
-        ));
+        lasting.claim_privilege();
         Ok(definition.enabled.then_some(Attempt {
             publisher: Publisher::new(&subscription.name, &definition, lasting.worker.interrupt())?,
             tables: Tables::new(records.tables(&view)?),
@@ -156,6 +168,7 @@ impl<'a> Attempt<'a> {
             definition,
             records,
             remedy: None,
+ watch: Watch::default(), passed_over: BTreeSet::new(),
         }))
     }
 
@@ -165,7 +178,23 @@ impl<'a> Attempt<'a> {
 
     fn setting(&self) -> Setting<'_> {
         let Attempt { subscription, definition, publisher, tables, .. } = self;
-        Setting { subscription, definition, publisher, tables, layouts: self.lasting.inbox.layouts() }
+        let (layouts, reported_conflicts) = (self.lasting.inbox.layouts(), &self.link.reported_conflicts);
+        Setting { subscription, definition, publisher, tables, layouts, reported_conflicts }
+    }
+
+    /// Keeps what the applier has learnt even if it fails. Unless it `waits`, a lock that someone holds is an error.
+    fn with_applier<E>(
+        &mut self,
+        transaction: &Transaction,
+        waits: bool,
+        apply: impl FnOnce(&mut Applier<'_>) -> Result<(), E>,
+    ) -> Result<Findings, E> {
+        let mut applier = Applier::new(self.setting(), transaction, waits);
+        let applied = apply(&mut applier);
+        let mut findings = applier.finish();
+        self.remedy = findings.remedy.take();
+        self.passed_over.extend(findings.passed_over.drain(..));
+        applied.map(|()| findings)
     }
 
     /// Commits, unless a statement has got at the subscription since it was loaded. The lock is taken only now, so
@@ -217,20 +246,33 @@ impl<'a> Attempt<'a> {
                 self.lasting.must_use_text = true
             }
             Some(Remedy::UseText) if !self.lasting.must_use_text => self.lasting.must_use_text = true,
-            Some(Remedy::CopyAgain(table, reason)) if self.tables.by_local[&table].state == TableState::Ready => {
-                self.store(|this, transaction| this.mark_stale(transaction, &this.tables.by_local[&table], reason))?;
-            }
-            Some(Remedy::Report(conflict)) => {
-                self.lasting.monitor.live.lock().counters.conflicts[conflict.kind as usize] += 1;
-                if self.link.reported_conflict != conflict.lsn {
-                    self.store(|this, transaction| {
-                        conflict.save(&transaction.context()?)?;
-                        this.records.change_link(transaction, |link| link.reported_conflict = conflict.lsn)
-                    })?;
+            Some(Remedy::CopyAgain(table, reason)) if self.tables.is_ready(table) => {
+                // Some DDL, such as a new enum label, is announced by nothing but the change that needs it.
+                let followed = self.link.fingerprint.clone();
+                self.watch = Watch::default();
+                self.look_at_catalog()?;
+                if self.link.fingerprint == followed && self.tables.is_ready(table) {
+                    self.store(|this, transaction| this.mark_stale(transaction, &this.tables.by_local[&table], reason))?;
                 }
-                return Err(error);
             }
+            Some(Remedy::NewSlot) => {
+                self.publisher.check(&mut self.publisher.connect(Mode::Sql)?)?;
+                self.give_up_slot("a publication is younger than the changes that its slot has yet to send")?;
+            }
+            Some(Remedy::Report(conflict)) => return self.report_stop(&conflict).and(Err(error)),
             _ => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Saves and counts a conflict once, however often it is met.
+    fn report_stop(&mut self, conflict: &Conflict) -> Result<()> {
+        if !conflict.is_among(&self.link.reported_conflicts) {
+            self.store(|this, transaction| {
+                conflict.save(&transaction.context()?)?;
+                this.records.change_link(transaction, |link| conflict.add_to(&mut link.reported_conflicts))
+            })?;
+            self.lasting.monitor.live.lock().counters.conflicts[conflict.kind as usize] += 1;
         }
         Ok(())
     }
@@ -238,8 +280,8 @@ impl<'a> Attempt<'a> {
     /// Returns how long to wait.
     fn fail(&mut self, error: Error) -> Duration {
         let delay = self.lasting.retry.next_delay(self.lasting.worker.engine());
-        // Our own last connection may hold the slot for a moment longer.
-        if error.state == SqlState::OBJECT_IN_USE && delay < Duration::from_secs(1) {
+        // Our own last connection may hold the slot for a moment longer, and a race with DDL is no failure either.
+        if [SqlState::OBJECT_IN_USE, SqlState::SERIALIZATION_FAILURE].contains(&error.state) && delay < Duration::from_secs(1) {
             return delay;
         }
         self.lasting.retry.log(&self.subscription.name, &error);
@@ -263,6 +305,6 @@ impl<'a> Attempt<'a> {
 
 /// A lost link, a publisher that is stopping or full, or a race with its DDL will mend by itself.
 fn is_about_data(error: &Error) -> bool {
-    ![SqlState::CONNECTION_FAILURE, SqlState::OBJECT_IN_USE].contains(&error.state)
+    ![SqlState::CONNECTION_FAILURE, SqlState::OBJECT_IN_USE, SqlState::LOCK_NOT_AVAILABLE].contains(&error.state)
         && !["40", "53", "57"].contains(&error.state.class())
 }

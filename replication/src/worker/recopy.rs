@@ -13,78 +13,104 @@ use pgsub_types::{Lsn, Result};
 
 use super::Attempt;
 use super::group::is_prepare;
-use crate::apply::Applier;
+use super::streaming::Stream;
+use crate::apply::{Applier, Findings};
 use crate::copy::Copier;
 use crate::follow::{Follower, Occasion, make_readable};
-use crate::publisher::Snapshot;
 use crate::publisher::catalog::RemoteCatalog;
+use crate::publisher::{self, Snapshot};
 use crate::record::{TableRecord, TableState, Tables, latest};
 
 const ASK_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Attempt<'_> {
-    pub(super) fn recopy(&mut self, connection: Connection, slot: &str) -> Result<()> {
+    /// What comes after the snapshot is left for a new connection, whose walsender has no stale idea of what is published.
+    pub(super) fn recopy(&mut self, mut connection: Connection, slot: &str) -> Result<()> {
         self.lasting.copies.abandon();
-        let transaction = self.lasting.worker.begin();
+        let is_awaited = publisher::commits_wait_for(&mut connection)?;
+        let mut stream = self.open_stream(connection, slot)?;
+        let snapshot = if is_awaited { self.snapshot_while_applying(&mut stream)? } else { Snapshot::take(&self.publisher)? };
         let committed_tables = std::mem::take(&mut self.tables);
-        let outcome = self.copy_stale_tables(&transaction).and_then(|(stale, position)| {
-            self.apply_until(position, &transaction, connection, slot)?;
-            for record in stale {
-                make_readable(&transaction, self.subscription.oid, record.local)?;
-                let ready = TableRecord { state: TableState::Ready, copied_at: Some(position), ..record };
-                self.records.put_table(&transaction, &ready)?;
-            }
-            self.records.put_position(&transaction, position)?;
-            self.commit(&transaction)?;
-            self.lasting.monitor.live.lock().apply_error = None;
-            Ok(())
-        });
+        let outcome = self.replace_stale_tables(snapshot, &mut stream);
         self.tables = committed_tables;
         outcome
     }
 
-    /// Returns the tables, and the position of their snapshot.
-    fn copy_stale_tables(&mut self, transaction: &Transaction) -> Result<(Vec<TableRecord>, Lsn)> {
-        let mut snapshot = Snapshot::take(&self.publisher)?;
-        let remote = &RemoteCatalog::read(&mut snapshot.connection, &self.publisher.publications)?;
-        let Attempt { subscription, definition, publisher, position, .. } = &*self;
-        let occasion = Occasion::Recopy(snapshot.position);
-        Follower { transaction, subscription, definition, remote, occasion, position: *position }.follow()?;
-
-        let tables = Tables::new(self.records.tables(&latest(transaction))?);
-        // New tables come along, as one may be where the rows of another have gone.
-        let is_new_mirror = |record: &&TableRecord| record.mirror.is_some();
-        let stale =
-            tables.in_state(TableState::Stale).chain(tables.in_state(TableState::Copying).filter(is_new_mirror));
-        let (stale, loaded) = (stale.cloned().collect::<Vec<_>>(), Mutex::new(Vec::new()));
-        let copier = Copier { transaction, subscription, definition, publisher, monitor: &self.lasting.monitor };
-        copier.copy(&mut snapshot, &stale, &|_, rows| loaded.lock().push(rows))?;
-        loaded.into_inner().into_iter().try_for_each(|rows| rows?.install(&transaction.context()?))?;
-        self.tables = tables;
-        Ok((stale, snapshot.position))
+    /// A snapshot waits for commits that are waiting for us. So here alone the other tables move on without the stale.
+    fn snapshot_while_applying(&mut self, stream: &mut Stream) -> Result<Snapshot> {
+        let mut ahead = self.start_snapshot_ahead()?;
+        loop {
+            self.read(stream)?;
+            if let Some(mut snapshot) = self.await_snapshot_ahead(&mut ahead)? {
+                return snapshot.limit_lock_waits().map(|()| snapshot);
+            }
+            self.apply_whole_until(self.lasting.inbox.position(), &stream.reporter)?;
+        }
     }
 
-    /// What comes after `end` is left for a new connection, whose walsender has no stale idea of what is published.
-    fn apply_until(&mut self, end: Lsn, transaction: &Transaction, connection: Connection, slot: &str) -> Result<()> {
-        let (mut stream, mut last_asked) = (self.open_stream(connection, slot)?, Instant::now());
-        while self.lasting.inbox.position() < end {
-            self.read(&mut stream)?;
-            let mut whole = self.lasting.inbox.take_whole();
-            whole.retain(|received| received.finish.end_lsn <= end);
-            for run in whole.split_inclusive_mut(is_prepare) {
+    fn replace_stale_tables(&mut self, snapshot: Snapshot, stream: &mut Stream) -> Result<()> {
+        let (transaction, position) = (self.lasting.worker.begin(), snapshot.position);
+        let mut findings = self.copy_stale_tables(&transaction, snapshot)?;
+        self.apply_until(position, &transaction, stream, &mut findings)?;
+        for record in self.tables_to_copy() {
+            make_readable(&transaction, self.subscription.oid, record.local)?;
+            let ready = TableRecord { state: TableState::Ready, copied_at: Some(position), ..record };
+            self.records.put_table(&transaction, &ready)?;
+        }
+        self.records.put_position(&transaction, position)?;
+        stream.reporter.applied(position, self.commit(&transaction)?);
+        findings.into_iter().for_each(|findings| self.report(findings));
+        let mut live = self.lasting.monitor.live.lock();
+        live.apply_error = None;
+        live.copy_errors.clear();
+        Ok(())
+    }
+
+    /// New tables come along, as one may be where the rows of another have gone.
+    fn tables_to_copy(&self) -> Vec<TableRecord> {
+        let new = self.tables.in_state(TableState::Copying).filter(|record| record.mirror.is_some());
+        self.tables.in_state(TableState::Stale).chain(new).cloned().collect()
+    }
+
+    fn copy_stale_tables(&mut self, transaction: &Transaction, mut snapshot: Snapshot) -> Result<Vec<Findings>> {
+        let (_, remote) = &RemoteCatalog::read(&mut snapshot.connection, &self.publisher.publications)?;
+        let Attempt { subscription, definition, position, .. } = &*self;
+        let (occasion, witness) = (Occasion::Recopy(snapshot.position), Some(self.witness()));
+        Follower { transaction, subscription, definition, remote, occasion, witness, position: *position }.follow()?;
+        self.tables = Tables::new(self.records.tables(&latest(transaction))?);
+
+        let (Attempt { subscription, definition, publisher, .. }, loaded) = (&*self, Mutex::new(Vec::new()));
+        let copier = Copier { transaction, subscription, definition, publisher, monitor: &self.lasting.monitor };
+        copier.copy(&mut snapshot, &self.tables_to_copy(), &|table, rows| loaded.lock().push((table, rows)))?;
+        let install = |(table, rows): (_, Result<_>)| {
+            let rows = rows?;
+            self.with_applier(transaction, true, |applier| applier.install(table, &rows))
+        };
+        loaded.into_inner().into_iter().map(install).collect()
+    }
+
+    fn apply_until(
+        &mut self,
+        end: Lsn,
+        transaction: &Transaction,
+        stream: &mut Stream,
+        findings: &mut Vec<Findings>,
+    ) -> Result<()> {
+        let mut last_asked = Instant::now();
+        loop {
+            for run in self.lasting.inbox.take_whole_until(end).split_inclusive_mut(is_prepare) {
                 self.load_prepared(transaction, run)?;
-                let mut applier = Applier::new(self.setting(), transaction, true);
-                let applied = run.iter().try_for_each(|received| applier.apply(received));
-                let mut findings = applier.finish();
-                self.remedy = findings.remedy.take();
-                applied?;
-                self.report(findings);
+                let apply = |applier: &mut Applier<'_>| run.iter().try_for_each(|received| applier.apply(received));
+                findings.extend(Some(self.with_applier(transaction, true, apply)?).filter(Findings::has_news));
             }
+            if self.lasting.inbox.position() >= end {
+                return Ok(());
+            }
+            self.read(stream)?;
             if last_asked.elapsed() > ASK_INTERVAL {
                 stream.reporter.ask_position();
                 last_asked = Instant::now();
             }
         }
-        Ok(())
     }
 }

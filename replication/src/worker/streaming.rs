@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use pgsub_protocol::pgoutput::WRITE_TIMES;
 use pgsub_protocol::{Connection, Frame, Mode, ReplicationStream, quote_identifier};
 use pgsub_types::datetime::timestamp;
-use pgsub_types::{Error, Result, SqlState, bail, error};
+use pgsub_types::{Error, Result, SqlState, bail};
 
-use super::watch::{Next, Watch};
+use super::watch::Next;
 use super::{Attempt, Retry};
+use crate::apply::Remedy;
 use crate::definition::{OnConflict, Streaming};
 use crate::record::TableState;
 use crate::stream::Reporter;
@@ -46,25 +47,25 @@ impl Attempt<'_> {
         let mut connection = self.publisher.connect(Mode::Replication)?;
         self.publisher.check(&mut connection)?;
         self.ensure_continuity(&mut connection, &slot)?;
-        let mut watch = Watch::default();
-        if self.look_at_catalog(&mut watch)? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some()
+        if self.look_at_catalog()? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some()
         {
             return self.recopy(connection, &slot);
         }
         self.start_copy_of_new_slot()?;
         let mut stream = self.open_stream(connection, &slot)?;
         tracing::info!("logical replication apply worker for subscription \"{}\" has started", self.subscription.name);
-        let (started, mut last_stored) = (Instant::now(), Instant::now());
+        let (started, mut last_stored, mut meeting) = (Instant::now(), Instant::now(), None);
         loop {
             self.read(&mut stream)?;
-            if self.watch_catalog(&mut watch)? != Next::Continue || stream.is_binary && !self.uses_binary() {
+            if self.watch_catalog()? != Next::Continue || stream.is_binary && !self.uses_binary() {
                 return Ok(());
             }
+            self.attend_meeting(&mut meeting, &stream)?;
             let has_changes = !self.lasting.inbox.whole().is_empty();
             if has_changes
                 || self.lasting.inbox.position() > self.position && last_stored.elapsed() >= KEEPALIVE_STORE_INTERVAL
             {
-                self.apply_whole(&stream.reporter)?;
+                self.apply_whole_until(self.lasting.inbox.position(), &stream.reporter)?;
                 last_stored = Instant::now();
             }
             let mut live = self.lasting.monitor.live.lock();
@@ -77,7 +78,7 @@ impl Attempt<'_> {
             if has_changes || started.elapsed() > HEALTHY_AFTER {
                 self.lasting.retry = Retry::default();
             }
-            if self.tend_copies(&mut watch, &stream.reporter)? != Next::Continue {
+            if self.tend_catalog()? != Next::Continue || self.tend_copies(&stream.reporter)? != Next::Continue {
                 return Ok(());
             }
         }
@@ -131,13 +132,17 @@ impl Attempt<'_> {
         (live.pid, live.received, live.readable) = (Some(self.lasting.worker.pid()), self.position, self.position);
         let reporter =
             Reporter::start(frames.feedback_sender(), self.engine().store().clone(), self.position, interval)?;
+        live.prompter = Some(reporter.prompter());
         Ok(Stream { frames, reporter, is_binary, is_behind: false, last_read_bytes: 0, failure: None })
     }
 
     /// Moves what has arrived into the inbox.
     pub(super) fn read(&mut self, stream: &mut Stream) -> Result<()> {
         if let Some(error) = stream.failure.take() {
-            return Err(self.explain(error)?);
+            // Publications are looked up as of each change. Before version 18, one that is younger than a change that
+            // is still to be sent fails the slot for good.
+            self.remedy = (error.state == SqlState::UNDEFINED_OBJECT).then_some(Remedy::NewSlot);
+            return Err(error);
         }
         let is_backlog = stream.is_behind || self.lasting.inbox.is_within_large_transaction();
         if is_backlog && (1..AMPLE_READ_BYTES).contains(&stream.last_read_bytes) {
@@ -146,9 +151,6 @@ impl Attempt<'_> {
         let is_busy = self.lasting.copies.are_under_way() || self.lasting.inbox.position() > self.position;
         stream.last_read_bytes = stream.frames.fill(if is_busy { BUSY_PATIENCE } else { IDLE_PATIENCE })?;
         stream.failure = self.take_frames(stream).err();
-        if std::mem::take(&mut self.lasting.monitor.live.lock().is_awaited) {
-            stream.reporter.ask_position();
-        }
         for warning in stream.frames.take_warnings() {
             tracing::warn!(subscription = self.subscription.name, "the publisher says: {warning:#}");
         }
@@ -184,14 +186,4 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    /// Publications are looked up as of each change. Before version 18, one that is younger than a change that is still
-    /// to be sent fails the slot for good.
-    fn explain(&mut self, error: Error) -> Result<Error> {
-        if error.state == SqlState::UNDEFINED_OBJECT {
-            self.publisher.check(&mut self.publisher.connect(Mode::Sql)?)?;
-            self.give_up_slot("a publication is younger than the changes that its slot has yet to send")?;
-            return Ok(error!(SERIALIZATION_FAILURE, "{error}"));
-        }
-        Ok(error)
-    }
 }

@@ -23,4 +23,7 @@ pub struct Sequence {
     pub first_is_called: bool,
     #[serde(default)]
     pub owned_by: Option<(Oid, ColumnId)>,
+    /// The first and last of the values that it handed out while it was mirrored, which it passes over.
+    #[serde(default)]
+    pub skipped: Option<(i64, i64)>,
 }

@@ -165,7 +165,12 @@ fn next(context: &Context, relation: &Relation) -> Result<i64> {
     let counter = context.engine().sequences.counter(store, sequence)?;
     let mut counter = counter.lock();
     let Sequence { increment, min, max, .. } = *sequence;
-    let following = if counter.is_called { counter.last.checked_add(increment) } else { Some(counter.last) };
+    let mut following = if counter.is_called { counter.last.checked_add(increment) } else { Some(counter.last) };
+    if let Some((from, to)) = sequence.skipped
+        && following.is_some_and(|value| (from.min(to)..=from.max(to)).contains(&value))
+    {
+        (following, counter.reserved) = (to.checked_add(increment), 0);
+    }
     let value = match following.filter(|value| (min..=max).contains(value)) {
         Some(value) => value,
         None if sequence.cycle => {

@@ -16,7 +16,7 @@ pub use pgsub::Pgsub;
 pub use port::free_port;
 pub use postgres_server::{Installation, Postgres};
 pub use session::{Answer, Report, Session};
-pub use wait::{wait_until, wait_until_same};
+pub use wait::{patience, wait_until, wait_until_same};
 
 /// The password of the role `postgres` on every server started here.
 pub const PASSWORD: &str = "harness-secret";

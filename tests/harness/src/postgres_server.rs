@@ -5,7 +5,7 @@ use std::io::Write;
 use std::ops::Deref;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::{env, fs, io};
 
@@ -71,13 +71,17 @@ impl Installation {
         command
     }
 
-    /// Starts a server that can publish, with `settings` (such as `wal_level=replica`) over the defaults.
-    pub fn start(&self, settings: &[&str]) -> Postgres {
+    fn new_server(&self) -> Postgres {
         let folder = tempfile::Builder::new().prefix("pgsub-postgres-").tempdir().unwrap();
         let database = Database::on_port(free_port());
         let process = Process::new(folder.path().join("postgres.log"), Signal::QUIT);
-        let mut server = Postgres { process, database, installation: self.clone(), folder };
-        hand_over(server.folder.path());
+        hand_over(folder.path());
+        Postgres { process, database, installation: self.clone(), folder }
+    }
+
+    /// Starts a server that can publish, with `settings` (such as `wal_level=replica`) over the defaults.
+    pub fn start(&self, settings: &[&str]) -> Postgres {
+        let mut server = self.new_server();
         server.write_file("password", PASSWORD);
 
         let mut initdb = self.unprivileged("initdb", server.folder.path());
@@ -85,10 +89,9 @@ impl Installation {
         let output = initdb.output().unwrap();
         assert!(output.status.success(), "initdb failed: {}", String::from_utf8_lossy(&output.stderr));
 
-        let port = format!("port={}", server.port);
-        let sockets = format!("unix_socket_directories='{}'", server.folder.path().display());
+        let address = server.address_settings();
         let defaults =
-            [&port, &sockets, "listen_addresses='127.0.0.1'", "wal_level=logical", "timezone=UTC", "fsync=off"];
+            [&address, "listen_addresses='127.0.0.1'", "wal_level=logical", "timezone=UTC", "fsync=off"];
         server.configure(&[&defaults, settings].concat());
         server.start_again();
         server
@@ -140,6 +143,29 @@ impl Postgres {
 
     pub fn pid(&self) -> u32 {
         self.process.id()
+    }
+
+    /// For a server that tests share through a static, which is never dropped.
+    pub fn keep_until_exit(self) -> Database {
+        // The shell's input ends when this process does.
+        let mut watcher = Command::new("sh");
+        watcher.args(["-c", "cat; kill -QUIT $0; while kill -0 $0; do sleep 0.1; done; rm -rf \"$1\""]);
+        watcher.arg(self.pid().to_string()).arg(self.folder());
+        let watcher = watcher.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        Box::leak(Box::new((watcher, self))).1.database.clone()
+    }
+
+    /// Another server, not yet running, on a copy of this stopped one's files.
+    pub fn copy_of_files(&self) -> Postgres {
+        let copy = self.installation.new_server();
+        let copied = Command::new("cp").arg("-a").arg(self.folder().join("data")).arg(copy.folder()).status();
+        assert!(copied.unwrap().success());
+        copy.configure(&[&copy.address_settings()]);
+        copy
+    }
+
+    fn address_settings(&self) -> String {
+        format!("port={}\nunix_socket_directories='{}'", self.port, self.folder().display())
     }
 
     /// A fast shutdown.

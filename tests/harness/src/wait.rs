@@ -8,13 +8,17 @@ use crate::Database;
 /// Far more than anything takes, so that a busy machine fails no test.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// How long a test waits for anything.
+pub fn patience() -> Duration {
+    std::env::var("TEST_PATIENCE").map_or(PATIENCE, |seconds| {
+        Duration::from_secs(seconds.parse().expect("TEST_PATIENCE is a number of seconds"))
+    })
+}
+
 /// Polls until `attempt` succeeds; on giving up, panics with its last complaint.
 #[track_caller]
 pub(crate) fn retry<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let patience = std::env::var("TEST_PATIENCE").map_or(PATIENCE, |seconds| {
-        Duration::from_secs(seconds.parse().expect("TEST_PATIENCE is a number of seconds"))
-    });
-    let start = Instant::now();
+    let (patience, start) = (patience(), Instant::now());
     loop {
         match attempt() {
             Ok(value) => return value,

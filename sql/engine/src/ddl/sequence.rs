@@ -92,6 +92,7 @@ impl Editor {
             first: 1,
             first_is_called: false,
             owned_by: None,
+            skipped: None,
         };
         self.apply_sequence_options(&relation, &mut sequence, options, true)?;
         relation.sequence = Some(sequence);

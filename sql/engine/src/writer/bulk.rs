@@ -113,6 +113,14 @@ impl LoadedTable {
         self.leaves.iter().map(|(_, trees)| trees.rows()).chain(self.triggered.iter().map(TriggeredCopy::rows)).sum()
     }
 
+    /// Gives the rows back, with the feed's columns.
+    pub fn read(&self, visit: &mut dyn FnMut(&Batch) -> Result<()>) -> Result<()> {
+        for (leaf, trees) in &self.leaves {
+            trees.read(&leaf.positions, visit)?;
+        }
+        self.triggered.iter().try_for_each(|copy| copy.read(visit))
+    }
+
     /// Adds the rows to those that the table has. It may be tried again in another transaction.
     pub fn install(&self, context: &Context) -> Result<()> {
         let access = Access::waiting(context);

@@ -30,7 +30,7 @@ impl Provenance {
         self.source.is_none() || self.edited
     }
 
-    pub(super) fn columns() -> [Column; 3] {
+    pub fn columns() -> [Column; 3] {
         HIDDEN_COLUMNS.map(Column::new)
     }
 
@@ -39,7 +39,7 @@ impl Provenance {
     }
 
     /// From the datums of [`Provenance::columns`].
-    pub(super) fn from_datums<'a>(datum: impl Fn(usize) -> Datum<'a>) -> Self {
+    pub fn from_datums<'a>(datum: impl Fn(usize) -> Datum<'a>) -> Self {
         let source = Some(datum(0).int() as Oid).filter(|source| *source != 0);
         Provenance { source, at: datum(1).int(), edited: datum(2).bool() }
     }

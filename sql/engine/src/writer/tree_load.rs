@@ -169,6 +169,15 @@ impl LoadedTrees {
         self.rows.rows()
     }
 
+    pub fn read(&self, positions: &[usize], visit: &mut dyn FnMut(&Batch) -> Result<()>) -> Result<()> {
+        let columns: Vec<_> = positions.iter().map(|&position| self.layout.stored[position].clone()).collect();
+        let mut scan = self.rows.scan(ScanOptions::default());
+        while let Some(chunk) = scan.next_chunk()? {
+            visit(&chunk.read(&columns)?)?;
+        }
+        Ok(())
+    }
+
     /// Fails if a row already in the table has the row key or a unique value of a loaded one.
     pub fn check_against_table(&self, access: Access<'_>) -> Result<()> {
         let (primary, latest) = (self.layout.primary(), access.latest());

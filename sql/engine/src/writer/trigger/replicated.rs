@@ -54,6 +54,15 @@ impl TriggeredCopy {
         self.rows.lock().rows()
     }
 
+    pub fn read(&self, visit: &mut dyn FnMut(&Batch) -> Result<()>) -> Result<()> {
+        let (mut rows, mut done) = (self.rows.lock(), 0);
+        while let Some(sent) = rows.read(done, u64::MAX)? {
+            done += sent.rows as u64;
+            visit(&sent)?;
+        }
+        Ok(())
+    }
+
     pub fn install(&self, context: &Context) -> Result<()> {
         let mut writer = ApplyWriter::open(context, &self.feed, &[])?;
         let layout = &*Layout::of(context, self.feed.table)?;
@@ -63,15 +72,13 @@ impl TriggeredCopy {
                 .fire_for_statement(timing, &Default::default())
         };
         fire(TriggerTiming::Before)?;
-        let (mut rows, mut done, at) = (self.rows.lock(), 0, pgsub_types::datetime::timestamp::now());
-        while let Some(sent) = rows.read(done, u64::MAX)? {
-            done += sent.rows as u64;
-            for row in 0..sent.rows {
-                if let Some(collision) = writer.insert(context, &Vec::from_iter(sent.row(row)), at)?.pop() {
-                    return Err(collision.error);
-                }
-            }
-        }
+        let at = pgsub_types::datetime::timestamp::now();
+        self.read(&mut |sent| {
+            (0..sent.rows).try_for_each(|row| {
+                let collision = writer.insert(context, &Vec::from_iter(sent.row(row)), at)?.pop();
+                collision.map_or(Ok(()), |collision| Err(collision.error))
+            })
+        })?;
         fire(TriggerTiming::After)
     }
 }

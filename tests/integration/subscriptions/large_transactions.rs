@@ -1,0 +1,149 @@
+//! Transactions that are streamed before they commit, prepared, or larger than memory.
+
+use super::pair::{Pair, on_versions, on_versions_from, start_publisher, with_pair};
+
+const SETUP: &str = "CREATE TABLE t (id int PRIMARY KEY, note text); CREATE PUBLICATION p FOR TABLE t";
+
+/// More than the publishers keep in memory.
+fn many_rows(from: u32) -> String {
+    format!("INSERT INTO t SELECT n, md5(n::text) FROM generate_series({from}, {from} + 999) n")
+}
+
+#[test]
+fn savepoints_and_rollbacks_leave_only_what_committed() {
+    for (streaming, versions) in [("parallel", &[14, 16, 18][..]), ("on", &[18]), ("off", &[18])] {
+        on_versions(versions, SETUP, |pair| {
+            pair.subscribe(&[&format!("streaming = {streaming}")]);
+            let rows = [0, 1000, 2000, 3000, 4000, 5000].map(many_rows);
+            let [a, b, c, d, e, f] = &rows;
+            pair.publish(&format!(
+                "BEGIN; {a}; SAVEPOINT one; {b}; SAVEPOINT two; {c}; TRUNCATE t; {c}; RELEASE two; ROLLBACK TO one; {d};
+                 SAVEPOINT three; DELETE FROM t WHERE id % 3 = 0; RELEASE three; COMMIT;
+                 BEGIN; {e}; ROLLBACK;
+                 BEGIN; SAVEPOINT first; {e}; ROLLBACK TO first; {f}; UPDATE t SET note = 'x' WHERE id % 2 = 0; COMMIT"
+            ));
+            pair.assert_same(&["t"]);
+            pair.assert_no_conflicts();
+            let streamed = format!("SELECT stream_txns > 0 FROM pg_stat_replication_slots WHERE slot_name = '{}'", pair.slot());
+            pair.publisher.wait_for_rows(&streamed, &[if streaming == "off" { "f" } else { "t" }]);
+        });
+    }
+}
+
+#[test]
+fn a_streamed_transaction_may_alter_its_table_and_take_that_back() {
+    on_versions(&[14, 18], SETUP, |pair| {
+        pair.subscribe(&[]);
+        let [a, b, c, d] = [0, 1000, 2000, 3000].map(many_rows);
+        pair.publish(&format!(
+            "BEGIN; {a}; ALTER TABLE t ADD kept int DEFAULT 1; {b}; SAVEPOINT one; ALTER TABLE t ADD undone int; {c}; \
+             ROLLBACK TO one; {d}; COMMIT;
+             INSERT INTO t VALUES (-1, 'after', 2)"
+        ));
+        pair.assert_same(&["t"]);
+        assert_eq!(pair.copies_of("t"), 1);
+    });
+}
+
+#[test]
+fn open_streams_interleave_and_outlive_a_lost_link_and_a_kill() {
+    on_versions(&[14, 18], SETUP, |pair| {
+        pair.subscribe(&["disable_on_error"]);
+        let (mut first, mut second) = (pair.publisher.connect(), pair.publisher.connect());
+        first.run(&format!("BEGIN; {}", many_rows(0)));
+        second.run(&format!("BEGIN; {}", many_rows(1000)));
+        first.run(&many_rows(2000));
+        pair.publish("INSERT INTO t VALUES (-1)");
+        pair.assert_rows("SELECT id FROM t", &["-1"]);
+        pair.publish("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database()");
+        second.run(&format!("{}; COMMIT", many_rows(3000)));
+        pair.assert_same(&["t"]);
+        pair.restart_after_kill();
+        first.run("COMMIT");
+        pair.publish("UPDATE t SET note = 'later' WHERE id = 5");
+        pair.assert_same(&["t"]);
+        pair.assert_no_conflicts();
+    });
+}
+
+#[test]
+fn a_prepared_transaction_is_listed_unseen_and_survives_a_restart() {
+    for version in [16, 18] {
+        let Some(server) = start_publisher(version) else { continue };
+        let mut pair = Pair::on_server(&server, SETUP);
+        pair.subscribe(&["two_phase"]);
+        pair.assert_rows("SELECT subtwophasestate FROM pg_subscription", &["e"]);
+        pair.publish(&format!(
+            "BEGIN; INSERT INTO t VALUES (-1); PREPARE TRANSACTION 'small';
+             BEGIN; {}; SAVEPOINT one; {}; ROLLBACK TO one; PREPARE TRANSACTION 'large';
+             BEGIN; INSERT INTO t VALUES (-2); PREPARE TRANSACTION 'undone'",
+            many_rows(0),
+            many_rows(1000)
+        ));
+        let counts = "SELECT (SELECT count(*) FROM pg_prepared_xacts WHERE gid LIKE 'pg_gid_%'), count(*) FROM t";
+        pair.assert_rows(counts, &["3|0"]);
+        pair.restart_after_kill();
+        pair.assert_rows(counts, &["3|0"]);
+        pair.disable();
+        assert_eq!(pair.replica.error("ALTER SUBSCRIPTION s SET (two_phase = false)").code, "55000");
+        pair.alter("ENABLE");
+        pair.publish("ROLLBACK PREPARED 'undone';\n COMMIT PREPARED 'large'");
+        pair.assert_rows(counts, &["1|1000"]);
+        pair.publish_as_backlog("COMMIT PREPARED 'small';\n BEGIN; DELETE FROM t WHERE id < 5; PREPARE TRANSACTION 'a';\n COMMIT PREPARED 'a'");
+        pair.assert_rows(counts, &["0|995"]);
+        if version == 18 {
+            pair.disable();
+            pair.alter("SET (two_phase = false)");
+            pair.wait_for_slot("two_phase", "f");
+        }
+    }
+}
+
+#[test]
+fn without_two_phase_a_prepared_transaction_arrives_when_it_commits() {
+    on_versions_from(18, SETUP, |pair| {
+        pair.subscribe(&[]);
+        pair.publish(&format!("BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION '{}'", pair.slot()));
+        pair.assert_rows("SELECT (SELECT count(*) FROM pg_prepared_xacts), count(*) FROM t", &["0|0"]);
+        pair.publish(&format!("COMMIT PREPARED '{}'", pair.slot()));
+        pair.assert_same(&["t"]);
+    });
+}
+
+fn peak_memory_bytes(pid: u32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let kilobytes = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    kilobytes.parse::<u64>().unwrap() << 10
+}
+
+#[test]
+fn a_transaction_many_times_larger_than_memory_is_applied_whole() {
+    with_pair(&format!("{SETUP}; ALTER TABLE t ALTER note SET STORAGE PLAIN"), |pair| {
+        pair.replica.stop();
+        pair.replica.arguments = vec!["--memory".into(), "16MB".into()];
+        pair.replica.start_again();
+        pair.subscribe(&[]);
+        let before = peak_memory_bytes(pair.replica.pid());
+        pair.publish("INSERT INTO t SELECT n, repeat(md5(n::text), 200) FROM generate_series(1, 30000) n");
+        let mut reader = pair.replica.connect();
+        pgsub_harness::wait_until("the rows arrive", || match &*reader.value("SELECT count(*) FROM t") {
+            "0" => false,
+            count => count == "30000" || panic!("a reader saw {count} rows"),
+        });
+        let growth = peak_memory_bytes(pair.replica.pid()) - before;
+        assert!(growth < 96 << 20, "192 MB of rows took {growth} bytes");
+        pair.assert_same(&["SELECT * FROM t WHERE id IN (1, 15000, 30000)"]);
+    });
+}
+
+#[test]
+fn a_keyless_table_takes_a_bulk_update_of_identical_rows() {
+    let setup = "CREATE TABLE t (kind int, n int); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t;
+        INSERT INTO t SELECT n % 2, CASE WHEN n % 2 = 0 THEN n END FROM generate_series(1, 20000) n";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.publish("UPDATE t SET kind = kind + 2;\n DELETE FROM t WHERE random() < 0.2");
+        pair.assert_same(&["SELECT kind, count(*), sum(n) FROM t GROUP BY 1"]);
+        pair.assert_no_conflicts();
+    });
+}

@@ -1,0 +1,17 @@
+//! pgsub as a subscriber of real publishers.
+
+mod bad_input;
+mod commands;
+mod conflicts;
+mod copying;
+mod large_transactions;
+mod mending;
+mod monitoring;
+mod pair;
+mod partitions;
+mod proxy;
+mod publications;
+mod rows;
+mod schema_changes;
+mod users_tables;
+mod values;

@@ -1,0 +1,210 @@
+//! Mirrored tables follow the publisher's DDL.
+
+use super::pair::{Pair, on_versions, with_pair};
+
+const SETUP: &str = "CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE spot AS (x int); CREATE PUBLICATION p FOR ALL TABLES";
+
+/// `$t` has the columns id, a, b and name, and three rows.
+const TABLE: &str = "CREATE TABLE $t (id int PRIMARY KEY, a int, b int, name varchar(5));
+    INSERT INTO $t SELECT n, n * 10, n * 100, 'n' || n FROM generate_series(1, 3) n";
+
+const IN_PLACE: &[&str] = &[
+    "INSERT INTO $t VALUES (4);\n ALTER TABLE $t ADD c int;\n INSERT INTO $t VALUES (5, 1, 2, 'x', 3)",
+    "UPDATE $t SET a = 0;\n ALTER TABLE $t ADD c int DEFAULT 1; ALTER TABLE $t ALTER c SET DEFAULT 2; INSERT INTO $t VALUES (4)",
+    "ALTER TABLE $t ADD at timestamptz NOT NULL DEFAULT now(), ADD tags text[] DEFAULT '{a,\"b c\"}', ADD m mood DEFAULT 'ok'",
+    "UPDATE $t SET a = 1;\n ALTER TABLE $t DROP a;\n UPDATE $t SET b = 2 WHERE id = 1",
+    "UPDATE $t SET a = 1;\n ALTER TABLE $t RENAME a TO z;\n UPDATE $t SET z = 2 WHERE id = 1",
+    "ALTER TABLE $t ALTER name TYPE varchar(20);\n UPDATE $t SET name = 'rather longer';\n ALTER TABLE $t ALTER name TYPE text",
+    "ALTER TABLE $t ALTER a SET NOT NULL, ALTER b SET DEFAULT 5, ADD CHECK (a > 0);\n INSERT INTO $t VALUES (4, 4)",
+    "UPDATE $t SET a = 1;\n UPDATE $t SET a = id;\n CREATE UNIQUE INDEX ON $t (a);\n INSERT INTO $t VALUES (4, 4)",
+    "ALTER TABLE $t DROP CONSTRAINT $t_pkey, REPLICA IDENTITY FULL;\n INSERT INTO $t SELECT * FROM $t;\n DELETE FROM $t WHERE id = 2",
+    "TRUNCATE $t;\n INSERT INTO $t VALUES (4)",
+    "ALTER TABLE $t RENAME TO $t_away;\n INSERT INTO $t_away VALUES (4);\n ALTER TABLE $t_away RENAME TO $t",
+];
+
+const PERHAPS_COPIED: &[&str] = &[
+    "ALTER TABLE $t ADD c float8 DEFAULT (random() * 100)::int",
+    "ALTER TABLE $t ADD c serial, ADD d int GENERATED ALWAYS AS IDENTITY;\n INSERT INTO $t VALUES (4)",
+    "ALTER TABLE $t ADD c int DEFAULT 1;\n VACUUM FULL $t",
+    "ALTER TABLE $t ALTER a TYPE text USING a || '!';\n INSERT INTO $t VALUES (4, 'four')",
+    "ALTER TABLE $t ALTER a TYPE int USING a + 1",
+    "ALTER TABLE $t ALTER id TYPE bigint USING id * 5000000000;\n DELETE FROM $t WHERE a = 10",
+    "INSERT INTO $t VALUES (4, 1, 2);\n ALTER TABLE $t ADD c int;\n INSERT INTO $t VALUES (5, 1, 2, 'x', 3);\n ALTER TABLE $t DROP a;\n INSERT INTO $t VALUES (6, 2)",
+    "UPDATE $t SET name = 'old';\n ALTER TABLE $t DROP name, ADD name varchar(5);\n UPDATE $t SET name = 'new' WHERE id = 1",
+    "UPDATE $t SET a = 1;\n ALTER TABLE $t RENAME a TO c; ALTER TABLE $t RENAME b TO a; ALTER TABLE $t RENAME c TO b;\n UPDATE $t SET a = 2 WHERE id = 1",
+    "ALTER TABLE $t ADD c int;\n UPDATE $t SET c = 1;\n ALTER TABLE $t DROP c, ADD c int",
+    "ALTER TABLE $t ADD c int;\n UPDATE $t SET c = 1;\n ALTER TABLE $t RENAME c TO d; ALTER TABLE $t ADD c int",
+    "ALTER TABLE $t ADD c varchar(5), DROP name; ALTER TABLE $t RENAME c TO name;\n UPDATE $t SET name = 'new';\n ALTER TABLE $t RENAME name TO c",
+    "ALTER TABLE $t ADD c timestamp DEFAULT '2020-01-01';\n UPDATE $t SET a = 1;\n ALTER TABLE $t ALTER c TYPE timestamptz",
+    "ALTER TABLE $t SET UNLOGGED;\n UPDATE $t SET a = 1;\n ALTER TABLE $t SET LOGGED",
+    "UPDATE $t SET a = 1;\n DROP TABLE $t;\n CREATE TABLE $t (other text PRIMARY KEY);\n INSERT INTO $t VALUES ('new')",
+    "CREATE TABLE $t_new (LIKE $t INCLUDING ALL);\n INSERT INTO $t_new SELECT id + 5 FROM $t;
+     ALTER TABLE $t RENAME TO $t_old; ALTER TABLE $t_new RENAME TO $t;\n INSERT INTO $t VALUES (1)",
+    "ALTER TABLE $t DROP id;\n ALTER TABLE $t ADD PRIMARY KEY (b);\n UPDATE $t SET a = 0 WHERE b = 100",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Live,
+    /// The replica catches up after each statement.
+    Stepwise,
+    Backlog,
+}
+
+/// Runs each script on a table of its own, and returns their names.
+fn follow(pair: &Pair, scripts: &[&str], pace: Pace) -> Vec<String> {
+    let tables: Vec<_> = (0..scripts.len()).map(|number| format!("t{number}")).collect();
+    tables.iter().for_each(|table| pair.publish(&TABLE.replace("$t", table)));
+    pair.subscribe(&[]);
+    let scripts: Vec<_> = scripts.iter().zip(&tables).map(|(script, table)| script.replace("$t", table)).collect();
+    let mut steps: Vec<_> = scripts.iter().map(|script| script.split(";\n")).collect();
+    match pace {
+        Pace::Live => pair.publish(&scripts.join(";\n")),
+        Pace::Backlog => pair.publish_as_backlog(&scripts.join(";\n")),
+        Pace::Stepwise => {
+            while steps.iter_mut().filter_map(Iterator::next).map(|step| pair.publish(step)).count() > 0 {
+                pair.catch_up();
+            }
+        }
+    }
+    pair.assert_same(&tables.iter().map(String::as_str).collect::<Vec<_>>());
+    pair.assert_same(&[
+        "SELECT table_name, column_name, data_type, is_nullable, character_maximum_length FROM information_schema.columns
+         WHERE table_schema = 'public'",
+        "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
+    ]);
+    pair.assert_no_conflicts();
+    tables
+}
+
+#[test]
+fn changes_that_leave_the_rows_alone_are_made_in_place() {
+    for (version, pace) in [(18, Pace::Live), (18, Pace::Stepwise), (18, Pace::Backlog), (12, Pace::Backlog)] {
+        on_versions(&[version], SETUP, |pair| {
+            for (table, script) in follow(pair, IN_PLACE, pace).iter().zip(IN_PLACE) {
+                assert_eq!(pair.copies_of(table), 1, "{script}");
+            }
+        });
+    }
+}
+
+#[test]
+fn changes_that_the_stream_hides_end_equal() {
+    for (version, pace) in [(18, Pace::Live), (18, Pace::Stepwise), (18, Pace::Backlog), (10, Pace::Live)] {
+        on_versions(&[version], SETUP, |pair| drop(follow(pair, PERHAPS_COPIED, pace)));
+    }
+}
+
+/// A new copy of one table looks at all the others afresh, and could cover up a wrong guess about them.
+#[test]
+fn each_ambiguous_backlog_ends_equal_by_itself() {
+    with_pair(SETUP, |pair| {
+        let scripts = PERHAPS_COPIED[6..14].iter().enumerate().map(|(number, script)| (format!("t{number}"), script));
+        scripts.clone().for_each(|(table, _)| pair.publish(&TABLE.replace("$t", &table)));
+        pair.subscribe(&[]);
+        for (table, script) in scripts {
+            pair.publish_as_backlog(&script.replace("$t", &table));
+            pair.assert_same(&[&table]);
+        }
+    });
+}
+
+#[test]
+fn a_quiet_tables_ddl_shows_unprompted() {
+    with_pair(&format!("{SETUP}; {}", TABLE.replace("$t", "t")), |pair| {
+        pair.subscribe(&[]);
+        pair.publish("CREATE SCHEMA other; ALTER TABLE t SET SCHEMA other; ALTER TABLE other.t ADD c int DEFAULT 1; CREATE TABLE empty ()");
+        pair.replica.wait_for_rows("SELECT sum(c), (SELECT count(*) FROM empty) FROM other.t", &["3|0"]);
+    });
+}
+
+#[test]
+fn enums_domains_and_composite_types_are_followed() {
+    let setup = format!(
+        "{SETUP}; CREATE DOMAIN short AS text; CREATE TABLE t (id int PRIMARY KEY, m mood, ms mood[], s short);
+         CREATE TABLE spots (at spot); INSERT INTO t VALUES (1, 'sad', '{{ok}}'), (2, 'ok', NULL); INSERT INTO spots VALUES (ROW(1))"
+    );
+    with_pair(&setup, |pair| {
+        let queries = ["t", "spots", "SELECT string_agg(id::text, '' ORDER BY m, id) FROM t"];
+        pair.subscribe(&[]);
+        pair.publish("UPDATE t SET s = 'a'");
+        pair.catch_up();
+        pair.publish("ALTER TYPE mood ADD VALUE 'meh' BEFORE 'ok';\n INSERT INTO t VALUES (3, 'meh', '{meh}')");
+        pair.replica.wait_for_rows("SELECT m FROM t WHERE id = 3", &["meh"]);
+        pair.publish("ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'; ALTER TYPE mood RENAME TO feeling; ALTER DOMAIN short ADD CHECK (length(VALUE) < 3)");
+        pair.assert_same(&queries);
+        assert_eq!(pair.replica.error("UPDATE t SET s = 'long', m = 'fine'::feeling").code, "23514");
+        assert_eq!(pair.copies_of("t"), 1);
+        for backlog in [
+            "INSERT INTO t VALUES (4, 'meh');\n ALTER TYPE feeling RENAME VALUE 'meh' TO 'so so'",
+            "INSERT INTO t VALUES (5, 'sad');\n ALTER TYPE feeling RENAME VALUE 'sad' TO 'blue';\n ALTER TYPE feeling ADD VALUE 'sad';\n INSERT INTO t VALUES (6, 'sad')",
+            "INSERT INTO spots VALUES (ROW(2));\n ALTER TYPE spot ADD ATTRIBUTE y int;\n INSERT INTO spots VALUES (ROW(3, 4))",
+        ] {
+            pair.publish_as_backlog(backlog);
+            pair.assert_same(&queries);
+        }
+    });
+}
+
+#[test]
+fn a_table_that_leaves_the_publication_keeps_its_rows_and_returns_without_a_gap() {
+    on_versions(&[10, 18], &format!("{}; CREATE PUBLICATION p FOR TABLE t", TABLE.replace("$t", "t")), |pair| {
+        pair.subscribe(&[]);
+        pair.publish("INSERT INTO t VALUES (4);\n ALTER PUBLICATION p DROP TABLE t;\n DELETE FROM t WHERE id = 1");
+        pair.assert_rows("SELECT count(*), (SELECT count(*) FROM pgsub.tables) FROM t", &["4|0"]);
+        pair.publish("ALTER PUBLICATION p ADD TABLE t;\n INSERT INTO t VALUES (5)");
+        pair.assert_same(&["t"]);
+        for (leave, come_back) in [("DROP TABLE t", "ADD TABLE t"), ("SET (publish = 'insert')", "SET (publish = 'insert, update, delete')")] {
+            pair.publish_as_backlog(&format!("ALTER PUBLICATION p {leave};\n UPDATE t SET a = a + 1;\n ALTER PUBLICATION p {come_back}"));
+            pair.assert_same(&["t"]);
+        }
+    });
+}
+
+#[test]
+fn following_never_takes_what_the_user_made() {
+    let tables = ["plain", "written", "viewed", "reused", "extended"].map(|table| TABLE.replace("$t", table)).join(";");
+    with_pair(&format!("{SETUP}; {tables}"), |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run(
+            "INSERT INTO written VALUES (9); INSERT INTO reused VALUES (9); CREATE VIEW mine AS SELECT id FROM viewed;
+             ALTER TABLE extended ADD note text DEFAULT 'local'; CREATE INDEX own_index ON extended (a)",
+        );
+        pair.publish(
+            "DROP TABLE plain, written, viewed, reused; CREATE TABLE reused (id int PRIMARY KEY); INSERT INTO reused VALUES (7);
+             ALTER TABLE extended DROP a, ADD c int;\n INSERT INTO extended VALUES (4, 4)",
+        );
+        pair.assert_same(&["reused", "SELECT id, b, name, c FROM extended"]);
+        pair.assert_rows("SELECT to_regclass('plain'), (SELECT count(*) FROM mine), max(id) FROM written", &["NULL|3|9"]);
+        pair.assert_rows("SELECT max(id) FROM reused1", &["9"]);
+        pair.assert_rows("SELECT note, count(a) FROM extended GROUP BY 1", &["local|3"]);
+    });
+}
+
+#[test]
+fn a_column_that_is_dropped_does_not_take_local_writes_with_it() {
+    with_pair(&format!("{SETUP}; {}", TABLE.replace("$t", "t")), |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run("INSERT INTO t VALUES (9, 90); UPDATE t SET a = -1 WHERE id = 1");
+        pair.publish("ALTER TABLE t DROP a");
+        pair.assert_rows("SELECT kind, local_row->>'a' FROM pgsub.conflicts", &["drop_column|90", "drop_column|-1"]);
+        pair.assert_rows("SELECT id FROM t", &["1", "2", "3", "9"]);
+    });
+}
+
+#[test]
+fn readers_keep_the_last_consistent_state_while_a_table_is_copied_again() {
+    let setup = "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (id int); INSERT INTO t VALUES (1);
+        CREATE PUBLICATION p FOR ALL TABLES";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        let gate = super::proxy::Gate::start(&pair.publisher, "COPY (SELECT");
+        pair.alter(&format!("CONNECTION '{}'", gate.conninfo()));
+        pair.publish("ALTER TABLE t ALTER id TYPE bigint USING id * 2; INSERT INTO other VALUES (2); INSERT INTO t VALUES (3)");
+        gate.wait_until_reached();
+        assert_eq!(pair.replica.value("SELECT sum(id), (SELECT count(*) FROM other) FROM t"), "1|0");
+        assert_eq!(pair.replica.value("SELECT state FROM pgsub.tables WHERE table_name = 'public.t'"), "stale");
+        gate.open();
+        pair.assert_same(&["t", "other"]);
+    });
+}
