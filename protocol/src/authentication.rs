@@ -10,10 +10,10 @@ use crate::reader::{Reader, violation};
 use crate::{Conninfo, server_end_point};
 
 /// Role and database defaults would otherwise shape the text of values, hide rows or cut long copies short.
-/// A setting that the server is too old to know is passed over.
+/// A setting that the server is too old to know is passed over. GMT is the one zone that needs no zone files.
 const PIN_SETTINGS: &str = "SELECT pg_catalog.set_config(name, setting, false) FROM (VALUES \
     ('search_path', ''), ('DateStyle', 'ISO, MDY'), ('IntervalStyle', 'postgres'), ('extra_float_digits', '3'), \
-    ('TimeZone', 'UTC'), ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('standard_conforming_strings', 'on'), \
+    ('TimeZone', 'GMT'), ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('standard_conforming_strings', 'on'), \
     ('quote_all_identifiers', 'off'), ('row_security', 'off'), ('jit', 'off'), ('statement_timeout', '0'), \
     ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'), \
     ('transaction_timeout', '0'), ('default_transaction_isolation', 'read committed')) pinned(name, setting) \

@@ -23,7 +23,8 @@ pub fn resume_sequences(context: &Context, subscription: Oid, mut publisher: Opt
         }
         transaction.lock_table(local, LockMode::Exclusive)?;
         let context = &context.next_statement()?;
-        let Some(relation @ Relation { sequence: Some(old), .. }) = context.catalog().relation(local).map(|one| &**one) else {
+        let Some(relation @ Relation { sequence: Some(old), .. }) = context.catalog().relation(local).map(|one| &**one)
+        else {
             continue;
         };
         let columns = columns_fed_by(context, local);
@@ -48,16 +49,25 @@ fn columns_fed_by(context: &Context, sequence: Oid) -> Vec<(&Relation, &Column)>
 /// `None` also if our role may not read it.
 fn last_value(connection: &mut Connection, sequence: RemoteOid) -> Option<i64> {
     let oid = sequence.0;
-    let query = format!("SELECT pg_sequence_last_value({oid}::oid) WHERE has_sequence_privilege({oid}::oid, 'SELECT, USAGE')");
+    let query =
+        format!("SELECT pg_sequence_last_value({oid}::oid) WHERE has_sequence_privilege({oid}::oid, 'SELECT, USAGE')");
     connection.query_one(&query).ok()?.parse(0).ok()
 }
 
-fn resumed(context: &Context, old: &Sequence, theirs: Option<i64>, columns: &[(&Relation, &Column)]) -> Result<Sequence> {
+fn resumed(
+    context: &Context,
+    old: &Sequence,
+    theirs: Option<i64>,
+    columns: &[(&Relation, &Column)],
+) -> Result<Sequence> {
     let rank = |value: i64| i128::from(value) * i128::from(old.increment.signum());
     let (position, is_called) = sequence_position(context, old)?;
     let is_far = |value: i64| rank(value) >= rank(old.first);
     // The user may have called `setval` already.
-    let mut used = [theirs, Some(position).filter(|position| !is_far(*position))].into_iter().flatten().max_by_key(|value| rank(*value));
+    let mut used = [theirs, Some(position).filter(|position| !is_far(*position))]
+        .into_iter()
+        .flatten()
+        .max_by_key(|value| rank(*value));
     for &(table, column) in columns {
         // From ids such as 'A-17' nothing can be told, and only the publisher's position is safe.
         if !matches!(column.ty.kind(), Kind::Int2 | Kind::Int4 | Kind::Int8) {
@@ -66,13 +76,21 @@ fn resumed(context: &Context, old: &Sequence, theirs: Option<i64>, columns: &[(&
             }
             continue;
         }
-        for (part, is_replicated) in stored::parts(context.snapshot(), context.catalog(), table, &[column])?.iter().flat_map(|part| [(part, true), (part, false)]) {
-            part.read(context.interrupt(), |provenance| provenance.source.is_some() == is_replicated, |rows| {
-                let values = rows.columns[0].iter().filter_map(Datum::non_null).map(Datum::int);
-                let values = values.filter(|value| (old.min..=old.max).contains(value) && (is_replicated || !is_far(*value)));
-                used = values.chain(used).max_by_key(|value| rank(*value));
-                Ok(())
-            })?;
+        for (part, is_replicated) in stored::parts(context.snapshot(), context.catalog(), table, &[column])?
+            .iter()
+            .flat_map(|part| [(part, true), (part, false)])
+        {
+            part.read(
+                context.interrupt(),
+                |provenance| provenance.source.is_some() == is_replicated,
+                |rows| {
+                    let values = rows.columns[0].iter().filter_map(Datum::non_null).map(Datum::int);
+                    let values = values
+                        .filter(|value| (old.min..=old.max).contains(value) && (is_replicated || !is_far(*value)));
+                    used = values.chain(used).max_by_key(|value| rank(*value));
+                    Ok(())
+                },
+            )?;
         }
     }
     Ok(Sequence {

@@ -20,7 +20,8 @@ pub fn register(registry: &mut Registry) {
         .scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = 30s) -> void", wait_for)
         .volatile()
         .lax();
-    let signature = "pgsub.verify(subscription text) -> (table_name text, missing int8, extra int8, different int8, local int8)";
+    let signature =
+        "pgsub.verify(subscription text) -> (table_name text, missing int8, extra int8, different int8, local int8)";
     registry.set(signature, verify).volatile();
 }
 

@@ -49,7 +49,9 @@ pub fn by_number<'a, 'n>(
     // A column that lives now was there for as long as any later one. And where one has gone and another come, the
     // newcomer may have had the other's name.
     let mut unmapped = record.source.sent_columns().filter(|column| !numbers_sent.contains(&column.number));
-    if unmapped.any(|column| column.number < last || numbers_sent.iter().any(|&sent| record.source.column(sent).is_none())) {
+    if unmapped
+        .any(|column| column.number < last || numbers_sent.iter().any(|&sent| record.source.column(sent).is_none()))
+    {
         return Ok(None);
     }
     complain(&record.source.display_name(), "is missing replicated", &missing)?;

@@ -1,8 +1,8 @@
 //! What a running subscription shows of itself. None of it is stored.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use parking_lot::{Condvar, Mutex};
 use pgsub_storage::View;

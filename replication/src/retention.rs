@@ -40,7 +40,11 @@ impl Replication {
                     monitor.live.lock().retention_warning = None;
                     continue;
                 }
-                let state = before.remove(&subscription.oid).unwrap_or(Stopped { since: now, checked_at: now, warned_at: None });
+                let state = before.remove(&subscription.oid).unwrap_or(Stopped {
+                    since: now,
+                    checked_at: now,
+                    warned_at: None,
+                });
                 let state = stopped.entry(subscription.oid).or_insert(state);
                 if now - state.checked_at <= CHECK_INTERVALS.1.min((now - state.since) / 4) {
                     continue;
@@ -62,9 +66,16 @@ impl Replication {
 }
 
 /// Where the publisher's log ends, and the warning if one is due.
-fn check(engine: &Engine, subscription: &Arc<Subscription>, stopping: &Interrupt) -> Result<Option<(Lsn, Option<String>)>> {
-    let (definition, link) = (Definition::of(subscription)?, Records(subscription.oid).link(&engine.store().snapshot())?);
-    let Some(slot) = definition.slot_name.as_ref().filter(|slot| link.slot.as_ref() == Some(slot)) else { return Ok(None) };
+fn check(
+    engine: &Engine,
+    subscription: &Arc<Subscription>,
+    stopping: &Interrupt,
+) -> Result<Option<(Lsn, Option<String>)>> {
+    let (definition, link) =
+        (Definition::of(subscription)?, Records(subscription.oid).link(&engine.store().snapshot())?);
+    let Some(slot) = definition.slot_name.as_ref().filter(|slot| link.slot.as_ref() == Some(slot)) else {
+        return Ok(None);
+    };
     let rows = Publisher::new(&subscription.name, &definition, stopping)?.connect(Mode::Sql)?.query(&format!(
         "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END, restart_lsn,
             (SELECT setting FROM pg_settings WHERE name = 'max_slot_wal_keep_size')
@@ -75,7 +86,8 @@ fn check(engine: &Engine, subscription: &Arc<Subscription>, stopping: &Interrupt
     let (end, start): (Lsn, Lsn) = (row.parse(0)?, row.parse(1)?);
     let limit = row.parse::<u64>(2).map_or(WARNING_BYTES, |megabytes| WARNING_BYTES.min((megabytes << 20) / 2));
     let (held, name) = (end.0.saturating_sub(start.0), quote_identifier(&subscription.name));
-    let cure = if definition.enabled { "Mend its error".into() } else { format!("Run ALTER SUBSCRIPTION {name} ENABLE") };
+    let cure =
+        if definition.enabled { "Mend its error".into() } else { format!("Run ALTER SUBSCRIPTION {name} ENABLE") };
     let warning = format!(
         "The subscription is stopped, and its slot makes the publisher keep {} MB of WAL. {cure}, or free the slot with \
          DROP SUBSCRIPTION {name}.",

@@ -101,7 +101,12 @@ impl Replication {
             lag_bytes: (live.publisher_position.0 > 0)
                 .then(|| live.publisher_position.0.saturating_sub(live.readable.max(position).0)),
             lag: live.behind_since.map(age).or(live.pid.map(|_| Duration::ZERO)),
-            warnings: live.retention_warning.iter().cloned().chain(without_identity.iter().map(|table| identity_warning(table))).collect(),
+            warnings: live
+                .retention_warning
+                .iter()
+                .cloned()
+                .chain(without_identity.iter().map(|table| identity_warning(table)))
+                .collect(),
             last_error: live.last_error().cloned(),
         })
     }

@@ -260,7 +260,8 @@ fn subscriptions(context: &Context, rows: &mut Rows) -> Result<()> {
         let lag = status.lag.map(interval);
         // An error may quote rows, which not everyone may read.
         let error = status.last_error.as_ref().filter(|_| context.is_superuser());
-        let hints: Vec<_> = error.and_then(|error| error.hint.clone()).into_iter().chain(status.warnings.clone()).collect();
+        let hints: Vec<_> =
+            error.and_then(|error| error.hint.clone()).into_iter().chain(status.warnings.clone()).collect();
         rows.push(&[
             status.name.as_str().into(),
             status.state.name().into(),

@@ -88,10 +88,13 @@ impl<'a> Waiter<'a> {
             error => error.map(|error| format!("Its last attempt failed: {error}.")),
         };
         match trouble {
-            _ if is_overdue => Err(error!(QUERY_CANCELED, "timed out waiting for subscription \"{name}\" to reach {goal}")
-                .with_detail(trouble.unwrap_or_else(|| format!("It has reached {}.", live.readable)))),
+            _ if is_overdue => {
+                Err(error!(QUERY_CANCELED, "timed out waiting for subscription \"{name}\" to reach {goal}")
+                    .with_detail(trouble.unwrap_or_else(|| format!("It has reached {}.", live.readable))))
+            }
             Some(trouble) => {
-                Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "subscription \"{name}\" is not running").with_detail(trouble))
+                Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "subscription \"{name}\" is not running")
+                    .with_detail(trouble))
             }
             None => Ok(()),
         }

@@ -39,7 +39,8 @@ impl ConflictKind {
         "delete_missing",
         "multiple_unique_conflicts",
         "truncate",
-        "copy", "drop_column",
+        "copy",
+        "drop_column",
     ];
 
     fn name(self) -> &'static str {

@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use pgsub_catalog::{Catalog, Subscription};
 use pgsub_engine::Transaction;
-use pgsub_engine::writer::LoadedTable;
 use pgsub_engine::change_log::Origin;
-use pgsub_protocol::pgoutput::{Finish, Column, Message, Relation as Layout, RelationId};
+use pgsub_engine::writer::LoadedTable;
+use pgsub_protocol::pgoutput::{Column, Finish, Message, Relation as Layout, RelationId};
 use pgsub_types::{Error, Lsn, Oid, Result, SqlState, error};
 
 pub use conflict::{Conflict, ConflictKind, conflicts_table};

@@ -24,7 +24,12 @@ pub fn remove_replicated_rows(context: &Context, subscription: &Subscription, ta
 }
 
 /// Saves the rows written here that have a value in a column which `old` has and `new` has not.
-pub fn save_dropped_values(context: &Context, subscription: &Subscription, old: &Relation, new: &Relation) -> Result<()> {
+pub fn save_dropped_values(
+    context: &Context,
+    subscription: &Subscription,
+    old: &Relation,
+    new: &Relation,
+) -> Result<()> {
     let columns: Vec<_> = old.columns.iter().collect();
     let dropped: Vec<_> = (0..columns.len()).filter(|&position| new.column(columns[position].id).is_none()).collect();
     if dropped.is_empty() || old.tree.is_none() {
@@ -33,7 +38,8 @@ pub fn save_dropped_values(context: &Context, subscription: &Subscription, old: 
     let mut save = |rows: &Batch| {
         for row in (0..rows.rows).filter(|&row| dropped.iter().any(|&position| !rows.columns[position].is_null(row))) {
             let local_row = Some(row_json(context, columns.iter().copied().zip(rows.row(row)))?);
-            let conflict = Conflict::new(context, subscription, new, ConflictKind::DropColumn, Resolution::Applied, None);
+            let conflict =
+                Conflict::new(context, subscription, new, ConflictKind::DropColumn, Resolution::Applied, None);
             Conflict { local_row, ..conflict }.save(context)?;
         }
         Ok(())

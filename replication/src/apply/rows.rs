@@ -179,7 +179,9 @@ impl Step<'_, '_> {
         let mixes = new.iter().any(Option::is_none) && !self.is_publishers(&row)?;
         let fetched = if mixes { self.shape.fetch_unsent(new)? } else { None };
         if mixes && fetched.is_none() && row.provenance()?.edited {
-            return Err(self.findings.copy_again(self.shape.record, "a row that was edited here needs its large values back"));
+            return Err(self
+                .findings
+                .copy_again(self.shape.record, "a row that was edited here needs its large values back"));
         }
         let fetched = fetched.as_deref().map(sent_in_full);
         let new = fetched.as_ref().unwrap_or(new);
@@ -227,7 +229,8 @@ impl Step<'_, '_> {
     fn clears_the_way(&mut self, kind: ConflictKind, collisions: &[Collision], sent: &SentRow<'_>) -> Result<bool> {
         let kind = if collisions.len() > 1 { ConflictKind::MultipleUniqueConflicts } else { kind };
         let Shape { record, setting, .. } = self.shape;
-        let is_followed = record.mirror.is_some() && record.source.published.as_ref().is_some_and(Published::sends_every_change);
+        let is_followed =
+            record.mirror.is_some() && record.source.published.as_ref().is_some_and(Published::sends_every_change);
         // The publisher's rows can clash only if our key was not yet, or no longer, a key there.
         if is_followed && self.lsn.is_some() && collisions.len() == 1 && self.is_publishers(&collisions[0].row)? {
             return Err(self.findings.copy_again(record, "two of its rows have had the same key"));
@@ -257,7 +260,8 @@ impl Step<'_, '_> {
 
     /// The error that says which row is in the way, and how to go on.
     fn stop_at(&mut self, kind: ConflictKind, collision: &Collision, sent: &SentRow<'_>) -> Result<Error> {
-        let (conflict, cause) = (self.conflict(kind, Resolution::Stopped, Some(&collision.row), sent)?, &collision.error);
+        let (conflict, cause) =
+            (self.conflict(kind, Resolution::Stopped, Some(&collision.row), sent)?, &collision.error);
         let alter = format!("ALTER SUBSCRIPTION {}", quote_identifier(&self.shape.setting.subscription.name));
         let skip = self.lsn.map(|lsn| format!(", or {alter} SKIP (lsn = '{lsn}')")).unwrap_or_default();
         let error = error!(UNIQUE_VIOLATION, "{}", conflict.headline())

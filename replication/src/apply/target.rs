@@ -119,7 +119,7 @@ impl<'a> Target<'a> {
             later_columns,
             identity,
             old_rows_are_whole,
- connection: RefCell::default(),
+            connection: RefCell::default(),
         };
         Ok(Target { shape, writer, commit: (None, timestamp::now()), scratch })
     }

@@ -4,14 +4,14 @@ mod piece;
 mod round;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use parking_lot::Mutex;
 use pgsub_catalog::Subscription;
-use pgsub_engine::{Engine, Transaction};
 use pgsub_engine::writer::{BulkLoad, LoadedTable};
+use pgsub_engine::{Engine, Transaction};
 use pgsub_protocol::{Connection, Mode, Row};
 use pgsub_types::{Error, Oid, Result};
 

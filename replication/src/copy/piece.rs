@@ -51,8 +51,7 @@ impl Plan {
         let mut sent_columns = Vec::new();
         let (mut columns, mut decoders, mut select_list) = (Vec::new(), Vec::new(), Vec::new());
         for (sent, local) in source.sent_columns().zip(mapped).filter_map(|(sent, local)| Some((sent, local?))) {
-            let decoder =
-                Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| definition.binary));
+            let decoder = Decoder::new(local, sent.type_oid, sent.typmod, sent.binary_as.filter(|_| definition.binary));
             let name = quote_identifier(&sent.name);
             // Binary COPY has no fallback. `concat` calls the output function, which a cast to text may not.
             select_list.push(if decoder.reads_binary() {
@@ -61,12 +60,19 @@ impl Plan {
                 format!("CASE num_nulls({name}) WHEN 0 THEN concat({name}) END")
             });
             columns.push(local.id);
- sent_columns.push(sent.clone());
+            sent_columns.push(sent.clone());
             decoders.push(decoder);
         }
         let feed = Feed { table: table.oid, subscription: subscription.oid, columns };
         let context = if definition.run_as_owner { context } else { context.as_user(table.owner) };
-        Ok(Plan { context, feed, sent: sent_columns, source: source.clone(), decoders, select_list: select_list.join(", ") })
+        Ok(Plan {
+            context,
+            feed,
+            sent: sent_columns,
+            source: source.clone(),
+            decoders,
+            select_list: select_list.join(", "),
+        })
     }
 
     /// `begin` starts a transaction under a snapshot. `condition` narrows the rows further.
@@ -109,7 +115,9 @@ impl Plan {
             row.finish()
         };
         let query = format!("SELECT {} {}", self.select_list, self.rows_clause(piece, condition));
-        connection.copy_out(&format!("{begin} COPY ({query}) TO STDOUT (FORMAT binary)"), &mut on_row).map_err(explain)?;
+        connection
+            .copy_out(&format!("{begin} COPY ({query}) TO STDOUT (FORMAT binary)"), &mut on_row)
+            .map_err(explain)?;
         flush(&mut columns, rows)?;
         self.check_unchanged(connection)
     }

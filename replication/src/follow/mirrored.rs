@@ -39,7 +39,9 @@ impl Follower<'_> {
         let users = stored.iter().filter(|record| record.mirror.is_none());
         let stale = mirrors.chain(users).filter(|record| record.state == TableState::Stale);
         let stale: BTreeSet<_> = stale.map(|record| record.local).collect();
-        if !matches!(self.occasion, Occasion::Recopy(_)) && (!stale.is_empty() || self.hides_readable_rows(selection, &tables)) {
+        if !matches!(self.occasion, Occasion::Recopy(_))
+            && (!stale.is_empty() || self.hides_readable_rows(selection, &tables))
+        {
             return Ok(Outcome::NeedsCopy);
         }
         for &table in &stale {
@@ -82,7 +84,10 @@ impl Follower<'_> {
             if changed.contains(&oid) {
                 let record = self.mirror_table(&mut mirrorer, table, &tables, digest(table, &wanted))?;
                 // A table that is born in the stream stays hidden until its first transaction has arrived.
-                let is_unborn = !tables.contains_key(&oid) && table.remote.bound.is_none() && self.is_ahead() && self.streams_from_birth(table);
+                let is_unborn = !tables.contains_key(&oid)
+                    && table.remote.bound.is_none()
+                    && self.is_ahead()
+                    && self.streams_from_birth(table);
                 first_copies.extend((record.state == TableState::Copying || is_unborn).then_some(record.local));
                 tables.insert(oid, record);
             } else {
@@ -152,7 +157,8 @@ impl Follower<'_> {
             TableState::Unpublished => Some("it has been published again"),
             TableState::Ready => reason_to_copy(&record.source, &wanted.source, wanted.remote, self.remote)
                 .or_else(|| {
-                    (!self.is_ahead() && self.is_new_file_unexplained(record, wanted)).then_some("it may have been unlogged")
+                    (!self.is_ahead() && self.is_new_file_unexplained(record, wanted))
+                        .then_some("it may have been unlogged")
                 })
                 .or_else(|| self.takes_users_column(record, wanted).then_some("a new column was already here"))
                 .or_else(|| self.reuses_label(wanted, objects).then_some("an enum label has been reused")),
@@ -168,7 +174,8 @@ impl Follower<'_> {
 
     fn is_new_file_unexplained(&self, record: &TableRecord, wanted: &Wanted<'_>) -> bool {
         let truncated_by = self.witness.and_then(|witness| witness.truncations.get(&RelationId(wanted.source.oid.0)));
-        may_have_been_unlogged(&record.source, &wanted.source, self.remote) && truncated_by != Some(&wanted.remote.version)
+        may_have_been_unlogged(&record.source, &wanted.source, self.remote)
+            && truncated_by != Some(&wanted.remote.version)
     }
 
     /// Whether a first copy in the background would make a name unreadable that can be read now: that of a table which
@@ -177,7 +184,8 @@ impl Follower<'_> {
         let names: BTreeSet<_> = tables.values().map(|record| (&record.source.schema, &record.source.name)).collect();
         let hides = |wanted: &Wanted<'_>| {
             names.contains(&(&wanted.source.schema, &wanted.source.name))
-                || wanted.remote.parents.iter().any(|parent| tables.contains_key(parent)) && !self.streams_from_birth(wanted)
+                || wanted.remote.parents.iter().any(|parent| tables.contains_key(parent))
+                    && !self.streams_from_birth(wanted)
         };
         let mut new = selection.mirrored.iter().filter(|wanted| !tables.contains_key(&wanted.source.oid));
         self.copies_new_tables()

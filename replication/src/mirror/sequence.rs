@@ -60,8 +60,20 @@ impl Mirrorer<'_> {
             far_start(remote.last.unwrap_or(start), end, replica_id(self.transaction.engine())?).clamp(min, max);
         let counter = self.catalog().new_oid();
         let (cache, first_is_called, owned_by) = (1, false, None);
-        let sequence =
-            Sequence { type_oid, start, increment, min, max, cache, cycle, counter, first, first_is_called, owned_by, skipped: None };
+        let sequence = Sequence {
+            type_oid,
+            start,
+            increment,
+            min,
+            max,
+            cache,
+            cycle,
+            counter,
+            first,
+            first_is_called,
+            owned_by,
+            skipped: None,
+        };
         Ok(Relation { sequence: Some(sequence), ..relation })
     }
 

@@ -11,9 +11,9 @@ use pgsub_types::{Batch, NO_TYPMOD, Oid, Result, Type, Value, Vector, VectorBuil
 
 use super::{Mirrorer, free_name, partition};
 use crate::apply::save_dropped_values;
-use crate::stored;
 use crate::publisher::catalog::{RemoteColumn, Table};
 use crate::record::{ColumnNumber, Mirror, Source};
+use crate::stored;
 
 /// How the rows here stand to the definition that is being mirrored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,8 @@ impl Mirrorer<'_> {
             }
             let mut has_null = false;
             for part in stored::parts(context.snapshot(), context.catalog(), old, was.as_slice())? {
-                let is_foreign = |provenance: Provenance| provenance.edited || provenance.source != Some(self.subscription.oid);
+                let is_foreign =
+                    |provenance: Provenance| provenance.edited || provenance.source != Some(self.subscription.oid);
                 part.read(context.interrupt(), is_foreign, |rows| {
                     has_null |= rows.columns.first().is_none_or(|values| values.has_nulls());
                     Ok(())

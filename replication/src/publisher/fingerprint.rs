@@ -68,7 +68,7 @@ impl Fingerprint {
             flushed: row.parse(2)?,
             flush_delay: Duration::try_from_secs_f64(3.0 * row.parse::<f64>(3)?).unwrap_or_default(),
             has_synchronous_standbys: !row.text(4).is_empty(),
- text: row.text(5),
+            text: row.text(5),
             at: Instant::now(),
         })
     }
@@ -149,7 +149,8 @@ fn a_fingerprint_covers_ended_transactions_across_a_wraparound() {
         snapshot: format!("{0}:{1}:{0}", (1_u64 << 32) - 2, (1_u64 << 32) + 5),
         position: Lsn(0),
         flushed: Lsn(0),
-        flush_delay: Duration::ZERO, has_synchronous_standbys: false,
+        flush_delay: Duration::ZERO,
+        has_synchronous_standbys: false,
         at: Instant::now(),
     };
     let xids = [u32::MAX - 2, u32::MAX - 1, u32::MAX, 4, 5];

@@ -40,7 +40,11 @@ impl RemoteCatalog {
         Ok((reading, catalog))
     }
 
-    fn read_objects(connection: &mut Connection, publications: &[String], reading: &Fingerprint) -> Result<RemoteCatalog> {
+    fn read_objects(
+        connection: &mut Connection,
+        publications: &[String],
+        reading: &Fingerprint,
+    ) -> Result<RemoteCatalog> {
         let (version, text, position) = (connection.version(), reading.text.clone(), reading.position);
         let mut catalog = RemoteCatalog { version, fingerprint: text, position, ..RemoteCatalog::default() };
         let mut reader = CatalogReader { connection, version };
@@ -200,7 +204,9 @@ impl CatalogReader<'_> {
     fn tables(&mut self, oids: &BTreeSet<RemoteOid>) -> Result<Vec<Table>> {
         // The row for `ctid` is written when the table is created, and never again.
         let is_from_creation = |row: &str| match self.connection.is_pgsub() {
- true => "false".into(), false => format!("({row}.xmin = ctid_column.xmin AND {row}.cmin = ctid_column.cmin)") };
+            true => "false".into(),
+            false => format!("({row}.xmin = ctid_column.xmin AND {row}.cmin = ctid_column.cmin)"),
+        };
         self.objects(&format!(
             "SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relreplident AS identity,
                 c.relfilenode::int8 AS file, c.relnatts AS last_column, {version} AS version,
@@ -336,4 +342,3 @@ impl CatalogReader<'_> {
         ))
     }
 }
-

@@ -40,33 +40,44 @@ impl RemoteCatalog {
             last_column: table.last_column,
             files: self.leaves(table).map(|leaf| (leaf.oid, leaf.file)).collect(),
             toast_table: table.toast_table,
-            partitions: self.family(table).iter().skip(1).map(|member| (member.oid, member.parent_link.unwrap_or(0))).collect(),
+            partitions: self
+                .family(table)
+                .iter()
+                .skip(1)
+                .map(|member| (member.oid, member.parent_link.unwrap_or(0)))
+                .collect(),
             published: first.map(|_| self.combine(publishings)),
             leaf_identity: self.leaf_identity(table),
         })
     }
 
-/// Row filters are ORed, so one publication without a filter removes them all.
-fn combine(&self, publishings: &[Publishing]) -> Published {
-    let filters: Option<Vec<_>> = publishings.iter().map(|one| Some(format!("({})", one.filter.as_ref()?))).collect();
-    Published {
-        filter: filters.map(|filters| filters.join(" OR ")),
-        inserts: publishings.iter().any(|one| one.inserts),
-        updates: publishings.iter().any(|one| one.updates),
-        deletes: publishings.iter().any(|one| one.deletes),
-        truncates: publishings.iter().any(|one| one.truncates),
-        memberships: publishings.iter().flat_map(|one| self.memberships(one)).collect(),
+    /// Row filters are ORed, so one publication without a filter removes them all.
+    fn combine(&self, publishings: &[Publishing]) -> Published {
+        let filters: Option<Vec<_>> =
+            publishings.iter().map(|one| Some(format!("({})", one.filter.as_ref()?))).collect();
+        Published {
+            filter: filters.map(|filters| filters.join(" OR ")),
+            inserts: publishings.iter().any(|one| one.inserts),
+            updates: publishings.iter().any(|one| one.updates),
+            deletes: publishings.iter().any(|one| one.deletes),
+            truncates: publishings.iter().any(|one| one.truncates),
+            memberships: publishings.iter().flat_map(|one| self.memberships(one)).collect(),
+        }
     }
-}
 
     /// Each way in which the table is in the publication.
     pub fn memberships(&self, publishing: &Publishing) -> Vec<Membership> {
-        let of_all_tables =
-            Membership { publication: publishing.publication, entries: vec![publishing.version], own_links: Vec::new() };
+        let of_all_tables = Membership {
+            publication: publishing.publication,
+            entries: vec![publishing.version],
+            own_links: Vec::new(),
+        };
         let by_entry = |entry: &PublicationEntry| {
             let mut membership = of_all_tables.clone();
             membership.entries.push(entry.version);
-            for (height, table) in self.tables.get(&publishing.table).into_iter().flat_map(|table| self.ancestry(table)).enumerate() {
+            for (height, table) in
+                self.tables.get(&publishing.table).into_iter().flat_map(|table| self.ancestry(table)).enumerate()
+            {
                 let links = if height == 0 { &mut membership.own_links } else { &mut membership.entries };
                 if table.oid == entry.table {
                     links.extend(entry.is_schema.then_some(table.schema_link));
@@ -114,4 +125,3 @@ fn combine(&self, publishings: &[Publishing]) -> Published {
 pub fn builtin_binary_form(type_oid: RemoteOid) -> Option<Oid> {
     Type::builtin(type_oid.0).filter(io::binary_is_portable).map(|ty| ty.oid())
 }
-

@@ -83,7 +83,7 @@ impl Inbox {
             layouts: Vec::new(),
             known: HashMap::new(),
             truncations: HashMap::new(),
- current: HashMap::new(),
+            current: HashMap::new(),
             open: None,
             in_block: false,
             streamed: HashMap::new(),
@@ -96,7 +96,7 @@ impl Inbox {
     pub fn restart(&mut self, position: Lsn) {
         let (layouts, known) = (std::mem::take(&mut self.layouts), std::mem::take(&mut self.known));
         let truncations = std::mem::take(&mut self.truncations);
- *self = Inbox { layouts, known, truncations, position, ..Inbox::new(&self.scratch) };
+        *self = Inbox { layouts, known, truncations, position, ..Inbox::new(&self.scratch) };
     }
 
     pub fn scratch(&self) -> &Path {

@@ -84,7 +84,11 @@ impl Comparison<'_> {
     }
 
     pub(super) fn range_sql(&self, has_ranges: bool) -> String {
-        if has_ranges { format!("({} & {})", self.hash_sql(self.key.iter().copied()), RANGES - 1) } else { "(0 + 0)".into() }
+        if has_ranges {
+            format!("({} & {})", self.hash_sql(self.key.iter().copied()), RANGES - 1)
+        } else {
+            "(0 + 0)".into()
+        }
     }
 
     /// As [`Self::hash_sql`] gives for each row.
@@ -137,7 +141,9 @@ impl Comparison<'_> {
             provenance.source == Some(self.plan.feed.subscription)
         };
         part.read(self.context.interrupt(), is_replicated, |rows| {
-            for (range, hash) in self.ranges(rows, has_ranges)?.into_iter().zip(self.hashes(rows, 0..self.columns.len())?) {
+            for (range, hash) in
+                self.ranges(rows, has_ranges)?.into_iter().zip(self.hashes(rows, 0..self.columns.len())?)
+            {
                 sums[range].add(Sum { rows: 1, hash: hash.into() });
             }
             Ok(())
@@ -165,8 +171,10 @@ pub fn compare(tables: &[Comparison<'_>], hashes_alike: bool, streams: u64) -> R
         totals.1 += local_rows;
     };
     let numbered = || tables.iter().enumerate();
-    let pieces: Vec<_> = numbered().flat_map(|(number, table)| table.pieces.iter().map(move |piece| (number, *piece))).collect();
-    let parts: Vec<_> = numbered().flat_map(|(number, table)| table.parts.iter().map(move |part| (number, part))).collect();
+    let pieces: Vec<_> =
+        numbered().flat_map(|(number, table)| table.pieces.iter().map(move |piece| (number, *piece))).collect();
+    let parts: Vec<_> =
+        numbered().flat_map(|(number, table)| table.parts.iter().map(move |part| (number, part))).collect();
     let theirs = || {
         in_parallel(&pieces, streams, |&(number, piece), connection: &mut Option<Connection>| {
             let (table, mut sums) = (&tables[number], [Sum::default(); RANGES]);

@@ -27,8 +27,13 @@ use crate::waiting::Waiter;
 
 /// DDL on the publisher may spoil a comparison, which then starts over.
 const ATTEMPTS: usize = 5;
-const FORMATS: [(&str, &str); 5] =
-    [("TimeZone", "UTC"), ("DateStyle", "ISO, MDY"), ("IntervalStyle", "postgres"), ("extra_float_digits", "3"), ("bytea_output", "hex")];
+const FORMATS: [(&str, &str); 5] = [
+    ("TimeZone", "UTC"),
+    ("DateStyle", "ISO, MDY"),
+    ("IntervalStyle", "postgres"),
+    ("extra_float_digits", "3"),
+    ("bytea_output", "hex"),
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Differences {
@@ -57,7 +62,8 @@ struct Comparison<'a> {
 
 pub fn verify(context: &Context, subscription: &Subscription) -> Result<Vec<(String, Differences)>> {
     // The session's own settings would write values otherwise than the publisher's connections do.
-    let transaction = Worker::new(context.engine(), context.database(), "pgsub.verify", context.interrupt().clone())?.begin();
+    let transaction =
+        Worker::new(context.engine(), context.database(), "pgsub.verify", context.interrupt().clone())?.begin();
     for (name, value) in FORMATS {
         transaction.context()?.set(name, Some(value), true)?;
     }
@@ -117,7 +123,8 @@ fn attempt(context: &Context, subscription: &Subscription) -> Result<Vec<(String
 fn meet(context: &Context, subscription: &Subscription) -> Result<Meeting> {
     let waiter = Waiter::while_healthy(context, subscription)?;
     waiter.until_present()?;
-    let (monitor, place) = (Replication::of(context.engine())?.monitor(subscription.oid), Arc::new(MeetingPlace::default()));
+    let (monitor, place) =
+        (Replication::of(context.engine())?.monitor(subscription.oid), Arc::new(MeetingPlace::default()));
     monitor.live.lock().meeting_places.push(Arc::downgrade(&place));
     waiter.until("a snapshot of the publisher", |_| Ok(place.lock().is_some()))?;
     place.lock().take().expect("it has just been seen there")

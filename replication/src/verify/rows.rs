@@ -24,7 +24,12 @@ struct Digest {
 }
 
 /// Takes as many passes as keep the digests within `work_mem`.
-pub fn compare(table: &Comparison<'_>, connection: &mut Connection, sums: &Sums, found: &mut Differences) -> Result<()> {
+pub fn compare(
+    table: &Comparison<'_>,
+    connection: &mut Connection,
+    sums: &Sums,
+    found: &mut Differences,
+) -> Result<()> {
     let memory = table.context.settings().integer("work_mem").unsigned_abs() << 10;
     let passes = (sums.differing_rows * size_of::<Digest>() as u64).div_ceil(memory.max(1 << 20));
     let ranges: Vec<_> = sums.differing.iter().map(usize::to_string).collect();
@@ -39,7 +44,9 @@ pub fn compare(table: &Comparison<'_>, connection: &mut Connection, sums: &Sums,
             }
             Ok(())
         };
-        table.plan.copy(connection, table.begin, Piece::default(), Some(&condition), &mut |rows| add(rows, Side::Publisher))?;
+        table.plan.copy(connection, table.begin, Piece::default(), Some(&condition), &mut |rows| {
+            add(rows, Side::Publisher)
+        })?;
         for (source, side) in [(Some(table.plan.feed.subscription), Side::Replicated), (None, Side::InsertedHere)] {
             for part in &table.parts {
                 part.read(table.context.interrupt(), |provenance| provenance.source == source, |rows| add(rows, side))?;

@@ -82,7 +82,8 @@ impl Attempt<'_> {
                 "To replace the replicated rows with this server's, run ALTER SUBSCRIPTION {name} RESYNC."
             )));
         }
-        let (_, remote) = RemoteCatalog::read_latest(&mut self.publisher.connect(Mode::Sql)?, &self.publisher.publications)?;
+        let (_, remote) =
+            RemoteCatalog::read_latest(&mut self.publisher.connect(Mode::Sql)?, &self.publisher.publications)?;
         self.store(|this, transaction| {
             for record in this.tables.by_local.values().filter(|record| record.mirror.is_some()) {
                 let namesake =

@@ -157,7 +157,9 @@ impl Attempt<'_> {
         let (transaction, position) = (self.lasting.worker.begin(), self.lasting.inbox.position());
         let findings = self.with_applier(&transaction, true, |applier| {
             applier.install(table, &copied.rows)?;
-            changes.replay(|change| if change.commit.0 >= copied.position { applier.change(change, change.xid) } else { Ok(()) })
+            changes.replay(
+                |change| if change.commit.0 >= copied.position { applier.change(change, change.xid) } else { Ok(()) },
+            )
         })?;
         make_readable(&transaction, self.subscription.oid, table)?;
         let ready = TableRecord {

@@ -168,7 +168,8 @@ impl<'a> Attempt<'a> {
             definition,
             records,
             remedy: None,
- watch: Watch::default(), passed_over: BTreeSet::new(),
+            watch: Watch::default(),
+            passed_over: BTreeSet::new(),
         }))
     }
 
@@ -252,7 +253,9 @@ impl<'a> Attempt<'a> {
                 self.watch = Watch::default();
                 self.look_at_catalog()?;
                 if self.link.fingerprint == followed && self.tables.is_ready(table) {
-                    self.store(|this, transaction| this.mark_stale(transaction, &this.tables.by_local[&table], reason))?;
+                    self.store(|this, transaction| {
+                        this.mark_stale(transaction, &this.tables.by_local[&table], reason)
+                    })?;
                 }
             }
             Some(Remedy::NewSlot) => {
@@ -281,7 +284,9 @@ impl<'a> Attempt<'a> {
     fn fail(&mut self, error: Error) -> Duration {
         let delay = self.lasting.retry.next_delay(self.lasting.worker.engine());
         // Our own last connection may hold the slot for a moment longer, and a race with DDL is no failure either.
-        if [SqlState::OBJECT_IN_USE, SqlState::SERIALIZATION_FAILURE].contains(&error.state) && delay < Duration::from_secs(1) {
+        if [SqlState::OBJECT_IN_USE, SqlState::SERIALIZATION_FAILURE].contains(&error.state)
+            && delay < Duration::from_secs(1)
+        {
             return delay;
         }
         self.lasting.retry.log(&self.subscription.name, &error);

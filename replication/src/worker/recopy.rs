@@ -29,7 +29,8 @@ impl Attempt<'_> {
         self.lasting.copies.abandon();
         let is_awaited = publisher::commits_wait_for(&mut connection)?;
         let mut stream = self.open_stream(connection, slot)?;
-        let snapshot = if is_awaited { self.snapshot_while_applying(&mut stream)? } else { Snapshot::take(&self.publisher)? };
+        let snapshot =
+            if is_awaited { self.snapshot_while_applying(&mut stream)? } else { Snapshot::take(&self.publisher)? };
         let committed_tables = std::mem::take(&mut self.tables);
         let outcome = self.replace_stale_tables(snapshot, &mut stream);
         self.tables = committed_tables;

@@ -47,8 +47,7 @@ impl Attempt<'_> {
         let mut connection = self.publisher.connect(Mode::Replication)?;
         self.publisher.check(&mut connection)?;
         self.ensure_continuity(&mut connection, &slot)?;
-        if self.look_at_catalog()? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some()
-        {
+        if self.look_at_catalog()? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some() {
             return self.recopy(connection, &slot);
         }
         self.start_copy_of_new_slot()?;
@@ -185,5 +184,4 @@ impl Attempt<'_> {
         stream.reporter.received(inbox.position());
         Ok(())
     }
-
 }

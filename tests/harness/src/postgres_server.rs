@@ -90,8 +90,7 @@ impl Installation {
         assert!(output.status.success(), "initdb failed: {}", String::from_utf8_lossy(&output.stderr));
 
         let address = server.address_settings();
-        let defaults =
-            [&address, "listen_addresses='127.0.0.1'", "wal_level=logical", "timezone=UTC", "fsync=off"];
+        let defaults = [&address, "listen_addresses='127.0.0.1'", "wal_level=logical", "timezone=UTC", "fsync=off"];
         server.configure(&[&defaults, settings].concat());
         server.start_again();
         server

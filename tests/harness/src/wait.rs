@@ -10,9 +10,8 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 /// How long a test waits for anything.
 pub fn patience() -> Duration {
-    std::env::var("TEST_PATIENCE").map_or(PATIENCE, |seconds| {
-        Duration::from_secs(seconds.parse().expect("TEST_PATIENCE is a number of seconds"))
-    })
+    std::env::var("TEST_PATIENCE")
+        .map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().expect("TEST_PATIENCE is a number of seconds")))
 }
 
 /// Polls until `attempt` succeeds; on giving up, panics with its last complaint.

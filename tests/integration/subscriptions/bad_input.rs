@@ -56,11 +56,14 @@ fn a_malformed_message_stops_the_subscription_and_confirms_nothing() {
         };
         let conninfo = proxy::start(&pair.publisher, |_| {}, garble);
         pair.subscribe(&[]);
-        for (id, (garbled, complaint)) in [(b'?', "invalid logical replication message type"), (b'C', "")].into_iter().enumerate() {
+        for (id, (garbled, complaint)) in
+            [(b'?', "invalid logical replication message type"), (b'C', "")].into_iter().enumerate()
+        {
             pair.disable();
             replacement.store(garbled, Ordering::Relaxed);
             pair.alter(&format!("CONNECTION '{conninfo}'"));
-            let within = pair.publisher.value(&format!("INSERT INTO t VALUES ({id}) RETURNING pg_current_wal_insert_lsn()"));
+            let within =
+                pair.publisher.value(&format!("INSERT INTO t VALUES ({id}) RETURNING pg_current_wal_insert_lsn()"));
             pair.alter("ENABLE");
             pair.wait_for_error(complaint);
             let errors = "SELECT apply_error_count > 2 FROM pg_stat_subscription_stats";
@@ -76,7 +79,8 @@ fn a_malformed_message_stops_the_subscription_and_confirms_nothing() {
 
 #[test]
 fn a_table_that_may_not_be_read_waits_while_the_others_flow() {
-    let setup = "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE closed (id int PRIMARY KEY); INSERT INTO closed VALUES (1);
+    let setup =
+        "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE closed (id int PRIMARY KEY); INSERT INTO closed VALUES (1);
         REVOKE SELECT ON closed FROM reader; CREATE PUBLICATION p FOR ALL TABLES";
     with_pair(setup, |pair| {
         pair.replica.run(&pair.create_subscription("p", &[]));
@@ -84,7 +88,10 @@ fn a_table_that_may_not_be_read_waits_while_the_others_flow() {
         pair.publish("INSERT INTO t VALUES (1); INSERT INTO closed VALUES (2)");
         pair.replica.wait_for_rows("TABLE t", &["1"]);
         assert_eq!(pair.replica.error("TABLE closed").code, "55000");
-        assert_eq!(pair.replica.value("SELECT sync_error_count > 0, apply_error_count FROM pg_stat_subscription_stats"), "t|0");
+        assert_eq!(
+            pair.replica.value("SELECT sync_error_count > 0, apply_error_count FROM pg_stat_subscription_stats"),
+            "t|0"
+        );
         pair.publish("GRANT SELECT ON closed TO reader");
         pair.assert_same(&["closed"]);
     });

@@ -73,7 +73,8 @@ fn statements_get_postgresqls_answers_and_leave_its_catalog() {
             FROM pg_subscription WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())";
         let run = |sql: &&str| {
             let outcome = session.try_run(&sql.replace("$c", &clause));
-            let outcome = outcome.map(|answer| answer.tag).map_err(|error| (error.code, error.message.trim().to_owned()));
+            let outcome =
+                outcome.map(|answer| answer.tag).map_err(|error| (error.code, error.message.trim().to_owned()));
             let notices: Vec<_> = session.take_notices().into_iter().map(|notice| notice.message).collect();
             format!("{sql}: {outcome:?} {notices:?} {:?}", database.rows(catalog))
         };
@@ -151,7 +152,8 @@ fn a_subscription_made_disabled_is_renamed_and_reconnected() {
         assert_eq!(pair.replica.error("ALTER SUBSCRIPTION s SET (failover = true)").code, "55000");
         assert_eq!(pair.replica.error("ALTER SUBSCRIPTION s SET (slot_name = NONE)").code, "55000");
 
-        let name = "SELECT application_name FROM pg_stat_replication JOIN pg_stat_activity USING (pid, application_name)
+        let name =
+            "SELECT application_name FROM pg_stat_replication JOIN pg_stat_activity USING (pid, application_name)
             WHERE datname = current_database()";
         pair.alter("RENAME TO renamed");
         pair.publisher.wait_for_rows(name, &["renamed"]);

@@ -51,7 +51,8 @@ fn the_publisher_wins() {
         pair.publish_as_backlog(CONFLICTING);
         pair.assert_same(&["t"]);
         assert_each_kind_is_saved_once(pair);
-        pair.replica.run("SELECT pg_stat_reset_subscription_stats(oid) FROM pg_subscription; DELETE FROM pgsub.conflicts");
+        pair.replica
+            .run("SELECT pg_stat_reset_subscription_stats(oid) FROM pg_subscription; DELETE FROM pgsub.conflicts");
         pair.assert_rows("SELECT confl_insert_exists, stats_reset IS NULL FROM pg_stat_subscription_stats", &["0|f"]);
     });
 }
@@ -132,12 +133,16 @@ fn a_row_never_mixes_the_two_sides_large_values() {
 fn truncate_and_a_new_copy_save_what_was_written_here() {
     with_pair(SETUP, |pair| {
         pair.subscribe(&[]);
-        pair.replica.run("UPDATE t SET n = -1 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (10, 'mine', -1)");
+        pair.replica
+            .run("UPDATE t SET n = -1 WHERE id = 1; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (10, 'mine', -1)");
         pair.alter("RESYNC TABLE t");
         pair.assert_rows("SELECT id, n FROM t", &["1|0", "2|0", "3|0", "4|0", "5|0", "10|-1"]);
         pair.publish("TRUNCATE t");
         pair.assert_rows("TABLE t", &[]);
-        pair.assert_rows("SELECT kind, local_row->>'id', local_row->>'n' FROM pgsub.conflicts", &["copy|1|-1", "truncate|10|-1"]);
+        pair.assert_rows(
+            "SELECT kind, local_row->>'id', local_row->>'n' FROM pgsub.conflicts",
+            &["copy|1|-1", "truncate|10|-1"],
+        );
     });
 }
 

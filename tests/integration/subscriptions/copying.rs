@@ -11,7 +11,11 @@ const HELD_UP: &str = "CREATE TABLE quick (id int PRIMARY KEY); INSERT INTO quic
 /// Subscribes, and returns once the copy has a snapshot and `quick` is ready, but `slow` has not been asked for.
 fn subscribe_held_up(pair: &mut Pair) -> Gate {
     let gate = Gate::start(&pair.publisher, "FROM ONLY \"public\".\"slow\"");
-    pair.replica.run(&format!("CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION p WITH (slot_name = {})", gate.conninfo(), pair.slot()));
+    pair.replica.run(&format!(
+        "CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION p WITH (slot_name = {})",
+        gate.conninfo(),
+        pair.slot()
+    ));
     gate.wait_until_reached();
     pair.replica.wait_for_rows("TABLE quick", &["1"]);
     gate
@@ -21,7 +25,9 @@ fn subscribe_held_up(pair: &mut Pair) -> Gate {
 fn changes_during_the_copy_follow_it_and_reading_meanwhile_is_an_error() {
     with_pair(HELD_UP, |pair| {
         let gate = subscribe_held_up(pair);
-        pair.publish("UPDATE slow SET n = 0 WHERE id < 10; INSERT INTO quick VALUES (2);\n DELETE FROM slow WHERE id = 1");
+        pair.publish(
+            "UPDATE slow SET n = 0 WHERE id < 10; INSERT INTO quick VALUES (2);\n DELETE FROM slow WHERE id = 1",
+        );
         pair.replica.wait_for_rows("SELECT count(*) FROM quick", &["2"]);
         let error = pair.replica.error("SELECT count(*) FROM slow");
         assert!(error.code == "55000" && format!("{error:?}").contains("rows have been copied"), "{error:?}");
@@ -71,7 +77,8 @@ fn ddl_after_the_snapshot_makes_the_copy_start_over() {
 
 #[test]
 fn a_large_table_is_copied_in_pieces_within_the_worker_limit() {
-    let setup = "CREATE TABLE t (id int PRIMARY KEY, filler text) WITH (fillfactor = 10); CREATE PUBLICATION p FOR TABLE t;
+    let setup =
+        "CREATE TABLE t (id int PRIMARY KEY, filler text) WITH (fillfactor = 10); CREATE PUBLICATION p FOR TABLE t;
         INSERT INTO t SELECT n, repeat('x', 700) FROM generate_series(1, 3200) n";
     on_versions(&[12, 18], setup, |pair| {
         pair.replica.run("ALTER SYSTEM SET max_sync_workers_per_subscription = 3");
@@ -91,7 +98,9 @@ fn a_table_added_under_an_open_writer_gets_each_row_once_while_the_rest_flow() {
         pair.subscribe(&[]);
         let mut open = pair.publisher.connect();
         open.run("BEGIN; INSERT INTO late VALUES (1)");
-        pair.publish("INSERT INTO late VALUES (2);\n ALTER PUBLICATION p ADD TABLE late;\n INSERT INTO late VALUES (3)");
+        pair.publish(
+            "INSERT INTO late VALUES (2);\n ALTER PUBLICATION p ADD TABLE late;\n INSERT INTO late VALUES (3)",
+        );
         pair.replica.wait_for_rows("SELECT state FROM pgsub.tables WHERE table_name = 'public.late'", &["waiting"]);
         assert_eq!(pair.replica.error("TABLE late").code, "55000");
         pair.publish("INSERT INTO t VALUES (1)");
@@ -120,7 +129,9 @@ fn rows_written_here_before_the_copy_stay_or_are_settled_by_the_policy() {
             assert!(pair.wait_for_error("Key (id)=(1) already exists").contains("on_conflict"));
             pair.alter(&format!("SET (on_conflict = {policy})"));
             pair.assert_rows("TABLE t", &rows);
-            let saved = format!("SELECT local_row->>'id', remote_row->>'id' FROM pgsub.conflicts WHERE resolution = '{resolution}'");
+            let saved = format!(
+                "SELECT local_row->>'id', remote_row->>'id' FROM pgsub.conflicts WHERE resolution = '{resolution}'"
+            );
             pair.assert_rows(&saved, &["1|1", "8|2"]);
             pair.alter("RESYNC");
             pair.assert_rows("TABLE t", &rows);

@@ -24,7 +24,8 @@ fn savepoints_and_rollbacks_leave_only_what_committed() {
             ));
             pair.assert_same(&["t"]);
             pair.assert_no_conflicts();
-            let streamed = format!("SELECT stream_txns > 0 FROM pg_stat_replication_slots WHERE slot_name = '{}'", pair.slot());
+            let streamed =
+                format!("SELECT stream_txns > 0 FROM pg_stat_replication_slots WHERE slot_name = '{}'", pair.slot());
             pair.publisher.wait_for_rows(&streamed, &[if streaming == "off" { "f" } else { "t" }]);
         });
     }
@@ -55,7 +56,9 @@ fn open_streams_interleave_and_outlive_a_lost_link_and_a_kill() {
         first.run(&many_rows(2000));
         pair.publish("INSERT INTO t VALUES (-1)");
         pair.assert_rows("SELECT id FROM t", &["-1"]);
-        pair.publish("SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database()");
+        pair.publish(
+            "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database()",
+        );
         second.run(&format!("{}; COMMIT", many_rows(3000)));
         pair.assert_same(&["t"]);
         pair.restart_after_kill();
@@ -138,7 +141,8 @@ fn a_transaction_many_times_larger_than_memory_is_applied_whole() {
 
 #[test]
 fn a_keyless_table_takes_a_bulk_update_of_identical_rows() {
-    let setup = "CREATE TABLE t (kind int, n int); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t;
+    let setup =
+        "CREATE TABLE t (kind int, n int); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t;
         INSERT INTO t SELECT n % 2, CASE WHEN n % 2 = 0 THEN n END FROM generate_series(1, 20000) n";
     with_pair(setup, |pair| {
         pair.subscribe(&[]);

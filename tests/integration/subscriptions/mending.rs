@@ -70,7 +70,10 @@ fn verify_raises_no_false_alarm_while_both_sides_are_written() {
             found
         });
         for (round, found) in (1..).zip(found) {
-            assert_eq!(found.unwrap().lines(), ["public.mine|0|0|0|0", "public.parts|0|0|0|0", &format!("public.t|0|0|0|{round}")]);
+            assert_eq!(
+                found.unwrap().lines(),
+                ["public.mine|0|0|0|0", "public.parts|0|0|0|0", &format!("public.t|0|0|0|{round}")]
+            );
         }
         pair.disable();
         assert_eq!(pair.replica.error(VERIFY).code, "55000");
@@ -88,11 +91,14 @@ fn a_slot_that_was_dropped_recreated_or_consumed_is_mended_unasked() {
         let consume = format!("SELECT pg_replication_slot_advance('{slot}', pg_current_wal_lsn())");
         let republish = "DROP PUBLICATION p;\n UPDATE t SET n = n + 1;\n CREATE PUBLICATION p FOR TABLE t".to_owned();
         for (round, damage) in [drop, recreate, consume, republish].into_iter().enumerate() {
-            pair.publish_as_backlog(&format!("DELETE FROM t WHERE id = {round};\n {damage};\n INSERT INTO t VALUES (10 + {round}, 0)"));
+            pair.publish_as_backlog(&format!(
+                "DELETE FROM t WHERE id = {round};\n {damage};\n INSERT INTO t VALUES (10 + {round}, 0)"
+            ));
             pair.assert_same(&["SELECT * FROM t WHERE id < 100"]);
         }
         pair.assert_rows("SELECT n FROM t WHERE id = 100", &["-1"]);
-        pair.publisher.wait_for_rows("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", &["1"]);
+        pair.publisher
+            .wait_for_rows("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", &["1"]);
     });
 }
 
@@ -114,7 +120,8 @@ fn a_slot_that_lost_its_log_is_made_again() {
 
 #[test]
 fn another_publisher_is_refused_until_resync() {
-    let other_table = "CREATE TABLE filler (); CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (7, 'other');
+    let other_table =
+        "CREATE TABLE filler (); CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (7, 'other');
         CREATE PUBLICATION p FOR TABLE t";
     for (version, difference) in [(18, "another database"), (14, "system identifier")] {
         let Some(other) = new_database(version, other_table) else { continue };

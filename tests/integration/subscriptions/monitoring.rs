@@ -2,7 +2,8 @@
 
 use super::pair::{Pair, on_versions_from, start_publisher, with_pair};
 
-const SETUP: &str = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1); CREATE TABLE unpublished (n int);
+const SETUP: &str =
+    "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1); CREATE TABLE unpublished (n int);
     CREATE PUBLICATION p FOR TABLE t";
 
 #[test]
@@ -39,8 +40,14 @@ fn the_views_show_the_worker_and_its_position() {
             "SELECT remote_lsn >= '{end}' FROM pg_replication_origin_status JOIN pg_subscription ON external_id = 'pg_' || oid"
         );
         pair.replica.wait_for_rows(&origin, &["t"]);
-        pair.replica.wait_for_rows("SELECT name, state, lag_bytes, lag, last_error FROM pgsub.subscriptions", &["s|streaming|0|00:00:00|NULL"]);
-        pair.assert_rows("SELECT subscription, table_name, state, rows_copied FROM pgsub.tables", &["s|public.t|ready|1"]);
+        pair.replica.wait_for_rows(
+            "SELECT name, state, lag_bytes, lag, last_error FROM pgsub.subscriptions",
+            &["s|streaming|0|00:00:00|NULL"],
+        );
+        pair.assert_rows(
+            "SELECT subscription, table_name, state, rows_copied FROM pgsub.tables",
+            &["s|public.t|ready|1"],
+        );
         pair.disable();
         pair.replica.wait_for_rows("SELECT subname, pid, received_lsn FROM pg_stat_subscription", &["s|NULL|NULL"]);
         assert_eq!(pair.replica.value("SELECT state FROM pgsub.subscriptions"), "disabled");
@@ -55,7 +62,11 @@ fn wait_for_returns_once_the_position_is_readable_and_else_fails() {
         for n in 0..20 {
             let commit = if n % 10 == 0 { "off" } else { "on" };
             pair.publish(&format!("SET synchronous_commit = {commit};\n UPDATE t SET n = {n}"));
-            let position = if n % 2 == 0 { "NULL".into() } else { pair.publisher.value("SELECT quote_literal(pg_current_wal_lsn())") };
+            let position = if n % 2 == 0 {
+                "NULL".into()
+            } else {
+                pair.publisher.value("SELECT quote_literal(pg_current_wal_lsn())")
+            };
             replica.run(&format!("SELECT pgsub.wait_for('s', {position}, '2 minutes')"));
             assert_eq!(replica.value("SELECT n FROM t"), n.to_string());
         }

@@ -24,8 +24,13 @@ struct SlotRemover(Database);
 
 /// A server with room for many subscriptions, that streams any transaction over 64 kB.
 pub fn start_publisher(version: u32) -> Option<Postgres> {
-    let mut settings =
-        vec!["max_wal_senders=60", "max_replication_slots=200", "max_connections=300", "max_prepared_transactions=10", "wal_writer_delay=10ms"];
+    let mut settings = vec![
+        "max_wal_senders=60",
+        "max_replication_slots=200",
+        "max_connections=300",
+        "max_prepared_transactions=10",
+        "wal_writer_delay=10ms",
+    ];
     settings.extend((version >= 14).then_some("logical_decoding_work_mem=64kB"));
     let server = Installation::of_version(version)?.start(&settings);
     server.write_file("data/pg_hba.conf", "host all all 127.0.0.1/32 trust\nhost replication all 127.0.0.1/32 trust");
@@ -170,7 +175,8 @@ impl Pair {
                 lines
             });
             let row = expected.iter().zip(&found).take_while(|(expected, found)| expected == found).count();
-            let shown = |lines: &[String]| format!("{} rows, with {:.500}", lines.len() - 1, format!("{:?}", lines.get(row)));
+            let shown =
+                |lines: &[String]| format!("{} rows, with {:.500}", lines.len() - 1, format!("{:?}", lines.get(row)));
             assert!(expected == found, "{query}: expected {}\nfound {}", shown(&expected), shown(&found));
         }
     }

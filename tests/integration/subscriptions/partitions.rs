@@ -3,7 +3,8 @@
 use super::pair::{Pair, on_versions, on_versions_from, with_pair};
 
 /// The second partition has its columns in another order.
-const TABLES: &str = "CREATE TABLE t (id int, region int, note text, PRIMARY KEY (id, region)) PARTITION BY RANGE (region);
+const TABLES: &str =
+    "CREATE TABLE t (id int, region int, note text, PRIMARY KEY (id, region)) PARTITION BY RANGE (region);
     CREATE TABLE low PARTITION OF t FOR VALUES FROM (MINVALUE) TO (10);
     CREATE TABLE high (note text, region int NOT NULL, id int NOT NULL) PARTITION BY HASH (id);
     CREATE TABLE even PARTITION OF high FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -91,7 +92,11 @@ fn partitions_are_created_attached_detached_and_dropped() {
         on_versions(&[14, 18], &setup(via_root), |pair| {
             pair.subscribe(&[]);
             for step in steps {
-                if pair.version == 14 { pair.publish(step) } else { pair.publish_as_backlog(step) }
+                if pair.version == 14 {
+                    pair.publish(step)
+                } else {
+                    pair.publish_as_backlog(step)
+                }
                 pair.assert_same(&["SELECT tableoid::regclass, * FROM t"]);
             }
             pair.assert_no_conflicts();
@@ -103,7 +108,9 @@ fn partitions_are_created_attached_detached_and_dropped() {
 fn a_new_empty_partition_costs_no_copy_of_the_root() {
     with_pair(&setup(true), |pair| {
         pair.subscribe(&[]);
-        pair.publish("CREATE TABLE third PARTITION OF t FOR VALUES FROM (20) TO (30); INSERT INTO t VALUES (1, 21, 'new')");
+        pair.publish(
+            "CREATE TABLE third PARTITION OF t FOR VALUES FROM (20) TO (30); INSERT INTO t VALUES (1, 21, 'new')",
+        );
         pair.assert_same(&["t", "third"]);
         assert_eq!(pair.copies_of("t"), 1);
     });

@@ -32,7 +32,12 @@ pub fn start(
 }
 
 /// A client's first message has no type byte.
-fn forward(mut from: &TcpStream, mut to: &TcpStream, mut type_bytes: usize, hook: &dyn Fn(&mut [u8])) -> io::Result<()> {
+fn forward(
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    mut type_bytes: usize,
+    hook: &dyn Fn(&mut [u8]),
+) -> io::Result<()> {
     to.set_nodelay(true)?;
     loop {
         let mut frame = vec![0; type_bytes + 4];

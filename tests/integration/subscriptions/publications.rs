@@ -72,7 +72,9 @@ fn row_filters_are_ored_and_bind_the_copy() {
         };
         pair.subscribe(&[]);
         assert_holds("id > 5");
-        pair.publish("UPDATE t SET id = 12 WHERE id = 2;\n UPDATE t SET id = 0 WHERE id = 6;\n DELETE FROM t WHERE id IN (3, 7)");
+        pair.publish(
+            "UPDATE t SET id = 12 WHERE id = 2;\n UPDATE t SET id = 0 WHERE id = 6;\n DELETE FROM t WHERE id IN (3, 7)",
+        );
         assert_holds("id > 5");
         assert_eq!(pair.copies_of("t"), 1);
         pair.publish_as_backlog("UPDATE t SET id = 14 WHERE id = 4;\n UPDATE t SET id = 15 WHERE id = 14");
@@ -93,12 +95,19 @@ fn column_lists_keep_other_columns_out() {
         CREATE PUBLICATION p FOR TABLE t (shown, id); CREATE PUBLICATION other FOR TABLE t (id)";
     on_versions_from(16, setup, |pair| {
         let refusal = pair.replica.error(&pair.create_subscription("p, other", &[]));
-        assert_eq!(refusal.message, "cannot use different column lists for table \"public.t\" in different publications");
+        assert_eq!(
+            refusal.message,
+            "cannot use different column lists for table \"public.t\" in different publications"
+        );
         pair.subscribe(&[]);
-        pair.publish("INSERT INTO t VALUES (2, 'hidden', 'b', 8);\n UPDATE t SET secret = 'x', shown = 'c' WHERE id = 1");
+        pair.publish(
+            "INSERT INTO t VALUES (2, 'hidden', 'b', 8);\n UPDATE t SET secret = 'x', shown = 'c' WHERE id = 1",
+        );
         pair.assert_rows("SELECT * FROM t", &["1|c", "2|b"]);
         assert_eq!(pair.replica.error("ALTER SUBSCRIPTION s ADD PUBLICATION other").code, "0A000");
-        pair.publish("ALTER TABLE t ADD new int; ALTER PUBLICATION p SET TABLE t (id, shown, new);\n UPDATE t SET new = id");
+        pair.publish(
+            "ALTER TABLE t ADD new int; ALTER PUBLICATION p SET TABLE t (id, shown, new);\n UPDATE t SET new = id",
+        );
         pair.assert_rows("SELECT * FROM t", &["1|c|1", "2|b|2"]);
         pair.publish("ALTER PUBLICATION p SET TABLE t (id, old, new)");
         pair.assert_same(&["SELECT id, old, new FROM t"]);
@@ -114,7 +123,9 @@ fn inheriting_tables_are_fed_separately() {
         pair.subscribe(&[]);
         let queries = ["parent", "child", "SELECT * FROM ONLY parent"];
         pair.assert_same(&queries);
-        pair.publish("UPDATE parent SET n = n + 10 WHERE id = 1;\n DELETE FROM ONLY parent;\n INSERT INTO parent VALUES (5, 5)");
+        pair.publish(
+            "UPDATE parent SET n = n + 10 WHERE id = 1;\n DELETE FROM ONLY parent;\n INSERT INTO parent VALUES (5, 5)",
+        );
         pair.assert_same(&queries);
         pair.publish("TRUNCATE ONLY parent;\n ALTER TABLE parent ADD added int DEFAULT 4");
         pair.assert_same(&queries);
@@ -127,7 +138,9 @@ fn generated_columns_are_computed_here_unless_they_are_sent() {
         CREATE INDEX ON t (twice); INSERT INTO t (id) VALUES (1); CREATE PUBLICATION p FOR TABLE t";
     on_versions(&[12, 18], setup, |pair| {
         pair.subscribe(&[]);
-        pair.publish("INSERT INTO t (id) VALUES (2);\n INSERT INTO t (id) VALUES (3);\n UPDATE t SET id = 9 WHERE id = 1");
+        pair.publish(
+            "INSERT INTO t (id) VALUES (2);\n INSERT INTO t (id) VALUES (3);\n UPDATE t SET id = 9 WHERE id = 1",
+        );
         pair.assert_same(&["t", "SELECT id FROM t WHERE twice = 18"]);
         assert_eq!(pair.copies_of("t"), 1);
     });
@@ -139,7 +152,9 @@ fn generated_columns_are_computed_here_unless_they_are_sent() {
     with_pair(setup, |pair| {
         pair.replica.run("CREATE TABLE mine (id int PRIMARY KEY, kept int GENERATED ALWAYS AS (id * 5) STORED)");
         pair.replica.run(&pair.create_subscription("p", &[]));
-        pair.wait_for_error("logical replication target relation \"public.mine\" has incompatible generated column: \"kept\"");
+        pair.wait_for_error(
+            "logical replication target relation \"public.mine\" has incompatible generated column: \"kept\"",
+        );
         pair.replica.run("ALTER TABLE mine ALTER kept DROP EXPRESSION");
         pair.publish("INSERT INTO t VALUES (2); INSERT INTO mine VALUES (2)");
         pair.assert_same(&["t", "mine"]);
@@ -149,7 +164,9 @@ fn generated_columns_are_computed_here_unless_they_are_sent() {
 #[test]
 fn publishers_of_two_versions_feed_one_table() {
     let setup = |id: u32| {
-        format!("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES ({id}, 0); CREATE PUBLICATION p FOR TABLE t")
+        format!(
+            "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES ({id}, 0); CREATE PUBLICATION p FOR TABLE t"
+        )
     };
     let Some(older) = new_database(12, &setup(100)) else { return };
     with_pair(&setup(1), |pair| {
@@ -172,7 +189,8 @@ fn publishers_of_two_versions_feed_one_table() {
 fn several_replicas_share_a_publication_and_resume_by_their_flags() {
     with_pair("CREATE TABLE t (id serial PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t", |pair| {
         let conninfo = reader_conninfo(&pair.publisher);
-        let mut replicas = [Pgsub::start_with(&["--publisher", &conninfo]), Pgsub::start_with(&["--publisher", &conninfo])];
+        let mut replicas =
+            [Pgsub::start_with(&["--publisher", &conninfo]), Pgsub::start_with(&["--publisher", &conninfo])];
         replicas[0].stop();
         pair.publish("INSERT INTO t DEFAULT VALUES");
         replicas[0].start_again();
@@ -208,7 +226,8 @@ fn origin_none_passes_over_what_the_publisher_itself_replicated() {
 
 #[test]
 fn rewrites_materialized_views_and_messages_leak_no_rows() {
-    let setup = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1); CREATE PUBLICATION p FOR ALL TABLES";
+    let setup =
+        "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1); CREATE PUBLICATION p FOR ALL TABLES";
     on_versions(&[12, 18], setup, |pair| {
         pair.replica.run("CREATE TABLE t (id int PRIMARY KEY, n bigint)");
         pair.subscribe(&["follow_schema = off"]);

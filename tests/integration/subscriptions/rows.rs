@@ -196,7 +196,11 @@ fn a_restart_resumes_with_nothing_lost_or_doubled() {
         pair.subscribe_to("\"Odd, 'name'\"", &[]);
         for round in 0..4 {
             pair.publish(&format!("INSERT INTO {table} SELECT generate_series(1, 3000)"));
-            if round % 2 == 0 { pair.replica.kill() } else { pair.replica.stop() }
+            if round % 2 == 0 {
+                pair.replica.kill()
+            } else {
+                pair.replica.stop()
+            }
             pair.publish(&format!("INSERT INTO {table} VALUES ({round})"));
             pair.replica.start_again();
             pair.assert_same(&[&format!("SELECT * FROM {table}")]);

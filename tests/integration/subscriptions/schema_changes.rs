@@ -2,7 +2,8 @@
 
 use super::pair::{Pair, on_versions, with_pair};
 
-const SETUP: &str = "CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE spot AS (x int); CREATE PUBLICATION p FOR ALL TABLES";
+const SETUP: &str =
+    "CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE spot AS (x int); CREATE PUBLICATION p FOR ALL TABLES";
 
 /// `$t` has the columns id, a, b and name, and three rows.
 const TABLE: &str = "CREATE TABLE $t (id int PRIMARY KEY, a int, b int, name varchar(5));
@@ -154,8 +155,12 @@ fn a_table_that_leaves_the_publication_keeps_its_rows_and_returns_without_a_gap(
         pair.assert_rows("SELECT count(*), (SELECT count(*) FROM pgsub.tables) FROM t", &["4|0"]);
         pair.publish("ALTER PUBLICATION p ADD TABLE t;\n INSERT INTO t VALUES (5)");
         pair.assert_same(&["t"]);
-        for (leave, come_back) in [("DROP TABLE t", "ADD TABLE t"), ("SET (publish = 'insert')", "SET (publish = 'insert, update, delete')")] {
-            pair.publish_as_backlog(&format!("ALTER PUBLICATION p {leave};\n UPDATE t SET a = a + 1;\n ALTER PUBLICATION p {come_back}"));
+        for (leave, come_back) in
+            [("DROP TABLE t", "ADD TABLE t"), ("SET (publish = 'insert')", "SET (publish = 'insert, update, delete')")]
+        {
+            pair.publish_as_backlog(&format!(
+                "ALTER PUBLICATION p {leave};\n UPDATE t SET a = a + 1;\n ALTER PUBLICATION p {come_back}"
+            ));
             pair.assert_same(&["t"]);
         }
     });
@@ -175,7 +180,10 @@ fn following_never_takes_what_the_user_made() {
              ALTER TABLE extended DROP a, ADD c int;\n INSERT INTO extended VALUES (4, 4)",
         );
         pair.assert_same(&["reused", "SELECT id, b, name, c FROM extended"]);
-        pair.assert_rows("SELECT to_regclass('plain'), (SELECT count(*) FROM mine), max(id) FROM written", &["NULL|3|9"]);
+        pair.assert_rows(
+            "SELECT to_regclass('plain'), (SELECT count(*) FROM mine), max(id) FROM written",
+            &["NULL|3|9"],
+        );
         pair.assert_rows("SELECT max(id) FROM reused1", &["9"]);
         pair.assert_rows("SELECT note, count(a) FROM extended GROUP BY 1", &["local|3"]);
     });
@@ -200,7 +208,9 @@ fn readers_keep_the_last_consistent_state_while_a_table_is_copied_again() {
         pair.subscribe(&[]);
         let gate = super::proxy::Gate::start(&pair.publisher, "COPY (SELECT");
         pair.alter(&format!("CONNECTION '{}'", gate.conninfo()));
-        pair.publish("ALTER TABLE t ALTER id TYPE bigint USING id * 2; INSERT INTO other VALUES (2); INSERT INTO t VALUES (3)");
+        pair.publish(
+            "ALTER TABLE t ALTER id TYPE bigint USING id * 2; INSERT INTO other VALUES (2); INSERT INTO t VALUES (3)",
+        );
         gate.wait_until_reached();
         assert_eq!(pair.replica.value("SELECT sum(id), (SELECT count(*) FROM other) FROM t"), "1|0");
         assert_eq!(pair.replica.value("SELECT state FROM pgsub.tables WHERE table_name = 'public.t'"), "stale");

@@ -28,7 +28,9 @@ fn a_missing_column_or_table_stops_apply_until_it_is_added() {
     with_pair(SETUP, |pair| {
         pair.replica.run("CREATE TABLE t (id int PRIMARY KEY)");
         pair.replica.run(&pair.create_subscription("p", &[]));
-        pair.wait_for_error("logical replication target relation \"public.t\" is missing replicated columns: \"n\", \"name\"");
+        pair.wait_for_error(
+            "logical replication target relation \"public.t\" is missing replicated columns: \"n\", \"name\"",
+        );
         pair.replica.run("ALTER TABLE t ADD n int, ADD name text");
         pair.assert_same(&["t"]);
 
@@ -57,7 +59,9 @@ fn migrations_work_in_the_usual_order() {
         pair.replica.run("CREATE TABLE t (id int PRIMARY KEY, n int, name text)");
         pair.subscribe(&[]);
         pair.replica.run("ALTER TABLE t ADD extra int");
-        pair.publish("INSERT INTO t VALUES (2, 20, 'b');\n ALTER TABLE t ADD extra int;\n INSERT INTO t VALUES (3, 30, 'c', 3)");
+        pair.publish(
+            "INSERT INTO t VALUES (2, 20, 'b');\n ALTER TABLE t ADD extra int;\n INSERT INTO t VALUES (3, 30, 'c', 3)",
+        );
         pair.publish("ALTER TABLE t DROP n;\n UPDATE t SET name = 'z' WHERE id = 1");
         pair.assert_rows("SELECT n, name FROM t WHERE id = 1", &["10|z"]);
         pair.replica.run("ALTER TABLE t DROP n; ALTER TABLE t RENAME name TO title");
@@ -70,9 +74,12 @@ fn migrations_work_in_the_usual_order() {
 #[test]
 fn the_users_checks_hold_on_apply() {
     with_pair(SETUP, |pair| {
-        pair.replica.run("CREATE TABLE t (id int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 100), name text NOT NULL)");
+        pair.replica
+            .run("CREATE TABLE t (id int PRIMARY KEY, n int CONSTRAINT small CHECK (n < 100), name text NOT NULL)");
         pair.subscribe(&[]);
-        pair.publish("INSERT INTO t VALUES (2, 2, 'fits');\n INSERT INTO t VALUES (3, 300, 'x');\n INSERT INTO t VALUES (4)");
+        pair.publish(
+            "INSERT INTO t VALUES (2, 2, 'fits');\n INSERT INTO t VALUES (3, 300, 'x');\n INSERT INTO t VALUES (4)",
+        );
         pair.wait_for_error("violates check constraint \"small\"");
         assert_eq!(pair.replica.rows("SELECT id FROM t ORDER BY id"), ["1", "2"]);
         pair.replica.run("ALTER TABLE t DROP CONSTRAINT small");
@@ -103,7 +110,9 @@ fn following_all_alters_the_users_tables_too() {
     with_pair(SETUP, |pair| {
         pair.replica.run("CREATE TABLE t (id int PRIMARY KEY, mine int DEFAULT 5, n int)");
         pair.subscribe(&["follow_schema = all"]);
-        pair.publish("ALTER TABLE t ADD extra int DEFAULT 7; ALTER TABLE t RENAME n TO m;\n INSERT INTO t VALUES (2, 20, 'b')");
+        pair.publish(
+            "ALTER TABLE t ADD extra int DEFAULT 7; ALTER TABLE t RENAME n TO m;\n INSERT INTO t VALUES (2, 20, 'b')",
+        );
         pair.assert_rows("SELECT id, mine, m, name, extra FROM t", &["1|5|10|copied|7", "2|5|20|b|7"]);
     });
 }

@@ -29,7 +29,8 @@ const TYPES: &str = r#"
     INSERT INTO rare VALUES (2)"#;
 
 /// `regclass` and `regtype` values are kept with their schema.
-const RARE: &str = "SELECT id, ip, net, mac, bits, m, pt, bx, bxs, pg, r, tr, tv, tq, o, acl, lsn, ch, nm, snap, iv, x, td FROM rare";
+const RARE: &str =
+    "SELECT id, ip, net, mac, bits, m, pt, bx, bxs, pg, r, tr, tv, tq, o, acl, lsn, ch, nm, snap, iv, x, td FROM rare";
 
 #[test]
 fn every_type_is_copied_and_streamed_unchanged() {
@@ -87,10 +88,14 @@ fn what_cannot_be_mirrored_is_listed_and_never_blocks_the_rows() {
         INSERT INTO t (id, name) VALUES (1, 'Anne'); CREATE PUBLICATION p FOR TABLE t";
     with_pair(setup, |pair| {
         pair.subscribe(&[]);
-        pair.publish("INSERT INTO t (id, tags, name) VALUES (2, 'b=>NULL', 'Bob');\n UPDATE t SET name = 'Ann' WHERE id = 1");
+        pair.publish(
+            "INSERT INTO t (id, tags, name) VALUES (2, 'b=>NULL', 'Bob');\n UPDATE t SET name = 'Ann' WHERE id = 1",
+        );
         pair.assert_same(&["SELECT id, tags, name FROM t"]);
         let gaps = pair.replica.rows("SELECT object FROM pgsub.schema_gaps");
-        for gap in ["type public.hstore", "index public.by_trigram", "index public.by_sound", "column sound of table public.t"] {
+        for gap in
+            ["type public.hstore", "index public.by_trigram", "index public.by_sound", "column sound of table public.t"]
+        {
             assert!(gaps.iter().any(|object| object == gap), "{gap} is not in {gaps:?}");
         }
         assert_eq!(pair.replica.error("SELECT sound FROM t").code, "0A000");
@@ -113,10 +118,15 @@ fn keys_indexes_defaults_and_constraints_are_mirrored() {
         ]);
         let mut session = pair.replica.connect();
         assert_eq!(session.value("INSERT INTO t (kind, hidden) VALUES ('k', 9) RETURNING stars"), "3");
-        for (row, code) in [("NULL, 'b', 1", "23502"), ("'x', 'b', 1", "23503"), ("'k', 'a', 2", "23505"), ("'k', 'b', 9", "23514")] {
+        for (row, code) in
+            [("NULL, 'b', 1", "23502"), ("'x', 'b', 1", "23503"), ("'k', 'a', 2", "23505"), ("'k', 'b', 9", "23514")]
+        {
             assert_eq!(session.error(&format!("INSERT INTO t (kind, email, stars) VALUES ({row})")).code, code);
         }
         assert_eq!(session.error("SELECT * FROM secret").code, "42P01");
-        assert_eq!(session.rows("SELECT object FROM pgsub.schema_gaps"), ["constraint t_hidden_fkey on table public.t"]);
+        assert_eq!(
+            session.rows("SELECT object FROM pgsub.schema_gaps"),
+            ["constraint t_hidden_fkey on table public.t"]
+        );
     });
 }
