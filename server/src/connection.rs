@@ -2,19 +2,22 @@
 
 use std::net::{SocketAddr, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pgsub_engine::{Client, CommandTag, Format, Notice, ResultColumn, Session};
+use parking_lot::Mutex;
+use pgsub_engine::{Session, TransactionStatus};
 use pgsub_replication::publishing;
-use pgsub_types::{Batch, Env, Error, Result, SqlState, bail, error};
+use pgsub_types::{Error, Result, SqlState, bail};
 
+use crate::answers::Answers;
 use crate::listener::Server;
 use crate::login::log_in;
 use crate::wire::{Body, Output, Severity, Transport};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 /// PostgreSQL's own limit.
-const MESSAGE_BYTES_MAX: usize = (1 << 30) - 1;
+pub const MESSAGE_BYTES_MAX: usize = (1 << 30) - 1;
 /// A long answer is sent in pieces of about this size.
 const FLUSH_BYTES: usize = 64 * 1024;
 
@@ -25,14 +28,19 @@ pub struct Wire {
 
 pub fn serve(server: &Server, socket: TcpStream, address: SocketAddr) {
     let Ok(transport) = Transport::new(socket) else { return };
-    let mut wire = Wire { transport, output: Output::default() };
+    let wire = Arc::new(Mutex::new(Wire { transport, output: Output::default() }));
     let outcome = catch_unwind(AssertUnwindSafe(|| {
-        wire.transport.deadline = Some(Instant::now() + LOGIN_TIMEOUT);
-        let Some(session) = log_in(server, &mut wire, address)? else { return Ok(()) };
-        wire.transport.deadline = None;
-        wire.transport.interrupt = session.interrupt().clone();
-        Connection { wire: &mut wire, session, skips_to_sync: false }.run()
+        let mut starting = wire.lock();
+        starting.transport.deadline = Some(Instant::now() + LOGIN_TIMEOUT);
+        let Some(session) = log_in(server, &mut starting, address)? else { return Ok(()) };
+        starting.transport.deadline = None;
+        starting.transport.interrupt = session.interrupt().clone();
+        drop(starting);
+        let weak = Arc::downgrade(&wire);
+        session.send_notices_by(move |notice| weak.upgrade().into_iter().for_each(|wire| Answers(&wire).notice(notice)));
+        Connection { wire: &wire, session, skips_to_sync: false }.run()
     }));
+    let mut wire = wire.lock();
     let error = match outcome {
         Ok(Ok(())) => return,
         Ok(Err(error)) if error.state == SqlState::CONNECTION_FAILURE => return,
@@ -52,7 +60,7 @@ pub fn serve(server: &Server, socket: TcpStream, address: SocketAddr) {
 }
 
 struct Connection<'a> {
-    wire: &'a mut Wire,
+    wire: &'a Mutex<Wire>,
     session: Session,
     /// After an error in the extended protocol, messages are dropped until the next Sync.
     skips_to_sync: bool,
@@ -64,7 +72,7 @@ impl Connection<'_> {
         let mut message = Vec::new();
         self.ready()?;
         loop {
-            let tag = self.wire.transport.read_message(&mut message, MESSAGE_BYTES_MAX)?;
+            let tag = self.wire.lock().transport.read_message(&mut message, MESSAGE_BYTES_MAX)?;
             let body = Body::new(&message);
             let outcome = match tag {
                 b'X' => return Ok(()),
@@ -80,30 +88,29 @@ impl Connection<'_> {
                 b'D' => self.describe(body),
                 b'E' => self.execute(body),
                 b'C' => self.close(body),
-                b'H' => self.wire.flush(),
+                b'H' => self.wire.lock().flush(),
                 // The rest of a COPY that has failed.
                 b'd' | b'c' | b'f' => continue,
                 _ => bail!(PROTOCOL_VIOLATION, "invalid frontend message type {tag}"),
             };
-            self.session.send_notices(self.wire);
             let ends_request = matches!(tag, b'Q' | b'F' | b'S');
             if let Err(error) = outcome {
                 self.fail(error)?;
                 if !ends_request {
                     self.skips_to_sync = true;
-                    self.wire.flush()?;
+                    self.wire.lock().flush()?;
                 }
             }
             if ends_request {
                 self.ready()?;
             } else {
-                self.wire.flush_if_full()?;
+                self.wire.lock().flush_if_full()?;
             }
         }
     }
 
     fn fail(&mut self, error: Error) -> Result<()> {
-        if self.wire.transport.is_broken()
+        if self.wire.lock().transport.is_broken()
             || matches!(error.state, SqlState::ADMIN_SHUTDOWN | SqlState::TRANSACTION_TIMEOUT)
         {
             return Err(error);
@@ -111,7 +118,7 @@ impl Connection<'_> {
         if error.state.class() == "XX" {
             tracing::error!("{error:#}");
         }
-        self.wire.output.report(Severity::Error, &error, self.session.query_text());
+        self.wire.lock().output.report(Severity::Error, &error, self.session.query_text());
         self.session.fail();
         Ok(())
     }
@@ -119,32 +126,29 @@ impl Connection<'_> {
     /// Ends an answer, then waits for the next request while the session has anything else to watch for.
     fn ready(&mut self) -> Result<()> {
         self.session.become_idle();
-        self.send_notifications();
-        self.wire.report_settings(&mut self.session);
-        self.wire.output.ready_for_query(self.session.status());
-        self.wire.flush()?;
-        self.wire.output.bytes.shrink_to(4 * FLUSH_BYTES);
+        let mut wire = self.wire.lock();
+        wire.send_notifications(&self.session);
+        wire.report_settings(&mut self.session);
+        wire.output.ready_for_query(self.session.status());
+        wire.flush()?;
+        wire.output.bytes.shrink_to(4 * FLUSH_BYTES);
 
+        // Outside a transaction nothing can ask the session to end without closing its socket.
+        wire.transport.may_sleep = self.session.status() == TransactionStatus::Idle && !wire.transport.has_input();
         let limit = self.session.idle_limit();
         while limit.is_some() || self.session.is_listening() {
             let left = limit.as_ref().map(|(deadline, _)| deadline.saturating_duration_since(Instant::now()));
-            if self.wire.transport.wait(left)? {
+            if wire.transport.wait(left)? {
                 break;
             }
-            self.wire.transport.forced_end().map_or(Ok(()), |reason| Err(reason.error()))?;
+            wire.transport.forced_end().map_or(Ok(()), |reason| Err(reason.error()))?;
             if let (Some(Duration::ZERO), Some((_, error))) = (left, &limit) {
                 return Err(error.clone());
             }
-            self.send_notifications();
-            self.wire.flush()?;
+            wire.send_notifications(&self.session);
+            wire.flush()?;
         }
         Ok(())
-    }
-
-    fn send_notifications(&mut self) {
-        for notification in self.session.take_notifications() {
-            self.wire.output.notification(&notification);
-        }
     }
 
     fn text<'b>(&self, body: &mut Body<'b>) -> Result<std::borrow::Cow<'b, str>> {
@@ -155,9 +159,9 @@ impl Connection<'_> {
         let text = self.text(&mut body)?;
         body.end()?;
         if self.session.is_replication() && publishing::is_command(&text) {
-            return publishing::run_command(&mut self.session, &text, self.wire);
+            return publishing::run_command(&mut self.session, &text, &mut Answers(self.wire), self.wire);
         }
-        self.session.query(&text, self.wire)
+        self.session.query(&text, &mut Answers(self.wire))
     }
 
     fn parse(&mut self, mut body: Body) -> Result<()> {
@@ -165,7 +169,7 @@ impl Connection<'_> {
         let types = body.list(Body::u32)?;
         body.end()?;
         self.session.parse(&name, &text, &types)?;
-        self.wire.output.parse_complete();
+        self.wire.lock().output.parse_complete();
         Ok(())
     }
 
@@ -175,7 +179,7 @@ impl Connection<'_> {
         let result_formats = body.list(Body::format)?;
         body.end()?;
         self.session.bind(&portal, &statement, &values, &formats, result_formats)?;
-        self.wire.output.bind_complete();
+        self.wire.lock().output.bind_complete();
         Ok(())
     }
 
@@ -188,11 +192,11 @@ impl Connection<'_> {
             _ => bail!(PROTOCOL_VIOLATION, "invalid DESCRIBE message subtype {kind}"),
         };
         if kind == b'S' {
-            self.wire.output.parameter_description(&description.parameter_types);
+            self.wire.lock().output.parameter_description(&description.parameter_types);
         }
         match &description.columns {
-            Some(columns) => self.wire.output.row_description(columns, &description.formats),
-            None => self.wire.output.no_data(),
+            Some(columns) => self.wire.lock().output.row_description(columns, &description.formats),
+            None => self.wire.lock().output.no_data(),
         }
         Ok(())
     }
@@ -200,7 +204,7 @@ impl Connection<'_> {
     fn execute(&mut self, mut body: Body) -> Result<()> {
         let (portal, rows_max) = (self.text(&mut body)?, body.i32()?);
         body.end()?;
-        self.session.execute(&portal, u64::try_from(rows_max).ok().filter(|rows| *rows > 0), self.wire)
+        self.session.execute(&portal, u64::try_from(rows_max).ok().filter(|rows| *rows > 0), &mut Answers(self.wire))
     }
 
     fn close(&mut self, mut body: Body) -> Result<()> {
@@ -211,7 +215,7 @@ impl Connection<'_> {
             b'P' => self.session.close_portal(&name),
             _ => bail!(PROTOCOL_VIOLATION, "invalid CLOSE message subtype {kind}"),
         }
-        self.wire.output.close_complete();
+        self.wire.lock().output.close_complete();
         Ok(())
     }
 }
@@ -221,8 +225,12 @@ impl Wire {
         self.transport.write(&mut self.output.bytes)
     }
 
-    fn flush_if_full(&mut self) -> Result<()> {
+    pub fn flush_if_full(&mut self) -> Result<()> {
         if self.output.bytes.len() < FLUSH_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    fn send_notifications(&mut self, session: &Session) {
+        session.take_notifications().iter().for_each(|notification| self.output.notification(notification));
     }
 
     pub fn report_settings(&mut self, session: &mut Session) {
@@ -230,76 +238,5 @@ impl Wire {
         for (name, value) in session.take_changed_settings() {
             self.output.parameter_status(name, &value);
         }
-    }
-}
-
-impl Client for Wire {
-    fn set_encoding(&mut self, encoding: pgsub_types::Encoding) {
-        self.output.encoding = encoding;
-    }
-
-    fn describe_rows(&mut self, columns: &[ResultColumn], formats: &[Format]) {
-        self.output.row_description(columns, formats);
-    }
-
-    fn send_rows(&mut self, columns: &[ResultColumn], formats: &[Format], batch: &Batch, env: &dyn Env) -> Result<()> {
-        for row in 0..batch.rows {
-            self.output.data_row(columns, formats, batch, row, env)?;
-            self.flush_if_full()?;
-        }
-        Ok(())
-    }
-
-    fn complete(&mut self, tag: &CommandTag) {
-        match tag {
-            CommandTag::Empty => self.output.empty_query(),
-            CommandTag::Suspended => self.output.portal_suspended(),
-            CommandTag::Done(command) => self.output.command_complete(command, None),
-            CommandTag::Counted(command, rows) => self.output.command_complete(command, Some(*rows)),
-        }
-    }
-
-    fn notice(&mut self, notice: &Notice, query: &str) {
-        self.output.report(Severity::Notice(notice.level), &notice.report, query);
-    }
-
-    fn start_copy_in(&mut self, format: Format, columns: usize) -> Result<()> {
-        self.output.copy_response(b'G', format, columns);
-        self.flush()
-    }
-
-    fn read_copy_data(&mut self, data: &mut Vec<u8>) -> Result<bool> {
-        loop {
-            match self.transport.read_message(data, MESSAGE_BYTES_MAX)? {
-                b'd' => return Ok(true),
-                b'c' => return Ok(false),
-                b'f' => bail!(
-                    QUERY_CANCELED,
-                    "COPY from stdin failed: {}",
-                    self.output.encoding.decode(Body::new(data).string()?)?
-                ),
-                // A client that did not know that its statement was a COPY has sent these already.
-                b'H' | b'S' => {}
-                tag => {
-                    return Err(error!(
-                        PROTOCOL_VIOLATION,
-                        "unexpected message type 0x{tag:02X} during COPY from stdin"
-                    ));
-                }
-            }
-        }
-    }
-
-    fn start_copy_out(&mut self, format: Format, columns: usize) {
-        self.output.copy_response(b'H', format, columns);
-    }
-
-    fn send_copy_data(&mut self, data: &[u8]) -> Result<()> {
-        self.output.raw(b'd', data);
-        self.flush_if_full()
-    }
-
-    fn end_copy_out(&mut self) {
-        self.output.raw(b'c', &[]);
     }
 }

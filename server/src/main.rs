@@ -1,5 +1,6 @@
 //! The `pgsub` server: reads its options, opens the engine, starts replication and serves clients until told to stop.
 
+mod answers;
 mod bootstrap;
 mod commands;
 mod connection;

@@ -15,16 +15,16 @@ use super::{PLUGIN, check_plugin};
 #[derive(Default)]
 struct Exported(Mutex<Option<ExportedSnapshot>>);
 
-pub fn run_command<L: Client + Link>(session: &mut Session, text: &str, link: &mut L) -> Result<()> {
+pub fn run_command(session: &mut Session, text: &str, client: &mut dyn Client, link: &Mutex<dyn Link>) -> Result<()> {
     let mut sender = None;
     let tag = session.run_command(text, |context| {
         context.transaction().session_state::<Exported>().0.lock().take();
         let slots = context.engine().slots();
         Ok(match grammar::parse(text)? {
-            Command::IdentifySystem => identify_system(context, link).map(|()| "IDENTIFY_SYSTEM")?,
+            Command::IdentifySystem => identify_system(context, client).map(|()| "IDENTIFY_SYSTEM")?,
             Command::CreateSlot { name, temporary, plugin, options } => {
                 check_plugin(&plugin)?;
-                create_slot(context, &name, temporary, &options, link).map(|()| "CREATE_REPLICATION_SLOT")?
+                create_slot(context, &name, temporary, &options, client).map(|()| "CREATE_REPLICATION_SLOT")?
             }
             Command::DropSlot { name, waits } => {
                 slots.remove(context, &name, waits).map(|()| "DROP_REPLICATION_SLOT")?
@@ -41,13 +41,12 @@ pub fn run_command<L: Client + Link>(session: &mut Session, text: &str, link: &m
             }
         })
     })?;
-    session.send_notices(link);
     // After the command's transaction, whose snapshot would keep old rows for as long as the stream lasts.
     if let Some(sender) = sender {
-        sender.run(link)?;
-        link.complete(&CommandTag::rows("COPY", 0));
+        sender.run(&mut *link.lock())?;
+        client.complete(&CommandTag::rows("COPY", 0));
     }
-    link.complete(&CommandTag::new(tag));
+    client.complete(&CommandTag::new(tag));
     Ok(())
 }
 

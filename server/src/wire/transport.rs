@@ -47,6 +47,8 @@ pub struct Transport {
     pub interrupt: Interrupt,
     /// Reads and writes fail after this time.
     pub deadline: Option<Instant>,
+    /// Until the next input arrives, only that or the socket's closing need wake it.
+    pub may_sleep: bool,
     is_broken: bool,
 }
 
@@ -63,6 +65,7 @@ impl Transport {
             unread: 0..0,
             interrupt: Interrupt::default(),
             deadline: None,
+            may_sleep: false,
             is_broken: false,
         })
     }
@@ -170,10 +173,13 @@ impl Transport {
             match self.receive() {
                 Ok(0) => return Err(self.break_off(ErrorKind::UnexpectedEof.into())),
                 Ok(length) => {
-                    self.unread = 0..length;
+                    (self.unread, self.may_sleep) = (0..length, false);
                     return Ok(());
                 }
                 Err(error) => self.may_retry(error)?,
+            }
+            if self.may_sleep && self.tls.as_ref().is_none_or(|tls| !tls.wants_write()) {
+                _ = poll(&mut [PollFd::new(&self.doorbell.socket, PollFlags::IN)], None);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -15,8 +15,7 @@ use crate::notify::{ChannelAction, Mailbox, Notification};
 use crate::settings::{SessionSettings, Settings};
 use crate::{Engine, Level, Notice, Transaction, Waker};
 
-/// A statement's further notices are dropped.
-const NOTICES_MAX: usize = 1_000_000;
+type NoticeSink = Box<dyn Fn(&Notice) + Send + Sync>;
 
 pub(crate) struct Backend {
     pub pid: u32,
@@ -32,7 +31,7 @@ pub(crate) struct Backend {
     /// Those of the latest statements, newest last, to be used again if nothing has changed.
     pub scope: Mutex<Vec<Arc<Scope>>>,
     pub temporary_schema_name: String,
-    pub notices: Mutex<Vec<Notice>>,
+    pub notices: OnceLock<NoticeSink>,
     pub mailbox: Mutex<Mailbox>,
     pub activity: Mutex<Activity>,
     pub state: Slots,
@@ -98,7 +97,7 @@ impl Backend {
             settings: Mutex::new(SessionSettings::new(settings)),
             scope: Mutex::default(),
             temporary_schema_name: format!("pg_temp_{pid}"),
-            notices: Mutex::default(),
+            notices: OnceLock::new(),
             mailbox: Mutex::default(),
             activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),
             state: Slots::default(),
@@ -139,17 +138,14 @@ impl Backend {
         }
     }
 
-    /// Queues a notice for the client. With no client, a warning is logged.
+    /// Sends a notice to the client. With no client, a warning is logged.
     pub fn notice(&self, notice: Notice) {
         if self.client.is_none() {
             if notice.level == Level::Warning {
                 tracing::warn!("{:#}", notice.report);
             }
         } else if notice.level == Level::Info || notice.level >= self.settings().client_min_messages {
-            let mut notices = self.notices.lock();
-            if notices.len() < NOTICES_MAX {
-                notices.push(notice);
-            }
+            self.notices.get().inspect(|send| send(&notice));
         }
     }
 }

@@ -92,9 +92,6 @@ pub trait Client {
 
     fn complete(&mut self, tag: &CommandTag);
 
-    /// `query` is the text that the notice's position points into.
-    fn notice(&mut self, notice: &Notice, query: &str);
-
     fn start_copy_in(&mut self, format: Format, columns: usize) -> Result<()>;
 
     /// Replaces `data` with the next piece, or gives `false` at the end.

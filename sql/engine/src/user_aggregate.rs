@@ -34,7 +34,9 @@ impl Step {
         if let Some(step) = steps.0.lock().iter().find(|step| step.aggregate == aggregate && step.types == types) {
             return Ok(step.clone());
         }
-        let (bound, catalog) = (context.binder().aggregate_step(aggregate, types)?, context.catalog());
+        let catalog = context.catalog();
+        let is_mirrored = catalog.routine(aggregate).is_some_and(|routine| routine.mirrored_by.is_some());
+        let bound = context.binder().confined(is_mirrored).aggregate_step(aggregate, types)?;
         let is_strict = match catalog.routine(aggregate).map(|routine| &routine.kind) {
             Some(RoutineKind::Aggregate(aggregate)) => match catalog.routine(aggregate.transition) {
                 Some(routine) => routine.strict,

@@ -316,7 +316,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn give_rows(&mut self, mut rows: RowReader) -> Result<u64> {
-        while let Some(row) = rows.next_row()? {
+        while let Some(row) = rows.next_of(if self.shape.is_set { u64::MAX } else { 1 })? {
             self.results.push(self.shape.of_row(&self.frame.context, row)?);
             if !self.shape.is_set {
                 break;

@@ -9,6 +9,8 @@ use super::convert::unpack;
 use super::frame::Frame;
 use super::rows::row_type;
 
+const LOOP_PREFETCH_ROWS: u64 = 256;
+
 /// Sets the loop's variables for its next round, or returns false.
 type Driver<'a> = Box<dyn FnMut(&mut Frame<'_>) -> Result<bool> + 'a>;
 
@@ -39,7 +41,7 @@ pub(super) fn driver<'a>(frame: &mut Frame<'_>, kind: &'a LoopKind) -> Result<Dr
             let no_rows = || error!(INVALID_CURSOR_DEFINITION, "cannot loop over a command that returns no rows");
             let ty = row_type(rows.columns().ok_or_else(no_rows)?);
             Box::new(move |frame| {
-                let row = rows.next_row()?;
+                let row = rows.next_of(LOOP_PREFETCH_ROWS)?;
                 let has_row = row.is_some();
                 if has_row || rows.count() == Some(0) {
                     frame.assign_row(targets, &ty, row.unwrap_or_default())?;

@@ -20,8 +20,9 @@ mod result;
 mod rows;
 
 use pgsub_catalog::{ParameterMode, Relation, RoutineKind, Trigger, TriggerTiming};
+use pgsub_planner::plan::RoutineCall;
 use pgsub_types::array::{ArrayBuilder, Dimension};
-use pgsub_types::{Datum, Error, Oid, Result, Type, Value, bail, oid};
+use pgsub_types::{Datum, Error, Result, Type, Value, bail, oid};
 
 use self::body::{Body, Invocation};
 pub(crate) use self::built_in_trigger::register;
@@ -44,23 +45,25 @@ pub(crate) struct Firing<'a> {
 }
 
 impl Context {
-    pub fn call_routine(&self, routine: Oid, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Value> {
+    pub fn call_routine(&self, routine: &RoutineCall, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Value> {
         Ok(self.call_routine_set(routine, types, arguments, result)?.pop().unwrap_or_default())
     }
 
     /// Gives at most one value unless the routine returns a set.
     pub fn call_routine_set(
         &self,
-        routine: Oid,
+        routine: &RoutineCall,
         types: &[Type],
         arguments: &[Datum<'_>],
         result: &Type,
     ) -> Result<Vec<Value>> {
-        let body = Body::of(self, routine, 0)?;
+        let body = Body::of(self, routine.oid, 0)?;
         if body.routine.return_type == oid::TRIGGER {
             bail!(FEATURE_NOT_SUPPORTED, "trigger functions can only be called as triggers");
         }
-        body.run(self, body.invocation(types, arguments, result))
+        // A mirrored routine confines itself.
+        let confined = (routine.is_confined && body.routine.mirrored_by.is_none()).then(|| self.confined());
+        body.run(confined.as_ref().unwrap_or(self), body.invocation(types, arguments, result))
     }
 
     /// Gives the row that the function returns, or null.

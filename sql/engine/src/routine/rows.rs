@@ -44,10 +44,16 @@ impl RowReader {
         matches!(&self.outcome, Outcome::Rows(rows) if rows.are_of_change())
     }
 
+    /// For a caller that needs only the first row or two.
     pub fn next_row(&mut self) -> Result<Option<Vec<Typed>>> {
+        self.next_of(1)
+    }
+
+    /// `wanted` is how many rows may be computed ahead.
+    pub fn next_of(&mut self, wanted: u64) -> Result<Option<Vec<Typed>>> {
         let Outcome::Rows(rows) = &mut self.outcome else { return Ok(None) };
         if self.next == self.batch.rows {
-            let Some(batch) = rows.next_batch()? else { return Ok(None) };
+            let Some(batch) = rows.next_wanting(wanted)? else { return Ok(None) };
             (self.batch, self.next) = (batch, 0);
         }
         self.next += 1;

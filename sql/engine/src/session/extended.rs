@@ -267,7 +267,6 @@ impl Session {
             self.end_implicit_transaction()?;
         }
         self.end_statement();
-        self.send_notices(client);
         client.complete(&tag);
         Ok(())
     }
@@ -304,7 +303,6 @@ impl Session {
         let context = scroller.context().map_or_else(|| self.context(false), Ok)?;
         let columns = scroller.columns.clone();
         let sent = scroller.fetch(Direction::Forward(rows_max.map_or(i64::MAX, |rows| rows as i64)), &mut |batch| {
-            self.send_notices(client);
             client.send_rows(&columns, &portal.formats, &batch, &context)
         })?;
         let tag = if Some(sent) == rows_max { CommandTag::Suspended } else { scroller.tag(sent) };

@@ -112,7 +112,6 @@ impl Session {
             if index + 1 == statements.len() {
                 self.end_implicit_transaction()?;
             }
-            self.send_notices(client);
             client.complete(&tag);
         }
         Ok(())
@@ -201,14 +200,13 @@ impl Session {
     fn send_all(&self, rows: Rows, formats: &[Format], client: &mut dyn Client) -> Result<CommandTag> {
         let (columns, context) = (rows.columns.clone(), rows.context.clone());
         Outcome::Rows(rows).drain(&mut |batch| {
-            self.send_notices(client);
             client.send_rows(&columns, formats, &batch, &context)
         })
     }
 
-    pub fn send_notices(&self, client: &mut dyn Client) {
-        let notices = std::mem::take(&mut *self.backend().notices.lock());
-        notices.iter().for_each(|notice| client.notice(notice, &self.text));
+    /// `send` is called in the middle of statements, as each notice is raised.
+    pub fn send_notices_by(&self, send: impl Fn(&Notice) + Send + Sync + 'static) {
+        self.backend().notices.get_or_init(|| Box::new(send));
     }
 
     /// The messages from a Parse to its Execute are one statement, with one clock.

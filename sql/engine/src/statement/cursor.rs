@@ -111,7 +111,7 @@ impl Scroller {
                 (self.kept, self.read, self.position) = (Some(kept), ahead, 0);
             }
         }
-        while self.read_more()? {}
+        while self.read_more(u64::MAX)? {}
         self.source = None;
         Ok(())
     }
@@ -175,7 +175,7 @@ impl Scroller {
             self.keep_from_start()?;
         }
         while first >= self.read {
-            if !self.read_more()? {
+            if !self.read_more((first - self.read).saturating_add(limit))? {
                 return Ok(None);
             }
         }
@@ -193,9 +193,9 @@ impl Scroller {
         Ok(())
     }
 
-    fn read_more(&mut self) -> Result<bool> {
+    fn read_more(&mut self, wanted: u64) -> Result<bool> {
         let Some(source) = &mut self.source else { return Ok(false) };
-        let Some(batch) = source.next_batch()? else { return Ok(false) };
+        let Some(batch) = source.next_wanting(wanted)? else { return Ok(false) };
         self.read += batch.rows as u64;
         match &mut self.kept {
             Some(kept) => kept.push(batch, &source.context)?,

@@ -63,9 +63,14 @@ impl Rows {
 
     /// Never an empty batch.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.next_wanting(u64::MAX)
+    }
+
+    /// May give more than `wanted` rows, but locks none and calls no volatile function beyond them.
+    pub(crate) fn next_wanting(&mut self, wanted: u64) -> Result<Option<Batch>> {
         self.context.interrupt().check()?;
         let batch = match &mut self.source {
-            Source::Query(cursor) => cursor.next(&self.context)?,
+            Source::Query(cursor) => cursor.next_up_to(&self.context, wanted as usize)?,
             Source::Computed(spool, _) => spool.read(self.given, u64::MAX)?,
         };
         self.given += batch.as_ref().map_or(0, |batch| batch.rows as u64);

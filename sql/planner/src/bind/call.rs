@@ -53,7 +53,8 @@ impl<'a> Binder<'a> {
                 self.aggregate_or_window(call, function, resolved, &before)
             }
             Callable::Routine(routine @ Routine { kind: RoutineKind::Aggregate(aggregate), .. }) => {
-                self.user_aggregate(call, (routine, aggregate), resolved, &before)
+                self.check_confined_aggregate(routine)?;
+                self.confining(routine.mirrored_by.is_some(), |binder| binder.user_aggregate(call, (routine, aggregate), resolved, &before))
             }
             _ => {
                 let value = self.finish_call(resolved, call.name.position)?;

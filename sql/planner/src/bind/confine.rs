@@ -1,5 +1,6 @@
 //! A publisher's expressions and views are bound into other people's statements, but must not get their rights.
 
+use pgsub_catalog::Routine;
 use pgsub_functions::{Function, Volatility};
 use pgsub_types::{Result, bail};
 
@@ -26,6 +27,14 @@ impl Binder<'_> {
         let bound = bind(self);
         self.is_confined = before;
         bound
+    }
+
+    /// A local aggregate's steps would run with the caller's rights.
+    pub(super) fn check_confined_aggregate(&self, aggregate: &Routine) -> Result<()> {
+        if self.is_confined && aggregate.mirrored_by.is_none() {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for aggregate {} in code mirrored from a publisher", aggregate.name);
+        }
+        Ok(())
     }
 
     pub(super) fn check_confined_call(&self, function: &Function) -> Result<()> {

@@ -156,7 +156,7 @@ impl Evaluator<'_> {
                 let types: Vec<_> = args.iter().map(|arg| arg.ty.clone()).collect();
                 let call = |row: &[Datum<'_>]| match routine.strict && row.iter().any(|arg| arg.is_null()) {
                     true => Ok(Value::Null),
-                    false => self.env.context.call_routine(routine.oid, &types, row, &expr.ty),
+                    false => self.env.context.call_routine(routine, &types, row, &expr.ty),
                 };
                 self.each_row(&self.arguments(args, input)?, rows, routine.volatility == Volatility::Immutable, call)
             }
