@@ -37,7 +37,8 @@ pub fn serve(server: &Server, socket: TcpStream, address: SocketAddr) {
         starting.transport.interrupt = session.interrupt().clone();
         drop(starting);
         let weak = Arc::downgrade(&wire);
-        session.send_notices_by(move |notice| weak.upgrade().into_iter().for_each(|wire| Answers(&wire).notice(notice)));
+        session
+            .send_notices_by(move |notice| weak.upgrade().into_iter().for_each(|wire| Answers(&wire).notice(notice)));
         Connection { wire: &wire, session, skips_to_sync: false }.run()
     }));
     let mut wire = wire.lock();

@@ -143,7 +143,7 @@ fn queries_are_answered_as_by_postgres() {
             sync(),
             bind("", "", &["x"]),
             sync(),
-            bind_as("", "", &[1], &[&[0]], &[2]),
+            bind_as("", "", &[1], &[&[0]], &[1]),
             sync(),
         ],
         vec![

@@ -87,7 +87,7 @@ SELECT fibonacci(10);
 --> fibonacci:int8
 --> 55
 DO $$
-<<outer>>
+<<top>>
 DECLARE
   n int := 1;
   limited varchar(3) DEFAULT 'ab';
@@ -95,7 +95,7 @@ DECLARE
   item items%ROWTYPE;
   list int[] := '{}';
 BEGIN
-  DECLARE n text := 'inner'; BEGIN RAISE NOTICE '% % % %', n, outer.n, limited, price; END;
+  DECLARE n text := 'inner'; BEGIN RAISE NOTICE '% % % %', n, top.n, limited, price; END;
   FOR i IN REVERSE 10..1 BY 4 LOOP list := list || i; END LOOP;
   list[5] := 0;
   item.name := 'x';
@@ -104,7 +104,12 @@ BEGIN
   FOREACH list SLICE 1 IN ARRAY ARRAY[[1, 2], [3, 4]] LOOP RAISE INFO '%', list; END LOOP;
   limited := 'long';
 END $$;
---> ERROR 42601: syntax error at or near "."
+--> NOTICE 00000: inner 1 ab 1.01
+--> NOTICE 00000: n 3
+--> NOTICE 00000: {10,6,2,NULL,0} (,x,) 100%
+--> INFO 00000: {1,2}
+--> INFO 00000: {3,4}
+--> ERROR 22001: value too long for type character varying(3)
 DO $$ BEGIN CASE 1 WHEN 2 THEN NULL; END CASE; END $$;
 --> ERROR 20000: case not found
 DO $$ DECLARE n CONSTANT int := 1; BEGIN n := 2; END $$;
@@ -292,8 +297,8 @@ CALL walk(2);
 --> ERROR 2D000: invalid transaction termination
 ROLLBACK;
 --> ROLLBACK
-SELECT walk(1);
---> ERROR 42809: walk(integer) is a procedure
+SELECT walk(1, 2);
+--> ERROR 42809: walk(integer, integer) is a procedure
 CALL add(1);
 --> ERROR 42809: add(integer) is not a procedure
 

@@ -149,8 +149,7 @@ impl Reader<'_> {
     fn read_field(&mut self, index: usize, field: &Field) -> Result<()> {
         let (options, target) = (self.options, &self.targets[index]);
         if options.default == Some(field.raw) {
-            self.load.push_default(index);
-            return Ok(());
+            return self.load.push_default(index);
         }
         let is_null = field.raw == options.null && !target.force_not_null;
         let text = if is_null { None } else { Some(field.text(options, &mut self.scratch.0)?) };

@@ -83,9 +83,15 @@ impl<'a> Load<'a> {
         self.copied[index].1.push(datum);
     }
 
-    pub fn push_default(&mut self, index: usize) {
+    pub fn push_default(&mut self, index: usize) -> Result<()> {
+        let column = &self.table.columns[self.copied[index].0];
+        if column.default.is_none() && column.identity.is_none() && !column.ty.is_domain() {
+            let detail = format!("Column \"{}\" has no default value.", column.name);
+            return Err(error!(BAD_COPY_FILE_FORMAT, "unexpected default marker in COPY data").with_detail(detail));
+        }
         self.copied[index].1.push_null();
         self.copied[index].2.push(self.gathered_rows as u32);
+        Ok(())
     }
 
     /// A row that is not kept may lack some of its values.

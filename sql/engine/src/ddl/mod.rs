@@ -32,7 +32,7 @@ mod truncate;
 mod types;
 mod view;
 
-use pgsub_planner::parse::ddl::{Ddl, NewType, ObjectKind, PublicationAction, TypeAction};
+use pgsub_planner::parse::ddl::{CreateTableAs, Ddl, NewType, ObjectKind, PublicationAction, TypeAction};
 use pgsub_types::Result;
 
 pub(crate) use self::depend::{Item, describe, pieces};
@@ -55,6 +55,17 @@ impl Editor {
     fn execute(&self, ddl: &Ddl) -> Result<Option<u64>> {
         match ddl {
             Ddl::CreateTableAs(create) => return self.create_table_as(create),
+            Ddl::CreateTableOfPrepared { relation, columns, name, arguments, with_data } => {
+                let (editor, query) = self.for_prepared(name, arguments)?;
+                let (relation, columns) = (relation.clone(), columns.clone());
+                return editor.create_table_as(&CreateTableAs {
+                    relation,
+                    materialized: false,
+                    columns,
+                    query,
+                    with_data: *with_data,
+                });
+            }
             Ddl::CreateDatabase { name, options } => self.create_database(name, options),
             Ddl::AlterDatabase { name, options } => self.alter_database(name, options),
             Ddl::DropDatabase { name, if_exists, force } => self.drop_database(name, *if_exists, *force),
@@ -120,7 +131,7 @@ fn command_name(ddl: &Ddl) -> String {
         Ddl::CreateCollation { .. } => "CREATE COLLATION",
         Ddl::CreateTable(_) => "CREATE TABLE",
         Ddl::CreateTableAs(create) if create.materialized => "CREATE MATERIALIZED VIEW",
-        Ddl::CreateTableAs(_) => "CREATE TABLE AS",
+        Ddl::CreateTableAs(_) | Ddl::CreateTableOfPrepared { .. } => "CREATE TABLE AS",
         Ddl::CreateView(_) => "CREATE VIEW",
         Ddl::Refresh { .. } => "REFRESH MATERIALIZED VIEW",
         Ddl::CreateIndex(_) => "CREATE INDEX",

@@ -6,7 +6,7 @@ use pgsub_catalog::{AclKind, Aggregate, Object, Parameter, ParameterMode, Routin
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{
-    CreateAggregate, CreateRoutine, ObjectName, ParameterDefinition, RoutineOption, split_member,
+    CreateAggregate, CreateRoutine, ObjectName, ParameterDefinition, RoutineOption, SettingChange, split_member,
 };
 use pgsub_storage::LockMode;
 use pgsub_types::{NO_TYPMOD, Oid, Result, Type, bail, error, oid};
@@ -16,6 +16,7 @@ use super::resolve::column_of;
 use crate::routine::check_body;
 
 const ARGUMENTS_MAX: usize = 100;
+const TRANSACTION_MODES: [&str; 3] = ["transaction_isolation", "transaction_read_only", "transaction_deferrable"];
 
 impl Editor {
     pub(super) fn parameter_type(&self, parameter: &ParameterDefinition) -> Result<Type> {
@@ -144,6 +145,9 @@ impl Editor {
                 O::Body(body) => routine.body = Sql::new(body),
                 O::StandardBody(body) => (routine.body, routine.standard_body) = (Sql::new(body), true),
                 O::SecurityDefiner(is_on) => routine.security_definer = *is_on,
+                O::Setting(SettingChange::Set { name, .. }) if TRANSACTION_MODES.contains(&name.as_str()) => {
+                    bail!(FEATURE_NOT_SUPPORTED, "parameter \"{name}\" cannot be set locally in functions")
+                }
                 O::Setting(change) => self.change_settings(&mut routine.settings, change)?,
                 _ if routine.kind == RoutineKind::Procedure => {
                     bail!(INVALID_FUNCTION_DEFINITION, "invalid attribute in procedure definition")

@@ -159,6 +159,20 @@ impl Editor {
         }
     }
 
+    /// A prepared query, and an editor that has its arguments.
+    pub(super) fn for_prepared(
+        &self,
+        name: &str,
+        arguments: &[pgsub_planner::parse::ast::Expr],
+    ) -> Result<(Editor, Written<Box<Query>>)> {
+        let prepared = self.statement.prepared_statements().get(name)?;
+        let Some(DataStatement::Query(query)) = prepared.data() else {
+            bail!(WRONG_OBJECT_TYPE, "prepared statement is not a SELECT")
+        };
+        let arguments = prepared.evaluate_arguments(name, arguments, &self.arguments, &self.statement)?;
+        Ok((Editor { arguments, ..self.clone() }, Written { tree: query.clone(), text: String::new(), start: 0 }))
+    }
+
     fn fill(&self, table: &Relation, context: &Context, bound: BoundStatement) -> Result<u64> {
         let (mut writer, mut count) = (TableWriter::open(context, table.oid)?, 0);
         let plan = crate::Plan::compile(bound, context)?;

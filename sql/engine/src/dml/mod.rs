@@ -10,8 +10,9 @@ mod merge;
 
 use std::sync::Arc;
 
+use pgsub_functions::Volatility;
 use pgsub_planner::bind::{self, Action, MergeAction, MergeMatch};
-use pgsub_planner::plan::{ColumnId, Expr, LockStrength, Plan};
+use pgsub_planner::plan::{ColumnId, Expr, ExprKind, LockStrength, Plan};
 use pgsub_types::{Batch, Data, Error, Oid, Result, Value, Vector};
 
 use crate::Context;
@@ -26,6 +27,8 @@ pub(crate) struct Change {
     old: Image,
     new: Image,
     kind: Kind,
+    /// It calls a routine that would see the rows changed so far.
+    watches_itself: bool,
     /// The name in `WHERE CURRENT OF`.
     cursor: Option<Expression>,
     checks: Vec<(Expression, Error)>,
@@ -112,12 +115,16 @@ impl Frame {
 }
 
 impl Change {
-    pub fn compile(bound: bind::Change, context: &Context, prepare: exec::Prepare<'_>) -> Result<Change> {
+    pub fn compile(mut bound: bind::Change, context: &Context, prepare: exec::Prepare<'_>) -> Result<Change> {
+        let is_volatile_routine = &mut |expr: &Expr| matches!(&expr.kind, ExprKind::Routine(call, _) if call.volatility == Volatility::Volatile);
+        let mut watches_itself = bound.source.plan.any_expr(is_volatile_routine);
+        bound.for_each_expr_mut(&mut |expr| watches_itself |= expr.any(is_volatile_routine));
         let bind::Change { table, mut source, key, old, new, action, cursor, checks, returning, .. } = bound;
         let mut frame = Frame(std::mem::take(&mut source.output));
         let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
         if matches!(&action, Action::Update(_))
-            || context.catalog().relation(table).is_some_and(|table| !table.is_table())
+            || !matches!(action, Action::Insert(_))
+                && context.catalog().relation(table).is_some_and(|table| !table.is_table())
             || matches!(&action, Action::Merge { clauses, .. } if clauses.iter().any(is_update))
         {
             // The writer takes whole rows.
@@ -171,7 +178,18 @@ impl Change {
             checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
         let (returning, frame_width) = (compile_all(returning)?, frame.0.len());
         let cursor = cursor.map(|name| Expression::compile_as_is(&name, &[], context)).transpose()?;
-        Ok(Change { cursor, table, source: prepare(source, context)?, frame_width, old, new, kind, checks, returning })
+        Ok(Change {
+            watches_itself,
+            cursor,
+            table,
+            source: prepare(source, context)?,
+            frame_width,
+            old,
+            new,
+            kind,
+            checks,
+            returning,
+        })
     }
 
     pub fn command(&self) -> &'static str {
@@ -214,7 +232,8 @@ impl Change {
             let (operations, assigned) = self.operations();
             writer.begin_statement(context, &operations, &assigned)?;
         }
-        let is_row_by_row = writer.goes_row_by_row() || matches!(self.kind, Kind::Insert(Some(_)));
+        let is_row_by_row =
+            self.watches_itself || writer.goes_row_by_row() || matches!(self.kind, Kind::Insert(Some(_)));
         let mut run = Run { change: self, bindings, context, writer, returned, rows: 0, changed: Default::default() };
         let cursor = self.cursor.as_ref().map(|name| name.value(bindings, context)).transpose()?;
         let cursor = cursor.as_ref().map(|name| name.datum().non_null().map_or("", |name| name.text()));
@@ -229,7 +248,7 @@ impl Change {
             });
         }
         let mut source = self.source.start(chosen);
-        while let Some(batch) = source.next(context)? {
+        while let Some(batch) = source.next_up_to(context, if self.watches_itself { 1 } else { usize::MAX })? {
             if is_row_by_row {
                 (0..batch.rows).try_for_each(|row| run.change_rows(batch.slice(row..row + 1)))?;
             } else {

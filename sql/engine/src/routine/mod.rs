@@ -45,7 +45,13 @@ pub(crate) struct Firing<'a> {
 }
 
 impl Context {
-    pub fn call_routine(&self, routine: &RoutineCall, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Value> {
+    pub fn call_routine(
+        &self,
+        routine: &RoutineCall,
+        types: &[Type],
+        arguments: &[Datum<'_>],
+        result: &Type,
+    ) -> Result<Value> {
         Ok(self.call_routine_set(routine, types, arguments, result)?.pop().unwrap_or_default())
     }
 

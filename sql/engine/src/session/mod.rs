@@ -199,9 +199,7 @@ impl Session {
 
     fn send_all(&self, rows: Rows, formats: &[Format], client: &mut dyn Client) -> Result<CommandTag> {
         let (columns, context) = (rows.columns.clone(), rows.context.clone());
-        Outcome::Rows(rows).drain(&mut |batch| {
-            client.send_rows(&columns, formats, &batch, &context)
-        })
+        Outcome::Rows(rows).drain(&mut |batch| client.send_rows(&columns, formats, &batch, &context))
     }
 
     /// `send` is called in the middle of statements, as each notice is raised.

@@ -21,6 +21,8 @@ pub struct Scroller {
     restart: Option<(Arc<Plan>, Arc<[Value]>)>,
     /// Every row read so far.
     kept: Option<Spool>,
+    /// So many rows come before those, in a held cursor that cannot go back.
+    not_kept: u64,
     /// The last batch read, which ends at `read`.
     latest: Batch,
     read: u64,
@@ -43,6 +45,7 @@ impl Scroller {
             source: Some(rows),
             restart: None,
             kept: None,
+            not_kept: 0,
             latest: Batch::default(),
             read: 0,
             position: 0,
@@ -108,7 +111,7 @@ impl Scroller {
                 let ahead = self.read.saturating_sub(self.position);
                 let context = &self.source.as_ref().expect("checked above").context;
                 kept.push(part_of(&self.latest, self.latest.rows as u64 - ahead, ahead), context)?;
-                (self.kept, self.read, self.position) = (Some(kept), ahead, 0);
+                (self.kept, self.not_kept) = (Some(kept), self.read - ahead);
             }
         }
         while self.read_more(u64::MAX)? {}
@@ -180,7 +183,7 @@ impl Scroller {
             }
         }
         match &mut self.kept {
-            Some(kept) => kept.read(first, limit),
+            Some(kept) => kept.read(first - self.not_kept, limit),
             None => Ok(Some(part_of(&self.latest, first + self.latest.rows as u64 - self.read, limit))),
         }
     }

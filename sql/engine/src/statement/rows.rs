@@ -86,6 +86,7 @@ impl Rows {
     pub fn tag(&self, rows: u64) -> CommandTag {
         match &self.source {
             Source::Query(_) => CommandTag::Counted("SELECT", rows),
+            Source::Computed(_, CommandTag::Counted(command, _)) => CommandTag::Counted(command, rows),
             Source::Computed(_, tag) => tag.clone(),
         }
     }

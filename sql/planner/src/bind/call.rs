@@ -54,7 +54,9 @@ impl<'a> Binder<'a> {
             }
             Callable::Routine(routine @ Routine { kind: RoutineKind::Aggregate(aggregate), .. }) => {
                 self.check_confined_aggregate(routine)?;
-                self.confining(routine.mirrored_by.is_some(), |binder| binder.user_aggregate(call, (routine, aggregate), resolved, &before))
+                self.confining(routine.mirrored_by.is_some(), |binder| {
+                    binder.user_aggregate(call, (routine, aggregate), resolved, &before)
+                })
             }
             _ => {
                 let value = self.finish_call(resolved, call.name.position)?;

@@ -32,7 +32,11 @@ impl Binder<'_> {
     /// A local aggregate's steps would run with the caller's rights.
     pub(super) fn check_confined_aggregate(&self, aggregate: &Routine) -> Result<()> {
         if self.is_confined && aggregate.mirrored_by.is_none() {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for aggregate {} in code mirrored from a publisher", aggregate.name);
+            bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "permission denied for aggregate {} in code mirrored from a publisher",
+                aggregate.name
+            );
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use pgsub_types::{Result, Type, error};
 
 use super::expr::Typed;
 use super::scope::{Lockable, Range, ScopeColumn};
-use super::{Binder, Variable};
+use super::{Binder, Clause, Variable};
 use crate::parse::ast::{Position, QualifiedName};
 use crate::parse::plpgsql::ast::NameConflict;
 use crate::plan::{Expr, ExprKind, FunctionColumns, FunctionItem, Plan};
@@ -47,17 +47,19 @@ impl<'a> Binder<'a> {
     pub(super) fn transition_table(&mut self, name: &QualifiedName) -> Option<Result<(Plan, Range<'a>)>> {
         let variable = self.variables?.table(&name.name)?;
         let rows = Typed::plain(self.parameter_value(variable.parameter, variable.ty), name.position);
-        Some(self.builtin("unnest", vec![rows], name.position).map(|call| {
-            let (ids, columns) = (call.expr.ty.fields().unwrap_or_default().iter())
-                .map(|field| {
-                    let like = self.typed(Expr::null(field.ty.clone()), field.typmod, name.position);
-                    self.fresh_column(field.name.clone(), &like)
-                })
-                .unzip();
-            let range =
-                Range { lockable: Lockable::Never("a named tuplestore"), ..Range::new(name.name.clone(), columns) };
-            let items = vec![FunctionItem { call: call.expr, columns: FunctionColumns::Fields(ids) }];
-            (Plan::Functions { input: Plan::unit().into(), items, ordinality: None }, range)
-        }))
+        Some(self.in_clause(Clause::TableFunction, |binder| binder.builtin("unnest", vec![rows], name.position)).map(
+            |call| {
+                let (ids, columns) = (call.expr.ty.fields().unwrap_or_default().iter())
+                    .map(|field| {
+                        let like = self.typed(Expr::null(field.ty.clone()), field.typmod, name.position);
+                        self.fresh_column(field.name.clone(), &like)
+                    })
+                    .unzip();
+                let range =
+                    Range { lockable: Lockable::Never("a named tuplestore"), ..Range::new(name.name.clone(), columns) };
+                let items = vec![FunctionItem { call: call.expr, columns: FunctionColumns::Fields(ids) }];
+                (Plan::Functions { input: Plan::unit().into(), items, ordinality: None }, range)
+            },
+        ))
     }
 }

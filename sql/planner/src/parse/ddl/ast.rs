@@ -52,6 +52,14 @@ pub enum Ddl {
     },
     CreateTable(CreateTable),
     CreateTableAs(CreateTableAs),
+    /// CREATE TABLE ... AS EXECUTE
+    CreateTableOfPrepared {
+        relation: NewRelation,
+        columns: Vec<String>,
+        name: String,
+        arguments: Vec<Expr>,
+        with_data: bool,
+    },
     CreateView(CreateView),
     Refresh {
         view: QualifiedName,

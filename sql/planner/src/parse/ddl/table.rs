@@ -175,8 +175,10 @@ fn create_table_as(parser: &mut Parser, mut relation: NewRelation, materialized:
     let columns = parser.optional_column_list()?;
     storage_clauses(parser, &mut relation)?;
     parser.expect("as")?;
-    if parser.at("execute") {
-        return Err(parser.unsupported("CREATE TABLE AS EXECUTE"));
+    if !materialized && parser.eat("execute") {
+        let name = parser.identifier()?;
+        let arguments = if parser.at_symbol("(") { parser.parenthesized_list(Parser::expr)? } else { Vec::new() };
+        return Ok(Ddl::CreateTableOfPrepared { relation, columns, name, arguments, with_data: with_data(parser) });
     }
     let query = written(parser, Parser::query)?;
     Ok(Ddl::CreateTableAs(CreateTableAs { relation, materialized, columns, query, with_data: with_data(parser) }))
