@@ -30,7 +30,7 @@ const fn define(id: i32, name: &'static str, aliases: &'static [&'static str], c
     Definition { id, name, aliases, codec }
 }
 
-static ENCODINGS: [Definition; 32] = {
+static ENCODINGS: [Definition; 33] = {
     use Codec::{Library, Utf8, WithControls};
     [
         define(6, "UTF8", &["unicode"], Utf8),
@@ -48,7 +48,12 @@ static ENCODINGS: [Definition; 32] = {
         define(16, "LATIN9", &["iso885915"], Library(&whatwg::ISO_8859_15_INIT)),
         define(17, "LATIN10", &["iso885916"], Library(&whatwg::ISO_8859_16_INIT)),
         define(18, "WIN1256", &["windows1256"], Library(&whatwg::WINDOWS_1256_INIT)),
-        define(19, "WIN1258", &["windows1258"], Library(&whatwg::WINDOWS_1258_INIT)),
+        define(
+            19,
+            "WIN1258",
+            &["windows1258", "abc", "tcvn", "tcvn5712", "vscii"],
+            Library(&whatwg::WINDOWS_1258_INIT),
+        ),
         define(20, "WIN866", &["windows866", "alt"], Library(&whatwg::IBM866_INIT)),
         define(21, "WIN874", &["windows874"], Library(&whatwg::WINDOWS_874_INIT)),
         define(22, "KOI8R", &["koi8"], Library(&whatwg::KOI8_R_INIT)),
@@ -61,12 +66,25 @@ static ENCODINGS: [Definition; 32] = {
         define(29, "WIN1250", &["windows1250"], Library(&whatwg::WINDOWS_1250_INIT)),
         define(30, "WIN1253", &["windows1253"], Library(&whatwg::WINDOWS_1253_INIT)),
         define(31, "WIN1254", &["windows1254"], Library(&whatwg::WINDOWS_1254_INIT)),
+        define(32, "WIN1255", &["windows1255"], Library(&whatwg::WINDOWS_1255_INIT)),
         define(33, "WIN1257", &["windows1257"], Library(&whatwg::WINDOWS_1257_INIT)),
         define(35, "SJIS", &["shiftjis", "mskanji", "win932", "windows932"], Library(&whatwg::SHIFT_JIS_INIT)),
         define(36, "BIG5", &["win950", "windows950"], Library(&whatwg::BIG5_INIT)),
         define(37, "GBK", &["win936", "windows936"], Library(&whatwg::GBK_INIT)),
     ]
 };
+
+const UNBUILT: [(i32, &str); 9] = [
+    (2, "EUC_CN"),
+    (4, "EUC_TW"),
+    (5, "EUC_JIS_2004"),
+    (7, "MULE_INTERNAL"),
+    (34, "KOI8U"),
+    (38, "UHC"),
+    (39, "GB18030"),
+    (40, "JOHAB"),
+    (41, "SHIFT_JIS_2004"),
+];
 
 const CONTROLS: std::ops::Range<u32> = 0x80..0xa0;
 
@@ -86,8 +104,10 @@ impl Encoding {
         ENCODINGS.iter().find(|known| plain(known.name) == name || known.aliases.contains(&&*name)).map(Encoding)
     }
 
-    pub fn with_id(id: i32) -> Option<Encoding> {
-        ENCODINGS.iter().find(|known| known.id == id).map(Encoding)
+    /// The name of any of PostgreSQL's encodings, also one that cannot be used here.
+    pub fn name_of_id(id: i32) -> Option<&'static str> {
+        let mut all = ENCODINGS.iter().map(|known| (known.id, known.name)).chain(UNBUILT);
+        all.find(|known| known.0 == id).map(|known| known.1)
     }
 
     pub fn id(self) -> i32 {

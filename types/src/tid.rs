@@ -4,7 +4,7 @@ use crate::Result;
 use crate::io::{exactly, invalid_input};
 
 pub(crate) fn parse(text: &str) -> Result<i64> {
-    let number = |digits: &str| digits.trim_ascii_start().parse::<i64>().ok();
+    let number = |digits: &str| if digits.is_empty() { Some(0) } else { digits.trim_ascii_start().parse::<i64>().ok() };
     let read = || {
         let (block, offset) = text.split_once('(')?.1.split_once(')')?.0.split_once(',')?;
         let block = number(block).filter(|block| (i32::MIN.into()..=u32::MAX.into()).contains(block))? as u32;

@@ -24,8 +24,10 @@ pub(crate) fn register(r: &mut Registry) {
     with_extremes.split(' ').for_each(|ty| r.ordered(ty, ty));
     "bool char name uuid oidvector".split(' ').for_each(|ty| r.comparisons(ty, ty));
     r.comparison("cid", "cid", Comparison::Eq);
-    for (left, right) in [("xid", "xid"), ("xid", "int4")] {
-        Comparison::ALL[..2].iter().for_each(|comparison| r.comparison(left, right, *comparison));
+    for (comparison, name) in [(Comparison::Eq, "xideqint4"), (Comparison::Ne, "xidneqint4")] {
+        r.comparison("xid", "xid", comparison);
+        let holds = move |xid: i64, number: i64| Ok(comparison.holds((xid as u32).cmp(&(number as u32))));
+        r.binary(&format!("{name}(xid, int4) -> bool"), holds).operator(comparison.operator());
     }
     for (comparison, suffix) in Comparison::ALL.into_iter().zip(SUFFIXES) {
         let symbol = String::leak(format!("*{}", comparison.operator()));

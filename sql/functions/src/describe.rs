@@ -1,10 +1,10 @@
 //! Functions about types and values themselves: enum labels, validity of input, binary forms, encodings and sizes.
 
 use pgsub_types::numeric::Numeric;
-use pgsub_types::{Datum, Encoding, Error, Result, Value, array, bail, error, io};
+use pgsub_types::{Datum, Encoding, Error, Result, Value, array, bail, error, io, record};
 
 use crate::cast::numeric_to_integer;
-use crate::{Call, Registry, rows};
+use crate::{Call, Registry};
 
 const SIZE_UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];
 
@@ -17,17 +17,17 @@ pub(crate) fn register(r: &mut Registry) {
     r.scalar("pg_input_is_valid(text, text) -> bool", |call, args| Ok(input_error(call, args)?.is_none().into()))
         .session();
     let info = "pg_input_error_info(value text, type_name text) -> (message text, detail text, hint text, sql_error_code text)";
-    r.set(info, |call, args| {
+    r.scalar(info, |call, args| {
         let fields = input_error(call, args)?.map(|error| {
             [Some(&*error.message), error.detail.as_deref(), error.hint.as_deref(), Some(error.state.code())]
                 .map(Value::from)
         });
-        Ok(rows::tuples([fields.unwrap_or_default()]))
+        Ok(record::pack(fields.unwrap_or_default().iter().map(Value::datum)))
     })
     .session();
 
     r.scalar("pg_encoding_to_char(int4) -> name", |_, args| {
-        Ok(Encoding::with_id(args[0].int() as i32).map_or("", Encoding::name).into())
+        Ok(Encoding::name_of_id(args[0].int() as i32).unwrap_or("").into())
     })
     .stable();
     r.scalar("pg_char_to_encoding(name) -> int4", |_, args| {

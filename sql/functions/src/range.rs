@@ -43,6 +43,10 @@ fn constructors(r: &mut Registry) {
     // The binder calls these in the name of a user's type.
     r.bytes("internal.range_constructor(any, any, text) -> any", construct).lax();
     r.bytes("internal.multirange_constructor(anyarray) -> any", unite);
+    r.slice("internal.check_bounds(any) -> any", |call, args| {
+        call.context.check_domain(call.result_type, args[0]).map(|()| args[0])
+    })
+    .session();
 }
 
 fn widen(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {

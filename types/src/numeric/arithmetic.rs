@@ -92,6 +92,11 @@ impl Numeric {
         }
     }
 
+    /// Exact, and perhaps past the type's limits: for a running total.
+    pub fn squared(&self) -> Self {
+        self.finite().map_or(Self::NaN, |finite| Self::Finite(finite.multiply(finite)))
+    }
+
     pub fn divide(&self, other: &Self) -> Result<Self> {
         self.quotient(other, |left, right| left.divide(right, quotient_scale(left, right)))
     }

@@ -33,6 +33,9 @@ fn take_range(ty: &Type, text: &str, rest: &mut &str, env: &dyn Env, out: &mut V
     }
     let includes_upper = rest.starts_with(']');
     *rest = rest.strip_prefix([')', ']']).ok_or_else(|| malformed("Too many commas."))?;
+    if ty.kind() == Kind::Range && !rest.is_empty() {
+        return Err(malformed("Junk after right parenthesis or bracket."));
+    }
     let [lower, upper] =
         bounds.map(|bound| bound.map_or(Ok(Value::Null), |text| io::parse_text(subtype(ty), NO_TYPMOD, &text, env)));
     let (lower, upper) = (lower?, upper?);

@@ -133,7 +133,7 @@ impl<'a> Range<'a> {
             .sum()
     }
 
-    fn values(self) -> impl Iterator<Item = Datum<'a>> {
+    pub fn values(self) -> impl Iterator<Item = Datum<'a>> {
         [self.lower.value, self.upper.value].into_iter().filter_map(Datum::non_null)
     }
 }

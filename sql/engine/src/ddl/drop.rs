@@ -128,6 +128,10 @@ impl Editor {
             Item::Object(_) => self.identity_column_of(table),
             _ => None,
         });
+        let whole = match catalog.user_type(item.oid()).map(|ty| &ty.definition) {
+            Some(TypeDefinition::Multirange(range)) => Some(Item::Object(*range)),
+            _ => whole,
+        };
         let Some(whole) = whole.map(|whole| self.describe(whole)) else { return Ok(()) };
         let error =
             error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop {} because {whole} requires it", self.describe(item));

@@ -2,7 +2,9 @@
 
 use pgsub_functions::CastContext;
 use pgsub_types::array::Array;
-use pgsub_types::{Batch, Datum, Encoding, Env, Error, Kind, NO_TYPMOD, Result, Type, Value, Vector, io, record};
+use pgsub_types::{
+    Batch, Datum, Encoding, Env, Error, Kind, NO_TYPMOD, Result, Type, Value, Vector, io, range, record,
+};
 use std::sync::Arc;
 
 use crate::exec::{Bindings, Expression};
@@ -79,6 +81,10 @@ impl DomainCheck {
         match (value, ty.element()) {
             (Datum::Bytes(array), Some(element)) if element.is_domain() || element.fields().is_some() => {
                 Array::new(array).iter().try_for_each(|part| Self::apply_within(element, part, context))?;
+            }
+            (Datum::Bytes(ranges), None) if let Some(subtype) = ty.subtype() => {
+                let mut bounds = range::parts(ty, ranges).flat_map(range::Range::values);
+                bounds.try_for_each(|bound| Self::apply_within(subtype, bound, context))?;
             }
             (Datum::Bytes(row), None) if ty.fields().is_some() => {
                 record::fields(ty, row).try_for_each(|(field, part)| Self::apply_within(&field.ty, part, context))?;

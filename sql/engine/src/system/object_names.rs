@@ -30,7 +30,9 @@ pub fn name_of(context: &Context, reg_type: Oid, object: Oid) -> Option<String> 
         oid::REGNAMESPACE => quote_identifier(&catalog.schema(object)?.name).into(),
         oid::REGROLE => quote_identifier(&catalog.role(object)?.name).into(),
         oid::REGCOLLATION => names.collation(object),
-        oid::REGCONFIG => TEXT_SEARCH_CONFIGURATIONS.iter().find(|known| known.0 == object)?.1.into(),
+        oid::REGCONFIG | oid::REGDICTIONARY => {
+            text_search_objects(reg_type).1.iter().find(|known| known.0 == object)?.1.into()
+        }
         oid::REGPROC => {
             let found = routines::find(context, object)?;
             match overloads(context, None, &found.name).ok()?[..] {
@@ -187,13 +189,18 @@ fn look_up(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {
             let named = context.engine().registry().operators(&name).iter();
             only(named.filter(|it| takes(&operands(it))).map(|it| it.oid), "operator", text)
         }
-        oid::REGCONFIG => {
-            let known = TEXT_SEARCH_CONFIGURATIONS.iter().find(|known| known.1 == name);
-            known
-                .map(|known| known.0)
-                .ok_or_else(|| Error::unsupported(format!("text search configuration \"{name}\"")))
+        _ => {
+            let (noun, known) = text_search_objects(reg_type);
+            let found = known.iter().find(|known| known.1 == name).map(|known| known.0);
+            found.ok_or_else(|| Error::unsupported(format!("text search {noun} \"{name}\"")))
         }
-        _ => Err(Error::unsupported(format!("text search dictionary \"{name}\""))),
+    }
+}
+
+fn text_search_objects(reg_type: Oid) -> (&'static str, [(Oid, &'static str); 2]) {
+    match reg_type {
+        oid::REGCONFIG => ("configuration", TEXT_SEARCH_CONFIGURATIONS),
+        _ => ("dictionary", [(3765, "simple"), (13049, "english_stem")]),
     }
 }
 

@@ -108,8 +108,7 @@ impl State for Squares {
     const MERGEABLE: bool = true;
 
     fn add(&mut self, call: &Call, args: &[Datum]) -> Result<()> {
-        let number = Numeric::from_datum(args[0]);
-        self.squares.add_large(&number.multiply(&number)?);
+        self.squares.add_large(&Numeric::from_datum(args[0]).squared());
         self.values.add(call, args)
     }
 
@@ -160,7 +159,8 @@ impl State for Moments {
         let (y, x) = (args[0].float(), args[args.len() - 1].float());
         let count = self.count + 1.0;
         let (sum_x, sum_y) = (no_overflow(self.x + x, self.x, x)?, no_overflow(self.y + y, self.y, y)?);
-        let (dx, dy, pairs) = (x * count - sum_x, y * count - sum_y, (count * self.count).max(1.0));
+        let (dx, dy, pairs) =
+            (x * count - sum_x, y * count - sum_y, if self.count > 0.0 { count * self.count } else { 1.0 });
         // These are the roundings that PostgreSQL makes with one variable and with two.
         let term = |product: f64| if args.len() == 1 { product / pairs } else { product * pairs.recip() };
         *self = Moments {

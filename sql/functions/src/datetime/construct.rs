@@ -31,6 +31,7 @@ pub(super) fn register(r: &mut Registry) {
     })
     .stable();
     r.scalar(&format!("make_timestamptz({DATE}, {TIME}, timezone text) -> timestamptz"), |call, args| {
+        days(args)?;
         moment(args, &written_zone(call, args[6])?)
     })
     .stable();

@@ -135,6 +135,16 @@ fn changing(r: &mut Registry) {
     })
     .operator("||")
     .extension(EXTENSION);
+    r.bytes("hstore_subscript_assign(hstore, text, text) -> hstore", |_, args, out| {
+        let Datum::Bytes(key) = args[1] else {
+            bail!(NULL_VALUE_NOT_ALLOWED, "hstore subscript in assignment must not be null")
+        };
+        store(
+            [(key, args[2])].into_iter().chain(args[0].non_null().into_iter().flat_map(|old| pairs(old.bytes()))),
+            out,
+        )
+    })
+    .lax();
     let deletions: [(&str, fn(Datum, &[u8], Datum) -> bool); 3] = [
         ("text", |given, key, _| given.bytes() == key),
         ("text[]", |given, key, _| keys(given).any(|listed| listed == key)),

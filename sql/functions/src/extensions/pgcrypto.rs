@@ -1,15 +1,21 @@
-//! The digests and random bytes of `pgcrypto`.
+//! The digests, bcrypt password hashes and random bytes of `pgcrypto`.
 
+use base64::Engine;
+use base64::engine::{GeneralPurpose, general_purpose::NO_PAD};
 use hmac::{KeyInit, Mac, SimpleHmac};
 use md5::Md5;
-use pgsub_types::{Error, Result, Value, bail};
+use pgsub_types::{Datum, Error, Result, Value, bail};
 use sha1::Sha1;
 use sha2::digest::block_api::BlockSizeUser;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
-use crate::Registry;
+use crate::{Call, Registry};
 
 const EXTENSION: &str = "pgcrypto";
+const BCRYPT_BASE64: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::BCRYPT, NO_PAD.with_decode_allow_trailing_bits(true));
+/// A hash cannot be cancelled, and at this cost it takes several seconds.
+const COST_MAX: u32 = 16;
 
 pub(super) fn register(r: &mut Registry) {
     for ty in ["text", "bytea"] {
@@ -20,6 +26,9 @@ pub(super) fn register(r: &mut Registry) {
         })
         .extension(EXTENSION);
     }
+    r.scalar("crypt(text, text) -> text", crypt).extension(EXTENSION);
+    r.scalar("gen_salt(text) -> text", salt).volatile().extension(EXTENSION);
+    r.scalar("gen_salt(text, int4) -> text", salt).volatile().extension(EXTENSION);
     r.bytes("gen_random_bytes(int4) -> bytea", |_, args, out| {
         let length @ 1..=1024 = args[0].int() else {
             bail!(EXTERNAL_ROUTINE_INVOCATION_EXCEPTION, "Length not in range")
@@ -30,6 +39,31 @@ pub(super) fn register(r: &mut Registry) {
     })
     .volatile()
     .extension(EXTENSION);
+}
+
+fn salt(_: &Call, args: &[Datum]) -> Result<Value> {
+    if !args[0].text().eq_ignore_ascii_case("bf") {
+        return Err(Error::unsupported("a salt for an algorithm other than bf"));
+    }
+    let cost @ 4..=31 = args.get(1).map(|cost| cost.int()).filter(|cost| *cost != 0).unwrap_or(6) else {
+        bail!(INVALID_PARAMETER_VALUE, "gen_salt: Incorrect number of rounds")
+    };
+    Ok(format!("$2a${cost:02}${}", BCRYPT_BASE64.encode(rand::random::<[u8; 16]>())).into())
+}
+
+fn crypt(_: &Call, args: &[Datum]) -> Result<Value> {
+    let Some(setting) = args[1].text().strip_prefix("$2a$") else {
+        return Err(Error::unsupported("crypt with an algorithm other than bf"));
+    };
+    let parts = setting.split_once('$').filter(|(cost, _)| cost.len() == 2).and_then(|(cost, rest)| {
+        Some((cost.parse().ok()?, <[u8; 16]>::try_from(BCRYPT_BASE64.decode(rest.get(..22)?).ok()?).ok()?))
+    });
+    let Some((cost @ 4..=31, salt)) = parts else { bail!(INVALID_PARAMETER_VALUE, "invalid salt") };
+    if cost > COST_MAX {
+        bail!(PROGRAM_LIMIT_EXCEEDED, "the cost of a bcrypt hash can be at most {COST_MAX}");
+    }
+    let hash = bcrypt::hash_with_salt(args[0].bytes(), cost, salt).map_err(Error::internal)?;
+    Ok(hash.format_for_version(bcrypt::Version::TwoA).into())
 }
 
 fn hash(algorithm: &str, data: &[u8], key: Option<&[u8]>) -> Result<Value> {

@@ -225,7 +225,8 @@ impl Reader<'_> {
             }
             Field::DayName { short } => {
                 let index = self.name(pattern, &DAY_NAMES.map(|name| if short { &name[..3] } else { name }))?;
-                set(&mut self.found.weekday, index + 1, pattern)?;
+                set(&mut self.found.weekday, index, pattern)?;
+                self.found.weekday += 1;
             }
             Field::ZoneName | Field::ZoneOffset | Field::ZoneHour => self.zone(pattern, is_fixed)?,
             _ => self.numeric_field(pattern, is_fixed)?,
@@ -271,7 +272,7 @@ impl Reader<'_> {
         } else {
             self.number(pattern, width, is_fixed)?
         };
-        let found = &mut self.found;
+        let (found, written) = (&mut self.found, value);
         let slot = match pattern.field {
             Field::Year(_) | Field::IsoYear(_) | Field::YearWithComma => {
                 found.year_digits = width;
@@ -321,7 +322,9 @@ impl Reader<'_> {
             // PostgreSQL reads a quarter and makes no use of it.
             _ => &mut 0,
         };
-        set(slot, value, pattern)?;
+        // As in PostgreSQL, it is the number as written that must not contradict an earlier field.
+        set(slot, written, pattern)?;
+        *slot = value;
         if pattern.ordinal.is_some() {
             self.skip_character();
             self.skip_character();

@@ -32,7 +32,8 @@ pub fn write(number: &Number, template: &Template, out: &mut Vec<u8>) -> Result<
         }
         Number::Float(float, trusted) => {
             let float = float * 10_f64.powi(template.shift as i32);
-            fraction = fraction.min(trusted.saturating_sub(format!("{:.0}", float.abs()).len()));
+            let whole = format!("{:.0}", float.abs()).replace("inf", "Infinity");
+            fraction = fraction.min(trusted.saturating_sub(whole.len()));
             format!("{float:.fraction$}").replace("inf", "Infinity")
         }
     };
@@ -57,7 +58,10 @@ fn scientific(number: &Number, template: &Template) -> Result<String> {
             let point = text.find('.').unwrap_or(text.len()) as i64;
             let exponent =
                 text.find(|c| c > '0').map_or(0, |first| point - first as i64 - i64::from((first as i64) < point));
-            let shifted = Numeric::parse(&format!("{}e{}", exact.trim_scale(), -exponent))?;
+            let significant = text.replace('.', "");
+            let kept: String = significant.trim_start_matches('0').chars().chain(['0']).take(places + 2).collect();
+            let sign = if exact.signum() < 0 { "-" } else { "" };
+            let shifted = Numeric::parse(&format!("{sign}{}.{}", &kept[..1], &kept[1..]))?;
             (shifted.round(places as i64)?.to_string(), exponent)
         }
         Number::Float(float, _) if float.is_finite() => {

@@ -6,6 +6,7 @@ mod areas;
 mod lines;
 mod operators;
 mod point;
+mod subscript;
 mod tolerance;
 
 use pgsub_types::geometry::Figure;
@@ -14,8 +15,12 @@ use pgsub_types::{Datum, Result, Type, Value, oid};
 use crate::{Entry, Registry};
 use areas::{Circle, Path, Polygon, Rectangle};
 use lines::{Line, Segment};
-pub(crate) use operators::register;
 use point::Point;
+
+pub(crate) fn register(r: &mut Registry) {
+    operators::register(r);
+    subscript::register(r);
+}
 
 trait Argument: 'static {
     const NAME: &str;

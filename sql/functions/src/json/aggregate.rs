@@ -5,7 +5,7 @@ use pgsub_types::{Datum, Kind, Result, Value, bail, io};
 
 use super::TYPES;
 use super::build::null_key;
-use super::encode::{finish_as, write_key, write_value};
+use super::encode::{finish_as, is_absent, write_key, write_value};
 use crate::{Call, Registry, State};
 
 pub(super) fn register(r: &mut Registry) {
@@ -39,7 +39,9 @@ impl<const SKIPS_NULLS: bool, const UNIQUE_KEYS: bool> State for Items<SKIPS_NUL
             let breaks_line = args.len() == 1 && !value.is_null() && matches!(ty.kind(), Kind::Array | Kind::Record);
             self.text.extend_from_slice(if breaks_line { b", \n " } else { b", " });
         }
-        if let [key, _] = args {
+        if let [key, _] = args
+            && (UNIQUE_KEYS || !SKIPS_NULLS || key.is_null() || !value.is_null())
+        {
             let key_start = self.text.len();
             write_key(
                 &call.arg_types[0],
@@ -56,7 +58,7 @@ impl<const SKIPS_NULLS: bool, const UNIQUE_KEYS: bool> State for Items<SKIPS_NUL
             }
             self.text.extend_from_slice(b" : ");
         }
-        if SKIPS_NULLS && value.is_null() {
+        if SKIPS_NULLS && (value.is_null() || args.len() == 2 && is_absent(call.result_type, ty, value)) {
             self.text.truncate(start);
             return Ok(());
         }

@@ -27,6 +27,15 @@ pub fn write_value(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) ->
     Ok(())
 }
 
+/// Whether `ABSENT ON NULL` leaves a member out of an object of type `object`. In `jsonb` a JSON null goes too.
+pub fn is_absent(object: &Type, ty: &Type, value: Datum) -> bool {
+    match (object.kind(), ty.kind(), value) {
+        (Kind::Jsonb, Kind::Jsonb, Datum::Bytes(stored)) => matches!(json::Json::new(stored), json::Json::Null),
+        (Kind::Jsonb, Kind::Json, Datum::Bytes(text)) => text.trim_ascii() == b"null",
+        _ => value.is_null(),
+    }
+}
+
 pub fn write_key(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
     match ty.kind() {
         Kind::Array | Kind::Record | Kind::Json | Kind::Jsonb => {

@@ -5,7 +5,7 @@ use pgsub_types::json::validate;
 use pgsub_types::{Datum, Kind, Result, Type, bail, io};
 
 use super::build::null_key;
-use super::encode::{finish_as, write_key, write_value};
+use super::encode::{finish_as, is_absent, write_key, write_value};
 use super::node::Node;
 use super::{RECURSION_MAX, TYPES};
 use crate::{Call, Registry};
@@ -80,7 +80,7 @@ fn object(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
     for (types, pair) in call.arg_types[2..].chunks_exact(2).zip(args[2..].chunks_exact(2)) {
         let mut key = Vec::new();
         write_key(&types[0], pair[0].non_null().ok_or_else(|| null_key(call.result_type))?, call.env(), &mut key)?;
-        if !(absent_on_null && pair[1].is_null()) {
+        if !(absent_on_null && is_absent(call.result_type, &types[1], pair[1])) {
             let separator: &[u8] = if out.len() > 1 { b", " } else { b"" };
             out.extend([separator, &key, b" : "].concat());
             write_value(&types[1], pair[1], call.env(), out)?;

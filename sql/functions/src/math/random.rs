@@ -86,7 +86,7 @@ fn between(low: Datum, high: Datum) -> Result<Value> {
     check_bounds(low <= high)?;
     let most = high.subtract(&low)?;
     // The digits are drawn in groups that line up with the decimal point in fours: up to 16 at first, then 16 at a time
-    // while they last, then 4, then those left over.
+    // while they last (lowest four first), then 4, then those left over.
     let digits = most.to_string().replace('.', "");
     let digits = digits.trim_start_matches('0');
     let (length, left_over) = (digits.len(), scale as usize % 4);
@@ -96,7 +96,8 @@ fn between(low: Datum, high: Datum) -> Result<Value> {
         while drawn.len() < length {
             let rest = length - drawn.len();
             let width = [16, 4].into_iter().find(|width| width + left_over <= rest).unwrap_or(rest);
-            drawn += &format!("{:0width$}", up_to(10_u64.pow(width as u32) - 1));
+            let piece = format!("{:0width$}", up_to(10_u64.pow(width as u32) - 1));
+            drawn.extend(piece.as_bytes().chunks(4).rev().flatten().map(|digit| char::from(*digit)));
         }
         let offset = Numeric::parse(&format!("{drawn}e-{scale}"))?;
         if offset <= most {

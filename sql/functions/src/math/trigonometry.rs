@@ -20,7 +20,7 @@ pub(super) fn register(r: &mut Registry) {
     of_float(r, "asinh", |a| Ok(libm::asinh(a)));
     of_float(r, "acosh", |a| Ok(libm::acosh(allowed(a, a < 1.0)?)));
     of_float(r, "atanh", |a| Ok(libm::atanh(unit(a)?)));
-    of_float(r, "sind", |a| Ok(sine_and_cosine(a)?.0));
+    of_float(r, "sind", |a| Ok(if a == 0.0 { a } else { sine_and_cosine(a)?.0 }));
     of_float(r, "cosd", |a| Ok(sine_and_cosine(a)?.1));
     of_float(r, "tand", |a| sine_and_cosine(a).map(|(sine, cosine)| ratio(sine, cosine)));
     of_float(r, "cotd", |a| sine_and_cosine(a).map(|(sine, cosine)| ratio(cosine, sine)));

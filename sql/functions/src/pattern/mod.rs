@@ -1,6 +1,8 @@
 //! Pattern matching: `LIKE`, `SIMILAR TO` and regular expressions.
 
+mod basic;
 mod like;
+mod preference;
 mod regex;
 mod similar;
 mod translate;

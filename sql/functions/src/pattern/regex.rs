@@ -7,8 +7,9 @@ use std::rc::Rc;
 use fancy_regex::{Regex, RegexBuilder};
 use pgsub_types::io::check_size;
 use pgsub_types::text::{char_count, char_offset};
-use pgsub_types::{CaseRules, Data, Datum, Error, Result, Value, Vector, array, bail, error};
+use pgsub_types::{CaseRules, Data, Datum, Error, Interrupt, Result, Value, Vector, array, bail, error};
 
+use super::preference::Node;
 use super::translate::{Options, invalid, translate};
 use crate::lift::{constant, fall_back, map_rows};
 use crate::{Call, Registry, Scalar, rows};
@@ -21,6 +22,8 @@ struct Compiled {
     options: Options,
     needs_extent: bool,
     regex: Regex,
+    /// Set if the library's choice among matches may not be PostgreSQL's.
+    preferences: Option<Node>,
 }
 
 thread_local! {
@@ -45,8 +48,9 @@ fn compile(call: &Call, source: &str, mut options: Options, needs_extent: bool) 
             let built =
                 RegexBuilder::new(&translated.pattern).leftmost_longest(needs_extent && !translated.is_lazy).build();
             let regex = built.or_else(|error| invalid(&error.to_string()))?;
+            let preferences = needs_extent.then(|| Node::of_pattern(&translated)).flatten();
             cache.truncate(CACHED_MAX - 1);
-            cache.insert(0, Rc::new(Compiled { source: source.to_owned(), options, needs_extent, regex }));
+            cache.insert(0, Rc::new(Compiled { source: source.to_owned(), options, needs_extent, regex, preferences }));
         }
         Ok(cache[0].clone())
     })
@@ -59,6 +63,7 @@ struct Search<'a> {
     text: &'a str,
     compiled: Rc<Compiled>,
     is_global: bool,
+    interrupt: &'a Interrupt,
 }
 
 /// `function` names the caller if it has no use for the flag `g`.
@@ -66,7 +71,7 @@ fn read_flags(call: &Call, flags: Option<&Datum>, function: Option<&str>) -> Res
     let (mut options, flags) = (Options::default(), flags.map_or("", |flags| flags.text()));
     options.ignore_case = call.arg_types[0].kind() == pgsub_types::Kind::Citext;
     for flag in flags.chars().filter(|flag| *flag != 'g') {
-        if !options.set(flag)? {
+        if !options.set(flag) {
             bail!(INVALID_PARAMETER_VALUE, "invalid regular expression option: \"{flag}\"");
         }
     }
@@ -80,9 +85,14 @@ fn read_flags(call: &Call, flags: Option<&Datum>, function: Option<&str>) -> Res
 
 impl<'a> Search<'a> {
     /// The text and the pattern are the first two arguments.
-    fn new(call: &Call, args: &[Datum<'a>], flags_at: usize, function: Option<&str>) -> Result<Self> {
+    fn new(call: &Call<'a>, args: &[Datum<'a>], flags_at: usize, function: Option<&str>) -> Result<Self> {
         let (options, is_global) = read_flags(call, args.get(flags_at), function)?;
-        Ok(Search { text: args[0].text(), compiled: compile(call, args[1].text(), options, true)?, is_global })
+        Ok(Search {
+            text: args[0].text(),
+            compiled: compile(call, args[1].text(), options, true)?,
+            is_global,
+            interrupt: call.context.interrupt(),
+        })
     }
 
     /// From the character numbered `start`. An empty match may directly follow another match.
@@ -93,13 +103,16 @@ impl<'a> Search<'a> {
         std::iter::from_fn(move || {
             let captures =
                 self.compiled.regex.captures_from_pos(self.text, from.take()?).map_err(failed).transpose()?;
-            Some(captures.map(|captures| {
-                let found: Match = captures.iter().map(|group| Some(group?.range())).collect();
+            Some(captures.and_then(|captures| {
+                let mut found: Match = captures.iter().map(|group| Some(group?.range())).collect();
+                if let Some(preferences) = &self.compiled.preferences {
+                    preferences.settle(self.text, &mut found, self.interrupt)?;
+                }
                 let whole = whole(&found);
                 let step =
                     if whole.is_empty() { self.text[whole.end..].chars().next().map(char::len_utf8) } else { Some(0) };
                 from = step.map(|step| whole.end + step);
-                found
+                Ok(found)
             }))
         })
     }
@@ -291,7 +304,7 @@ fn with_positions(r: &mut Registry) {
             let (start, n) = (parameter(args, 2, "start", 1)?, parameter(args, 3, "n", 1)?);
             let (group, search) =
                 (parameter(args, 5, "subexpr", 0)?, Search::new(call, args, 4, Some("regexp_substr"))?);
-            Ok(search.part(search.locate(start, n, group)?))
+            Ok(search.locate(start, n, group)?.map_or(Datum::Null, |range| Datum::Bytes(&args[0].bytes()[range])))
         });
     }
 }

@@ -8,24 +8,23 @@ use crate::Registry;
 pub(super) fn register(r: &mut Registry) {
     for escape in ["", ", text"] {
         r.scalar(&format!("similar_to_escape(text{escape}) -> text"), |_, args| {
-            Ok(to_regex(args[0].text(), args.get(1).map_or("\\", |escape| escape.text()), false)?.into())
+            Ok(to_regex(args[0].text(), args.get(1).map_or("\\", |escape| escape.text()))?.into())
         });
     }
     r.scalar("similar_escape(text, text) -> text", |_, args| {
         let escape = args[1].non_null().map_or("\\", Datum::text);
-        Ok(args[0].non_null().map(|pattern| to_regex(pattern.text(), escape, false)).transpose()?.into())
+        Ok(args[0].non_null().map(|pattern| to_regex(pattern.text(), escape)).transpose()?.into())
     })
     .lax();
     r.slice("substring(text, text, text) -> text", |call, args| {
-        let pattern = to_regex(args[1].text(), args[2].text(), true)?;
+        let pattern = to_regex(args[1].text(), args[2].text())?;
         regex::substring(call, &[args[0], Datum::from_text(&pattern)])?
             .map_or(Ok(Datum::Null), |range| Ok(Datum::Bytes(&args[0].bytes()[range])))
     });
 }
 
-/// Two escaped double quotes mark the part that `substring` gives; what comes before them matches as little as it can,
-/// which `shorten_start` spells out for each repetition.
-fn to_regex(pattern: &str, escape: &str, shorten_start: bool) -> Result<String> {
+/// Two escaped double quotes mark the part that `substring` gives; what comes before them matches as little as it can.
+fn to_regex(pattern: &str, escape: &str) -> Result<String> {
     let (escape, mut chars) = (escape_character(escape)?, pattern.chars());
     let (mut regex, mut marks, mut bracket_depth, mut class_start) = (String::from("^(?:"), 0, 0, 0);
     while let Some(char) = chars.next() {
@@ -52,10 +51,7 @@ fn to_regex(pattern: &str, escape: &str, shorten_start: bool) -> Result<String> 
                 bracket_depth += i32::from(char == '[') - i32::from(char == ']' && !is_first);
                 regex.push(char);
             }
-            '%' | '*' | '+' | '?' => {
-                regex.extend(if char == '%' { ".*" } else { "" }.chars().chain((char != '%').then_some(char)));
-                regex.extend((shorten_start && marks == 0).then_some('?'));
-            }
+            '%' => regex.push_str(".*"),
             '_' => regex.push('.'),
             '(' => regex.push_str("(?:"),
             '.' | '^' | '$' => regex.extend(['\\', char]),

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use pgsub_types::{Error, Result, bail, error};
 
+use super::basic::to_advanced;
+
 const REPEAT_MAX: u32 = 255;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -19,11 +21,12 @@ pub(super) struct Options {
     literal: bool,
     /// A backslash only ever quotes the next character.
     plain_escapes: bool,
+    basic: bool,
 }
 
 impl Options {
     /// False if there is no such flag.
-    pub fn set(&mut self, flag: char) -> Result<bool> {
+    pub fn set(&mut self, flag: char) -> bool {
         match flag {
             'i' | 'c' => self.ignore_case = flag == 'i',
             'x' | 't' => self.expanded = flag == 'x',
@@ -31,11 +34,10 @@ impl Options {
                 (self.stop_at_newline, self.anchor_lines) = ("nmp".contains(flag), "nmw".contains(flag));
             }
             'q' => self.literal = true,
-            'e' => self.plain_escapes = true,
-            'b' => return Err(Error::unsupported("the basic syntax of regular expressions")),
-            _ => return Ok(false),
+            'e' | 'b' => (self.plain_escapes, self.basic) = (flag == 'e', flag == 'b'),
+            _ => return false,
         }
-        Ok(true)
+        true
     }
 }
 
@@ -43,6 +45,8 @@ pub(super) struct Translated {
     pub pattern: String,
     /// Some repetition prefers its shortest match.
     pub is_lazy: bool,
+    /// For each greedy repetition of a fixed count, whether it was written `{n}`, which unlike `{n,n}` has no preference.
+    pub are_exact: Vec<bool>,
 }
 
 pub(super) fn invalid<T>(problem: &str) -> Result<T> {
@@ -61,17 +65,27 @@ struct Translator<'a> {
     options: Options,
     out: String,
     is_lazy: bool,
+    are_exact: Vec<bool>,
     /// For each open parenthesis, its group's number; 0 if it captures nothing, `None` if it looks ahead or behind.
     open: Vec<Option<u32>>,
     groups: u32,
 }
 
 pub(super) fn translate(pattern: &str, options: Options) -> Result<Translated> {
-    let mut translator =
-        Translator { rest: pattern, options, out: String::new(), is_lazy: false, open: Vec::new(), groups: 0 };
+    let mut translator = Translator {
+        rest: pattern,
+        options,
+        out: String::new(),
+        is_lazy: false,
+        are_exact: Vec::new(),
+        open: Vec::new(),
+        groups: 0,
+    };
     translator.directives()?;
+    let advanced = (translator.options.basic && !translator.options.literal).then(|| to_advanced(translator.rest));
+    translator.rest = advanced.as_deref().unwrap_or(translator.rest);
     translator.body()?;
-    Ok(Translated { pattern: translator.out, is_lazy: translator.is_lazy })
+    Ok(Translated { pattern: translator.out, is_lazy: translator.is_lazy, are_exact: translator.are_exact })
 }
 
 impl Translator<'_> {
@@ -104,7 +118,7 @@ impl Translator<'_> {
             if self.rest.strip_prefix("(?").is_some_and(|rest| rest.starts_with(char::is_alphabetic)) && self.eat("(?")
             {
                 while !self.eat(")") {
-                    if !self.next().map_or(Ok(false), |flag| self.options.set(flag))? {
+                    if !self.next().is_some_and(|flag| self.options.set(flag)) {
                         return invalid("invalid embedded option");
                     }
                 }
@@ -142,8 +156,10 @@ impl Translator<'_> {
 
     fn quantifier(&mut self, char: char) -> Result<()> {
         self.out.push(char);
+        let mut is_exact = false;
         if char == '{' {
             let least = self.number(10, 1..=9).unwrap_or(0);
+            is_exact = !self.rest.starts_with(',');
             let most = if self.eat(",") { self.number(10, 1..=9) } else { Some(least) };
             if self.rest.is_empty() {
                 return invalid("braces {} not balanced");
@@ -151,9 +167,12 @@ impl Translator<'_> {
             if !self.eat("}") || !(least..=REPEAT_MAX).contains(&most.unwrap_or(least)) {
                 return invalid("invalid repetition count(s)");
             }
+            if most == Some(least) && (is_exact || !self.rest.starts_with('?')) {
+                self.are_exact.push(is_exact);
+            }
             _ = write!(self.out, "{least},{}}}", most.map_or(String::new(), |most| most.to_string()));
         }
-        if self.eat("?") {
+        if self.eat("?") && !is_exact {
             self.is_lazy = true;
             self.out.push('?');
         }
@@ -170,7 +189,11 @@ impl Translator<'_> {
             '(' => (self.open_group(), false),
             ')' => match self.open.pop() {
                 // The crate refuses to repeat an empty group.
-                Some(group) => (if self.out.ends_with("(?:") { "a{0})" } else { ")" }, group.is_some()),
+                Some(group) if self.out.ends_with("(?:") => {
+                    self.are_exact.push(true);
+                    ("a{0})", group.is_some())
+                }
+                Some(group) => (")", group.is_some()),
                 None => return invalid("parentheses () not balanced"),
             },
             '[' if self.eat("[:<:]]") => (r"\<", false),

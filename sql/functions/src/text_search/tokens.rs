@@ -4,6 +4,7 @@
 //! and a hyphenated word are given whole and then again part by part.
 
 use pgsub_types::{Error, Result};
+use unicode_normalization::char::is_combining_mark;
 
 use TokenType::*;
 
@@ -71,13 +72,13 @@ fn spelt(text: &str, [numeric, ascii, other]: [TokenType; 3]) -> Token<'_> {
 }
 
 pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
-    if let Some(doubtful) = text.chars().find(|&c| !is_classified(c)) {
-        return Err(Error::unsupported(format_args!("text search in text with U+{:04X}", u32::from(doubtful))));
-    }
     const HYPHEN: Token = Token { text: "-", ty: Blank };
-    let (scanner, mut tokens, mut at) = (Scanner { text }, Vec::new(), 0);
+    let (scanner, mut tokens, mut at, mut is_hidden) = (Scanner { text }, Vec::new(), 0, false);
     while at < text.len() {
-        let (shape, mut end) = scanner.token(at)?;
+        let (shape, mut end) = scanner.token(at, is_hidden)?;
+        if shape == Shape::Simple(Tag) {
+            is_hidden = hides_content(&text[at..end]).unwrap_or(is_hidden);
+        }
         let (whole, token) = (&text[at..end], |start: usize, end: usize, ty| Token { text: &text[start..end], ty });
         match shape {
             Shape::Word if whole.bytes().all(|c| c.is_ascii_digit()) => tokens.push(token(at, end, Unsigned)),
@@ -103,12 +104,11 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
     Ok(tokens)
 }
 
-/// Whether C libraries agree that the character is a letter, or that it is none. Marks and other scripts' digits vary.
-fn is_classified(c: char) -> bool {
-    c.is_alphabetic()
-        || matches!(c, '\0'..='\u{ac}' | '\u{ae}'..='\u{2ff}' | '\u{2000}'..='\u{200a}' | '\u{2010}'..='\u{2029}'
-            | '\u{202f}'..='\u{205f}' | '\u{2070}'..='\u{20cf}' | '\u{2100}'..='\u{2bff}' | '\u{3000}'..='\u{3020}'
-            | '\u{30fb}' | '\u{ff01}'..='\u{ff0f}' | '\u{ff1a}'..='\u{ff20}' | '\u{fffd}' | '\u{1f300}'..='\u{1faff}')
+/// Whether the tag opens or closes an element whose content is not text.
+fn hides_content(tag: &str) -> Option<bool> {
+    let name = tag[1..].split(|c: char| c == '>' || c.is_whitespace()).next()?;
+    let bare = name.strip_prefix('/').unwrap_or(name);
+    ["script", "style"].iter().any(|hidden| bare.eq_ignore_ascii_case(hidden)).then_some(bare == name)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,10 +146,11 @@ impl Scanner<'_> {
         self.byte(at).is_ascii_digit().then(|| self.run(at, |c| c.is_ascii_digit()))
     }
 
-    fn token(&self, at: usize) -> Result<(Shape, usize)> {
+    fn token(&self, at: usize, is_hidden: bool) -> Result<(Shape, usize)> {
         let first = self.text[at..].chars().next().unwrap_or_default();
         let found = match first {
             '<' => self.tag(at)?.map(|end| (Shape::Simple(Tag), end)),
+            _ if is_hidden => None,
             '&' => self.entity(at + 1).map(|end| (Shape::Simple(Entity), end)),
             '-' | '+' => self.signed_number(at + 1),
             '/' | '~' | '.' => self.path(at, true),
@@ -157,13 +158,18 @@ impl Scanner<'_> {
             _ => None,
         };
         Ok(found.unwrap_or_else(|| {
-            (Shape::Simple(Blank), self.run(at + first.len_utf8(), |c| !is_word_character(c) && !"<-+&/".contains(c)))
+            (
+                Shape::Simple(Blank),
+                self.run(at + first.len_utf8(), |c| {
+                    c != '<' && (is_hidden || !is_word_character(c) && !"-+&/".contains(c))
+                }),
+            )
         }))
     }
 
     /// Whatever starts with a letter or digit. `after_at_sign` means that only a host is of interest.
     fn word(&self, start: usize, after_at_sign: bool) -> Result<(Shape, usize)> {
-        let end = self.run(start, is_word_character);
+        let end = self.run(start, continues_word);
         let word = &self.text[start..end];
         let digits = self.digits(start);
         if let Some(end) = digits.and_then(|digits| self.exponent(digits)) {
@@ -190,8 +196,10 @@ impl Scanner<'_> {
     fn hyphenated(&self, first_end: usize) -> Found {
         let mut end = first_end;
         while self.is(end, b"-") {
-            let next = self.run(end + 1, is_word_character);
-            if self.text[end + 1..next].bytes().all(|c| c.is_ascii_digit()) {
+            let next = self.run(end + 1, continues_word);
+            if !self.text[end + 1..].starts_with(is_word_character)
+                || self.text[end + 1..next].bytes().all(|c| c.is_ascii_digit())
+            {
                 break;
             }
             end = next;
@@ -343,9 +351,6 @@ impl Scanner<'_> {
             rest => {
                 let name = start + 1 + usize::from(matches!(rest, [b'/', letter, ..] if letter.is_ascii_alphabetic()));
                 let Some(end) = self.xml_name(name) else { return Ok(None) };
-                if ["script", "style"].iter().any(|hidden| self.text[name..end].eq_ignore_ascii_case(hidden)) {
-                    return Err(Error::unsupported("text search in a script or style element"));
-                }
                 if !self.text[end..].starts_with("/>")
                     && !self.text[end..].starts_with(|c: char| c == '>' || c.is_whitespace())
                 {
@@ -372,6 +377,14 @@ impl Scanner<'_> {
     }
 }
 
+/// A letter, or a decimal digit of any script.
 fn is_word_character(c: char) -> bool {
-    c.is_alphabetic() || c.is_ascii_digit()
+    c.is_alphabetic() || c.is_numeric() && regex_syntax::is_word_character(c)
+}
+
+/// Marks and other characters of no width go with the word before them.
+fn continues_word(c: char) -> bool {
+    is_word_character(c)
+        || !c.is_ascii() && is_combining_mark(c)
+        || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
 }

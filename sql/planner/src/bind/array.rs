@@ -75,6 +75,13 @@ impl Binder<'_> {
                 let character = self.builtin("substr", vec![base, start, Typed::integer(1, position)], position)?;
                 self.coerce(character, &Type::CHAR, NO_TYPMOD, CastContext::Explicit)
             }
+            (_, Kind::Geometric, [ast::Subscript::Index(index)]) if ty.length() > 0 && ty != Type::CIRCLE => {
+                let index = Typed::plain(self.index(index)?, position);
+                self.builtin("figure_subscript", vec![base, index], position)
+            }
+            (_, Kind::Geometric | Kind::Name, _) if is_slice(subscripts) => {
+                bail!(FEATURE_NOT_SUPPORTED, "slices of fixed-length arrays not implemented")
+            }
             (_, Kind::Hstore, [ast::Subscript::Index(key)]) => {
                 let key = self.expr(key)?;
                 let key = self.coerce(key, &Type::TEXT, NO_TYPMOD, CastContext::Assignment)?;

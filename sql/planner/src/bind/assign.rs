@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Column, Privileges};
 use pgsub_functions::CastContext;
-use pgsub_types::{Error, Kind, Result, Type, Typmod, Value, bail, error};
+use pgsub_types::{Error, Kind, NO_TYPMOD, Result, Type, Typmod, Value, bail, error};
 
 use super::array::is_slice;
 use super::coerce::{innermost_base, relabel};
@@ -270,6 +270,16 @@ impl<'a> Binder<'a> {
                         let [path, value] = [Expr::new(ExprKind::Array(path), Type::TEXT_ARRAY), value]
                             .map(|expr| Typed::plain(expr, position));
                         return binder.builtin("jsonb_subscript_assign", vec![whole, path, value], position);
+                    }
+                    if let (Kind::Geometric | Kind::Hstore, [ast::Subscript::Index(index)]) =
+                        (ty.kind(), &subscripts[..])
+                    {
+                        let (index, value) = (binder.expr(index)?, Typed::plain(value, position));
+                        if ty.kind() == Kind::Geometric {
+                            return binder.builtin("figure_subscript_assign", vec![whole, index, value], position);
+                        }
+                        let key = binder.coerce(index, &Type::TEXT, NO_TYPMOD, CastContext::Assignment)?;
+                        return binder.builtin("hstore_subscript_assign", vec![whole, key, value], position);
                     }
                     if ty.element().is_none() {
                         return Err(Error::unsupported(format!("assigning to a part of type {ty}")));

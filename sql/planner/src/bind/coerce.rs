@@ -158,6 +158,9 @@ impl Binder<'_> {
         match ty.kind() {
             _ if !holds_domain(&ty) => Ok(expr),
             Kind::Array => self.map_array(expr, &ty, check),
+            Kind::Range | Kind::Multirange => {
+                Ok(Expr::call(self.registry.functions("check_bounds")[0], Collation::C, vec![expr], ty))
+            }
             _ => self.map_fields(expr, &ty, |binder, field, _| check(binder, field)),
         }
     }
@@ -351,7 +354,7 @@ fn cannot_cast(from: &Type, to: &Type) -> Error {
 }
 
 fn parts(ty: &Type) -> impl Iterator<Item = &Type> {
-    ty.element().into_iter().chain(ty.fields().unwrap_or_default().iter().map(|field| &field.ty))
+    ty.element().or(ty.subtype()).into_iter().chain(ty.fields().unwrap_or_default().iter().map(|field| &field.ty))
 }
 
 fn holds_domain(ty: &Type) -> bool {

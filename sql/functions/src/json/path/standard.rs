@@ -180,9 +180,11 @@ fn query(query: &Query, clauses: Clauses, typmod: Typmod) -> Flow<Option<Value>>
     let (ty, result, mut text) = (query.call.result_type, jsonb(result.datum()), Vec::new());
     match result {
         Json::String(content) if clauses.has("omit_quotes") => return read(query, typmod, content),
-        Json::Null if ty.kind() != Kind::Jsonb => return Ok(Some(Value::Null)),
+        Json::Null if ty.kind() != Kind::Jsonb && !clauses.has("omit_quotes") => return Ok(Some(Value::Null)),
         Json::Array(_) | Json::Object(_) if matches!(ty.kind(), Kind::Array | Kind::Record) => {
-            return Ok(Some(populate(ty, typmod, Datum::Null, Node::Binary(result), query.call.env())?));
+            let value = populate(ty, typmod, Datum::Null, Node::Binary(result), query.call.env())?;
+            query.call.context.check_domain(ty, value.datum())?;
+            return Ok(Some(value));
         }
         _ => result.write(&mut text),
     }
