@@ -251,11 +251,10 @@ fn match_random_patterns(pair: &mut Pair) {
 }
 
 /// Dates, times and numbers, written by a template and read back by it.
-fn use_random_templates() {
+fn use_random_templates(pair: &mut Pair) {
     const OF_TIME: &str = "YYYY YYY YY Y,YYY IYYY IY BC b.c. MM Mon MONTH FMMonth RM DD DDth DDD IDDD D ID Day Dy W WW IW CC J Q \
         HH HH12 HH24 MI SS MS US FF1 FF4 SSSS AM p.m. TZH TZM OF TZ FMDD FMHH12 \"at\" - / : . , FX";
     const OF_NUMBER: &str = "9 9 9 99 999 0 0 09 . . D , G S MI PL SG PR L FM TH V B \"x\"";
-    let Some(mut pair) = Pair::start() else { return };
     let mut samples = Samples::new();
     for _ in 0..calls_each() * 20 {
         for (ty, words, reader) in [
