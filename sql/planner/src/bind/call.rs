@@ -43,6 +43,9 @@ impl<'a> Binder<'a> {
                 arguments.push(self.expr(&item.expr)?);
             }
         }
+        if let ("pg_collation_for", [value]) = (call.name.name.as_str(), &arguments[..]) {
+            return self.collation_for(value);
+        }
         let notation = Notation { count: arguments.len(), names: &call.argument_names, variadic: call.variadic };
         let resolved = match self.resolve_call(&call.name, arguments, notation)? {
             Meaning::Call(resolved) => resolved,
@@ -169,7 +172,13 @@ impl<'a> Binder<'a> {
             let elements = arguments.drain(first..).map(|element| element.expr).collect();
             arguments.push(Typed::plain(Expr::new(ExprKind::Array(elements), ty), position));
         }
-        Ok(Resolved { callable, arguments, ty: self.result_type(callable, &instance)?, collation })
+        let ty = match (callable, &arguments[..]) {
+            (Callable::Builtin(Function { name: "min" | "max", .. }), [row]) if row.expr.ty.kind() == Kind::Record => {
+                row.expr.ty.clone()
+            }
+            _ => self.result_type(callable, &instance)?,
+        };
+        Ok(Resolved { callable, arguments, ty, collation })
     }
 
     pub(super) fn instance(&self, declared: &[Type], given: &[Type]) -> Result<Instance> {

@@ -34,9 +34,15 @@ impl Binder<'_> {
             return true;
         }
         if from.kind() == Kind::Record && to.kind() == Kind::Record {
-            return *from == Type::RECORD || *to == Type::RECORD;
+            return *from == Type::RECORD || *to == Type::RECORD || self.inherits(from, to);
         }
         self.registry.cast(from, to).is_some_and(|cast| cast.context <= context)
+    }
+
+    /// Whether these are the row types of a table and of one of its ancestors.
+    fn inherits(&self, child: &Type, parent: &Type) -> bool {
+        let Some(parent) = self.catalog.relation_containing(parent.oid()) else { return false };
+        self.catalog.descendants(parent.oid).iter().any(|table| table.row_type == child.oid())
     }
 
     /// Gives the value back if there is no such cast.
@@ -170,6 +176,14 @@ impl Binder<'_> {
         let records = |ty: &Type| *ty == Type::RECORD || *ty == Type::RECORD_ARRAY;
         if from == *to || records(to) && from.kind() == to.kind() {
             return Ok(expr);
+        }
+        if let (Some(fields), Some(own), true) = (to.fields(), from.fields(), from != Type::RECORD) {
+            let inherited = self.evaluate_once(Typed::plain(expr, 0), |binder, row| {
+                let places = fields.iter().filter_map(|field| own.iter().position(|own| own.name == field.name));
+                let fields = places.map(|at| binder.field_at(row.clone(), at, &own[at]).expr).collect();
+                Ok(Typed::plain(Expr::new(ExprKind::Row(fields), to.clone()).unless_null(row.expr), 0))
+            });
+            return Ok(inherited?.expr);
         }
         if let (Some(fields), Kind::Record) = (to.fields(), from.kind()) {
             let detail = match from.fields().map(|given| given.len().cmp(&fields.len())) {

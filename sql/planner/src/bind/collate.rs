@@ -1,11 +1,13 @@
 //! Which collation an expression has.
 
 use pgsub_catalog::DEFAULT_COLLATION;
-use pgsub_types::{Collation, Oid, Result, Type, bail, error};
+use pgsub_types::identifier::quote_identifier;
+use pgsub_types::{Collation, NO_TYPMOD, Oid, Result, Type, bail, error};
 
 use super::expr::Typed;
 use super::{Binder, Referent};
 use crate::parse::ast::QualifiedName;
+use crate::plan::Expr;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Derivation {
@@ -44,6 +46,16 @@ impl Binder<'_> {
             bail!(DATATYPE_MISMATCH, "collations are not supported by type {ty}");
         }
         Ok(Typed { collation: Derivation::Explicit(self.collation_named(name)?), ..value })
+    }
+
+    /// `COLLATION FOR`
+    pub(super) fn collation_for(&self, value: &Typed) -> Result<Typed> {
+        let ty = &value.expr.ty;
+        if *ty != Type::UNKNOWN && self.type_collation(ty) == Derivation::None {
+            bail!(DATATYPE_MISMATCH, "collations are not supported by type {ty}");
+        }
+        let name = self.catalog.collation(value.collation.oid()).map(|found| quote_identifier(&found.name).to_string());
+        Ok(self.typed(Expr::constant(name.into(), Type::TEXT), NO_TYPMOD, value.position))
     }
 
     pub(super) fn type_collation(&self, ty: &Type) -> Derivation {

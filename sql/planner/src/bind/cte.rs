@@ -103,7 +103,9 @@ impl<'a> Binder<'a> {
                 "recursive query \"{name}\" does not have the form non-recursive-term UNION [ALL] recursive-term"
             ),
         });
+        self.level().ctes_begun.push(index);
         self.level().ctes[index].state = self.define(&table, id, Some(index))?;
+        self.level().ctes_begun.pop();
         Ok(())
     }
 
@@ -204,6 +206,12 @@ impl<'a> Binder<'a> {
         if let Some((_, clause)) = clauses.iter().find(|(present, _)| *present) {
             bail!(FEATURE_NOT_SUPPORTED, "{clause} in a recursive query is not implemented");
         }
+        if let Some(place) = misplaced_recursion(&step.plan, id).or((uses > 1).then_some("more than once")) {
+            return Err(error!(
+                INVALID_RECURSION,
+                "recursive reference to query \"{}\" must not appear {place}", name.text
+            ));
+        }
         let common = self.match_columns(SetOperator::Union, *all, &mut initial, &mut step)?;
         for (number, (first, common)) in (1..).zip(working.iter().map(|column| &column.value).zip(&common)) {
             if (&first.expr.ty, first.typmod) != (&common.expr.ty, common.typmod) {
@@ -221,12 +229,6 @@ impl<'a> Binder<'a> {
         table.search.iter().try_for_each(|search| self.search(&mut terms, search))?;
         table.cycle.iter().try_for_each(|cycle| self.cycle(&mut terms, cycle))?;
         let (initial, step) = (self.materialize(initial)?.into_branch(), self.materialize(step)?.into_branch());
-        if let Some(place) = misplaced_recursion(&step.plan, id).or((uses > 1).then_some("more than once")) {
-            return Err(error!(
-                INVALID_RECURSION,
-                "recursive reference to query \"{}\" must not appear {place}", name.text
-            ));
-        }
         let fresh = working.iter().map(|column| self.fresh_column(column.name.to_string(), &column.value));
         let (ids, columns) = fresh.unzip();
         let plan =
@@ -240,6 +242,9 @@ impl<'a> Binder<'a> {
             Some((depth, level.ctes.iter().position(|cte| cte.name == name)?))
         };
         let Some((level, index)) = self.levels.iter().enumerate().rev().find_map(place) else { return Ok(None) };
+        if self.levels[level].ctes_begun.iter().rev().skip(1).any(|begun| *begun == index) {
+            bail!(FEATURE_NOT_SUPPORTED, "mutual recursion between WITH items is not implemented");
+        }
         let inner = self.levels.split_off(level + 1);
         let defined = self.define_recursive(index);
         self.levels.extend(inner);

@@ -55,6 +55,8 @@ impl<'a> Binder<'a> {
         };
         let left_is_nullable = matches!(kind, JoinKind::Right | JoinKind::Full);
         let start = self.level().ranges.len();
+        let unique_from = self.level().unique_from;
+        self.level().unique_from = if join.alias.is_some() { start } else { unique_from };
         let mut left = self.table_item(&join.left)?;
         let middle = self.level().ranges.len();
         self.level().ranges[start..].iter_mut().for_each(|range| range.forbidden = left_is_nullable);
@@ -97,7 +99,7 @@ impl<'a> Binder<'a> {
 
         let level = self.level();
         if let JoinCondition::Using { alias: Some(alias), .. } = &join.condition {
-            level.add(Range::new(alias.clone(), columns.clone()))?;
+            level.add(Range { lockable: Lockable::Never("a join"), ..Range::new(alias.clone(), columns.clone()) })?;
         }
         for range in &mut level.ranges[start..] {
             range.columns_visible = false;
@@ -106,6 +108,7 @@ impl<'a> Binder<'a> {
         columns.extend(left_columns.into_iter().chain(right_columns));
         let mut range = Range { lockable: Lockable::Never("a join"), ..Range::new("", columns) };
         range.apply_alias(join.alias.as_ref())?;
+        level.unique_from = unique_from;
         level.add(range)?;
         Ok(left.join(kind, right, conditions))
     }

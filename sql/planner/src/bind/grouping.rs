@@ -31,9 +31,6 @@ impl<'a> Binder<'a> {
         for set in sets {
             let mut unique = Vec::new();
             for slot in set {
-                // Two outputs that are the same expression are one key.
-                let value = &slots.columns[slot].value.expr;
-                let slot = slots.columns.iter().position(|column| column.value.expr.is_same(value)).unwrap_or(slot);
                 unique.extend(Some(slot).filter(|slot| !unique.contains(slot)));
             }
             let repeats =
@@ -118,7 +115,12 @@ impl<'a> Binder<'a> {
             let column = &slots.columns[*slot];
             (self.columns.add(&*column.name, column.value.expr.ty.clone()), column.value.expr.clone())
         };
-        let keys = key_slots.iter().map(key).collect();
+        let keys: Vec<_> = key_slots.iter().map(key).collect();
+        // Two outputs that are the same expression may still be two keys.
+        key_slots
+            .iter()
+            .zip(&keys)
+            .for_each(|(slot, (id, _))| slots.columns[*slot].value.expr.kind = ExprKind::Column(*id));
         let Some(level) = self.levels.last_mut() else { return Ok(input) };
         let mut groups =
             Groups { keys, sets, input: input.produced(), ranges: &level.ranges, columns: &mut self.columns };
@@ -154,6 +156,9 @@ impl<'a> Binder<'a> {
         let Groups { mut keys, sets, .. } = groups;
         if level.calls.sets > 0 {
             input = self.expand_sets(input, keys.iter_mut().map(|(_, key)| key).collect());
+        }
+        if keys.is_empty() && calls.is_empty() {
+            input = Plan::unit();
         }
         let sets = Some(sets).filter(|sets| sets.len() > 1);
         Ok(Plan::Aggregate(Aggregate { input, keys, sets, groupings, calls }.into())

@@ -39,7 +39,10 @@ fn keyword(operator: SetOperator) -> &'static str {
 impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &ast::Query) -> Result<Rows<'a>> {
         let Some(with) = &query.with else { return self.query_body(query) };
-        let (rows, ctes) = self.with_ctes(with, |binder| binder.query_body(query))?;
+        let (mut rows, ctes) = self.with_ctes(with, |binder| binder.query_body(query))?;
+        // Subqueries among the outputs may read the common tables too.
+        let readers = rows.columns.iter_mut().filter(|column| column.value.expr.has_subquery());
+        rows.plan = rows.plan.compute(readers.map(|column| self.compute(&column.name, &mut column.value)).collect());
         Ok(Rows { plan: super::cte::within(&ctes, rows.plan), ..rows })
     }
 

@@ -15,7 +15,11 @@ pub(super) struct Level<'a> {
     pub ranges: Vec<Range<'a>>,
     /// The ranges before this one are out of reach for now, as they are from a subquery that is not `LATERAL`.
     pub visible_from: usize,
+    /// The first range of the innermost join with an alias, which will hide the names within it.
+    pub unique_from: usize,
     pub ctes: Vec<CommonTable>,
+    /// Those of `ctes` whose definitions are being bound, each for the one before it.
+    pub ctes_begun: Vec<usize>,
     /// The plans of `ctes`, each after those that it reads.
     pub cte_plans: Vec<Cte>,
     pub clause: Clause,
@@ -149,7 +153,7 @@ impl<'a> Level<'a> {
             };
             other.name_visible && other.name == range.name && !different_tables
         };
-        if range.name_visible && self.ranges.iter().any(clashes) {
+        if range.name_visible && self.ranges[self.unique_from..].iter().any(clashes) {
             bail!(DUPLICATE_ALIAS, "table name \"{}\" specified more than once", range.name);
         }
         self.ranges.push(range);
@@ -170,7 +174,9 @@ impl<'a> Binder<'a> {
         self.levels.push(Level {
             ranges,
             visible_from: 0,
+            unique_from: 0,
             ctes: Vec::new(),
+            ctes_begun: Vec::new(),
             cte_plans: Vec::new(),
             clause: Clause::From,
             references: 0,

@@ -101,6 +101,7 @@ impl Binder<'_> {
         let rows = terms.rows(&cycle.columns, "cycle")?;
         let mut marks = [self.expr(&cycle.mark_value)?, self.expr(&cycle.mark_default)?];
         let common = self.unify("CYCLE", &mut marks)?;
+        super::compare::check_sortable(&common.expr.ty, "equality")?;
         let ([in_cycle, no_cycle], current) = (marks, row(rows[1].clone(), 0));
         let previous_mark = self.carry(terms, &cycle.mark_column, "cycle mark", no_cycle.clone())?;
         let (previous_path, path) = self.carry_path(terms, &cycle.path_column, "cycle path", rows)?;

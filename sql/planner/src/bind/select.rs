@@ -332,7 +332,9 @@ impl<'a> Binder<'a> {
                         error!(SYNTAX_ERROR, "{clause} must specify unqualified relation names").at(table.position)
                     );
                 }
-                let range = self.level().ranges.iter().find(|range| range.name == table.name);
+                let range = self.level().ranges.iter().find(|range| {
+                    range.name == table.name && (range.name_visible || !matches!(range.lockable, Lockable::Never(_)))
+                });
                 let missing =
                     || error!(UNDEFINED_TABLE, "relation \"{table}\" in {clause} clause not found in FROM clause");
                 chosen.push(range.ok_or_else(|| missing().at(table.position))?.lockable.clone());

@@ -2,6 +2,7 @@
 
 use pgsub_types::{Field, Kind, NO_TYPMOD, Result, Type, bail, error};
 
+use super::collate::Derivation;
 use super::expr::Typed;
 use super::scope::{Lockable, Range, ScopeColumn};
 use super::{Binder, Clause, column_name};
@@ -47,6 +48,12 @@ impl<'a> Binder<'a> {
                     FunctionColumns::Whole(id)
                 }
             };
+            for (column, (.., collation)) in columns.iter_mut().rev().zip(function.columns.iter().rev()) {
+                if let Some(name) = collation {
+                    column.value.collation =
+                        Derivation::Implicit(self.collate(column.value.clone(), name)?.collation.oid());
+                }
+            }
             items.push(FunctionItem { call: call.expr, columns: outputs });
         }
         let mut range = Range {
@@ -90,7 +97,7 @@ impl<'a> Binder<'a> {
             bail!(SYNTAX_ERROR, "a column definition list {problem}");
         }
         let mut fields: Vec<Field> = Vec::new();
-        for (name, type_name) in &function.columns {
+        for (name, type_name, _) in &function.columns {
             if fields.iter().any(|field| field.name == *name) {
                 bail!(DUPLICATE_COLUMN, "column name \"{name}\" specified more than once");
             }

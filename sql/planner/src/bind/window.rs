@@ -174,7 +174,7 @@ impl Binder<'_> {
             Kind::Float4 | Kind::Float8 => (Type::FLOAT8, Type::FLOAT8),
             Kind::Date | Kind::Timestamp => (Type::INTERVAL, Type::TIMESTAMP),
             Kind::TimestampTz => (Type::INTERVAL, Type::TIMESTAMPTZ),
-            Kind::Time | Kind::Interval => (Type::INTERVAL, Type::INTERVAL),
+            Kind::Time | Kind::TimeTz | Kind::Interval => (Type::INTERVAL, Type::INTERVAL),
             _ => bail!(FEATURE_NOT_SUPPORTED, "{unsupported}"),
         };
         let distance =
@@ -183,8 +183,13 @@ impl Binder<'_> {
                     .with_hint("Cast the offset value to an appropriate type.")
                     .at(distance.position)
             })?;
-        let value =
-            self.coerce(Typed::plain(key.expr.clone(), distance.position), &wide, NO_TYPMOD, CastContext::Explicit)?;
+        let (position, mut value) = (distance.position, Typed::plain(key.expr.clone(), distance.position));
+        if column.kind() == Kind::TimeTz {
+            let seconds = self.builtin("date_part", vec![Typed::string("epoch", position), value], position)?;
+            let second = self.promote(Typed::string("1 second", position), &wide)?;
+            value = self.binary("*", second, seconds)?;
+        }
+        let value = self.coerce(value, &wide, NO_TYPMOD, CastContext::Explicit)?;
         let edge = self.binary(if preceding == key.descending { "+" } else { "-" }, value.clone(), distance.clone())?;
         Ok(FrameOffset { distance: distance.expr, edge_and_key: Some((edge.expr, value.expr)) })
     }

@@ -449,8 +449,8 @@ pub struct TableSample {
 #[derive(Clone, Debug, PartialEq)]
 pub struct TableFunction {
     pub call: Expr,
-    /// `AS (a int, b text)`
-    pub columns: Vec<(String, TypeName)>,
+    /// `AS (a int, b text COLLATE "C")`
+    pub columns: Vec<(String, TypeName, Option<QualifiedName>)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -156,8 +156,10 @@ impl Parser<'_> {
         Ok(FromItem::Functions { functions, ordinality, alias })
     }
 
-    fn column_definitions(&mut self) -> Result<Vec<(String, TypeName)>> {
-        self.parenthesized_list(|parser| Ok((parser.identifier()?, parser.type_name()?)))
+    fn column_definitions(&mut self) -> Result<Vec<(String, TypeName, Option<QualifiedName>)>> {
+        self.parenthesized_list(|parser| {
+            Ok((parser.identifier()?, parser.type_name()?, parser.after("collate", Self::qualified_name)?))
+        })
     }
 
     fn alias(&mut self) -> Result<Option<Alias>> {

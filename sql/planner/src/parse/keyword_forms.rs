@@ -59,7 +59,7 @@ impl Parser<'_> {
     /// What follows `keyword(`.
     fn keyword_call(&mut self, keyword: &str, position: Position) -> Result<Option<ExprKind>> {
         let kind = match keyword {
-            "cast" => {
+            "cast" | "treat" => {
                 let operand = self.expr()?;
                 self.expect("as")?;
                 ExprKind::Cast(operand.into(), self.type_name()?.into())
@@ -103,7 +103,7 @@ impl Parser<'_> {
             "substring" | "overlay" => self.substring_or_overlay(keyword, position)?,
             "trim" => self.trim(position)?,
             _ if keyword.starts_with("json") => return self.json_form(keyword, position).map(Some),
-            _ if keyword.starts_with("xml") || keyword == "treat" => {
+            _ if keyword.starts_with("xml") => {
                 return Err(self.unsupported(&keyword.to_ascii_uppercase()));
             }
             _ => return Ok(None),

@@ -1,5 +1,6 @@
 //! The groups of one grouping set, as far as they fit in memory.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use pgsub_functions::Groups;
@@ -71,7 +72,12 @@ impl GroupTable {
     /// The batch has the aggregate's layout.
     pub fn add(&mut self, batch: &Batch, env: Env<'_>) -> Result<()> {
         let aggregate = &*self.aggregate.clone();
-        let (set, input) = (&aggregate.sets[self.set], Input::Batch(&aggregate.layout, batch));
+        let (set, mut batch) = (&aggregate.sets[self.set], Cow::Borrowed(batch));
+        // The direct arguments of WITHIN GROUP see the keys as the result has them.
+        for key in (0..aggregate.keys.len()).filter(|key| !set.keys.contains(key)) {
+            batch.to_mut().columns[aggregate.input.layout.len() + key] = constant(Value::Null, batch.rows);
+        }
+        let input = Input::Batch(&aggregate.layout, &batch);
         if set.keys.is_empty() {
             return self.update(Groups::One { group: 0, rows: batch.rows }, &input, env);
         }

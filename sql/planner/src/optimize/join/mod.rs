@@ -7,6 +7,8 @@ mod build;
 mod derive;
 mod search;
 
+use std::collections::VecDeque;
+
 use pgsub_types::Result;
 
 use super::properties::{equality_between, has_subquery_on, rejects_nulls};
@@ -103,9 +105,18 @@ impl Optimizer<'_> {
         region.conditions.append(&mut conditions);
         region.reduce_left_joins();
         let columns = region.columns();
-        for condition in std::mem::take(&mut region.conditions) {
+        let mut pending = VecDeque::from(std::mem::take(&mut region.conditions));
+        while let Some(condition) = pending.pop_front() {
             match self.as_join(&condition, &columns) {
-                Some((kind, plan, on)) if region.room() > 0 => region.push(plan, kind, on),
+                Some((kind, plan, mut on)) if region.room() > 0 => {
+                    // A subquery within this one may read only our rows, and so be a join of its own.
+                    let own = plan.produced();
+                    let is_ours = |condition: &mut Expr| {
+                        kind == JoinKind::Semi && condition.has_subquery() && !condition.columns().intersects(&own)
+                    };
+                    pending.extend(on.extract_if(.., is_ours));
+                    region.push(plan, kind, on);
+                }
                 Some(_) => last.insert(0, condition),
                 None if has_subquery_on(&condition, &columns) => last.insert(0, condition),
                 None => region.conditions.push(condition),

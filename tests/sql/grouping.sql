@@ -1,0 +1,41 @@
+-- Aggregates and grouping sets.
+CREATE TABLE sales (id int PRIMARY KEY, region text, item text, units int, price numeric(6,2));
+INSERT INTO sales VALUES (1, 'east', 'pen', 3, 1.50), (2, 'east', 'ink', 1, 9.00), (3, 'west', 'pen', 3, 1.25), (4, 'west', NULL, NULL, 4.00), (5, 'east', 'pen', 7, NULL);
+SELECT region, item, grouping(region, item), sum(units), count(*) FROM sales GROUP BY ROLLUP (region, item);
+SELECT region, item, count(DISTINCT units), array_agg(id ORDER BY id DESC) FROM sales GROUP BY CUBE (region, item);
+SELECT region, item, units, count(*) FROM sales GROUP BY region, GROUPING SETS ((item, units), (), item, ROLLUP ((item, units)));
+SELECT region, item, count(*) FROM sales GROUP BY DISTINCT ROLLUP (region, item), ROLLUP (region);
+SELECT count(*), sum(units) FROM sales WHERE false GROUP BY GROUPING SETS ((), (), region);
+SELECT region, count(*) FROM sales GROUP BY ROLLUP (region) HAVING region IS NULL;
+SELECT region, count(*) FROM sales GROUP BY ROLLUP (region) HAVING grouping(region) = 0 ORDER BY grouping(region), 2;
+SELECT * FROM (SELECT 1 AS one, region, count(*) FROM (SELECT 'x' AS region FROM sales) s GROUP BY CUBE (1, 2)) g WHERE one IS NULL;
+SELECT units + 1 AS next, upper(region), sum(sum(id)) OVER () FROM sales GROUP BY GROUPING SETS (next, upper(region));
+SELECT region, (SELECT grouping(region) + max(s.id)) FROM sales s GROUP BY ROLLUP (region);
+SELECT grouping(item) FROM sales GROUP BY region;
+SELECT id, item FROM sales GROUP BY id;
+SELECT id, item FROM sales GROUP BY ROLLUP (id);
+SELECT item FROM sales GROUP BY region;
+SELECT (SELECT item) FROM sales GROUP BY region;
+SELECT units % 2, count(*) FROM sales GROUP BY units % 2 ORDER BY units % 2 DESC;
+SELECT count(*) FROM sales GROUP BY region ORDER BY region;
+SELECT 1 FROM sales HAVING true;
+SELECT 1 FROM sales HAVING min(id) > 1;
+SELECT region, count(*) FILTER (WHERE units > 1), string_agg(DISTINCT item, ',' ORDER BY item DESC), sum(DISTINCT units), avg(price) FROM sales GROUP BY 1;
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY units), percentile_disc(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY price DESC),
+  mode() WITHIN GROUP (ORDER BY item), rank(3) WITHIN GROUP (ORDER BY units), dense_rank('pen', 7) WITHIN GROUP (ORDER BY item, units)
+FROM sales;
+SELECT share, percentile_disc(share) WITHIN GROUP (ORDER BY id) FROM sales, (VALUES (0.0), (0.5)) v (share) GROUP BY share;
+SELECT rank(3) WITHIN GROUP (ORDER BY units), percentile_cont(0.5) WITHIN GROUP (ORDER BY units) FROM sales WHERE false;
+SELECT (SELECT max(s.units)) FROM sales s;
+SELECT region FROM sales s GROUP BY region HAVING EXISTS (SELECT FROM sales WHERE id = sum(s.units));
+SELECT min(id), max(id) FROM sales WHERE id > 1;
+SELECT sum(count(*)) FROM sales;
+SELECT DISTINCT ON (region) region, id FROM sales ORDER BY region, price DESC NULLS LAST;
+SELECT DISTINCT region, units FROM sales;
+SELECT DISTINCT ON (region) id FROM sales ORDER BY id;
+SELECT (SELECT max(id) FROM sales WHERE region = s.region), count(*) FROM sales s GROUP BY (SELECT max(id) FROM sales WHERE region = s.region);
+SELECT DISTINCT EXISTS (SELECT FROM sales WHERE id = s.units) FROM sales s ORDER BY EXISTS (SELECT FROM sales WHERE id = s.units);
+SELECT region, region FROM sales GROUP BY GROUPING SETS (1, 2);
+SELECT units, rank(units) WITHIN GROUP (ORDER BY id) FROM sales GROUP BY ROLLUP (units);
+SELECT 1 FROM sales WHERE 1 / (id - 1) = 1 HAVING true;
+SELECT max((units, id)), min(s) FROM sales s;
