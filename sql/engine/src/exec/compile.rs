@@ -8,6 +8,7 @@ use pgsub_types::Result;
 use super::env::Env;
 use super::expr::Scalar;
 use super::measure::Measures;
+use super::sieve::Sieves;
 use super::stream::{Operator, Reader};
 use super::{aggregate, cte, distinct, functions, join, lock, rows, scan, sort, window};
 use crate::Context;
@@ -26,6 +27,13 @@ impl Source {
 
     pub fn open(&self, env: Env<'_>) -> Result<Reader> {
         self.operator.clone().open(env)
+    }
+
+    /// Takes no notice of the sieves for columns that it lacks.
+    pub fn open_sieved(&self, env: Env<'_>, sieves: &Sieves) -> Result<Reader> {
+        let mut reader = self.open(env)?;
+        sieves.iter().filter(|(id, _)| self.layout.contains(id)).for_each(|(id, sieve)| reader.sieve(*id, sieve));
+        Ok(reader)
     }
 
     /// The positions and ids of those of its columns that are needed.
@@ -80,7 +88,7 @@ impl<'a> Compiler<'a> {
             Plan::Aggregate(grouped) => aggregate::compile(self, plan, grouped),
             Plan::Window(windowed) => {
                 let input = self.plan(&windowed.input, read)?;
-                window::compile(self, input, windowed, needed)
+                window::compile(self, plan, input, windowed, needed)
             }
             Plan::Distinct { input, keys } => {
                 let input = self.plan(input, read)?;

@@ -11,6 +11,7 @@ use super::env::Env;
 use super::expr::{Input, Scalar, constant, evaluate_all, rows_where, types_of};
 use super::key_table::{ABSENT, KeyTable, first_rows};
 use super::memory::Reservation;
+use super::sieve::Sieve;
 use super::sorter::{Boundaries, Sorter};
 use super::stream::{ALL, Operator, Reader, Stream, Stride, deferred};
 
@@ -74,6 +75,12 @@ struct Deduplicating {
 }
 
 impl Stream for Deduplicating {
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        if self.distinct.keys.iter().any(|key| key.expr().as_column() == Some(column)) {
+            self.input.sieve(column, sieve);
+        }
+    }
+
     fn next(&mut self, env: Env<'_>, wanted: usize) -> Result<Option<Batch>> {
         if let Some(seen) = self.seen.take_if(|seen| !self.memory.resize(seen.memory_bytes())) {
             self.input =

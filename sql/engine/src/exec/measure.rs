@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pgsub_planner::plan::Plan;
+use pgsub_planner::plan::{ColumnId, Plan};
 use pgsub_types::{Batch, Result};
 
 use super::address;
 use super::compile::Source;
 use super::env::Env;
+use super::sieve::Sieve;
 use super::stream::{Operator, Reader, Stream};
 
 /// What an operator did, over all the times that it was run. The times of its threads add up.
@@ -63,6 +64,10 @@ impl Stream for Measured<Reader> {
 
     fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {
         Ok(self.timed(|reader| reader.fork(env))?.map(|fork| Reader::new(Measured(fork, self.1.clone()))))
+    }
+
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        self.0.sieve(column, sieve);
     }
 
     fn limit(&mut self, rows: usize) {

@@ -18,6 +18,7 @@ mod memory;
 mod parallel;
 mod rows;
 mod scan;
+mod sieve;
 mod sort;
 mod sorter;
 mod spill;

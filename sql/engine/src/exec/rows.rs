@@ -10,6 +10,7 @@ use pgsub_types::{BATCH_ROWS, Batch, Result, Value, VectorBuilder};
 use super::compile::{Compiler, Source};
 use super::env::Env;
 use super::expr::{Input, Scalar, constant, evaluate_all, select_all};
+use super::sieve::Sieve;
 use super::spill::Gathered;
 use super::stream::{Operator, Reader, Stream, Stride};
 
@@ -90,6 +91,7 @@ struct Step {
     /// The positions of the input's columns that it passes on.
     kept: Vec<usize>,
     work: Work,
+    layout: Arc<[ColumnId]>,
     volatile_calls: usize,
 }
 
@@ -108,7 +110,8 @@ fn step(input: Source, kept: Vec<usize>, work: Work, layout: Vec<ColumnId>) -> S
         };
         scalars.iter().for_each(|scalar| _ = scalar.expr().any(count));
     }
-    Source::new(Step { input, kept, work, volatile_calls }, layout)
+    let layout = Arc::<[ColumnId]>::from(layout);
+    Source::new(Step { input, kept, work, layout: layout.clone(), volatile_calls }, layout)
 }
 
 pub(super) fn filter(
@@ -197,6 +200,19 @@ impl Stream for Stepping {
             .map(|input| Reader::new(Stepping { step: self.step.clone(), input, stride: self.stride })))
     }
 
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        let step = &self.step;
+        let computed = if let Work::Compute(values) = &step.work { &values[..] } else { &[] };
+        let source =
+            match step.layout.iter().position(|id| *id == column).and_then(|at| at.checked_sub(step.kept.len())) {
+                Some(at) => computed[at].expr().as_column(),
+                None => Some(column),
+            };
+        if let Some(source) = source.filter(|id| step.volatile_calls == 0 && step.input.layout.contains(id)) {
+            self.input.sieve(source, sieve);
+        }
+    }
+
     fn limit(&mut self, rows: usize) {
         if !matches!(self.step.work, Work::Filter(_)) {
             self.input.limit(rows);
@@ -204,16 +220,24 @@ impl Stream for Stepping {
     }
 }
 
-struct Append(Vec<Source>);
+struct Append {
+    columns: Vec<ColumnId>,
+    branches: Vec<Source>,
+}
 
 pub(super) fn append(compiler: &mut Compiler<'_>, columns: &[ColumnId], branches: &[Branch]) -> Result<Source> {
     let branches = branches.iter().map(|branch| compiler.exactly(&branch.plan, &branch.output));
-    Ok(Source::new(Append(branches.collect::<Result<_>>()?), columns))
+    Ok(Source::new(Append { columns: columns.to_vec(), branches: branches.collect::<Result<_>>()? }, columns))
 }
 
 impl Operator for Append {
     fn open(self: Arc<Self>, _: Env<'_>) -> Result<Reader> {
-        Ok(Reader::new(Appending { append: self, next_branch: Arc::default(), branch: Reader::empty() }))
+        Ok(Reader::new(Appending {
+            append: self,
+            next_branch: Arc::default(),
+            sieves: Vec::new(),
+            branch: Reader::empty(),
+        }))
     }
 }
 
@@ -221,15 +245,18 @@ struct Appending {
     append: Arc<Append>,
     /// Shared with its forks, each of which takes whole branches.
     next_branch: Arc<AtomicUsize>,
+    /// By the position of their column.
+    sieves: Vec<(usize, Arc<Sieve>)>,
     branch: Reader,
 }
 
 impl Appending {
     fn open_next(&mut self, env: Env<'_>) -> Result<bool> {
-        let Some(branch) = self.append.0.get(self.next_branch.fetch_add(1, Ordering::Relaxed)) else {
+        let Some(branch) = self.append.branches.get(self.next_branch.fetch_add(1, Ordering::Relaxed)) else {
             return Ok(false);
         };
         self.branch = branch.open(env)?;
+        self.sieves.iter().for_each(|(at, sieve)| self.branch.sieve(branch.layout[*at], sieve));
         Ok(true)
     }
 }
@@ -242,13 +269,22 @@ impl Stream for Appending {
         }
     }
 
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        self.sieves.extend(self.append.columns.iter().position(|id| *id == column).map(|at| (at, sieve.clone())));
+    }
+
     /// The first branch is taken to tell whether the rest are worth a thread.
     fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {
         if self.next_branch.load(Ordering::Relaxed) == 0 {
             self.open_next(env)?;
         }
         let fork = |branch| {
-            Reader::new(Appending { append: self.append.clone(), next_branch: self.next_branch.clone(), branch })
+            Reader::new(Appending {
+                append: self.append.clone(),
+                next_branch: self.next_branch.clone(),
+                sieves: self.sieves.clone(),
+                branch,
+            })
         };
         Ok(self.branch.fork(env)?.map(fork))
     }

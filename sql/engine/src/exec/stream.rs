@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use pgsub_planner::plan::ColumnId;
 use pgsub_types::{Batch, Result};
 
 use super::env::Env;
+use super::sieve::Sieve;
 
 /// As a number of rows wanted: as many as come.
 pub(super) const ALL: usize = usize::MAX;
@@ -25,6 +27,9 @@ pub(super) trait Stream: Send {
 
     /// No more than so many rows will ever be read. Told before the first `next`.
     fn limit(&mut self, _rows: usize) {}
+
+    /// Rows whose value in this column does not pass may be left out. Told before the first `next` or `fork`.
+    fn sieve(&mut self, _column: ColumnId, _sieve: &Arc<Sieve>) {}
 }
 
 /// A stream that gives neither an empty batch nor more than was asked for.
@@ -83,6 +88,10 @@ impl Reader {
 
     pub fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {
         self.stream.as_mut().map_or(Ok(None), |stream| stream.fork(env))
+    }
+
+    pub fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        self.stream.iter_mut().for_each(|stream| stream.sieve(column, sieve));
     }
 
     pub fn limit(&mut self, rows: usize) {

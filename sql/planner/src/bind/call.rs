@@ -173,8 +173,10 @@ impl<'a> Binder<'a> {
             arguments.push(Typed::plain(Expr::new(ExprKind::Array(elements), ty), position));
         }
         let ty = match (callable, &arguments[..]) {
-            (Callable::Builtin(Function { name: "min" | "max", .. }), [row]) if row.expr.ty.kind() == Kind::Record => {
-                row.expr.ty.clone()
+            (Callable::Builtin(Function { name: "min" | "max", .. }), [row])
+                if let Some(fields) = row.expr.ty.fields() =>
+            {
+                Type::new_record(fields.to_vec())
             }
             _ => self.result_type(callable, &instance)?,
         };

@@ -198,8 +198,14 @@ impl Optimizer<'_> {
                 value
             }
         };
-        let grouped =
-            Plan::Aggregate(Box::new(Aggregate { input: rows, keys, sets: None, groupings: Vec::new(), calls }));
+        let grouped = Plan::Aggregate(Box::new(Aggregate {
+            input: rows,
+            keys,
+            dependent_keys: Vec::new(),
+            sets: None,
+            groupings: Vec::new(),
+            calls,
+        }));
         grouped.outer_columns().is_empty().then_some((grouped, on, value))
     }
 

@@ -8,6 +8,7 @@ mod access;
 mod decorrelate;
 mod disjunction;
 mod estimate;
+mod grouping;
 mod join;
 mod lookup;
 mod normalize;

@@ -75,6 +75,7 @@ impl Optimizer<'_> {
                 let below = self.substituted(below, &aggregate.keys)?;
                 aggregate.input = self.place(aggregate.input.take(), below)?;
                 self.read_extremes_from_index(aggregate)?;
+                self.find_dependent_keys(aggregate);
             }
             Plan::Append { columns, branches } => {
                 let below = take_if(&mut conditions, |condition| !condition.has_subquery());

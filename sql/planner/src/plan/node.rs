@@ -151,6 +151,8 @@ pub struct JoinKey {
 pub struct Aggregate {
     pub input: Plan,
     pub keys: Vec<(ColumnId, Expr)>,
+    /// The positions of the keys that the others determine, as the optimizer found.
+    pub dependent_keys: Vec<usize>,
     /// Grouping sets, as positions in `keys`. None is the one set of all keys.
     pub sets: Option<Vec<Vec<usize>>>,
     /// Calls of `GROUPING`, with their arguments as positions in `keys`.

@@ -11,6 +11,8 @@ use crate::Context;
 use crate::exec::compile::Compiler;
 use crate::exec::env::Env;
 use crate::exec::expr::{Input, Scalar, constant, evaluate_all, rows_where, types_of};
+use crate::exec::key_table::{ABSENT, KeyTable, first_rows};
+use crate::exec::memory::Reservation;
 use crate::exec::sort::Ordering;
 use crate::exec::sorter::{Boundaries, Sorter};
 
@@ -30,6 +32,14 @@ pub(super) struct States {
     pub accumulator: Box<dyn Accumulator>,
     /// Rows that wait to be added in order: the arguments, then the group.
     sorter: Option<Sorter>,
+    /// For a DISTINCT whose order does not matter.
+    seen: Option<Seen>,
+}
+
+/// The arguments and groups that have been added. Once it has outgrown its memory, the others are sorted.
+struct Seen {
+    rows: KeyTable,
+    memory: Reservation,
 }
 
 impl AggregateCall {
@@ -60,9 +70,14 @@ impl AggregateCall {
     }
 
     /// `sharers` share the memory for sorting.
-    pub fn start(&self, sharers: usize, context: &Context) -> States {
+    pub fn start(&self, is_grouped: bool, sharers: usize, context: &Context) -> States {
         let accumulator = self.body.start(&self.site(context), &self.ordering.orders());
-        States { accumulator, sorter: self.sorts().then(|| Sorter::new(context, sharers)) }
+        let seen = (self.distinct && self.body.mergeable && self.ordering.values.is_empty()).then(|| {
+            let group = is_grouped.then_some(Type::INT8);
+            let rows = KeyTable::new(self.arg_types.iter().cloned().chain(group).collect());
+            Seen { rows, memory: Reservation::new(context, sharers) }
+        });
+        States { accumulator, seen, sorter: self.sorts().then(|| Sorter::new(context, sharers)) }
     }
 
     pub fn add(&self, states: &mut States, groups: Groups<'_>, input: &Input<'_>, env: Env<'_>) -> Result<()> {
@@ -75,13 +90,22 @@ impl AggregateCall {
     fn add_all(&self, states: &mut States, groups: Groups<'_>, input: &Input<'_>, env: Env<'_>) -> Result<()> {
         let mut rows = Batch::new(evaluate_all(&self.args, input, env)?, input.rows());
         let Some(sorter) = &mut states.sorter else { return self.update(&mut *states.accumulator, groups, &rows, env) };
-        let numbers = match groups {
+        let mut numbers = match groups {
             Groups::One { group, rows } => constant(Value::Int(group.into()), rows),
             Groups::Each(groups) => {
                 Arc::new(Vector::new(Data::Int(groups.iter().map(|&group| group.into()).collect()), None))
             }
         };
         rows.columns.push(numbers.clone());
+        if let Some(Seen { rows: seen, memory }) = &mut states.seen {
+            let (keys, known) = (&rows.columns[..seen.types().len()], seen.len());
+            if memory.resize(seen.memory_bytes()) {
+                let new = first_rows(&seen.add(keys, rows.rows), known);
+                return self.update_by_last_column(&mut *states.accumulator, rows.take(&new), env);
+            }
+            rows = rows.take(&rows_where(seen.find(keys, rows.rows, true).into_iter().map(|number| number == ABSENT)));
+            numbers = rows.columns[self.args.len()].clone();
+        }
         let (values, int8) = (evaluate_all(&self.ordering.values, input, env)?, Type::INT8);
         let mut keys: Vec<_> =
             [KeyColumn::new(&numbers, &int8)].into_iter().chain(self.ordering.columns(&values)).collect();
@@ -102,6 +126,12 @@ impl AggregateCall {
         accumulator.update(&self.site(env.context), groups, &args)
     }
 
+    fn update_by_last_column(&self, accumulator: &mut dyn Accumulator, mut rows: Batch, env: Env<'_>) -> Result<()> {
+        let numbers = rows.columns.pop().expect("the rows have their groups");
+        let groups: Vec<_> = numbers.iter().map(|number| number.int() as u32).collect();
+        self.update(accumulator, Groups::Each(&groups), &rows, env)
+    }
+
     /// Adds the rows that waited to be sorted.
     pub fn settle(&self, states: &mut States, env: Env<'_>) -> Result<()> {
         let (Some(sorter), mut boundaries) = (states.sorter.take(), Boundaries::default()) else { return Ok(()) };
@@ -110,9 +140,7 @@ impl AggregateCall {
                 let starts = boundaries.of(&mut rows);
                 rows = rows.take(&rows_where(starts.into_iter()));
             }
-            let numbers = rows.columns.pop().expect("the rows have their groups");
-            let groups: Vec<_> = numbers.iter().map(|number| number.int() as u32).collect();
-            self.update(&mut *states.accumulator, Groups::Each(&groups), &rows, env)
+            self.update_by_last_column(&mut *states.accumulator, rows, env)
         })
     }
 }

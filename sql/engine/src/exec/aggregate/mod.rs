@@ -16,8 +16,9 @@ use self::table::GroupTable;
 use super::compile::{Compiler, Source};
 use super::env::Env;
 use super::expr::{Input, Scalar, evaluate_all};
+use super::sieve::sieved;
 use super::spill::read_back;
-use super::stream::{Operator, Reader, chain, deferred};
+use super::stream::{Operator, Reader, chain};
 use super::{is_parallel_safe, parallel};
 
 struct Aggregate {
@@ -33,6 +34,8 @@ struct Aggregate {
 struct GroupingSet {
     /// Positions among the keys.
     keys: Vec<usize>,
+    /// So many of the first keys tell its groups apart.
+    identifying: usize,
     /// What the calls of `GROUPING` give.
     groupings: Vec<Value>,
 }
@@ -44,8 +47,13 @@ pub(super) fn compile(compiler: &mut Compiler<'_>, plan: &Plan, aggregate: &plan
     let key_ids = aggregate.keys.iter().map(|(id, _)| *id);
     let set = |keys: &Vec<usize>| {
         let mask = |args: &[usize]| args.iter().fold(0, |mask, key| mask << 1 | i64::from(!keys.contains(key)));
+        let (mut ordered, dependent): (Vec<_>, Vec<_>) =
+            keys.iter().partition(|key| !aggregate.dependent_keys.contains(key));
+        let identifying = ordered.len();
+        ordered.extend(dependent);
         GroupingSet {
-            keys: keys.clone(),
+            keys: ordered,
+            identifying,
             groupings: aggregate.groupings.iter().map(|(_, args)| Value::Int(mask(args))).collect(),
         }
     };
@@ -70,11 +78,16 @@ pub(super) fn compile(compiler: &mut Compiler<'_>, plan: &Plan, aggregate: &plan
 
 impl Operator for Aggregate {
     fn open(self: Arc<Self>, _: Env<'_>) -> Result<Reader> {
-        Ok(deferred(move |env, _| {
+        Ok(sieved(move |env, sieves| {
+            let of_input = |(id, sieve)| {
+                let key = self.layout[self.input.layout.len()..].iter().position(|key| *key == id)?;
+                Some((self.keys[key].expr().as_column().filter(|_| self.sets.len() == 1)?, sieve))
+            };
+            let input = self.input.open_sieved(env, &sieves.into_iter().filter_map(of_input).collect())?;
             let sets = self.sets.len();
             let start =
                 |threads| (0..sets).map(|set| GroupTable::new(&self, set, 0, threads * sets, env)).collect::<Vec<_>>();
-            let mut parts = parallel::drain(self.input.open(env)?, env, self.may_fork, start, |tables, mut batch| {
+            let mut parts = parallel::drain(input, env, self.may_fork, start, |tables, mut batch| {
                 let keys = evaluate_all(&self.keys, &Input::Batch(&self.input.layout, &batch), env)?;
                 batch.columns.extend(keys);
                 tables.iter_mut().try_for_each(|table| table.add(&batch, env))

@@ -34,14 +34,14 @@ pub(super) struct GroupTable {
 impl GroupTable {
     /// `sharers` share the memory.
     pub fn new(aggregate: &Arc<Aggregate>, set: usize, depth: u64, sharers: usize, env: Env<'_>) -> GroupTable {
-        let keys = &aggregate.sets[set].keys;
+        let (keys, identifying) = (&aggregate.sets[set].keys, aggregate.sets[set].identifying);
         let mut table = GroupTable {
             aggregate: aggregate.clone(),
             set,
             depth,
-            numbers: KeyTable::new(keys.iter().map(|&key| aggregate.keys[key].ty().clone()).collect()),
+            numbers: KeyTable::new(keys[..identifying].iter().map(|&key| aggregate.keys[key].ty().clone()).collect()),
             keys: Gathered::new(keys.len()),
-            states: aggregate.calls.iter().map(|call| call.start(sharers * 2, env.context)).collect(),
+            states: aggregate.calls.iter().map(|call| call.start(!keys.is_empty(), sharers * 2, env.context)).collect(),
             memory: Reservation::new(env.context, sharers),
             overflow: None,
             inherited: None,
@@ -61,7 +61,7 @@ impl GroupTable {
     /// Each row's group, which is made if it is new.
     fn number_rows(&mut self, keys: &Batch) -> Vec<u32> {
         let known = self.numbers.len();
-        let numbers = self.numbers.add(&keys.columns, keys.rows);
+        let numbers = self.numbers.add(&keys.columns[..self.numbers.types().len()], keys.rows);
         if self.numbers.len() > known {
             self.keys.push(&keys.take(&first_rows(&numbers, known)));
             self.states.iter_mut().for_each(|states| states.accumulator.resize(self.numbers.len()));
@@ -92,7 +92,7 @@ impl GroupTable {
             }
             return Ok(());
         };
-        let mut numbers = self.numbers.find(&keys.columns, batch.rows, true);
+        let mut numbers = self.numbers.find(&keys.columns[..set.identifying], batch.rows, true);
         let [new, known] =
             [true, false].map(|is_new| rows_where(numbers.iter().map(|&number| (number == ABSENT) == is_new)));
         overflow.push(&batch.take(&new), &keys.take(&new).columns, self.numbers.types(), env.context)?;

@@ -15,6 +15,7 @@ use crate::exec::env::{Env, Memo};
 use crate::exec::expr::{rows_where, types_of};
 use crate::exec::is_parallel_safe;
 use crate::exec::key_table::ABSENT;
+use crate::exec::sieve::{Sieves, sieved};
 use crate::exec::spill::{Partitioner, Partitions, read_back};
 use crate::exec::stream::{Operator, Reader, Stream, Stride, chain};
 
@@ -59,48 +60,35 @@ pub(super) fn compile(
 
 impl Operator for HashJoin {
     fn open(self: Arc<Self>, _: Env<'_>) -> Result<Reader> {
-        Ok(Reader::new(Starting { join: Some(self), joined: Reader::empty() }))
-    }
-}
-
-/// Builds the table when it is first pulled or forked.
-struct Starting {
-    join: Option<Arc<HashJoin>>,
-    joined: Reader,
-}
-
-impl Starting {
-    fn joined(&mut self, env: Env<'_>) -> Result<&mut Reader> {
-        if let Some(join) = self.join.take() {
-            let right = || build(join.sides[1].open(env)?, &join.keyings[1], 0, join.may_fork_right, env);
-            let built = match &join.memo {
-                Some(memo) => memo.get(env, right)?,
-                None => Arc::new(right()?),
+        Ok(sieved(move |env, mut sieves| {
+            let right = |sieves: &Sieves| {
+                build(self.sides[1].open_sieved(env, sieves)?, &self.keyings[1], 0, self.may_fork_right, env)
             };
-            self.joined = join.join(join.sides[0].open(env)?, built, 0, env)?;
-        }
-        Ok(&mut self.joined)
-    }
-}
-
-impl Stream for Starting {
-    fn next(&mut self, env: Env<'_>, wanted: usize) -> Result<Option<Batch>> {
-        self.joined(env)?.next(env, wanted)
-    }
-
-    fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {
-        self.joined(env)?.fork(env)
+            let built = match &self.memo {
+                Some(memo) => memo.get(env, || right(&Vec::new()))?,
+                None => Arc::new(right(&sieves)?),
+            };
+            if let (Built::InMemory(table), false) = (&*built, self.keeps_unmatched_left()) {
+                let keys = self.keyings[0].keys.iter().zip(&table.sieves);
+                sieves.splice(0..0, keys.filter_map(|(key, sieve)| Some((key.expr().as_column()?, sieve.clone()))));
+            }
+            self.join(self.sides[0].open_sieved(env, &sieves)?, built, 0, env)
+        }))
     }
 }
 
 impl HashJoin {
+    fn keeps_unmatched_left(&self) -> bool {
+        matches!(self.matcher.kind, JoinKind::Left | JoinKind::Full | JoinKind::Anti)
+    }
+
     fn join(self: &Arc<Self>, left: Reader, built: Arc<Built>, depth: u64, env: Env<'_>) -> Result<Reader> {
         let kind = self.matcher.kind;
         let table = match &*built {
             Built::InMemory(table) => table,
             Built::Spilled(right) => return self.join_by_parts(left, right.clone(), depth, env),
         };
-        if table.rows.rows == 0 && !matches!(kind, JoinKind::Left | JoinKind::Full | JoinKind::Anti) {
+        if table.rows.rows == 0 && !self.keeps_unmatched_left() {
             return Ok(Reader::empty());
         }
         let marks_right = matches!(kind, JoinKind::Right | JoinKind::Full | JoinKind::RightSemi | JoinKind::RightAnti);

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use pgsub_planner::plan::{ColumnSet, Join};
+use pgsub_planner::plan::{ColumnId, ColumnSet, Join};
 use pgsub_types::{BATCH_ROWS, Batch, Result};
 
 use super::{LeftRows, Matcher};
 use crate::exec::compile::{Compiler, Source};
 use crate::exec::env::Env;
 use crate::exec::expr::Input;
+use crate::exec::sieve::Sieve;
 use crate::exec::spill::Gathered;
 use crate::exec::stream::{ALL, Operator, Reader, Stream, Stride};
 
@@ -89,6 +90,12 @@ impl Stream for Looping {
             }
         }
         matcher.join_owned(&mut self.left, &found.take(), owners, row, env).map(Some)
+    }
+
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        if self.join.left.layout.contains(&column) {
+            self.input.sieve(column, sieve);
+        }
     }
 
     fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgsub_planner::plan::{ColumnSet, Join, Plan, ScanColumn, TableScan};
+use pgsub_planner::plan::{ColumnId, ColumnSet, Join, Plan, ScanColumn, TableScan};
 use pgsub_types::{Batch, Result};
 
 use super::{LeftRows, Matcher};
@@ -10,6 +10,7 @@ use crate::exec::compile::{Compiler, Source};
 use crate::exec::env::Env;
 use crate::exec::expr::Input;
 use crate::exec::scan::{Lookup, Scan};
+use crate::exec::sieve::Sieve;
 use crate::exec::stream::{Operator, Reader, Stream, Stride};
 
 struct LookupJoin {
@@ -84,6 +85,12 @@ impl Stream for LookingUp {
         let (found, owners) = lookup.next(scan, wanted, env)?.unwrap_or_default();
         let done = lookup.first_open_row().map_or(left.batch.rows, |row| row as usize);
         matcher.join_owned(left, &found, owners, done, env).map(Some)
+    }
+
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        if self.join.left.layout.contains(&column) {
+            self.input.sieve(column, sieve);
+        }
     }
 
     fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {

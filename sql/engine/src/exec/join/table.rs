@@ -9,6 +9,7 @@ use crate::exec::expr::{Input, Scalar, evaluate_all};
 use crate::exec::key_table::KeyTable;
 use crate::exec::memory::Reservation;
 use crate::exec::parallel;
+use crate::exec::sieve::Sieve;
 use crate::exec::spill::{Gathered, Partitioner, Partitions};
 use crate::exec::stream::Reader;
 
@@ -25,6 +26,8 @@ pub(super) enum Built {
 pub(super) struct JoinTable {
     pub rows: Batch,
     pub keys: KeyTable,
+    /// One for each part of the key.
+    pub sieves: Vec<Arc<Sieve>>,
     /// Unless each key has one row, which then has its number: where each key's rows start in the list, and the list.
     pub duplicates: Option<(Vec<u32>, Vec<u32>)>,
     _memory: Vec<Reservation>,
@@ -94,11 +97,13 @@ pub(super) fn build(input: Reader, keying: &Keying, depth: u64, may_fork: bool, 
     let mut rows = std::mem::take(&mut parts[0].rows);
     parts[1..].iter_mut().for_each(|part| rows.push(&part.rows.take()));
     let (rows, mut keys) = (rows.take(), KeyTable::new(keying.types.clone()));
-    let numbers = keys.add(&keying.of(&rows, env)?, rows.rows);
+    let values = keying.of(&rows, env)?;
+    let numbers = keys.add(&values, rows.rows);
     let duplicates = (keys.len() < rows.rows).then(|| list_by_key(&numbers, keys.len()));
     Ok(Built::InMemory(JoinTable {
         rows,
         keys,
+        sieves: keying.types.iter().cloned().zip(values).map(|(ty, keys)| Sieve::new(ty, keys)).collect(),
         duplicates,
         _memory: parts.into_iter().map(|part| part.memory).collect(),
     }))

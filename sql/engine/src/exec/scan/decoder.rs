@@ -70,6 +70,14 @@ impl Decoder {
         &self.last.layout
     }
 
+    /// The stored column behind one that it gives.
+    pub fn stored(&self, id: ColumnId) -> Option<&Column> {
+        self.stages.iter().chain([&self.last]).find_map(|stage| {
+            let kept = stage.layout.len() - stage.stored.len() - stage.others.len();
+            stage.stored.get(stage.layout[kept..].iter().position(|own| *own == id)?)
+        })
+    }
+
     pub fn has_conditions(&self) -> bool {
         !self.stages.is_empty()
     }

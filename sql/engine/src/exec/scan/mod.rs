@@ -3,6 +3,7 @@
 mod decoder;
 mod finder;
 mod ranges;
+mod sifter;
 mod system;
 
 use std::sync::Arc;
@@ -17,10 +18,12 @@ use pgsub_types::{Batch, Error, Result, SortOrder, Value};
 use self::decoder::Decoder;
 use self::finder::{Finder, Found, Path};
 use self::ranges::{KeyConditions, Sought};
+use self::sifter::Sifter;
 pub(super) use self::system::compile_virtual;
 use super::compile::{Compiler, Source};
 use super::env::Env;
 use super::expr::{Input, Scalar};
+use super::sieve::{Sieve, Sieves};
 use super::stream::{ALL, Operator, Reader, Stream, Stride};
 
 /// Fetching a row by its key costs as much as scanning so many.
@@ -167,7 +170,14 @@ impl Lookup {
 impl Operator for Scan {
     fn open(self: Arc<Self>, env: Env<'_>) -> Result<Reader> {
         env.context.check_readable(&self.table)?;
-        Ok(Reader::new(Scanning { scan: self, state: State::Unplanned, is_off_path: false, stride: Stride::default() }))
+        Ok(Reader::new(Scanning {
+            scan: self,
+            state: State::Unplanned,
+            is_off_path: false,
+            offered: Vec::new(),
+            sifter: Sifter::default(),
+            stride: Stride::default(),
+        }))
     }
 }
 
@@ -176,6 +186,9 @@ struct Scanning {
     state: State,
     /// The rows are not those that the keys name, so they go through the rechecker.
     is_off_path: bool,
+    /// Until it is known how many rows there are.
+    offered: Sieves,
+    sifter: Sifter,
     stride: Stride,
 }
 
@@ -197,11 +210,23 @@ impl Scanning {
         let scan = &*self.scan;
         let ranges = scan.keys.ranges(&Input::Unit, env)?;
         self.is_off_path = wanted > FEW_ROWS && scan.is_index_too_wide(env.context.snapshot(), &ranges);
+        for (id, sieve) in std::mem::take(&mut self.offered).into_iter().filter(|_| !scan.path.are_points) {
+            let Some(column) = scan.decoder.stored(id) else { continue };
+            let (tree, range) = match (self.is_off_path, ranges.first()) {
+                (false, Some((_, range))) => (scan.path.index.unwrap_or(scan.path.table), range),
+                _ => (scan.path.table, &KeyRange::all()),
+            };
+            self.sifter.add(column.clone(), &sieve, env.context.snapshot().estimate(tree, range).rows);
+        }
         Ok(if self.is_off_path {
             (Path { index: None, ..scan.path }, vec![(0, KeyRange::all())])
         } else {
             (scan.path, ranges)
         })
+    }
+
+    fn column_bounds(&self, env: Env<'_>) -> Vec<ColumnBounds> {
+        self.scan.column_bounds(env).into_iter().chain(self.sifter.bounds()).collect()
     }
 
     fn finder(&self, path: Path, ranges: Vec<Sought>, bounds: Vec<ColumnBounds>, env: Env<'_>) -> Box<Finder> {
@@ -213,7 +238,7 @@ impl Scanning {
         let Some(pinned) = env.bindings.pinned.iter().rfind(|pinned| scan.key_columns.contains(&pinned.key_column))
         else {
             let (path, ranges) = self.plan(env, wanted)?;
-            let bounds = if path.index.is_none() { self.scan.column_bounds(env) } else { Vec::new() };
+            let bounds = if path.index.is_none() { self.column_bounds(env) } else { Vec::new() };
             return Ok(State::Reading(self.finder(path, ranges, bounds, env), None));
         };
         self.is_off_path = true;
@@ -226,7 +251,7 @@ impl Scanning {
     fn start_shared(&mut self, env: Env<'_>) -> Result<State> {
         let ((path, ranges), view) = (self.plan(env, ALL)?, env.context.snapshot());
         let (tree, morsel_rows) = path.index.map_or((path.table, MORSEL_ROWS), |index| (index, MORSEL_ROWS / 16));
-        let bounds = self.scan.column_bounds(env);
+        let bounds = self.column_bounds(env);
         let mut pieces: Vec<_> = ranges.iter().flat_map(|(_, range)| view.split(tree, range, morsel_rows)).collect();
         if pieces.len() == ranges.len() {
             return Ok(State::Reading(self.finder(path, ranges, bounds, env), None));
@@ -244,6 +269,7 @@ impl Stream for Scanning {
         }
         let State::Reading(finder, morsels) = &mut self.state else { return Ok(None) };
         if let Some(Found { chunk, mut owners }) = finder.next(self.stride.next(wanted))? {
+            let chunk = self.sifter.sift(chunk)?;
             let rechecker = self.scan.rechecker.as_ref().filter(|_| self.is_off_path);
             let Some(rechecker) = rechecker else { return self.scan.decoder.decode(chunk, &mut owners, env).map(Some) };
             let batch = rechecker.decode(chunk, &mut owners, env)?;
@@ -261,6 +287,10 @@ impl Stream for Scanning {
         Ok(Some(Batch::default()))
     }
 
+    fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
+        self.offered.push((column, sieve.clone()));
+    }
+
     fn fork(&mut self, env: Env<'_>) -> Result<Option<Reader>> {
         let is_shareable = !self.scan.is_ordered && !self.scan.path.are_points && env.bindings.pinned.is_empty();
         if is_shareable && matches!(self.state, State::Unplanned) {
@@ -268,6 +298,12 @@ impl Stream for Scanning {
         }
         let State::Reading(_, Some(morsels)) = &self.state else { return Ok(None) };
         let state = State::Reading(self.finder(morsels.path, Vec::new(), Vec::new(), env), Some(morsels.clone()));
-        Ok(Some(Reader::new(Scanning { scan: self.scan.clone(), state, ..*self })))
+        Ok(Some(Reader::new(Scanning {
+            scan: self.scan.clone(),
+            state,
+            offered: Vec::new(),
+            sifter: self.sifter.clone(),
+            ..*self
+        })))
     }
 }

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pgsub_functions::Call;
-use pgsub_planner::plan::{self, ColumnId, ColumnSet, Expr, ExprKind, FrameBound, SortKey, WindowCall};
+use pgsub_planner::plan::{self, ColumnId, ColumnSet, Expr, ExprKind, FrameBound, Plan, SortKey, WindowCall};
 use pgsub_types::{Batch, Collation, Result, Type, Value, Vector, compare};
 
 use self::frame::Offset;
@@ -23,6 +23,7 @@ use super::sort::Ordering;
 use super::sorter::{Boundaries, Sorter};
 use super::spill::{Gathered, Piece, SpillFile};
 use super::stream::{ALL, Operator, Reader, Stream, deferred};
+use super::{is_parallel_safe, parallel};
 
 struct Window {
     input: Source,
@@ -36,6 +37,7 @@ struct Window {
     /// What the calls need of each row.
     operands: Vec<Scalar>,
     calls: Vec<CompiledCall>,
+    may_fork: bool,
 }
 
 /// Its numbers are positions in [`Window::operands`].
@@ -51,6 +53,7 @@ struct CompiledCall {
 
 pub(super) fn compile(
     compiler: &mut Compiler<'_>,
+    plan: &Plan,
     input: Source,
     window: &plan::Window,
     needed: &ColumnSet,
@@ -69,7 +72,20 @@ pub(super) fn compile(
     layout.extend(window.calls.iter().map(|call| call.output));
     let (ordering, order) = (Ordering::compile(compiler, &keys)?, window.order.clone());
     let partition_types = window.partition.iter().map(|key| key.ty.clone()).collect();
-    Ok(Source::new(Window { input, ordering, partition_types, order, sorted, kept, operands, calls }, layout))
+    Ok(Source::new(
+        Window {
+            input,
+            ordering,
+            partition_types,
+            order,
+            sorted,
+            kept,
+            operands,
+            calls,
+            may_fork: is_parallel_safe(plan),
+        },
+        layout,
+    ))
 }
 
 impl CompiledCall {
@@ -152,14 +168,14 @@ impl Window {
     /// Gives the sorted columns, the partition's keys, and the whole key as bytes.
     fn sort(self: Arc<Self>) -> Reader {
         deferred(move |env, _| {
-            let mut sorter = Sorter::new(env.context, 1);
-            self.input.open(env)?.for_each(env, |batch| {
+            let start = |threads| Sorter::new(env.context, threads);
+            let sorters = parallel::drain(self.input.open(env)?, env, self.may_fork, start, |sorter, batch| {
                 let values = evaluate_all(&self.ordering.values, &Input::Batch(&self.input.layout, &batch), env)?;
                 let mut rows = pick(&batch, &self.sorted.0);
                 rows.columns.extend_from_slice(&values[..self.partition_types.len()]);
                 sorter.push(&rows, &self.ordering.columns(&values).collect::<Vec<_>>(), env.context)
             })?;
-            Sorter::finish(vec![sorter], true)
+            Sorter::finish(sorters, true)
         })
     }
 }
