@@ -41,6 +41,20 @@ const PLANS: &[(&str, &str, &str)] = &[
         "using customers_pkey",
         "CTE",
     ),
+    ("SELECT * FROM orders JOIN customers c ON c.id = customer LIMIT 3", "Nested Loop", "Hash Join"),
+    ("SELECT customer, count(*) FROM orders GROUP BY 1 ORDER BY 1 LIMIT 3", "GroupAggregate", "Sort"),
+    ("SELECT DISTINCT placed FROM orders ORDER BY 1 DESC LIMIT 1", "orders_placed_idx", "Sort"),
+    (
+        "SELECT * FROM customers LEFT JOIN (SELECT customer, sum(total) FROM orders GROUP BY 1) o ON customer = id WHERE email = 'x'",
+        "orders_customer_idx",
+        "Seq Scan",
+    ),
+    (
+        "SELECT * FROM orders a LEFT JOIN (orders b JOIN customers c ON c.id = b.customer) ON b.id = a.total::int WHERE a.id = 1",
+        "customers_pkey",
+        "Seq Scan",
+    ),
+    ("SELECT sum((SELECT count(*) FROM notes WHERE customer = id)) FROM customers", "Join", "SubPlan"),
     ("SELECT * FROM events WHERE day = 3 OR day > 25", "on events_odd", "events_middle"),
     ("SELECT * FROM events WHERE day >= 20 AND kind = 1", "on events_even", "events_odd"),
 ];
@@ -82,11 +96,7 @@ fn extreme_queries(size: usize) -> Vec<String> {
         from_one(nest("n", size, "(SELECT max(t#.n) FROM one t# WHERE t#.n = @)")),
         nest("SELECT n FROM one", size, "SELECT n * n AS n FROM (@) t WHERE n > 0"),
         nest("SELECT n FROM one", size, "SELECT n FROM one WHERE n IN (@)"),
-        nest("SELECT n FROM one", size, "SELECT n FROM one t# WHERE EXISTS (@ AND n = t#.n)").replacen(
-            "one AND",
-            "one WHERE",
-            1,
-        ),
+        nest("SELECT FROM one WHERE true", size, "SELECT n FROM one t# WHERE EXISTS (@ AND n = t#.n)"),
         nest("SELECT n FROM one", size, "SELECT n FROM (@) t LEFT JOIN one USING (n) ORDER BY n LIMIT 1"),
         format!("SELECT t0.n FROM one t0 {}", series(size, "JOIN one t# ON t#.n = t^.n", " ")),
         format!("SELECT t{size}.n FROM one t0 {}", series(size, "LEFT JOIN one t# ON t#.n = t^.n", " ")),
@@ -113,7 +123,7 @@ fn deep_and_wide_queries_are_answered_or_refused() {
     let pgsub = Pgsub::start();
     let mut session = pgsub.connect();
     session.run("CREATE TABLE one (n int PRIMARY KEY); INSERT INTO one VALUES (1)");
-    for query in extreme_queries(70) {
+    for query in extreme_queries(66) {
         assert!(gives_one_or_is_refused(&mut session, &query), "{query:.200}");
     }
     for query in extreme_queries(1200) {

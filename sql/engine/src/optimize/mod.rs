@@ -47,6 +47,12 @@ impl Environment for Context {
         }
     }
 
+    fn uncached_share(&self, table: &Relation) -> f64 {
+        let bytes = table.tree.map_or(0, |tree| self.snapshot().estimate(TreeId(tree.into()), &KeyRange::all()).bytes);
+        // The block cache has half of the memory.
+        (1.0 - self.engine().memory_bytes as f64 / 2.0 / bytes.max(1) as f64).max(0.0)
+    }
+
     fn virtual_keys(&self, table: Oid) -> Vec<usize> {
         system::key_columns(self, table)
     }

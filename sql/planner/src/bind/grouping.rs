@@ -161,7 +161,7 @@ impl<'a> Binder<'a> {
             input = Plan::unit();
         }
         let sets = Some(sets).filter(|sets| sets.len() > 1);
-        Ok(Plan::Aggregate(Aggregate { input, keys, dependent_keys: Vec::new(), sets, groupings, calls }.into())
+        Ok(Plan::Aggregate(Aggregate { sets, groupings, ..Aggregate::new(input, keys, calls) }.into())
             .filter_all(having.into_iter().collect()))
     }
 }

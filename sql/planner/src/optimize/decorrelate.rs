@@ -6,6 +6,7 @@
 use pgsub_functions::Call;
 use pgsub_types::{Result, Value};
 
+use super::estimate::{hash_cost, saved_by_sieve};
 use super::lookup::hash_for_reruns;
 use super::properties::{can_substitute, equality_between, is_repeatable, with_operands};
 use super::simplify::add_conjuncts;
@@ -107,6 +108,14 @@ impl Optimizer<'_> {
             Plan::Compute { input, columns } => {
                 columns.iter_mut().try_for_each(|(_, expr)| self.join_or_plan(expr, input))
             }
+            Plan::Aggregate(aggregate) if aggregate.calls.iter().all(|call| call.order.is_empty()) => {
+                let Aggregate { input, keys, calls, .. } = &mut **aggregate;
+                let operands = calls.iter_mut().flat_map(|call| call.args.iter_mut().chain(&mut call.filter));
+                keys.iter_mut()
+                    .map(|key| &mut key.1)
+                    .chain(operands)
+                    .try_for_each(|expr| self.join_or_plan(expr, input))
+            }
             _ => {
                 let mut is_correlated = false;
                 plan.for_each_expr(&mut |expr| {
@@ -127,7 +136,11 @@ impl Optimizer<'_> {
             if subquery.kind == SubqueryKind::Exists && !subquery.plan.is_volatile() {
                 subquery.plan = bare(subquery.plan.take(), None);
             }
-            subquery.plan = self.finish(subquery.plan.take())?;
+            subquery.plan = self.place(subquery.plan.take(), Vec::new())?;
+            if subquery.kind == SubqueryKind::Exists {
+                self.start_quickly(&mut subquery.plan, 1.0)?;
+            }
+            self.subqueries(&mut subquery.plan)?;
             hash_for_reruns(&mut subquery.plan, runs);
         }
         try_each(|visit| expr.for_each_child_mut(visit), |child| self.plan_subqueries_of(child, runs))
@@ -152,7 +165,9 @@ impl Optimizer<'_> {
         self.alternatives -= 1;
         let ExprKind::Subquery(subquery) = &mut expr.kind else { return Ok(()) };
         let (each, once) = (self.estimator.plan(&subquery.plan), self.estimator.plan(&grouped));
-        if once.cost + super::estimate::hash_cost(outer.rows, once.rows, true) < outer.rows * (each.cost + RERUN_COST) {
+        let joining = hash_cost(outer.rows.max(once.rows), outer.rows.min(once.rows), true);
+        let joined = once.cost + joining - saved_by_sieve(&grouped, once.cost + joining, outer.rows / once.rows);
+        if joined < outer.rows * (each.cost + RERUN_COST) {
             *input = self.left_join(input.take(), grouped, on)?;
             self.plan_subqueries_of(&mut value, outer.rows)?;
             *expr = Expr::new(ExprKind::Relabel(Box::new(value)), expr.ty.clone());
@@ -198,14 +213,7 @@ impl Optimizer<'_> {
                 value
             }
         };
-        let grouped = Plan::Aggregate(Box::new(Aggregate {
-            input: rows,
-            keys,
-            dependent_keys: Vec::new(),
-            sets: None,
-            groupings: Vec::new(),
-            calls,
-        }));
+        let grouped = Plan::Aggregate(Aggregate::new(rows, keys, calls).into());
         grouped.outer_columns().is_empty().then_some((grouped, on, value))
     }
 

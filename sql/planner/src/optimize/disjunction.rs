@@ -4,19 +4,35 @@ use pgsub_catalog::Relation;
 use pgsub_types::{Result, Type};
 
 use super::Optimizer;
-use super::properties::is_repeatable;
+use super::properties::{is_leakproof, is_repeatable};
+use super::simplify::as_in_list;
 use crate::plan::{BoolTest, Branch, ColumnSet, Expr, ExprKind, KeyRange, Plan, TableScan};
 
 /// Each arm's search tests all the arms before it.
 const ARMS_MAX: usize = 32;
+
+/// `(a, b) IN ((1, 2), (3, 4), …)` with too many rows to search for each needs `a IN (1, 3, …)`, and likewise for `b`.
+fn implied_lists(condition: &Expr) -> Vec<Expr> {
+    match &condition.kind {
+        ExprKind::Or(arms) if arms.len() > ARMS_MAX && is_repeatable(condition) => {
+            let list =
+                |at| as_in_list(&arms.iter().map(|arm| arm.conjuncts().get(at).cloned()).collect::<Option<Vec<_>>>()?);
+            let lists = (0..arms[0].conjuncts().len()).filter_map(list);
+            lists.filter(is_leakproof).collect()
+        }
+        _ => Vec::new(),
+    }
+}
 
 impl<'a> Optimizer<'a> {
     pub(super) fn scan_or_union(
         &mut self,
         scan: TableScan,
         table: &'a Relation,
-        conditions: Vec<Expr>,
+        mut conditions: Vec<Expr>,
     ) -> Result<Plan> {
+        let implied: Vec<_> = conditions.iter().flat_map(implied_lists).collect();
+        conditions.splice(0..0, implied);
         let is_divisible = |condition: &Expr| {
             matches!(&condition.kind, ExprKind::Or(arms) if arms.len() <= ARMS_MAX) && is_repeatable(condition)
         };

@@ -13,9 +13,13 @@ use crate::plan::{
 
 const SCAN_ROW: f64 = 5.0;
 const TEST_ROW: f64 = 2.0;
-const GET_ROW: f64 = 400.0;
+const GET_ROW: f64 = 600.0;
+const READ_BLOCK: f64 = 15_000.0;
+/// Of its whole cost, what a scan spends on rows that a join's keys rule out.
+const SIEVED_SHARE: f64 = 0.3;
 const OPEN_RANGE: f64 = 1500.0;
 const OPEN_OPERATOR: f64 = 300.0;
+pub(super) const OPEN_AGGREGATE: f64 = 2000.0;
 const BUILD_ROW: f64 = 25.0;
 const PROBE_ROW: f64 = 6.0;
 pub(super) const OUTPUT_ROW: f64 = 10.0;
@@ -38,6 +42,17 @@ pub(super) fn sort_cost(rows: f64) -> f64 {
 /// Of a hash join, or without keys of comparing every pair; its inputs and output aside.
 pub(super) fn hash_cost(probe_rows: f64, build_rows: f64, has_keys: bool) -> f64 {
     build_rows * BUILD_ROW + probe_rows * PROBE_ROW * if has_keys { 1.0 } else { build_rows }
+}
+
+/// What is saved of the cost of a join's unhashed side, if that is a scan and only this share of its rows can match.
+pub(super) fn saved_by_sieve(side: &Plan, cost: f64, matching: f64) -> f64 {
+    match side {
+        Plan::Aggregate(aggregate) => saved_by_sieve(&aggregate.input, cost, matching),
+        Plan::Scan(scan) if scan.access.index.is_none() && matching < 0.5 => {
+            cost * (1.0 - SIEVED_SHARE) * (1.0 - matching)
+        }
+        _ => 0.0,
+    }
 }
 
 /// The values of one side of an equality, as they are in the table that they come from, before any filter.
@@ -134,7 +149,7 @@ impl<'a> Estimator<'a> {
             Plan::Aggregate(aggregate) => {
                 let sets = aggregate.sets.as_ref().map_or(1, Vec::len) as f64;
                 let groups = self.groups(aggregate.keys.iter().map(|key| &key.1), &aggregate.input, input.rows);
-                (groups * sets, input.rows * sets * PROBE_ROW + groups * BUILD_ROW)
+                (groups * sets, OPEN_AGGREGATE + input.rows * sets * PROBE_ROW + groups * BUILD_ROW)
             }
             Plan::Distinct { input: source, keys } => {
                 (self.groups(keys.iter(), source, input.rows), input.rows * BUILD_ROW)
@@ -157,10 +172,24 @@ impl<'a> Estimator<'a> {
         Estimate { rows: rows.clamp(1.0, 1e30), cost: input.cost + work }
     }
 
-    fn groups<'e>(&mut self, keys: impl Iterator<Item = &'e Expr>, input: &Plan, rows: f64) -> f64 {
+    pub(super) fn groups<'e>(&mut self, keys: impl Iterator<Item = &'e Expr>, input: &Plan, rows: f64) -> f64 {
         keys.map(|key| self.spread(key, input).map_or(UNKNOWN_DISTINCT, |spread| spread.distinct))
             .product::<f64>()
             .min(rows)
+    }
+
+    /// The part of the cost that comes before the first row.
+    pub(super) fn startup_cost(&mut self, plan: &Plan) -> f64 {
+        match plan {
+            Plan::Scan(_) => 0.0,
+            Plan::Filter { input, .. } | Plan::Compute { input, .. } => self.startup_cost(input),
+            Plan::Join(join) if join.is_nested() => self.startup_cost(&join.left),
+            Plan::Join(join) if join.kind.produces_left() => {
+                let right = self.plan(&join.right);
+                self.startup_cost(&join.left) + right.cost + hash_cost(0.0, right.rows, true)
+            }
+            _ => self.plan(plan).cost,
+        }
     }
 
     fn join(&mut self, join: &Join) -> Estimate {
@@ -172,7 +201,7 @@ impl<'a> Estimator<'a> {
             })
             .collect();
         let rows = join_rows(join.kind, left.rows, right.rows, &equalities, rest);
-        let work = if join.right.outer_columns().intersects(&join.left.produced()) {
+        let work = if join.is_nested() {
             left.rows * right.cost
         } else {
             right.cost + hash_cost(left.rows, right.rows, !equalities.is_empty())
@@ -205,7 +234,8 @@ impl<'a> Estimator<'a> {
             0 if has_bound => rows,
             _ => table_rows * self.selectivity(table, scan, access.conditions.iter().collect()),
         };
-        let row_cost = SCAN_ROW + scan.filter.len() as f64 * TEST_ROW + if index.is_some() { GET_ROW } else { 0.0 };
+        let fetch = index.map_or(0.0, |_| GET_ROW + READ_BLOCK * self.environment.uncached_share(table));
+        let row_cost = SCAN_ROW + scan.filter.len() as f64 * TEST_ROW + fetch;
         let mut cost = ranges * OPEN_RANGE + visited.max(rows) * row_cost;
         if index.is_some() && !access.ordered {
             // The scan falls back on the whole table.
@@ -399,6 +429,8 @@ fn function_rows(call: &Expr) -> f64 {
 fn is_streaming(plan: &Plan) -> bool {
     match plan {
         Plan::Scan(_) => true,
+        Plan::Join(join) => join.is_nested() && is_streaming(&join.left),
+        Plan::Aggregate(aggregate) => !aggregate.sorted_keys.is_empty() && is_streaming(&aggregate.input),
         Plan::Filter { input, .. } | Plan::Compute { input, .. } => is_streaming(input),
         _ => false,
     }

@@ -4,12 +4,14 @@ use pgsub_functions::Comparison;
 use pgsub_types::{Kind, Result, Type, Value};
 
 use super::Optimizer;
-use super::estimate::hash_cost;
+use super::estimate::{OPEN_AGGREGATE, hash_cost, saved_by_sieve};
 use super::join::hash_or_lateral;
+use super::order::rename;
 use super::place::cheapest_first;
 use super::properties::{equality_between, is_leakproof, is_repeatable};
 use crate::plan::{
-    Branch, ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, KeyMatch, Plan, Quantifier, TableScan, VirtualScan,
+    Aggregate, Branch, ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, KeyMatch, Plan, Quantifier, TableScan,
+    VirtualScan,
 };
 
 /// Hashing a table costs about as much as scanning it this often.
@@ -61,19 +63,65 @@ impl Optimizer<'_> {
                     cost: lookup.cost,
                 }))
             }
-            // Partitions, which have their parent's column ids.
-            Plan::Append { columns, branches } if branches.iter().all(|branch| branch.output == *columns) => {
+            Plan::Append { columns, branches } => {
                 let (mut found, mut cost) = (Vec::new(), 0.0);
                 for branch in branches {
-                    let Some(lookup) = self.as_lookup(&branch.plan, conditions, left)? else { return Ok(None) };
+                    let aliases: Vec<_> = columns.iter().copied().zip(branch.output.iter().copied()).collect();
+                    let mut own: Vec<_> =
+                        conditions.iter().filter(|condition| is_repeatable(condition)).cloned().collect();
+                    own.iter_mut().for_each(|condition| rename(condition, &aliases));
+                    let Some(lookup) = self.as_lookup(&branch.plan, &own, left)? else { return Ok(None) };
                     cost += lookup.cost;
-                    found.push(Branch { plan: lookup.plan, output: columns.clone() });
+                    found.push(Branch { plan: lookup.plan, output: branch.output.clone() });
                 }
                 let plan = Plan::Append { columns: columns.clone(), branches: found };
                 Ok(Some(Lookup { plan, rest: conditions.to_vec(), cost }))
             }
+            Plan::Aggregate(aggregate)
+                if aggregate.sets.is_none() && !plan.is_volatile() && !aggregate.input.may_be_ordered() =>
+            {
+                let mut others = plan.produced();
+                aggregate.keys.iter().filter(|key| is_repeatable(&key.1)).for_each(|key| others.remove(key.0));
+                let (mut below, rest) = split_by(conditions, &others);
+                below.iter_mut().for_each(|condition| condition.substitute(&aggregate.keys));
+                let lookup = self.as_lookup(&aggregate.input, &below, left)?.filter(|_| !aggregate.keys.is_empty());
+                Ok(lookup.map(|lookup| {
+                    let grouped = Aggregate { input: lookup.plan.filter_all(lookup.rest), ..(**aggregate).clone() };
+                    Lookup { plan: Plan::Aggregate(grouped.into()), rest, cost: lookup.cost + OPEN_AGGREGATE }
+                }))
+            }
+            Plan::Join(join) if !plan.is_volatile() && !plan.may_be_ordered() => {
+                self.join_lookup(join, conditions, left)
+            }
             _ => Ok(None),
         }
+    }
+
+    /// Looks up the rows of one side, and then their matches in the other.
+    fn join_lookup(&mut self, join: &Join, conditions: &[Expr], left: &ColumnSet) -> Result<Option<Lookup>> {
+        let swap = !join.is_nested()
+            && !conditions.iter().any(|condition| condition.columns().intersects(&join.left.produced()));
+        let nested = if join.is_nested() { Some(join.clone()) } else { self.as_nested(join, swap)? };
+        let Some(mut nested) = nested else { return Ok(None) };
+        let (below, rest) = split_by(conditions, &nested.right.produced());
+        let Some(first) = self.as_lookup(&nested.left, &below, left)? else { return Ok(None) };
+        nested.left = first.plan.filter_all(first.rest);
+        let cost = first.cost + self.estimator.plan(&nested.left).rows * self.estimator.plan(&nested.right).cost;
+        Ok(Some(Lookup { plan: Plan::Join(nested.into()), rest, cost }))
+    }
+
+    /// A hash join as look-ups from its left side or, with `swap`, from its right.
+    pub(super) fn as_nested(&mut self, join: &Join, swap: bool) -> Result<Option<Join>> {
+        let mut join = join.clone();
+        if swap {
+            join.swap_sides();
+        }
+        if !matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti) {
+            return Ok(None);
+        }
+        let conditions: Vec<_> = join.keys.drain(..).map(|key| key.equality).chain(join.conditions.drain(..)).collect();
+        let lookup = self.as_lookup(&join.right, &conditions, &join.left.produced())?;
+        Ok(lookup.map(|lookup| Join { right: lookup.plan, conditions: lookup.rest, ..join }))
     }
 
     /// The cheapest left join of two finished plans.
@@ -83,6 +131,7 @@ impl Optimizer<'_> {
             return Ok(hash_or_lateral(JoinKind::Left, left, right, conditions));
         }
         let hashing = inner.cost + hash_cost(outer.rows.max(inner.rows), outer.rows.min(inner.rows), true);
+        let hashing = hashing - saved_by_sieve(&right, hashing, outer.rows / inner.rows);
         if let Some(lookup) =
             self.as_lookup(&right, &conditions, &of_left)?.filter(|lookup| lookup.cost * outer.rows < hashing)
         {
@@ -117,6 +166,14 @@ impl Optimizer<'_> {
         }
         Ok(best)
     }
+}
+
+/// The conditions that can be tested without these columns, and the others.
+fn split_by(conditions: &[Expr], columns: &ColumnSet) -> (Vec<Expr>, Vec<Expr>) {
+    conditions
+        .iter()
+        .cloned()
+        .partition(|condition| is_repeatable(condition) && !condition.columns().intersects(columns))
 }
 
 impl VirtualScan {

@@ -40,6 +40,9 @@ pub trait Environment {
 
     fn table_rows(&self, table: &Relation) -> f64;
 
+    /// How much of the table cannot be in the cache.
+    fn uncached_share(&self, table: &Relation) -> f64;
+
     /// The positions of the columns by which a virtual table finds rows without making the others.
     fn virtual_keys(&self, table: Oid) -> Vec<usize>;
 

@@ -7,11 +7,13 @@ use super::access::Path;
 use super::estimate::sort_cost;
 use super::properties::{can_substitute, is_repeatable, rejects_nulls};
 use crate::plan::{
-    Aggregate, Branch, ColumnId, ColumnSet, Expr, ExprKind, Join, JoinKind, KeyMatch, Plan, SortKey, TableScan,
+    Aggregate, Branch, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, KeyMatch, Plan, SortKey, TableScan,
 };
 
 /// Assumed of a limit that is a parameter.
 const UNKNOWN_LIMIT_ROWS: f64 = 100.0;
+/// The first rows may take this much longer to find than their share.
+const LIMIT_CAUTION: f64 = 4.0;
 
 impl Optimizer<'_> {
     /// For a limit whose input has been placed.
@@ -27,6 +29,7 @@ impl Optimizer<'_> {
         while let Plan::Compute { input, .. } | Plan::Lock { input, .. } = below {
             below = input;
         }
+        self.start_quickly(below, rows)?;
         self.avoid_sort(below, Some(rows))?;
         if ties.is_empty() {
             if let Some(first) = first_rows(count, offset.as_deref()).filter(|_| !locks) {
@@ -42,6 +45,26 @@ impl Optimizer<'_> {
             let columns = std::mem::take(columns);
             **input = inner.take();
             *plan = plan.take().compute(columns);
+        }
+        Ok(())
+    }
+
+    /// For joins of which only so many rows are wanted: looks matches up instead of first hashing a whole table.
+    pub(super) fn start_quickly(&mut self, plan: &mut Plan, rows: f64) -> Result<()> {
+        let mut top = &*plan;
+        while let Plan::Filter { input, .. } | Plan::Compute { input, .. } = top {
+            top = input;
+        }
+        if !matches!(top, Plan::Join(_)) || plan.may_be_ordered() {
+            return Ok(());
+        }
+        let mut nested = plan.clone();
+        if self.provide_order(&mut nested, &[], true)? {
+            let (hashed, startup) = (self.estimator.plan(plan), self.estimator.startup_cost(plan));
+            let share = (rows * LIMIT_CAUTION / hashed.rows).min(1.0);
+            if self.estimator.plan(&nested).cost * share < startup + (hashed.cost - startup) * share {
+                *plan = nested;
+            }
         }
         Ok(())
     }
@@ -113,9 +136,34 @@ impl Optimizer<'_> {
 
     /// Makes the plan give its rows in this order, if it can. With `replan` it may take other paths and join methods,
     /// and is left spoiled by a failure.
-    fn provide_order(&mut self, plan: &mut Plan, keys: &[SortKey], replan: bool) -> Result<bool> {
+    pub(super) fn provide_order(&mut self, plan: &mut Plan, keys: &[SortKey], replan: bool) -> Result<bool> {
         match plan {
-            Plan::Scan(scan) => self.order_scan(scan, keys, replan),
+            Plan::Scan(scan) => Ok(keys.is_empty() || self.order_scan(scan, keys, replan)?),
+            Plan::Distinct { input, keys: own }
+                if replan && !input.may_be_ordered() && keys.iter().all(|key| own.contains(&key.expr)) =>
+            {
+                self.provide_order(input, keys, replan)
+            }
+            Plan::Aggregate(aggregate) if replan || !aggregate.sorted_keys.is_empty() => {
+                let position =
+                    |key: &SortKey| aggregate.keys.iter().position(|own| key.expr.as_column() == Some(own.0));
+                let Some(positions) = keys.iter().map(position).collect::<Option<Vec<_>>>() else { return Ok(false) };
+                // The order within a group may matter, and an order of the whole is in use below already.
+                if aggregate.sets.is_some()
+                    || keys.is_empty()
+                    || aggregate.sorted_keys.is_empty() && aggregate.input.may_be_ordered()
+                {
+                    return Ok(false);
+                }
+                let mut keys = keys.to_vec();
+                keys.iter_mut().for_each(|key| key.expr.substitute(&aggregate.keys));
+                let is_sorted = keys.iter().all(|key| is_repeatable(&key.expr))
+                    && self.provide_order(&mut aggregate.input, &keys, replan)?;
+                if is_sorted {
+                    aggregate.sorted_keys = positions;
+                }
+                Ok(is_sorted)
+            }
             Plan::Filter { input, .. } => self.provide_order(input, keys, replan),
             Plan::Compute { input, columns } if keys.iter().all(|key| can_substitute(&key.expr, columns)) => {
                 let mut keys = keys.to_vec();
@@ -123,27 +171,22 @@ impl Optimizer<'_> {
                 self.provide_order(input, &keys, replan)
             }
             Plan::Join(join) => {
-                let is_nested = join.right.outer_columns().intersects(&join.left.produced());
-                Ok((is_nested || replan && self.drive_by(join, keys)?)
-                    && self.provide_order(&mut join.left, keys, replan)?)
+                if replan && !join.is_nested() {
+                    let sides = match keys.first().map(|key| key.expr.columns().intersects(&join.left.produced())) {
+                        Some(is_on_left) => &[!is_on_left][..],
+                        None => &[false, true],
+                    };
+                    let Some(nested) =
+                        sides.iter().find_map(|swap| self.as_nested(join, *swap).transpose()).transpose()?
+                    else {
+                        return Ok(false);
+                    };
+                    **join = nested;
+                }
+                Ok(join.is_nested() && self.provide_order(&mut join.left, keys, replan)?)
             }
             _ => Ok(false),
         }
-    }
-
-    /// Turns a hash join into look-ups from the side that has the keys.
-    fn drive_by(&mut self, join: &mut Join, keys: &[SortKey]) -> Result<bool> {
-        if !keys[0].expr.columns().intersects(&join.left.produced()) {
-            join.swap_sides();
-        }
-        if !matches!(join.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti) {
-            return Ok(false);
-        }
-        let mut conditions: Vec<_> = join.keys.drain(..).map(|key| key.equality).collect();
-        conditions.append(&mut join.conditions);
-        let Some(lookup) = self.as_lookup(&join.right, &conditions, &join.left.produced())? else { return Ok(false) };
-        (join.right, join.conditions) = (lookup.plan, lookup.rest);
-        Ok(true)
     }
 
     fn order_scan(&mut self, scan: &mut TableScan, keys: &[SortKey], replan: bool) -> Result<bool> {
@@ -215,7 +258,7 @@ fn first_rows(count: &Expr, offset: Option<&Expr>) -> Option<Expr> {
     }
 }
 
-fn rename(expr: &mut Expr, aliases: &[(ColumnId, ColumnId)]) {
+pub(super) fn rename(expr: &mut Expr, aliases: &[(ColumnId, ColumnId)]) {
     if let ExprKind::Column(id) = &mut expr.kind {
         *id = aliases.iter().find(|alias| alias.0 == *id).map_or(*id, |alias| alias.1);
     }

@@ -2,10 +2,13 @@
 
 use pgsub_types::{Result, Value};
 
-use super::properties::{can_substitute, has_subquery_on, is_leakproof};
+use super::properties::{can_substitute, has_subquery_on, is_leakproof, is_nested_beyond};
 use super::simplify::add_conjuncts;
 use super::{Optimizer, try_each};
 use crate::plan::{ColumnId, ColumnSet, Expr, Plan};
+
+/// A scan keeps several copies of a condition, which would multiply with each level.
+const COPIED_SUBQUERY_LEVELS_MAX: usize = 3;
 
 /// Takes out the conditions that pass the test. Volatile ones stay where they were written.
 fn take_if(conditions: &mut Vec<Expr>, mut test: impl FnMut(&Expr) -> bool) -> Vec<Expr> {
@@ -48,7 +51,9 @@ impl Optimizer<'_> {
                 return self.joins(plan, conditions);
             }
             Plan::Scan(_) => {
-                let pushed = take_if(&mut conditions, |condition| !has_subquery_on(condition, &produced));
+                let pushed = take_if(&mut conditions, |condition| {
+                    !has_subquery_on(condition, &produced) && !is_nested_beyond(condition, COPIED_SUBQUERY_LEVELS_MAX)
+                });
                 let Plan::Scan(scan) = plan else { unreachable!() };
                 plan = self.table(*scan, pushed)?;
             }
@@ -76,6 +81,7 @@ impl Optimizer<'_> {
                 aggregate.input = self.place(aggregate.input.take(), below)?;
                 self.read_extremes_from_index(aggregate)?;
                 self.find_dependent_keys(aggregate);
+                self.group_in_order(aggregate)?;
             }
             Plan::Append { columns, branches } => {
                 let below = take_if(&mut conditions, |condition| !condition.has_subquery());

@@ -38,6 +38,19 @@ pub(super) fn has_subquery_on(expr: &Expr, columns: &ColumnSet) -> bool {
     found
 }
 
+/// Whether its subqueries are nested more deeply than this.
+pub(super) fn is_nested_beyond(expr: &Expr, levels: usize) -> bool {
+    fn is_beyond(plan: &Plan, levels: usize) -> bool {
+        let mut found = false;
+        plan.for_each_expr(&mut |expr| found = found || is_nested_beyond(expr, levels));
+        plan.for_each_input(&mut |input| found = found || is_beyond(input, levels));
+        found
+    }
+    let mut found = false;
+    expr.for_each_subquery(&mut |plan| found = found || levels == 0 || is_beyond(plan, levels - 1));
+    found
+}
+
 /// Whether the definitions may take the place of their columns in the expression.
 pub(super) fn can_substitute(expr: &Expr, definitions: &[(ColumnId, Expr)]) -> bool {
     let read = expr.columns();
@@ -107,7 +120,7 @@ impl Plan {
         match self {
             Self::Sort { .. } => true,
             Self::Scan(scan) => scan.access.ordered,
-            Self::Aggregate(_) => false,
+            Self::Aggregate(aggregate) => !aggregate.sorted_keys.is_empty(),
             _ => {
                 let mut found = false;
                 self.for_each_input(&mut |input| found = found || input.may_be_ordered());

@@ -175,7 +175,7 @@ fn disjunction(arms: Vec<Expr>) -> Expr {
 }
 
 /// `a = 1 OR a = 2` as `a IN (1, 2)`.
-fn as_in_list(arms: &[Expr]) -> Option<Expr> {
+pub(super) fn as_in_list(arms: &[Expr]) -> Option<Expr> {
     let [Expr { kind: ExprKind::Call(operator, first), ty }, _, ..] = arms else { return None };
     let values = arms.iter().map(|arm| match arm.as_comparison()? {
         (Comparison::Eq, left, value) if *left == first[0] && value.ty == first[1].ty => {

@@ -153,11 +153,20 @@ pub struct Aggregate {
     pub keys: Vec<(ColumnId, Expr)>,
     /// The positions of the keys that the others determine, as the optimizer found.
     pub dependent_keys: Vec<usize>,
+    /// The positions of the keys by which the input is sorted. The groups then come in that order too.
+    pub sorted_keys: Vec<usize>,
     /// Grouping sets, as positions in `keys`. None is the one set of all keys.
     pub sets: Option<Vec<Vec<usize>>>,
     /// Calls of `GROUPING`, with their arguments as positions in `keys`.
     pub groupings: Vec<(ColumnId, Vec<usize>)>,
     pub calls: Vec<AggregateCall>,
+}
+
+impl Aggregate {
+    pub fn new(input: Plan, keys: Vec<(ColumnId, Expr)>, calls: Vec<AggregateCall>) -> Self {
+        let (dependent_keys, sorted_keys, groupings) = Default::default();
+        Self { input, keys, dependent_keys, sorted_keys, sets: None, groupings, calls }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,6 +4,7 @@
 //! is then grouped in the same way.
 
 mod call;
+mod sorted;
 mod table;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ struct Aggregate {
     /// Of the rows that are grouped: the input's columns, then the keys.
     layout: Vec<ColumnId>,
     sets: Vec<GroupingSet>,
+    sorted_keys: Vec<usize>,
     calls: Vec<AggregateCall>,
     may_fork: bool,
 }
@@ -69,11 +71,20 @@ pub(super) fn compile(compiler: &mut Compiler<'_>, plan: &Plan, aggregate: &plan
         keys: compiler.scalars(aggregate.keys.iter().map(|(_, key)| key))?,
         layout: input.layout.iter().copied().chain(key_ids).collect(),
         may_fork: calls.iter().all(AggregateCall::is_mergeable) && is_parallel_safe(plan),
+        sorted_keys: aggregate.sorted_keys.clone(),
         input,
         sets,
         calls,
     };
     Ok(Source::new(operator, output))
+}
+
+impl Aggregate {
+    fn with_keys(&self, mut batch: Batch, env: Env<'_>) -> Result<Batch> {
+        let keys = evaluate_all(&self.keys, &Input::Batch(&self.input.layout, &batch), env)?;
+        batch.columns.extend(keys);
+        Ok(batch)
+    }
 }
 
 impl Operator for Aggregate {
@@ -84,12 +95,14 @@ impl Operator for Aggregate {
                 Some((self.keys[key].expr().as_column().filter(|_| self.sets.len() == 1)?, sieve))
             };
             let input = self.input.open_sieved(env, &sieves.into_iter().filter_map(of_input).collect())?;
+            if !self.sorted_keys.is_empty() {
+                return Ok(sorted::start(self, input));
+            }
             let sets = self.sets.len();
             let start =
                 |threads| (0..sets).map(|set| GroupTable::new(&self, set, 0, threads * sets, env)).collect::<Vec<_>>();
-            let mut parts = parallel::drain(input, env, self.may_fork, start, |tables, mut batch| {
-                let keys = evaluate_all(&self.keys, &Input::Batch(&self.input.layout, &batch), env)?;
-                batch.columns.extend(keys);
+            let mut parts = parallel::drain(input, env, self.may_fork, start, |tables, batch| {
+                let batch = self.with_keys(batch, env)?;
                 tables.iter_mut().try_for_each(|table| table.add(&batch, env))
             })?;
             let mut tables = parts.swap_remove(0);

@@ -208,7 +208,8 @@ impl<'a> Describer<'a> {
                 details.extend(
                     aggregate.sets.iter().map(|sets| ("Grouping Set Count", Field::Bare(sets.len().to_string()))),
                 );
-                Node { details, ..hashed() }
+                let sorted = || Node::of("Aggregate", "GroupAggregate").saying("Strategy", "Sorted");
+                Node { details, ..if aggregate.sorted_keys.is_empty() { hashed() } else { sorted() } }
             }
             Plan::Distinct { keys, .. } => Node { details: self.list("Group Key", keys), ..hashed() },
             Plan::Window(window) => {

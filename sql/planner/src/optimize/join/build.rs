@@ -75,6 +75,11 @@ fn unit_beneath(plan: &mut Plan) -> Option<&mut Plan> {
 }
 
 impl Join {
+    /// Whether the right side is run for each left row.
+    pub(in crate::optimize) fn is_nested(&self) -> bool {
+        self.right.outer_columns().intersects(&self.left.produced())
+    }
+
     /// For a join that is not lateral.
     pub(in crate::optimize) fn swap_sides(&mut self) {
         std::mem::swap(&mut self.left, &mut self.right);

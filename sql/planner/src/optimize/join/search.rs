@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::derive::Class;
 use super::{Members, Region};
-use crate::optimize::estimate::{OUTPUT_ROW, Spread, hash_cost, join_rows};
+use crate::optimize::estimate::{OUTPUT_ROW, Spread, hash_cost, join_rows, saved_by_sieve};
 use crate::optimize::{Estimate, Optimizer};
 use crate::plan::{ColumnSet, Expr, JoinKind, Plan};
 
@@ -184,8 +184,17 @@ impl Search<'_, '_> {
         }
         has_keys |= !equalities.is_empty();
         let rows = join_rows(kind, outer.rows, inner.rows, &equalities, during);
-        let mut best = (inner.cost + hash_cost(outer.rows, inner.rows, has_keys), Method::Hash);
-        let hashing_left = inner.cost + hash_cost(inner.rows, outer.rows, has_keys);
+        let pairs = join_rows(JoinKind::Inner, outer.rows, inner.rows, &equalities, 1.0);
+        let saved = |side: Members, Estimate { rows, cost }| match side.is_power_of_two() && has_keys {
+            true => {
+                let plan = &self.region.members[side.trailing_zeros() as usize].plan;
+                saved_by_sieve(plan, cost + hash_cost(rows, 0.0, true), pairs / rows)
+            }
+            false => 0.0,
+        };
+        let saved_on_left = if matches!(kind, JoinKind::Inner | JoinKind::Semi) { saved(left, outer) } else { 0.0 };
+        let mut best = (inner.cost + hash_cost(outer.rows, inner.rows, has_keys) - saved_on_left, Method::Hash);
+        let hashing_left = inner.cost + hash_cost(inner.rows, outer.rows, has_keys) - saved(right, inner);
         if lateral != 0 {
             best = (outer.rows * inner.cost, Method::Lateral);
         } else if kind != JoinKind::Inner && has_keys && hashing_left * 1.5 < best.0 {

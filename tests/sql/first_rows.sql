@@ -1,0 +1,97 @@
+-- Queries that want few rows of many, and are planned to read no more than those.
+CREATE TABLE authors (id int PRIMARY KEY, name text, country int);
+--> CREATE TABLE
+CREATE TABLE books (id int PRIMARY KEY, author int, pages int);
+--> CREATE TABLE
+CREATE TABLE drafts (author int, number int, PRIMARY KEY (author, number));
+--> CREATE TABLE
+INSERT INTO authors SELECT n, 'author ' || n, n % 7 FROM generate_series(1, 1000) n;
+--> INSERT 0 1000
+INSERT INTO books SELECT n, nullif(n % 900, 5), n % 13 FROM generate_series(1, 5000) n;
+--> INSERT 0 5000
+INSERT INTO drafts SELECT n / 2500, n FROM generate_series(1, 6000) n;
+--> INSERT 0 6000
+CREATE INDEX ON books (author);
+--> CREATE INDEX
+SELECT author, count(*), sum(pages), count(DISTINCT pages) FROM books GROUP BY 1 ORDER BY 1 LIMIT 7;
+--> author:int4|count:int8|sum:int8|count:int8
+--> 0|5|32|5
+--> 1|6|25|6
+--> 2|6|31|6
+--> 3|6|37|6
+--> 4|6|30|6
+--> 6|6|42|6
+--> 7|6|35|6
+SELECT author, array_agg(id ORDER BY id) FROM books GROUP BY 1 ORDER BY 1 DESC LIMIT 2;
+--> author:int4|array_agg:_int4
+--> NULL|{5,905,1805,2705,3605,4505}
+--> 899|{899,1799,2699,3599,4499}
+SELECT author, sum(pages) FROM books GROUP BY 1 HAVING sum(pages) > 40 ORDER BY 1 LIMIT 3 OFFSET 2;
+--> author:int4|sum:int8
+--> 9|47
+--> 19|42
+--> 21|41
+SELECT author, count(*), max(number) FROM drafts GROUP BY 1 ORDER BY 1 DESC LIMIT 5;
+--> author:int4|count:int8|max:int4
+--> 2|1001|6000
+--> 1|2500|4999
+--> 0|2499|2499
+SELECT * FROM (SELECT author, number % 2, count(*) FROM drafts GROUP BY 1, 2 ORDER BY 1 LIMIT 4) d;
+--> author:int4|?column?:int4|count:int8
+--> 0|0|1249
+--> 0|1|1250
+--> 1|0|1250
+--> 1|1|1250
+SELECT a.id, a.name, count(b.id) FROM authors a LEFT JOIN books b ON b.author = a.id GROUP BY a.id ORDER BY a.id LIMIT 6;
+--> id:int4|name:text|count:int8
+--> 1|author 1|6
+--> 2|author 2|6
+--> 3|author 3|6
+--> 4|author 4|6
+--> 5|author 5|0
+--> 6|author 6|6
+SELECT DISTINCT author FROM books ORDER BY 1 DESC LIMIT 3;
+--> author:int4
+--> NULL
+--> 899
+--> 898
+SELECT count(*) FROM (SELECT FROM books JOIN authors a ON a.id = author LIMIT 4) first;
+--> count:int8
+--> 4
+SELECT EXISTS (SELECT FROM books JOIN authors a ON a.id = author WHERE pages = 3), EXISTS (SELECT FROM books JOIN authors a ON a.id = author AND pages > a.id + 20);
+--> exists:bool|exists:bool
+--> t|f
+SELECT * FROM authors LEFT JOIN (SELECT author, sum(pages) FROM books GROUP BY 1) b ON author = id AND sum > 30 ORDER BY id LIMIT 6;
+--> id:int4|name:text|country:int4|author:int4|sum:int8
+--> 1|author 1|1|NULL|NULL
+--> 2|author 2|2|2|31
+--> 3|author 3|3|3|37
+--> 4|author 4|4|NULL|NULL
+--> 5|author 5|5|NULL|NULL
+--> 6|author 6|6|6|42
+SELECT * FROM authors a LEFT JOIN (books b JOIN authors c ON c.id = b.pages) ON b.author = a.id AND c.country > 2 WHERE a.id IN (4, 5);
+--> id:int4|name:text|country:int4|id:int4|author:int4|pages:int4|id:int4|name:text|country:int4
+--> 4|author 4|4|1804|4|10|10|author 10|3
+--> 4|author 4|4|3604|4|3|3|author 3|3
+--> 4|author 4|4|4504|4|6|6|author 6|6
+--> 4|author 4|4|4|4|4|4|author 4|4
+--> 5|author 5|5|NULL|NULL|NULL|NULL|NULL|NULL
+SELECT * FROM authors a JOIN (SELECT author, pages FROM books UNION ALL SELECT id, country FROM authors) w ON w.author = a.id WHERE a.name = 'author 9';
+--> id:int4|name:text|country:int4|author:int4|pages:int4
+--> 9|author 9|2|9|11
+--> 9|author 9|2|9|12
+--> 9|author 9|2|9|2
+--> 9|author 9|2|9|2
+--> 9|author 9|2|9|5
+--> 9|author 9|2|9|8
+--> 9|author 9|2|9|9
+SELECT sum((SELECT count(*) FROM books WHERE author = a.id)), count((SELECT max(pages) FROM books WHERE author = a.id)) FROM authors a;
+--> sum:numeric|count:int8
+--> 4989|898
+SELECT count(*) FROM drafts WHERE (author, number) IN (
+  (0, 0), (1, 150), (2, 300), (0, 450), (1, 600), (2, 750), (0, 900), (1, 1050), (2, 1200), (0, 1350), (1, 1500), (2, 1650),
+  (0, 1800), (1, 1950), (2, 2100), (0, 2250), (1, 2400), (2, 2550), (0, 2700), (1, 2850), (2, 3000), (0, 3150), (1, 3300), (2, 3450),
+  (0, 3600), (1, 3750), (2, 3900), (0, 4050), (1, 4200), (2, 4350), (0, 4500), (1, 4650), (2, 4800), (0, 4950), (1, 5100), (2, 5250)
+);
+--> count:int8
+--> 11
