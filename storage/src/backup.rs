@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pgsub_types::{Result, bail};
 
 use crate::CommitSeq;
-use crate::disk::{BlockStore, COPY_BATCH_BYTES, Database, Directory, Purpose};
+use crate::disk::{BlockStore, COPY_BATCH_BYTES, Directory, Log, Purpose};
 use crate::journal::{Journal, LogBatch};
 use crate::log_format::Change;
 use crate::run::Home;
@@ -36,7 +36,7 @@ pub(crate) fn write(version: &Version, next_id: u64, path: &Path, go_on: &dyn Fn
             }
         }
     }
-    let journal = Journal::new(Database::open(directory.log_path(), COPY_BATCH_BYTES, false)?, blocks.clone(), 0);
+    let journal = Journal::new(Log::open(&directory, COPY_BATCH_BYTES)?, blocks.clone(), 0);
     journal.enqueue(log, CommitSeq::default());
     journal.sync()?;
     journal.close();

@@ -12,8 +12,7 @@ use pgsub_types::row::push_varint;
 use pgsub_types::{Error, Result};
 
 use crate::CommitSeq;
-use crate::codec::seal;
-use crate::disk::{BlockStore, Database, Edit, PAGE_BYTES_MAX};
+use crate::disk::{BlockStore, Log, PAGE_BYTES_MAX};
 use crate::log_format::{Change, LogKey, encode_layers};
 use crate::run::Run;
 use crate::tree::{Layer, TreeId};
@@ -79,7 +78,7 @@ impl LogBatch {
 }
 
 pub(crate) struct Journal {
-    database: Database,
+    log: Log,
     blocks: Arc<BlockStore>,
     state: Mutex<State>,
     queued: Condvar,
@@ -117,10 +116,10 @@ impl State {
 }
 
 impl Journal {
-    pub fn new(database: Database, blocks: Arc<BlockStore>, next_record: u64) -> Journal {
+    pub fn new(log: Log, blocks: Arc<BlockStore>, next_record: u64) -> Journal {
         let is_short_of_room = blocks.directory.check_room(0).is_err();
         let state = Mutex::new(State { next_record, is_short_of_room, ..State::default() });
-        Journal { database, blocks, state, queued: Condvar::new(), written: Condvar::new(), durable: AtomicU64::new(0) }
+        Journal { log, blocks, state, queued: Condvar::new(), written: Condvar::new(), durable: AtomicU64::new(0) }
     }
 
     /// Called under the commit lock.
@@ -226,19 +225,13 @@ impl Journal {
         if entries.values().any(|entry| matches!(entry, Entry::Run(_))) {
             self.blocks.sync()?;
         }
-        let seal_entry = |(key, entry): (&Vec<u8>, &Entry)| match entry {
-            Entry::Bytes(bytes) => Some(seal(key, bytes.clone())),
-            Entry::Run(run) => Some(seal(key, run.encode())),
+        let encode = |entry: &Entry| match entry {
+            Entry::Bytes(bytes) => Some(bytes.clone()),
+            Entry::Run(run) => Some(run.encode()),
             Entry::Deleted => None,
         };
-        let values: Vec<_> = entries.iter().map(seal_entry).collect();
-        let edits = entries.keys().zip(&values).map(|(key, value)| match value {
-            Some(value) => Edit::Put(key, value),
-            None => Edit::Delete(key),
-        });
-        let forgotten = forget_below.map(|end| [0, end].map(|number| LogKey::Changes(number).encode()));
         fail_point!("storage.log.before_write");
-        self.database.write(&mut edits.chain(forgotten.iter().map(|[start, end]| Edit::DeleteRange(start, end))))?;
+        self.log.write(entries.iter().map(|(key, entry)| (key.clone(), encode(entry))).collect(), forget_below)?;
         fail_point!("storage.log.after_write");
         Ok(())
     }
@@ -263,7 +256,7 @@ impl Journal {
     }
 
     pub fn file_bytes(&self) -> Result<u64> {
-        self.database.allocated_bytes()
+        self.log.database.allocated_bytes()
     }
 
     /// Gives the log's unused space back by copying it. Durable commits wait meanwhile, so it should hold few changes.
@@ -274,8 +267,8 @@ impl Journal {
         }
         state.is_writing = true;
         let result = MutexGuard::unlocked(&mut state, || {
-            let copy = self.database.copy_into(self.blocks.directory.scratch(), None, &|| Ok(()))?;
-            self.database.replace_with(copy)
+            let copy = self.log.database.copy_into(self.blocks.directory.scratch(), None, &|| Ok(()))?;
+            self.log.database.replace_with(copy)
         });
         state.is_writing = false;
         self.written.notify_all();
@@ -288,6 +281,6 @@ impl Journal {
     }
 
     pub fn close(&self) {
-        self.database.close();
+        self.log.close();
     }
 }

@@ -16,6 +16,8 @@ pub(crate) enum LogKey<'a> {
     NextId,
     /// Numbered in the order of their commits.
     Changes(u64),
+    /// Of the log's tail.
+    Generation,
 }
 
 impl<'a> LogKey<'a> {
@@ -27,6 +29,7 @@ impl<'a> LogKey<'a> {
             LogKey::Meta(key) => with(3, key),
             LogKey::NextId => with(4, &[]),
             LogKey::Changes(number) => with(5, &number.to_be_bytes()),
+            LogKey::Generation => with(6, &[]),
         }
     }
 
@@ -40,6 +43,7 @@ impl<'a> LogKey<'a> {
             3 => LogKey::Meta(rest),
             4 => LogKey::NextId,
             5 => LogKey::Changes(number()?),
+            6 => LogKey::Generation,
             _ => return Err(unknown()),
         })
     }

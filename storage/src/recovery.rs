@@ -76,6 +76,7 @@ impl Found {
                 self.trees.push((tree, layers));
             }
             LogKey::Meta(key) => _ = self.meta.insert(key.into(), value.into()),
+            LogKey::Generation => {}
             LogKey::NextId => blocks.skip_ids_below(Reader::new(value).varint()?),
             LogKey::Changes(number) => {
                 self.next_record = number + 1;

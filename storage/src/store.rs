@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use pgsub_types::{Interrupt, Result, error};
 
 use crate::commit::Core;
-use crate::disk::{BlockStore, Database, Directory, Purpose};
+use crate::disk::{BlockStore, Directory, Log, Purpose};
 use crate::journal::Journal;
 use crate::load::SortMemory;
 use crate::view::Version;
@@ -64,12 +64,12 @@ impl Store {
     pub fn open(directory: &Path, memory_bytes: usize) -> Result<Store> {
         let budget = Budget::new(memory_bytes);
         let directory = Arc::new(Directory::open(directory, Purpose::Serve)?);
-        let log = Database::open(directory.log_path(), LOG_CACHE_BYTES, false)?;
+        let log = Log::open(&directory, LOG_CACHE_BYTES)?;
         let blocks = Arc::new(BlockStore::open(directory.clone(), budget.cache_bytes, budget.block_batch_bytes)?);
         if !directory.is_stamped() {
             directory.stamp()?;
         }
-        let recovered = recovery::recover(&log, &blocks)?;
+        let recovered = recovery::recover(&log.database, &blocks)?;
         let journal = Journal::new(log, blocks.clone(), recovered.next_record);
         let core = Arc::new(Core::new(blocks, journal, budget, recovered.version, recovered.delta_bytes));
         let workers = Mutex::new(Some(maintenance::start(&core)?));

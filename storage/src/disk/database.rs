@@ -57,12 +57,7 @@ impl Database {
         let mut state = self.state.write();
         if matches!(*state, State::Failed) {
             let open = || -> Result<_, redb::Error> {
-                let mut options = OpenOptions::new();
-                let file = options.read(true).write(true).create(true).truncate(false).mode(0o600).open(&self.path)?;
-                let backend = Backend(file);
-                #[cfg(test)]
-                let backend = super::faults::Faulty::new(backend, &self.path);
-                Ok(redb::Builder::new().set_cache_size(self.cache_bytes).create_with_backend(backend)?)
+                Ok(redb::Builder::new().set_cache_size(self.cache_bytes).create_with_backend(backend(&self.path)?)?)
             };
             *state = State::Open(self.guarded(open)?);
         }
@@ -205,6 +200,32 @@ impl Database {
 
     pub fn close(&self) {
         *self.state.write() = State::Closed;
+    }
+}
+
+fn backend(path: &Path) -> std::io::Result<impl StorageBackend + use<>> {
+    let backend =
+        Backend(OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?);
+    #[cfg(test)]
+    let backend = super::faults::Faulty::new(backend, path);
+    Ok(backend)
+}
+
+/// A file that is no database, but is written and synced as those are.
+pub(super) struct PlainFile(Box<dyn StorageBackend>);
+
+impl PlainFile {
+    pub fn open(path: &Path) -> Result<PlainFile> {
+        Ok(PlainFile(Box::new(backend(path)?)))
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        Ok(self.0.write(offset, bytes).map_err(std::io::Error::from)?)
+    }
+
+    pub fn write_durably(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.write(offset, bytes)?;
+        Ok(self.0.sync_data().map_err(std::io::Error::from)?)
     }
 }
 

@@ -120,6 +120,10 @@ impl Directory {
         self.path.join("log.redb")
     }
 
+    pub fn tail_path(&self) -> PathBuf {
+        self.path.join("log.tail")
+    }
+
     pub fn blocks_path(&self) -> PathBuf {
         self.path.join("blocks.redb")
     }

@@ -44,7 +44,7 @@ impl FaultyDisk {
     /// Copies the files as a power cut might leave them: `is_lost` is asked about each write that is not yet synced.
     pub fn cut_power(&self, target: &Path, mut is_lost: impl FnMut() -> bool) {
         let state = self.state.lock();
-        for name in ["FORMAT", "log.redb", "blocks.redb"] {
+        for name in ["FORMAT", "log.redb", "log.tail", "blocks.redb"] {
             let mut source = File::open(self.directory.join(name)).unwrap();
             let mut copy = File::create(target.join(name)).unwrap();
             io::copy(&mut source, &mut copy).unwrap();

@@ -21,6 +21,9 @@ const INTERRUPT_POLL: Duration = Duration::from_millis(20);
 const ROW_LOCKS_MAX: usize = 100_000;
 const ROW_LOCKS_PER_TREE_MIN: usize = 1_000;
 
+/// A privileged locker that holds so many takes all the rows of the trees in which it is alone. It is soon done.
+const PRIVILEGED_ROW_LOCKS_MAX: usize = 2_000;
+
 /// Others get a turn at the lock table after so many releases.
 const RELEASE_BATCH: usize = 1024;
 
@@ -34,8 +37,11 @@ pub struct Locker {
     patience: Option<Duration>,
     /// The transaction's locks, oldest first.
     held: Vec<(Resource, LockMode)>,
-    /// Row locks taken in each tree since `ROW_LOCKS_MAX` was passed.
+    /// Row locks asked for in each tree since it came to hold many.
     excess_rows: HashMap<TreeId, usize>,
+    /// The trees of which it holds all rows while nobody else holds one, each with that lock's place in `held`.
+    owned_trees: Vec<(TreeId, usize)>,
+    is_privileged: bool,
     for_session: HashMap<(LockTag, LockMode), usize>,
 }
 
@@ -47,14 +53,25 @@ impl Locker {
         let wake = Arc::new(Condvar::new());
         let owner = Owner { process_id, interrupt: interrupt.clone(), is_privileged: false, wake: wake.clone() };
         let id = manager.table.lock().add_owner(owner);
-        let (held, excess_rows, for_session) = Default::default();
-        Locker { manager, id, interrupt, wake, patience: None, held, excess_rows, for_session }
+        let (held, excess_rows, owned_trees, for_session) = Default::default();
+        Locker {
+            manager,
+            id,
+            interrupt,
+            wake,
+            patience: None,
+            held,
+            excess_rows,
+            owned_trees,
+            is_privileged: false,
+            for_session,
+        }
     }
 
     /// A privileged locker is not chosen as a deadlock victim. After waiting for `patience`, if there is a limit to
     /// it, it raises `ReplicationConflict` on those in its way.
     pub fn set_privileged(&mut self, patience: Option<Duration>) {
-        self.patience = patience;
+        (self.patience, self.is_privileged) = (patience, true);
         if let Some(owner) = self.manager.table.lock().owners.get_mut(&self.id) {
             owner.is_privileged = true;
         }
@@ -72,12 +89,20 @@ impl Locker {
 
     /// Locks a key, present or not. Past a bound, one lock on all the tree's keys takes the place of further ones.
     pub fn lock_row(&mut self, tree: TreeId, key: &[u8], mode: RowLockMode, wait: Wait) -> Result<bool> {
+        if self.owned_trees.iter().any(|(owned, _)| *owned == tree) {
+            return Ok(true);
+        }
         let row = Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) };
         let mut granted = row;
-        if self.held.len() >= ROW_LOCKS_MAX {
+        if self.held.len() >= if self.is_privileged { PRIVILEGED_ROW_LOCKS_MAX } else { ROW_LOCKS_MAX } {
             let excess = self.excess_rows.entry(tree).or_default();
             *excess += 1;
-            if *excess > ROW_LOCKS_PER_TREE_MIN {
+            let excess = *excess;
+            // Finding out takes a walk of the whole lock table.
+            if excess > ROW_LOCKS_PER_TREE_MIN && excess.is_power_of_two() && self.own_tree(tree) {
+                return Ok(true);
+            }
+            if excess > ROW_LOCKS_PER_TREE_MIN && self.held.len() >= ROW_LOCKS_MAX {
                 granted = Resource::AllRows(tree);
             }
         }
@@ -86,6 +111,18 @@ impl Locker {
             self.held.push((granted, mode.into()));
         }
         Ok(true)
+    }
+
+    /// Takes all the tree's rows, unless someone else holds or awaits one.
+    fn own_tree(&mut self, tree: TreeId) -> bool {
+        let (resource, mode) = (Resource::AllRows(tree), LockMode::from(RowLockMode::Update));
+        let mut table = self.manager.table.lock();
+        let is_alone = table.is_alone_in(self.id, tree);
+        if is_alone && table.grant(Request { owner: self.id, resource, mode, jumps_queue: false }) {
+            self.held.push((resource, mode));
+        }
+        self.owned_trees.extend(is_alone.then_some((tree, self.held.len() - 1)));
+        is_alone
     }
 
     /// Waits until `resource` is free and then takes `granted`. Returns whether that is new, or `None` if not taken.
@@ -164,6 +201,7 @@ impl Locker {
             table.wake_waiters();
         }
         self.held.truncate(mark.0);
+        self.owned_trees.retain(|(_, place)| *place < mark.0);
         if self.held.len() < ROW_LOCKS_MAX {
             self.excess_rows.clear();
         }

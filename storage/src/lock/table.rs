@@ -106,6 +106,13 @@ impl LockTable {
                 && self.holders.get(&request.resource).is_some_and(|holders| holders.iter().any(holds_it))
     }
 
+    pub fn is_alone_in(&self, owner: OwnerId, tree: TreeId) -> bool {
+        let is_of_tree = |resource: &Resource| matches!(*resource, Resource::Row { tree: of, .. } | Resource::AllRows(of) if of == tree);
+        let mut holders =
+            self.holders.iter().filter(|(resource, _)| is_of_tree(resource)).flat_map(|(_, holders)| holders);
+        holders.all(|(holder, _)| *holder == owner) && !self.waiting.iter().any(|waiter| is_of_tree(&waiter.resource))
+    }
+
     /// Grants the request in one look-up if nobody else is involved; see `grant` for the result.
     #[inline]
     pub fn grant_if_alone(&mut self, request: Request) -> Option<bool> {

@@ -25,7 +25,7 @@ fn the_directory_is_private_locked_and_versioned() {
     let path = parent.path().join("data");
     let store = Store::open(&path, MEMORY).unwrap();
     let mode = |name: &str| path.join(name).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!(["", "FORMAT", "log.redb", "blocks.redb"].map(mode), [0o700, 0o600, 0o600, 0o600]);
+    assert_eq!(["", "FORMAT", "log.redb", "log.tail", "blocks.redb"].map(mode), [0o700, 0o600, 0o600, 0o600, 0o600]);
     assert_eq!(Store::open(&path, MEMORY).err().unwrap().state, SqlState::OBJECT_IN_USE);
     let mut late = store.begin();
     late.put_meta(b"a", b"b");
@@ -63,6 +63,29 @@ fn a_damaged_block_is_an_error_and_the_tree_can_be_replaced() {
     transaction.install(TREE, load(&store, rows())).unwrap();
     transaction.commit().unwrap();
     assert_eq!(numbers(&store.snapshot(), TREE).len(), 3000);
+}
+
+#[test]
+fn the_logs_tail_may_lose_its_last_frame_and_no_other() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = open(&directory, MEMORY);
+    ["first", "second"].iter().for_each(|name| store.write_meta(name.as_bytes(), Some(b"")).unwrap());
+    let open_copy_without = |spoiled: &[u8]| {
+        let copy = tempfile::tempdir().unwrap();
+        for name in ["FORMAT", "log.redb", "log.tail", "blocks.redb"] {
+            let mut bytes = std::fs::read(directory.path().join(name)).unwrap();
+            if let Some(position) = bytes.windows(spoiled.len()).position(|it| it == spoiled && name == "log.tail") {
+                bytes[position] ^= 1;
+            }
+            std::fs::write(copy.path().join(name), bytes).unwrap();
+        }
+        Store::open(copy.path(), MEMORY)
+            .map(|store| store.snapshot().meta_with_prefix(&[]).len())
+            .map_err(|it| it.state)
+    };
+    assert_eq!(open_copy_without(b"nothing"), Ok(2));
+    assert_eq!(open_copy_without(b"second"), Ok(1));
+    assert_eq!(open_copy_without(b"first"), Err(SqlState::DATA_CORRUPTED));
 }
 
 #[test]
