@@ -3,7 +3,7 @@
 use pgsub_catalog::{Relation, Subscription};
 use pgsub_engine::Context;
 use pgsub_engine::writer::Feed;
-use pgsub_protocol::{Connection, Reader, quote_identifier, quote_literal};
+use pgsub_protocol::{Connection, CopyRows, quote_identifier, quote_literal};
 use pgsub_types::{BATCH_ROWS, Batch, Error, Result, SqlState, VectorBuilder, bail};
 
 use crate::decode::Decoder;
@@ -12,8 +12,6 @@ use crate::mapping;
 use crate::publisher::qualified;
 use crate::record::{Source, SourceColumn, TableRecord};
 
-const SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
-const TRAILER: u16 = u16::MAX;
 const BATCH_BYTES_MAX: usize = 1 << 20;
 
 /// A range of pages, open at an end that is `None`. For a partitioned table it applies to each partition.
@@ -88,19 +86,9 @@ impl Plan {
         let mut flush = |columns: &mut [VectorBuilder], rows: usize| {
             if rows == 0 { Ok(()) } else { into(&Batch::from_builders(columns, rows)) }
         };
-        let (mut rows, mut bytes, mut has_header, mut scratch) = (0, 0, false, Vec::new());
+        let (mut rows, mut bytes, mut copied, mut scratch) = (0, 0, CopyRows::new(self.decoders.len()), Vec::new());
         let mut on_row = |message: &[u8]| {
-            let mut row = Reader::new(message);
-            if !std::mem::replace(&mut has_header, true) {
-                skip_header(&mut row)?;
-            }
-            match row.u16()? {
-                TRAILER => return row.finish(),
-                width if usize::from(width) != columns.len() => {
-                    bail!(PROTOCOL_VIOLATION, "a copied row has {width} columns")
-                }
-                _ => {}
-            }
+            let Some(mut row) = copied.row(message)? else { return Ok(()) };
             for (decoder, column) in self.decoders.iter().zip(&mut columns) {
                 match row.value()? {
                     Some(value) => column.push(decoder.binary(value, &self.context, &mut scratch)?),
@@ -169,13 +157,6 @@ impl Plan {
         }
         Ok(())
     }
-}
-
-fn skip_header(row: &mut Reader<'_>) -> Result<()> {
-    if row.bytes(SIGNATURE.len())? != SIGNATURE || row.u32()? != 0 {
-        bail!(PROTOCOL_VIOLATION, "the publisher's COPY does not begin with a binary header");
-    }
-    row.value().map(drop)
 }
 
 fn explain(error: Error) -> Error {

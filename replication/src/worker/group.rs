@@ -15,7 +15,7 @@ use crate::stream::{Ending, Received, Reporter};
 
 impl Attempt<'_> {
     /// The inbox must have reached `end`.
-    pub(super) fn apply_whole_until(&mut self, end: Lsn, reporter: &Reporter) -> Result<()> {
+    pub(super) fn apply_whole_until(&mut self, end: Lsn, reporter: Option<&Reporter>) -> Result<()> {
         let mut whole = self.lasting.inbox.take_whole_until(end);
         self.lasting.claim_privilege();
         let mut left = whole.len();
@@ -37,7 +37,7 @@ impl Attempt<'_> {
             .try_for_each(|commit| load_prepared(&latest(transaction), self.records, &mut self.lasting.inbox, commit))
     }
 
-    fn apply_run(&mut self, mut run: &[Received], end: Option<Lsn>, reporter: &Reporter) -> Result<()> {
+    fn apply_run(&mut self, mut run: &[Received], end: Option<Lsn>, reporter: Option<&Reporter>) -> Result<()> {
         let mut count = run.len();
         while let Some(last) = run[..count].last() {
             let position = end.filter(|_| count == run.len()).unwrap_or(last.finish.end_lsn);
@@ -55,7 +55,7 @@ impl Attempt<'_> {
         &mut self,
         group: &[Received],
         position: Lsn,
-        reporter: &Reporter,
+        reporter: Option<&Reporter>,
     ) -> Result<(), (Option<usize>, Error)> {
         let transaction = self.lasting.worker.begin();
         let findings = self.with_applier(&transaction, group.len() == 1, |applier| {
@@ -72,12 +72,12 @@ impl Attempt<'_> {
         transaction: &Transaction,
         group: &[Received],
         position: Lsn,
-        reporter: &Reporter,
+        reporter: Option<&Reporter>,
     ) -> Result<()> {
         self.records.put_position(transaction, position)?;
         let commit = self.commit(transaction)?;
         self.position = position;
-        reporter.applied(position, commit);
+        reporter.inspect(|reporter| reporter.applied(position, commit));
         if let Err(error) = self.hold_back(group) {
             self.lasting.copies.abandon();
             return Err(error);

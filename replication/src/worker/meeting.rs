@@ -55,7 +55,7 @@ impl Attempt<'_> {
         };
         match self.approach(stage.take()) {
             Ok(Stage::Approaching(snapshot)) if snapshot.position <= self.lasting.inbox.position() => {
-                self.apply_whole_until(snapshot.position, &stream.reporter)?;
+                self.apply_whole_until(snapshot.position, Some(&stream.reporter))?;
                 self.arrive(&place, Ok(Meeting { snapshot, view: self.engine().store().snapshot() }));
             }
             Ok(next) => {

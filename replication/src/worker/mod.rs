@@ -4,6 +4,7 @@
 //! position with the rows, so any attempt can simply be dropped and the next starts from the last commit. The
 //! exception to keep in mind is a table's first copy, which goes on in the background across attempts.
 
+mod backlog;
 mod continuity;
 mod first_copy;
 mod group;

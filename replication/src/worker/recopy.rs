@@ -45,7 +45,7 @@ impl Attempt<'_> {
             if let Some(mut snapshot) = self.await_snapshot_ahead(&mut ahead)? {
                 return snapshot.limit_lock_waits().map(|()| snapshot);
             }
-            self.apply_whole_until(self.lasting.inbox.position(), &stream.reporter)?;
+            self.apply_whole_until(self.lasting.inbox.position(), Some(&stream.reporter))?;
         }
     }
 

@@ -51,6 +51,9 @@ impl Attempt<'_> {
             return self.recopy(connection, &slot);
         }
         self.start_copy_of_new_slot()?;
+        if self.fetch_backlog(&mut connection, &slot)? != Next::Continue {
+            return Ok(());
+        }
         let mut stream = self.open_stream(connection, &slot)?;
         tracing::info!("logical replication apply worker for subscription \"{}\" has started", self.subscription.name);
         let (started, mut last_stored, mut meeting) = (Instant::now(), Instant::now(), None);
@@ -64,7 +67,7 @@ impl Attempt<'_> {
             if has_changes
                 || self.lasting.inbox.position() > self.position && last_stored.elapsed() >= KEEPALIVE_STORE_INTERVAL
             {
-                self.apply_whole_until(self.lasting.inbox.position(), &stream.reporter)?;
+                self.apply_whole_until(self.lasting.inbox.position(), Some(&stream.reporter))?;
                 last_stored = Instant::now();
             }
             let mut live = self.lasting.monitor.live.lock();
@@ -90,10 +93,13 @@ impl Attempt<'_> {
         self.definition.binary && !self.lasting.must_use_text && columns.all(|column| column.binary_as.is_some())
     }
 
-    pub(super) fn open_stream(&mut self, mut connection: Connection, slot: &str) -> Result<Stream> {
-        let (version, definition, settings) = (connection.version(), &self.definition, self.engine().settings());
+    pub(super) fn plugin_options(
+        &self,
+        connection: &Connection,
+        is_binary: bool,
+    ) -> Result<Vec<(&'static str, String)>> {
+        let (version, definition) = (connection.version(), &self.definition);
         let publications: Vec<_> = definition.publications.iter().map(|name| quote_identifier(name)).collect();
-        let is_binary = version >= 14 && self.uses_binary();
         let streaming = match (definition.streaming, version) {
             (Streaming::Off, _) | (_, ..14) => None,
             (Streaming::Parallel, 16..) => Some("parallel"),
@@ -109,8 +115,12 @@ impl Attempt<'_> {
             ("two_phase", (definition.two_phase && version >= 15).then(|| "on".into())),
             ("origin", (definition.only_local_origin && version >= 16).then(|| "none".into())),
         ];
-        let options: Vec<_> = options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        Ok(options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    }
 
+    pub(super) fn open_stream(&mut self, mut connection: Connection, slot: &str) -> Result<Stream> {
+        let is_binary = connection.version() >= 14 && self.uses_binary();
+        let (options, settings) = (self.plugin_options(&connection, is_binary)?, self.engine().settings());
         let millis = |value: i64| (value > 0).then(|| Duration::from_millis(value.unsigned_abs()));
         let timeout = "SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'";
         let (theirs, ours) =

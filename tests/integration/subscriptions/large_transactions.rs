@@ -151,3 +151,32 @@ fn a_keyless_table_takes_a_bulk_update_of_identical_rows() {
         pair.assert_no_conflicts();
     });
 }
+
+#[test]
+fn a_long_backlog_is_fetched_without_streaming() {
+    on_versions(&[14, 18], SETUP, |pair| {
+        pair.subscribe(&[]);
+        pair.disable();
+        let [a, b, c] = [0, 1000, 2000].map(many_rows);
+        let mut left_open = pair.publisher.connect();
+        left_open.run("BEGIN; INSERT INTO t VALUES (-1, 'commits after the backlog')");
+        pair.publisher.run(&a);
+        pair.publisher
+            .run(&format!("BEGIN; {b}; SAVEPOINT one; {c}; ROLLBACK TO one; DELETE FROM t WHERE id % 3 = 1; COMMIT"));
+        // Each switch skips to the next 16 MB of WAL.
+        for id in 0..3 {
+            pair.publisher.run(&format!("UPDATE t SET note = 'switched' WHERE id = {id} * 3"));
+            pair.publisher.run("SELECT pg_switch_wal()");
+        }
+        pair.alter("ENABLE");
+        pair.assert_same(&["t"]);
+        left_open.run("COMMIT");
+        pair.assert_same(&["t"]);
+        pair.assert_no_conflicts();
+        let counts = format!(
+            "SELECT stream_txns, spill_txns > 0 FROM pg_stat_replication_slots WHERE slot_name = '{}'",
+            pair.slot()
+        );
+        pair.publisher.wait_for_rows(&counts, &["0|t"]);
+    });
+}
