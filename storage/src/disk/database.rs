@@ -219,13 +219,18 @@ impl PlainFile {
         Ok(PlainFile(Box::new(backend(path)?)))
     }
 
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        Ok(self.0.write(offset, bytes).map_err(std::io::Error::from)?)
+    /// Page by page, because the kernel would otherwise cache the file in large units, and sync those whole.
+    pub fn fill_with_zeros(&self, bytes: u64) -> Result<()> {
+        let fill = || {
+            self.0.set_len(bytes)?;
+            (0..bytes).step_by(4096).try_for_each(|offset| self.0.write(offset, &[0; 4096]))?;
+            self.0.sync_data()
+        };
+        Ok(fill().map_err(std::io::Error::from)?)
     }
 
     pub fn write_durably(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.write(offset, bytes)?;
-        Ok(self.0.sync_data().map_err(std::io::Error::from)?)
+        Ok(self.0.write(offset, bytes).and_then(|()| self.0.sync_data()).map_err(std::io::Error::from)?)
     }
 }
 

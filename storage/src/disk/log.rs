@@ -89,10 +89,7 @@ impl Log {
 }
 
 fn create_tail(path: &Path) -> Result<()> {
-    let file = PlainFile::open(path)?;
-    // Written page by page, because the kernel would otherwise cache it in large units, and sync those whole.
-    (0..TAIL_BYTES as u64).step_by(4096).try_for_each(|offset| file.write(offset, &[0; 4096]))?;
-    file.write_durably(0, &[])?;
+    PlainFile::open(path)?.fill_with_zeros(TAIL_BYTES as u64)?;
     Ok(sync_directory(path.parent().expect("the file is in a directory"))?)
 }
 
