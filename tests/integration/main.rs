@@ -8,6 +8,7 @@ mod planning;
 mod random_sql;
 mod samples;
 mod server;
+mod spilling;
 mod sql_scripts;
 mod subscriptions;
 mod transfers;
