@@ -1,5 +1,6 @@
 //! The built binary against real PostgreSQL servers and real clients.
 
+mod access;
 mod builtins;
 mod concurrency;
 mod connecting;

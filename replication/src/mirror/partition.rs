@@ -18,7 +18,11 @@ pub(super) fn key(remote: &Table, local: &Relation) -> Option<PartitionKey> {
         _ => PartitionStrategy::Range,
     };
     let part = |&number| local.column_named(&remote.column(number)?.name).map(KeyPart::of_column);
-    Some(PartitionKey { strategy, parts: remote.partition_columns.as_ref()?.iter().map(part).collect::<Option<_>>()? })
+    Some(PartitionKey {
+        strategy,
+        hash_classes: Vec::new(),
+        parts: remote.partition_columns.as_ref()?.iter().map(part).collect::<Option<_>>()?,
+    })
 }
 
 /// Reads a bound as `pg_get_expr` writes it, where every value is a plain literal.

@@ -92,6 +92,13 @@ pub struct Grant {
     pub grantable: Privileges,
 }
 
+impl Privileges {
+    /// The keyword of a single privilege.
+    pub fn keyword(self) -> &'static str {
+        Self::NAMED.iter().find(|named| named.0 == self).map_or("", |named| named.1)
+    }
+}
+
 impl Grant {
     /// The keyword of each privilege, and whether it is grantable.
     pub fn each(self) -> impl Iterator<Item = (&'static str, bool)> {
@@ -224,7 +231,17 @@ impl Catalog {
                 });
             }
         }
+        if kind == AclKind::Table && roles.contains(&oids::MAINTAIN) {
+            held = held.with(Privileges::MAINTAIN);
+        }
         (held, grantable)
+    }
+
+    /// Whether the table's policies limit what `role` may see and write.
+    pub fn is_under_policies(&self, role: Oid, table: &Relation) -> bool {
+        table.row_security
+            && !self.role(role).is_some_and(|role| role.superuser || role.bypass_row_security)
+            && (table.force_row_security || !self.has_privileges_of(role, table.owner))
     }
 
     pub fn relation_privileges(&self, role: Oid, relation: &Relation) -> Privileges {
@@ -252,6 +269,15 @@ impl Catalog {
         let held = self.held(role, AclKind::Schema, schema.owner, schema.acl.as_deref()).0;
         if role == oids::MIRRORED_CODE {
             return held.with(Privileges::USAGE);
+        }
+        if schema.temporary {
+            let may_create =
+                |database: &Database| self.database_privileges(role, database).contains(Privileges::TEMPORARY);
+            return if self.database(database).is_some_and(|found| may_create(found)) {
+                AclKind::Schema.all()
+            } else {
+                Privileges::USAGE
+            };
         }
         if schema.owner == oids::DATABASE_OWNER && owns_database() { AclKind::Schema.all() } else { held }
     }

@@ -33,6 +33,7 @@ const PREDEFINED_ROLES: &[(Oid, &str)] = &[
     (oids::DATABASE_OWNER, "pg_database_owner"),
     (oids::READ_ALL_DATA, "pg_read_all_data"),
     (oids::WRITE_ALL_DATA, "pg_write_all_data"),
+    (oids::MAINTAIN, "pg_maintain"),
     (oids::MONITOR, "pg_monitor"),
     (oids::READ_ALL_SETTINGS, "pg_read_all_settings"),
     (oids::READ_ALL_STATS, "pg_read_all_stats"),

@@ -9,7 +9,7 @@ use imbl::{OrdMap, OrdSet};
 use pgsub_types::{Error, Field, Oid, Result, Type, bail, error};
 
 use crate::object::Namespace;
-use crate::{Object, TypeDefinition, oids};
+use crate::{AccessoryKind, Object, TypeDefinition, oids};
 
 type Map<K, V> = imbl::GenericHashMap<K, V, RandomState, DefaultSharedPtr>;
 
@@ -142,7 +142,21 @@ fn name_clash(namespace: Namespace, name: &str, new: &Object, old: &Object) -> O
         (_, Object::Routine(new), Object::Routine(old)) if new.input_types() == old.input_types() => {
             error!(DUPLICATE_FUNCTION, "function \"{name}\" already exists with same argument types")
         }
-        (Namespace::Routines(..) | Namespace::Constraints(..), ..) => return None,
+        (_, Object::Accessory(new), Object::Accessory(old))
+            if std::mem::discriminant(&new.kind) == std::mem::discriminant(&old.kind)
+                && (new.types == old.types
+                    || matches!(new.kind, AccessoryKind::HashClass | AccessoryKind::Statistics)) =>
+        {
+            match new.kind {
+                AccessoryKind::Statistics => error!(DUPLICATE_OBJECT, "statistics object \"{name}\" already exists"),
+                AccessoryKind::Operator => error!(DUPLICATE_FUNCTION, "operator {name} already exists"),
+                AccessoryKind::Cast { .. } => error!(DUPLICATE_OBJECT, "a cast between these types already exists"),
+                AccessoryKind::HashClass => {
+                    error!(DUPLICATE_OBJECT, "operator class \"{name}\" for access method \"hash\" already exists")
+                }
+            }
+        }
+        (Namespace::Routines(..) | Namespace::Constraints(..) | Namespace::Accessories(..), ..) => return None,
     })
 }
 

@@ -4,6 +4,7 @@
 //! transaction changes its private copy by [`Edit`]s, which are replayed on the latest catalog when it commits.
 
 mod access;
+mod accessory;
 mod bootstrap;
 mod catalog;
 mod cluster;
@@ -17,6 +18,7 @@ pub mod oids;
 mod publication;
 mod relation;
 mod routine;
+mod rule;
 mod search_path;
 mod sequence;
 mod sql;
@@ -24,6 +26,7 @@ mod stored;
 mod user_type;
 
 pub use access::{AclKind, DefaultGrants, Grant, PUBLIC, Policy, Privileges};
+pub use accessory::{Accessory, AccessoryKind};
 pub use catalog::{Catalog, Edit};
 pub use cluster::{Database, InstalledExtension, Membership, Role, RoleSetting, Schema, Subscription};
 pub use collation::{Collation, DEFAULT_COLLATION, Locale, LocaleProvider};
@@ -40,6 +43,7 @@ pub use relation::{
 pub use routine::{
     Aggregate, Parameter, ParameterMode, Routine, RoutineKind, Trigger, TriggerFiring, TriggerTiming, Volatility,
 };
+pub use rule::RewriteRule;
 pub use search_path::SearchPath;
 pub use sequence::Sequence;
 pub use sql::{Sql, Use};

@@ -6,8 +6,9 @@ use pgsub_types::{Error, Oid, Result, Type};
 
 use crate::object::Namespace;
 use crate::{
-    Catalog, Collation, Constraint, DEFAULT_COLLATION, Database, Domain, ForeignKey, Index, Locale, LocaleProvider,
-    Object, Publication, Relation, Role, Routine, SHARED, Schema, Subscription, UserType, collation, oids,
+    Accessory, Catalog, Collation, Constraint, DEFAULT_COLLATION, Database, Domain, ForeignKey, Index, Locale,
+    LocaleProvider, Object, Publication, Relation, Role, Routine, SHARED, Schema, Subscription, UserType, collation,
+    oids,
 };
 
 macro_rules! by_oid {
@@ -38,6 +39,7 @@ impl Catalog {
         user_type, user_types: Type(UserType);
         relation, relations: Relation(Relation);
         routine, routines: Routine(Routine);
+        accessory, accessories: Accessory(Accessory);
         subscription, subscriptions: Subscription(Subscription);
         publication, publications: Publication(Publication);
     }
@@ -197,6 +199,20 @@ impl Catalog {
             .iter()
             .filter_map(|&oid| self.routine(oid))
             .collect()
+    }
+
+    pub fn accessories_named(
+        &self,
+        database: Oid,
+        schema: Oid,
+        name: &str,
+    ) -> impl Iterator<Item = &Arc<Accessory>> + use<'_> {
+        self.named(Namespace::Accessories(database, schema), name).iter().filter_map(|&oid| self.accessory(oid))
+    }
+
+    /// A cast that a user has defined.
+    pub fn cast(&self, database: Oid, from: Oid, to: Oid) -> Option<&Arc<Accessory>> {
+        self.accessories_named(database, 0, "").find(|cast| cast.types == [from, to])
     }
 
     /// The constraints of this name on the schema's tables and domains.

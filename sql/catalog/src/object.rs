@@ -6,8 +6,8 @@ use pgsub_types::Oid;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Collation, Database, Publication, Relation, Role, Routine, Schema, Sql, Subscription, TypeDefinition, UserType,
-    oids,
+    Accessory, Collation, Database, Publication, Relation, Role, Routine, Schema, Sql, Subscription, TypeDefinition,
+    UserType, oids,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +21,7 @@ pub enum Object {
     Routine(Arc<Routine>),
     Subscription(Arc<Subscription>),
     Publication(Arc<Publication>),
+    Accessory(Arc<Accessory>),
 }
 
 /// Where a name is looked up. The OIDs are a database's and a schema's.
@@ -36,6 +37,7 @@ pub(crate) enum Namespace {
     Relations(Oid, Oid),
     Routines(Oid, Oid),
     Constraints(Oid, Oid),
+    Accessories(Oid, Oid),
 }
 
 macro_rules! object_from {
@@ -56,6 +58,7 @@ object_from!(
     Type(UserType),
     Relation(Relation),
     Routine(Routine),
+    Accessory(Accessory),
     Subscription(Subscription),
     Publication(Publication)
 );
@@ -80,6 +83,7 @@ impl Object {
             Self::Type(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
             Self::Relation(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
             Self::Routine(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
+            Self::Accessory(it) => (it.oid, &it.name, it.owner, it.database, it.schema),
         };
         Header { oid, name, owner, database, schema }
     }
@@ -113,7 +117,7 @@ impl Object {
                 match self {$(Self::$variant(it) => &it.comment,)*}
             };
         }
-        comment!(Database, Role, Schema, Collation, Type, Relation, Routine, Subscription, Publication)
+        comment!(Database, Accessory, Role, Schema, Collation, Type, Relation, Routine, Subscription, Publication)
     }
 
     /// Its name and its comment.
@@ -128,7 +132,7 @@ impl Object {
                 )*}
             };
         }
-        labels!(Database, Role, Schema, Collation, Type, Relation, Routine, Subscription, Publication)
+        labels!(Database, Accessory, Role, Schema, Collation, Type, Relation, Routine, Subscription, Publication)
     }
 
     /// Does nothing to a role.
@@ -143,6 +147,7 @@ impl Object {
             Self::Type(it) => Arc::make_mut(it).owner = owner,
             Self::Relation(it) => Arc::make_mut(it).owner = owner,
             Self::Routine(it) => Arc::make_mut(it).owner = owner,
+            Self::Accessory(it) => Arc::make_mut(it).owner = owner,
         }
     }
 
@@ -153,6 +158,7 @@ impl Object {
             Self::Type(it) => Arc::make_mut(it).schema = schema,
             Self::Relation(it) => Arc::make_mut(it).schema = schema,
             Self::Routine(it) => Arc::make_mut(it).schema = schema,
+            Self::Accessory(it) => Arc::make_mut(it).schema = schema,
             _ => {}
         }
     }
@@ -170,6 +176,7 @@ impl Object {
             Self::Type(_) => Namespace::Types(database, schema),
             Self::Relation(_) => Namespace::Relations(database, schema),
             Self::Routine(_) => Namespace::Routines(database, schema),
+            Self::Accessory(_) => Namespace::Accessories(database, schema),
         };
         let mut names = vec![(namespace, name, oid)];
         if let Self::Relation(relation) = self {
@@ -209,6 +216,7 @@ impl Object {
             parts.extend(relation.indexes.iter().map(|index| index.oid));
             parts.extend(relation.triggers.iter().map(|trigger| trigger.oid));
             parts.extend(relation.policies.iter().map(|policy| policy.oid));
+            parts.extend(relation.rules.iter().map(|rule| rule.oid));
             parts.extend(relation.publications.iter().map(|published| published.oid));
         }
         parts.retain(|&part| part != 0 && part != self.oid());
@@ -255,12 +263,15 @@ impl Object {
         match self {
             Self::Relation(relation) => {
                 required.extend(&relation.parents);
+                required.extend(relation.of_type);
+                required.extend(relation.partition_key.iter().flat_map(|key| &key.hash_classes));
                 required.extend(relation.publications.iter().map(|published| published.publication));
                 required.extend(relation.columns.iter().map(|column| column.collation));
                 required.extend(relation.foreign_keys().map(|(_, key)| key.referenced_table));
                 required.extend(relation.triggers.iter().map(|trigger| trigger.function));
                 required.extend(relation.sequence.iter().filter_map(|it| it.owned_by).map(|(table, _)| table));
             }
+            Self::Accessory(it) => required.extend(it.types.iter().chain(&it.function)),
             Self::Routine(routine) => {
                 required.push(routine.return_type);
                 required.extend(routine.parameters.iter().map(|parameter| parameter.type_oid));

@@ -105,6 +105,8 @@ pub struct Relation {
     pub indexes: Vec<Index>,
     pub constraints: Vec<Constraint>,
     pub triggers: Vec<Trigger>,
+    /// `DISABLE TRIGGER ALL`: in PostgreSQL, foreign keys are triggers too.
+    pub skips_foreign_keys: bool,
     /// The tables it inherits from; a partition has exactly one.
     pub parents: Vec<Oid>,
     pub partition_key: Option<PartitionKey>,
@@ -123,6 +125,10 @@ pub struct Relation {
     pub row_security: bool,
     pub force_row_security: bool,
     pub policies: Vec<Policy>,
+    /// In the order of their names, which is the order in which they apply.
+    pub rules: Vec<crate::RewriteRule>,
+    /// The composite type's relation that a typed table takes its columns from.
+    pub of_type: Option<Oid>,
     /// The publications that name it.
     pub publications: Vec<PublishedTable>,
     /// `None` until the first GRANT or REVOKE: the defaults of its kind.
@@ -174,6 +180,9 @@ pub struct Column {
     pub compression: Option<char>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub statistics_target: Option<i16>,
+    /// `attoptions`, kept for the same reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acl: Vec<Grant>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -215,6 +224,9 @@ impl PartitionStrategy {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PartitionKey {
     pub strategy: PartitionStrategy,
+    /// For each part of a hash key, the user's operator class that hashes it, or 0.
+    #[serde(default)]
+    pub hash_classes: Vec<Oid>,
     pub parts: Vec<KeyPart>,
 }
 
@@ -261,6 +273,7 @@ impl Column {
             storage: None,
             compression: None,
             statistics_target: None,
+            options: Vec::new(),
             acl: Vec::new(),
             comment: None,
         }
@@ -392,6 +405,7 @@ impl Relation {
         all.extend(self.key_parts().filter_map(KeyPart::expression));
         all.extend(self.indexes.iter().filter_map(|index| index.predicate.as_ref()));
         all.extend(self.constraints.iter().filter_map(Constraint::check));
+        all.extend(self.rules.iter().flat_map(|rule| rule.condition.iter().chain(&rule.actions)));
         all.extend(self.triggers.iter().filter_map(|trigger| trigger.when.as_ref()));
         all.extend(self.policies.iter().flat_map(|policy| policy.using.iter().chain(&policy.with_check)));
         all.extend(self.publications.iter().filter_map(|published| published.filter.as_ref()));

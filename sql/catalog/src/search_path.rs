@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pgsub_types::{Oid, Result, Type, bail, error};
 
-use crate::{Catalog, Collation, Privileges, Relation, Routine, oids};
+use crate::{Accessory, Catalog, Collation, Privileges, Relation, Routine, oids};
 
 /// The `search_path` setting, resolved against one catalog version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -56,6 +56,10 @@ impl SearchPath {
             bail!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist");
         };
         match self.role {
+            // Another session's temporary objects are for superusers only.
+            Some(role) if schema.temporary && self.temporary != Some(schema.oid) && !catalog.is_superuser(role) => {
+                Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {name}"))
+            }
             Some(role) if !catalog.schema_privileges(role, self.database, schema).contains(Privileges::USAGE) => {
                 Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {name}"))
             }
@@ -102,6 +106,20 @@ impl SearchPath {
     pub fn collation<'c>(&self, catalog: &'c Catalog, schema: Option<&str>, name: &str) -> Result<&'c Arc<Collation>> {
         self.find(catalog, schema, |schema| catalog.collation_named(self.database, schema, name))?
             .ok_or_else(|| error!(UNDEFINED_OBJECT, "collation \"{name}\" for encoding \"UTF8\" does not exist"))
+    }
+
+    /// The user's operators or operator classes of that name, those earliest on the path first.
+    pub fn accessories<'c>(
+        &self,
+        catalog: &'c Catalog,
+        schema: Option<&str>,
+        name: &str,
+    ) -> Result<Vec<&'c Arc<Accessory>>> {
+        let named = |schema| catalog.accessories_named(self.database, schema, name);
+        Ok(match schema {
+            Some(schema) => named(self.schema(catalog, schema)?).collect(),
+            None => self.searched().filter(|&schema| Some(schema) != self.temporary).flat_map(named).collect(),
+        })
     }
 
     /// The user's routines of that name, less those that an earlier schema hides with the same argument types.

@@ -94,8 +94,10 @@ pub(crate) fn request(context: &Context, request: SequenceRequest) -> Result<i64
     let session = context.transaction().session_state::<SessionValues>();
     let (usage, select, update) = (Privileges::USAGE, Privileges::SELECT, Privileges::UPDATE);
     match request {
-        SequenceRequest::Next(oid) => {
-            let value = next(context, &*open(context, oid, usage.with(update), Some("nextval()"))?)?;
+        SequenceRequest::Next(oid) | SequenceRequest::NextIdentity(oid) => {
+            let needed =
+                if matches!(request, SequenceRequest::Next(_)) { usage.with(update) } else { Privileges::NONE };
+            let value = next(context, &*open(context, oid, needed, Some("nextval()"))?)?;
             let mut values = session.0.lock();
             values.0.insert(oid, value);
             values.1 = Some(oid);
@@ -138,15 +140,8 @@ fn open(context: &Context, oid: Oid, any_of: Privileges, writer: Option<&str>) -
         let detail = format!("This operation is not supported for {}s.", relation.kind.noun());
         return Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{}\"", relation.name).with_detail(detail));
     };
-    // Whoever may insert into a table may take its identity values.
-    let fills_identity = |(table, column)| {
-        let table = catalog.relation(table)?;
-        table.column(column)?.identity?;
-        Some(catalog.column_privileges(context.user(), table, column).contains(Privileges::INSERT))
-    };
-    let is_allowed = context.is_superuser()
-        || !catalog.relation_privileges(context.user(), relation).within(any_of).is_empty()
-        || (writer == Some("nextval()") && sequence.owned_by.and_then(fills_identity) == Some(true));
+    let is_allowed =
+        any_of.is_empty() || !catalog.relation_privileges(context.user(), relation).within(any_of).is_empty();
     if !is_allowed {
         bail!(INSUFFICIENT_PRIVILEGE, "permission denied for sequence {}", relation.name);
     }

@@ -41,6 +41,7 @@ pub trait Context: Env {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SequenceRequest {
+    NextIdentity(Oid),
     Next(Oid),
     Current(Oid),
     Set { sequence: Oid, value: i64, is_called: bool },

@@ -14,6 +14,8 @@ pub(crate) fn register(r: &mut Registry) {
         r.scalar(signature, move |call, args| call.context.sequence(request(args)).map(Value::Int)).volatile();
     };
     sequence("nextval(regclass) -> int8", |args| SequenceRequest::Next(args[0].int() as u32));
+    // No statement can make an `internal`, so this can do without a check of privileges.
+    sequence("pgsub_next_identity(internal) -> int8", |args| SequenceRequest::NextIdentity(args[0].int() as u32));
     sequence("currval(regclass) -> int8", |args| SequenceRequest::Current(args[0].int() as u32));
     sequence("lastval() -> int8", |_| SequenceRequest::Last);
     sequence("setval(regclass, int8) -> int8", set_request);

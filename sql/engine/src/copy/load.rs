@@ -195,9 +195,7 @@ fn check_allowed(context: &Context, table: &Relation, positions: &[usize]) -> Re
     } else if !table.is_temporary() {
         context.transaction().check_writable("COPY FROM")?;
     }
-    let is_exempt = catalog.role(user).is_some_and(|role| role.superuser || role.bypass_row_security)
-        || !table.force_row_security && catalog.has_privileges_of(user, table.owner);
-    if table.row_security && !is_exempt {
+    if catalog.is_under_policies(user, table) {
         let error = error!(FEATURE_NOT_SUPPORTED, "COPY FROM not supported with row-level security");
         return Err(error.with_hint("Use INSERT statements instead."));
     }

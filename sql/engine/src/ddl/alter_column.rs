@@ -6,7 +6,7 @@ use pgsub_planner::bind::{Clause, Expected, RowExpr, RowScope};
 use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName, TypeName};
 use pgsub_planner::parse::ddl::{ColumnAction, ColumnDefinition, ConstraintDefinition, Rule, SequenceOption, Written};
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Error, Kind, NO_TYPMOD, Oid, Result, SqlState, Type, Value, bail, error, typmod};
+use pgsub_types::{Error, NO_TYPMOD, Oid, Result, SqlState, Type, Value, bail, error, typmod};
 
 use super::column::{check_column_name, check_column_type, compression_letter, replace_column, storage_letter};
 use super::constraint::not_null_of;
@@ -14,11 +14,12 @@ use super::depend::dependents;
 use super::drop::Dependents;
 use super::inherit::{check_child_column, column_inherit_count, inherit_generation, inherited_column};
 use super::resolve::column_of;
+use super::storage::Transform;
 use super::stored_sql::is_more_volatile;
 use super::table::column_constraints;
 use super::{Editor, Item};
 
-fn in_partition_key(table: &Relation, id: ColumnId) -> bool {
+pub(super) fn in_partition_key(table: &Relation, id: ColumnId) -> bool {
     let mut parts = table.partition_key.iter().flat_map(|key| &key.parts);
     parts.any(|part| part.column() == Some(id) || part.expression().is_some_and(|sql| sql.uses_column(table.oid, id)))
 }
@@ -57,7 +58,17 @@ impl Editor {
         let mut table = self.draft(oid)?;
         self.append_column(&mut table, column)?;
         self.set_column_value(&mut table, definition)?;
-        self.save_new_column(table, name)?;
+        if definition.value.is_some() || super::column::implies_not_null(definition) {
+            self.check_row_type_unstored(&table)?;
+        }
+        let family = self.family(oid);
+        let add = || self.changing_fields(&family, || self.save_new_column(table, name));
+        // A stored NATURAL JOIN would take up the new column.
+        let is_natural = |user: &Object| user.sql().iter().any(|sql| sql.text.to_lowercase().contains("natural"));
+        match self.mirroring.is_none() && self.catalog().dependents(oid).into_iter().any(is_natural) {
+            true => self.renaming(&family, add)?,
+            false => add()?,
+        }
         self.add_first_constraints(oid, column_constraints(definition))
     }
 
@@ -71,13 +82,12 @@ impl Editor {
 
     /// Saves a table with its new column filled in, and passes the column down.
     fn save_new_column(&self, mut table: Relation, name: &str) -> Result<()> {
-        self.check_row_type_unstored(&table)?;
         let mut column = column_of(&table, name)?.clone();
         let mut transforms = column.generated.as_ref().map(|_| Vec::new());
         if transforms.is_none() && !self.is_empty(&table) {
             let default = self.bind(|binder| binder.default_expr(&column))?;
             if is_more_volatile(&default.expr, Volatility::Stable) {
-                transforms = Some(vec![(column.id, default)]);
+                transforms = Some(vec![(column.id, Transform::Compute(default))]);
             } else {
                 column.missing = self.evaluate(default)?;
                 replace_column(&mut table, column.clone());
@@ -199,6 +209,10 @@ impl Editor {
                 })
             })
         };
+        if is_about_identity && self.mirroring.is_none() && (table.is_partition() || goes_down && !recurse) {
+            let whose = if table.is_partition() { "a partition" } else { "only the partitioned table" };
+            bail!(INVALID_TABLE_DEFINITION, "cannot change the identity of a column of {whose}");
+        }
         let not_identity = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{this} is not an identity column");
         let not_generated = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{this} is not a generated column");
         match action {
@@ -240,8 +254,21 @@ impl Editor {
             A::DropExpression { if_exists } if column.generated.is_none() => {
                 self.skip_or_fail(*if_exists, not_generated())
             }
+            A::DropExpression { .. } if !recurse && self.catalog().has_children(table.oid) => {
+                bail!(FEATURE_NOT_SUPPORTED, "ALTER TABLE / DROP EXPRESSION must be applied to child tables too")
+            }
+            A::DropExpression { .. } if column_inherit_count(&self.catalog(), table, name) > 0 => {
+                bail!(INVALID_TABLE_DEFINITION, "cannot drop generation expression from inherited column")
+            }
+            A::DropExpression { .. } if column.generated.as_ref().is_some_and(|generated| generated.is_virtual) => {
+                bail!(
+                    FEATURE_NOT_SUPPORTED,
+                    "ALTER TABLE / DROP EXPRESSION is not supported for virtual generated columns"
+                )
+            }
             A::DropExpression { .. } => everywhere(&|column| column.generated = None),
             A::AddIdentity { always, options } => {
+                super::column::check_identity_type(&column.ty)?;
                 if !column.not_null {
                     bail!(
                         OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -263,9 +290,7 @@ impl Editor {
             }
             A::DropIdentity { if_exists } => {
                 let Some(identity) = column.identity else { return self.skip_or_fail(*if_exists, not_identity()) };
-                if table.is_partition() {
-                    bail!(INVALID_TABLE_DEFINITION, "cannot drop identity from a column of a partition");
-                }
+
                 everywhere(&|column| column.identity = None)?;
                 self.drop_items(&[Item::Object(identity.sequence)], Dependents::Restrict)
             }
@@ -275,6 +300,13 @@ impl Editor {
             A::SetStatistics(target) => {
                 everywhere(&|column| column.statistics_target = (*target >= 0).then(|| (*target).min(10_000) as i16))
             }
+            A::ChangeOptions { options, reset } => match options
+                .iter()
+                .find(|it| !matches!(it.name.as_str(), "n_distinct" | "n_distinct_inherited"))
+            {
+                Some(other) if !reset => bail!(INVALID_PARAMETER_VALUE, "unrecognized parameter \"{}\"", other.name),
+                _ => everywhere(&|column| super::table::change_options(&mut column.options, options, *reset)),
+            },
             A::SetStorage(storage) => {
                 storage_letter(&column.ty, storage).and_then(|letter| everywhere(&|column| column.storage = letter))
             }
@@ -300,6 +332,9 @@ impl Editor {
         if !recurse && catalog.has_children(table.oid) {
             bail!(INVALID_TABLE_DEFINITION, "type of inherited column \"{name}\" must be changed in child tables too");
         }
+        if using.is_some() && column.generated.is_some() {
+            bail!(INVALID_COLUMN_DEFINITION, "cannot specify USING when altering type of generated column");
+        }
         let (ty, typmod) = self.type_named(type_name)?;
         check_column_type(name, &ty)?;
         self.check_not_member_of_itself(table, &ty)?;
@@ -308,14 +343,21 @@ impl Editor {
         for &oid in &family {
             let table = self.draft(oid)?;
             let old = column_of(&table, name)?;
+            if column_inherit_count(&catalog, &table, name)
+                > table.parents.iter().filter(|it| family.contains(it)).count()
+            {
+                bail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot alter inherited column \"{name}\" of relation \"{}\"",
+                    table.name
+                );
+            }
             self.check_retypable(&table, old)?;
             let new = Column { ty: ty.clone(), typmod, collation, storage: None, ..old.clone() };
             self.retype(table, new, using)?;
         }
         if let Some(identity) = column.identity {
-            if !matches!(ty.kind(), Kind::Int2 | Kind::Int4 | Kind::Int8) {
-                bail!(INVALID_PARAMETER_VALUE, "identity column type must be smallint, integer, or bigint");
-            }
+            super::column::check_identity_type(&ty)?;
             self.change_sequence(identity.sequence, &[SequenceOption::As(type_name.clone())], None)?;
         }
         family.into_iter().try_for_each(|oid| self.revalidate_column(oid, name, using.is_some()))
@@ -337,6 +379,7 @@ impl Editor {
                 (Item::Object(_), Some(Object::Relation(view))) if view.query.is_some() => {
                     ("by a view or rule", "rule _RETURN on ")
                 }
+                (Item::Rule(_), _) => ("by a view or rule", ""),
                 (Item::Trigger(_), _) => ("in a trigger definition", ""),
                 (Item::Policy(_), _) => ("in a policy definition", ""),
                 (Item::Published(_), _) => ("by a publication WHERE clause", ""),
@@ -351,10 +394,20 @@ impl Editor {
 
     fn retype(&self, mut table: Relation, mut new: Column, using: Option<&Written<Expr>>) -> Result<()> {
         let old = column_of(&table, &new.name)?.clone();
+        if table.kind == RelationKind::Composite {
+            replace_column(&mut table, new);
+            return self.put(table);
+        }
         let transform = self.conversion(&table, &new, using)?;
         let rewrites = using.is_some() || !only_widens(&old, &new);
         if rewrites {
             new.missing = Value::Null;
+        }
+        if let Some(generated) = &old.generated {
+            let expected = Expected::Column(&new.name, &new.ty, new.typmod);
+            self.bind(|binder| {
+                binder.stored_expr(&generated.expression, RowScope::Table(&table), Clause::Generated, expected)
+            })?;
         }
         if let Some(default) = &old.default {
             new.default = Some(self.retyped_default(&old, &new, default)?);
@@ -381,7 +434,7 @@ impl Editor {
                 self.rebind(&retyped, sql)?;
             }
         }
-        self.save_rewriting(table, rewrites.then(|| vec![(new.id, transform)])).map(drop)
+        self.save_rewriting(table, rewrites.then(|| vec![(new.id, Transform::Compute(transform))])).map(drop)
     }
 
     /// The new value of the column, over the old row.
@@ -441,6 +494,14 @@ impl Editor {
         let catalog = self.catalog();
         let table = self.relation(oid)?;
         for (item, _) in dependents(&catalog, Item::Column(oid, column_of(&table, name)?.id)) {
+            if let Some((Object::Type(user), constraint)) = catalog.constraint(item.oid())
+                && let Some((base, sql)) =
+                    user.as_domain().and_then(|it| catalog.type_by_oid(it.base)).zip(constraint.check())
+            {
+                self.bind(|binder| {
+                    binder.stored_expr(sql, RowScope::Domain(&base, NO_TYPMOD), Clause::Check, Expected::Boolean)
+                })?;
+            }
             let Some((Object::Relation(owner), constraint)) = catalog.constraint(item.oid()) else { continue };
             match &constraint.kind {
                 ConstraintKind::ForeignKey(key) => {

@@ -1,6 +1,7 @@
 //! ALTER TABLE, which also alters views, sequences, indexes and composite types.
 
-use pgsub_catalog::{Persistence, Relation, RelationKind};
+use pgsub_catalog::{Persistence, Relation, RelationKind, TriggerFiring};
+use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::TableName;
 use pgsub_planner::parse::ddl::{ColumnAction, ObjectKind, Rule, TableAction};
 use pgsub_storage::LockMode;
@@ -39,9 +40,13 @@ fn check_applies(action: &TableAction, relation: &Relation) -> Result<()> {
         TableAction::AlterColumn(_, ColumnAction::SetDefault(_)) => ("ALTER COLUMN ... SET DEFAULT", &[View]),
         TableAction::AlterColumn(_, ColumnAction::SetNotNull) => ("ALTER COLUMN ... SET NOT NULL", &[]),
         TableAction::AlterColumn(_, ColumnAction::DropNotNull) => ("ALTER COLUMN ... DROP NOT NULL", &[]),
-        TableAction::AlterColumn(_, ColumnAction::SetStatistics(_) | ColumnAction::SetStorage(_)) => {
-            ("ALTER COLUMN", &[MaterializedView])
-        }
+        TableAction::AlterColumn(
+            _,
+            ColumnAction::SetStatistics(_)
+            | ColumnAction::SetStorage(_)
+            | ColumnAction::ChangeOptions { .. }
+            | ColumnAction::SetCompression(_),
+        ) => ("ALTER COLUMN", &[MaterializedView]),
         TableAction::AlterColumn(..) => ("ALTER COLUMN", &[]),
         TableAction::AddConstraint(_) => ("ADD CONSTRAINT", &[]),
         TableAction::DropConstraint { .. } => ("DROP CONSTRAINT", &[]),
@@ -56,6 +61,18 @@ fn check_applies(action: &TableAction, relation: &Relation) -> Result<()> {
     }
     Err(error!(WRONG_OBJECT_TYPE, "ALTER action {name} cannot be performed on relation \"{}\"", relation.name)
         .with_detail(not_for(relation)))
+}
+
+fn check_not_typed(action: &TableAction, table: &Relation) -> Result<()> {
+    let what = match action {
+        _ if table.of_type.is_none() => return Ok(()),
+        TableAction::AddColumn { .. } => "add column to",
+        TableAction::DropColumn { .. } => "drop column from",
+        TableAction::AlterColumn(_, ColumnAction::SetType { .. }) => "alter column type of",
+        TableAction::Inherit(_) => "change inheritance of",
+        _ => return Ok(()),
+    };
+    bail!(WRONG_OBJECT_TYPE, "cannot {what} typed table")
 }
 
 impl Editor {
@@ -98,16 +115,25 @@ impl Editor {
         let Some(item) = self.open_altered(kind, &name.name, if_exists)? else { return Ok(()) };
         let mut actions: Vec<&TableAction> = actions.iter().collect();
         actions.sort_by_key(|action| pass(action));
-        actions.into_iter().try_for_each(|action| match item {
-            Item::Index(index) => self.alter_index(index, &name.name.name, action),
-            _ => self.alter_relation(&*self.relation(item.oid())?, action, !name.only),
-        })
+        let Item::Object(oid) = item else {
+            return actions.into_iter().try_for_each(|action| self.alter_index(item.oid(), &name.name.name, action));
+        };
+        let table = self.relation(oid)?;
+        let typed = self.typed_tables(&table, !name.only)?;
+        self.check_independent_conversions(&table, &actions)?;
+        for action in actions {
+            check_not_typed(action, &table)?;
+            self.alter_relation(&*self.relation(oid)?, action, !name.only)?;
+            typed.iter().try_for_each(|&typed| self.alter_relation(&*self.relation(typed)?, action, true))?;
+        }
+        Ok(())
     }
 
     fn alter_index(&self, oid: Oid, name: &str, action: &TableAction) -> Result<()> {
         match action {
             TableAction::AttachIndex(own) => self.attach_index(oid, self.open_class(own, LockMode::AccessExclusive)?),
             TableAction::SetOptions(options) => {
+                options.iter().try_for_each(super::index::check_index_option)?;
                 self.change_index(oid, |index| change_options(&mut index.options, options, false))
             }
             TableAction::ResetOptions(options) => {
@@ -122,6 +148,78 @@ impl Editor {
             _ => Err(error!(WRONG_OBJECT_TYPE, "ALTER action cannot be performed on relation \"{name}\"")
                 .with_detail("This operation is not supported for indexes.")),
         }
+    }
+
+    fn set_all_firing(&self, table: &Relation, firing: TriggerFiring, recurse: bool) -> Result<()> {
+        let has_foreign_keys =
+            table.foreign_keys().next().is_some() || !self.catalog().foreign_keys_to(table.oid).is_empty();
+        if has_foreign_keys && !self.is_superuser() {
+            bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "permission denied: the foreign keys of \"{}\" are system triggers",
+                table.name
+            );
+        }
+        let goes_down = recurse && table.kind == RelationKind::Partitioned;
+        let skips = has_foreign_keys && firing == TriggerFiring::Disabled;
+        for oid in if goes_down { self.family(table.oid) } else { vec![table.oid] } {
+            self.update_relation(oid, |table| table.skips_foreign_keys = skips)?;
+        }
+        self.set_firing(table, None, firing, recurse)
+    }
+
+    /// Columns change type one after another here, whereas each USING means the row as it was.
+    fn check_independent_conversions(&self, table: &Relation, actions: &[&TableAction]) -> Result<()> {
+        let mut converted = Vec::new();
+        for action in actions {
+            let TableAction::AlterColumn(name, ColumnAction::SetType { using, .. }) = action else { continue };
+            let read = using.as_ref().filter(|_| !converted.is_empty());
+            let read = read
+                .map(|using| self.bind_stored(using, RowScope::Table(table), Clause::Transform, Expected::Any))
+                .transpose()?;
+            let own = table.column_named(name).map(|column| column.id);
+            if own.is_some_and(|own| converted.contains(&own)) {
+                bail!(FEATURE_NOT_SUPPORTED, "cannot alter type of column \"{name}\" twice");
+            } else if read.is_some_and(|(sql, _)| converted.iter().any(|&id| sql.uses_column(table.oid, id))) {
+                bail!(
+                    FEATURE_NOT_SUPPORTED,
+                    "USING over a column whose type the same statement changes is not supported"
+                );
+            }
+            converted.extend(own);
+        }
+        Ok(())
+    }
+
+    fn set_logged(&self, table: &Relation, is_logged: bool) -> Result<()> {
+        let (catalog, name) = (self.catalog(), &table.name);
+        if table.kind == RelationKind::Partitioned {
+            let error = error!(WRONG_OBJECT_TYPE, "ALTER action SET LOGGED cannot be performed on relation \"{name}\"");
+            return Err(error.with_detail(not_for(table)));
+        }
+        let (persistence, word, linked): (_, _, Vec<_>) = if is_logged {
+            (
+                Persistence::Permanent,
+                "logged",
+                table.foreign_keys().filter_map(|(_, key)| catalog.relation(key.referenced_table)).collect(),
+            )
+        } else {
+            super::publication::check_may_be_unlogged(table)?;
+            (
+                Persistence::Unlogged,
+                "unlogged",
+                catalog.foreign_keys_to(table.oid).into_iter().map(|found| found.0).collect(),
+            )
+        };
+        if let Some(other) = linked.iter().find(|other| other.oid != table.oid && other.persistence != persistence) {
+            bail!(
+                INVALID_TABLE_DEFINITION,
+                "could not change table \"{name}\" to {word} because a foreign key links it with table \"{}\"",
+                other.name
+            );
+        }
+        let mut relations = self.owned_sequences(table.oid).into_iter().chain([table.oid]);
+        relations.try_for_each(|oid| self.update_relation(oid, |relation| relation.persistence = persistence))
     }
 
     fn alter_relation(&self, table: &Relation, action: &TableAction, recurse: bool) -> Result<()> {
@@ -146,12 +244,15 @@ impl Editor {
             A::AttachIndex(_) => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not an index", table.name),
             A::DetachPartition(partition) => self.detach_partition(table, partition),
             A::SetFiring(name, firing) => self.set_firing(table, name.as_deref(), *firing, recurse),
+            A::SetAllFiring(firing) => self.set_all_firing(table, *firing, recurse),
+            A::SetRuleFiring(name, firing) => self.set_rule_firing(table, name, *firing),
+            A::OfType(name) => self.set_table_type(table, name.as_ref()),
             A::RowSecurity(is_on) => self.update_relation(oid, |table| table.row_security = *is_on),
             A::ForceRowSecurity(is_on) => self.update_relation(oid, |table| table.force_row_security = *is_on),
             A::SetOptions(options) => {
                 let mut table = self.draft(oid)?;
                 set_options(&mut table, options)?;
-                self.save(table).map(drop)
+                self.check_check_option(&*self.save(table)?)
             }
             A::ResetOptions(options) => {
                 self.update_relation(oid, |table| change_options(&mut table.options, options, true))
@@ -163,11 +264,7 @@ impl Editor {
                     table.name
                 )
             }
-            A::SetLogged(true) => self.update_relation(oid, |table| table.persistence = Persistence::Permanent),
-            A::SetLogged(false) => {
-                super::publication::check_may_be_unlogged(table)?;
-                self.update_relation(oid, |table| table.persistence = Persistence::Unlogged)
-            }
+            A::SetLogged(is_logged) => self.set_logged(table, *is_logged),
             A::ClusterOn(name) => {
                 let chosen = name.as_ref().map(|name| index_named(table, name)).transpose()?.map(|index| index.oid);
                 self.update_relation(oid, |table| {

@@ -29,6 +29,13 @@ pub(super) fn check_column_type(name: &str, ty: &Type) -> Result<()> {
     Ok(())
 }
 
+pub(super) fn check_identity_type(ty: &Type) -> Result<()> {
+    if ![Type::INT2, Type::INT4, Type::INT8].contains(ty) {
+        bail!(INVALID_PARAMETER_VALUE, "identity column type must be smallint, integer, or bigint");
+    }
+    Ok(())
+}
+
 fn serial_type(name: &TypeName) -> Option<Type> {
     match (name.name.schema.as_deref(), name.name.name.as_str()) {
         (None | Some("pg_catalog"), "smallserial" | "serial2") => Some(Type::INT2),
@@ -150,9 +157,7 @@ impl Editor {
         always: bool,
         options: &[SequenceOption],
     ) -> Result<Identity> {
-        if ![Type::INT2, Type::INT4, Type::INT8].contains(&column.ty) {
-            bail!(INVALID_PARAMETER_VALUE, "identity column type must be smallint, integer, or bigint");
-        }
+        check_identity_type(&column.ty)?;
         if options.iter().any(|option| matches!(option, SequenceOption::As(_))) {
             bail!(SYNTAX_ERROR, "conflicting or redundant options");
         }

@@ -3,7 +3,7 @@
 use pgsub_catalog::{Constraint, ConstraintKind, Relation, RelationKind, ReplicaIdentity, Use};
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ddl::{ConstraintAttributes, ConstraintDefinition, Rule};
-use pgsub_types::{Error, Oid, Result, bail, error};
+use pgsub_types::{Error, Oid, Result, SqlState, bail, error};
 
 use super::column::column_names;
 use super::drop::Dependents;
@@ -79,11 +79,10 @@ impl Editor {
                 };
                 return self.add_key(&table, declared(definition, kind), index, recurse);
             }
-            Rule::Exclusion { index, operators } if self.mirroring.is_some() => {
+            Rule::Exclusion { index, operators } => {
                 let kind = ConstraintKind::Exclusion { index: 0, operators: operators.clone() };
                 return self.add_key(&table, declared(definition, kind), index, recurse);
             }
-            Rule::Exclusion { .. } => return Err(Error::unsupported("an exclusion constraint")),
         };
         let constraint = declared(definition, kind);
         if constraint.no_inherit && table.kind == RelationKind::Partitioned {
@@ -173,6 +172,28 @@ impl Editor {
             if !can_merge || !self.same_expression(&table, old_sql, new_sql) {
                 check_constraint_name(&table, &new.name)?;
             }
+        }
+        let conflict = match origin {
+            _ if existing.no_inherit && !new.no_inherit => Some("non-inherited"),
+            Origin::Local if new.no_inherit && !existing.no_inherit => Some("inherited"),
+            _ if existing.not_valid && !new.not_valid && !existing.not_enforced => Some("NOT VALID"),
+            _ => None,
+        };
+        if let Some(kind) = conflict {
+            let state = if new.check().is_some() {
+                SqlState::INVALID_OBJECT_DEFINITION
+            } else {
+                SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE
+            };
+            return Err(Error::new(
+                state,
+                format!(
+                    "constraint \"{}\" conflicts with {kind} constraint on relation \"{}\"",
+                    existing.name, table.name
+                ),
+            ));
+        }
+        if new.check().is_some() {
             self.notice(format_args!("merging constraint \"{}\" with inherited definition", new.name));
         }
         if origin == Origin::Local && !table.is_partition() {
@@ -251,6 +272,13 @@ impl Editor {
         name: &str,
         attributes: ConstraintAttributes,
     ) -> Result<()> {
+        if table.constraint_named(name).is_some_and(|constraint| constraint.parent.is_some()) {
+            let error = error!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot alter constraint \"{name}\" on relation \"{}\"", table.name
+            );
+            return Err(error.with_hint("You may alter the constraint it derives from instead."));
+        }
         if attributes.not_valid || attributes.no_inherit {
             return Err(Error::unsupported("altering a constraint to NOT VALID or NO INHERIT"));
         }

@@ -277,7 +277,12 @@ impl Editor {
             return self.skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "extension \"{name}\" already exists"));
         }
         let mut functions = self.statement.engine().registry().all_functions().iter();
-        if Type::of_extension(name).is_none() && !functions.any(|function| function.extension == Some(name)) {
+        // These two only let more types into indexes and exclusion constraints, which take any type here.
+        let is_empty = matches!(name, "btree_gist" | "btree_gin");
+        if !is_empty
+            && Type::of_extension(name).is_none()
+            && !functions.any(|function| function.extension == Some(name))
+        {
             bail!(FEATURE_NOT_SUPPORTED, "extension \"{name}\" is not available");
         }
         self.require_on_database(Privileges::CREATE)?;

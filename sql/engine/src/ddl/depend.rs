@@ -1,8 +1,8 @@
 //! What depends on what, down to single columns and constraints. DROP and `pg_depend` rest on this.
 
 use pgsub_catalog::{
-    Catalog, ColumnId, Constraint, ConstraintKind, Index, KeyPart, KeySource, Names, Object, Relation, RelationKind,
-    RoutineKind, SearchPath, Sql, TypeDefinition, Use,
+    AccessoryKind, Catalog, ColumnId, Constraint, ConstraintKind, Index, KeyPart, KeySource, Names, Object, Relation,
+    RelationKind, RoutineKind, SearchPath, Sql, TypeDefinition, Use,
 };
 use pgsub_types::Oid;
 
@@ -18,6 +18,7 @@ pub(crate) enum Item {
     Constraint(Oid),
     Trigger(Oid),
     Policy(Oid),
+    Rule(Oid),
     /// A table's place in a publication.
     Published(Oid),
 }
@@ -31,6 +32,7 @@ impl Item {
             | Self::Constraint(oid)
             | Self::Trigger(oid)
             | Self::Policy(oid)
+            | Self::Rule(oid)
             | Self::Published(oid) => oid,
             Self::Column(table, _) | Self::Default(table, _) => table,
         }
@@ -113,6 +115,8 @@ pub(crate) fn pieces(object: &Object) -> Vec<Piece> {
             }
             vec![whole]
         }
+        Object::Accessory(it) if it.kind == AccessoryKind::Statistics => vec![whole.part_of(it.types.iter().copied())],
+        Object::Accessory(it) => vec![whole.needing(it.types.iter().copied()).needing(it.function)],
         _ => vec![whole],
     }
 }
@@ -121,6 +125,8 @@ fn relation_pieces(whole: Piece, relation: &Relation) -> Vec<Piece> {
     let (oid, parents) = (relation.oid, relation.parents.iter().copied());
     let mut whole = if relation.is_partition() { whole.part_of(parents) } else { whole.needing(parents) };
     whole = whole.running(&relation.query).keyed_by(oid, relation.partition_key.as_ref().map_or(&[], |key| &key.parts));
+    whole =
+        whole.needing(relation.of_type).needing(relation.partition_key.iter().flat_map(|key| key.hash_classes.clone()));
     let owner = relation.sequence.as_ref().and_then(|sequence| sequence.owned_by);
     whole.belongs_to.extend(owner.map(|(table, column)| Use::Column(table, column)));
     if relation.query.is_some() {
@@ -148,6 +154,9 @@ fn relation_pieces(whole: Piece, relation: &Relation) -> Vec<Piece> {
     }
     for policy in &relation.policies {
         pieces.push(Piece::new(Item::Policy(policy.oid)).running(&policy.using).running(&policy.with_check));
+    }
+    for rule in &relation.rules {
+        pieces.push(Piece::new(Item::Rule(rule.oid)).running(&rule.condition).running(&rule.actions));
     }
     for published in &relation.publications {
         let piece =
@@ -207,6 +216,20 @@ pub(crate) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> Stri
         Object::Schema(_) => format!("schema {}", object.name()),
         Object::Subscription(_) => format!("subscription {}", object.name()),
         Object::Publication(_) => format!("publication {}", object.name()),
+        Object::Accessory(it) => {
+            let types: Vec<String> = it.types.iter().map(|&oid| names.type_name(oid, None)).collect();
+            match it.kind {
+                AccessoryKind::Statistics => format!("statistics object {}", it.name),
+                AccessoryKind::Operator => {
+                    let is_visible = path.searched().any(|schema| schema == it.schema);
+                    let schema =
+                        if is_visible { String::new() } else { format!("{}.", catalog.schema_name(it.schema)) };
+                    format!("operator {schema}{}({})", it.name, types.join(","))
+                }
+                AccessoryKind::Cast { .. } => format!("cast from {}", types.join(" to ")),
+                AccessoryKind::HashClass => format!("operator class {} for access method hash", it.name),
+            }
+        }
         Object::Collation(_) => format!("collation {}", names.collation(object.oid())),
         Object::Type(_) => format!("type {}", names.type_name(object.oid(), None)),
         Object::Routine(routine) => format!("function {}", names.signature(routine)),
@@ -231,6 +254,7 @@ pub(crate) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> Stri
             let publication = published.and_then(|it| catalog.publication(it.publication));
             return format!("publication of {whole} in publication {}", publication.map_or("", |it| &it.name));
         }
+        Item::Rule(oid) => ("rule", table.and_then(|it| it.rules.iter().find(|it| it.oid == oid)).map(|it| &it.name)),
         Item::Policy(oid) => {
             ("policy", table.and_then(|it| it.policies.iter().find(|it| it.oid == oid)).map(|it| &it.name))
         }

@@ -71,6 +71,10 @@ impl Editor {
         if concurrently {
             self.statement.forbid_transaction_block("DROP INDEX CONCURRENTLY")?;
         }
+        if concurrently && (cascade || objects.len() > 1) {
+            let what = if objects.len() > 1 { "dropping multiple objects" } else { "CASCADE" };
+            bail!(FEATURE_NOT_SUPPORTED, "DROP INDEX CONCURRENTLY does not support {what}");
+        }
         let mut targets = Vec::new();
         for object in objects {
             if object.kind == ObjectKind::Extension {
@@ -89,7 +93,34 @@ impl Editor {
             }
         }
         targets.iter().try_for_each(|&item| self.check_droppable_alone(item))?;
-        self.drop_items(&targets, Dependents::cascade_if(cascade))
+        let keys = self.keys_into_partitions(&targets);
+        match keys.first() {
+            Some(&(key, partition)) if !cascade => {
+                let (key, partition) = (self.describe(key), self.describe(partition));
+                Err(error!(DEPENDENT_OBJECTS_STILL_EXIST, "cannot drop {partition} because other objects depend on it")
+                    .with_detail(format!("{key} depends on {partition}"))
+                    .with_hint("Use DROP ... CASCADE to drop the dependent objects too."))
+            }
+            _ => {
+                targets.extend(keys.into_iter().map(|(key, _)| key));
+                self.drop_items(&targets, Dependents::cascade_if(cascade))
+            }
+        }
+    }
+
+    /// The foreign keys that would outlive a dropped partition that they may refer into, each with that partition.
+    fn keys_into_partitions(&self, targets: &[Item]) -> Vec<(Item, Item)> {
+        let (catalog, mut found) = (self.catalog(), Vec::new());
+        for &target in targets.iter().filter(|_| self.mirroring.is_none()) {
+            for (table, key, _) in
+                catalog.partition_ancestors(target.oid()).skip(1).flat_map(|it| catalog.foreign_keys_to(it.oid))
+            {
+                if key.parent.is_none() && !targets.contains(&Item::Object(table.oid)) {
+                    found.push((Item::Constraint(key.oid), target));
+                }
+            }
+        }
+        found
     }
 
     /// Fails if anything else depends on it.
@@ -154,7 +185,9 @@ impl Editor {
         // Parts go first, while their relations can still be read.
         let (objects, parts): (Vec<_>, Vec<_>) =
             reach.found.iter().map(|&(item, _)| item).partition(|item| matches!(item, Item::Object(_)));
-        self.remove_parts(&parts)?;
+        let narrowed: Vec<Oid> =
+            parts.iter().filter(|part| matches!(part, Item::Column(..))).map(|part| part.oid()).collect();
+        self.changing_fields(&narrowed, || self.remove_parts(&parts))?;
         objects.iter().rev().try_for_each(|item| self.delete(item.oid()))
     }
 
@@ -198,12 +231,7 @@ impl Editor {
                 changed.len() - 1
             });
             match &mut changed[position] {
-                Object::Relation(relation) => {
-                    if let Item::Column(..) = part {
-                        self.check_row_type_unstored(relation)?;
-                    }
-                    remove_part(Arc::make_mut(relation), part);
-                }
+                Object::Relation(relation) => remove_part(Arc::make_mut(relation), part),
                 Object::Type(ty) => {
                     if let TypeDefinition::Domain(domain) = &mut Arc::make_mut(ty).definition {
                         domain.constraints.retain(|constraint| constraint.oid != part.oid());
@@ -216,32 +244,6 @@ impl Editor {
             Object::Relation(relation) => self.save(Arc::unwrap_or_clone(relation)).map(drop),
             other => self.put(other),
         })
-    }
-
-    /// Records are stored by position, so a type whose values are in some table must keep its fields.
-    pub(super) fn check_row_type_unstored(&self, relation: &Relation) -> Result<()> {
-        let (noun, role) = if relation.is_table() { ("table", "its row type") } else { ("type", "it") };
-        self.check_not_stored(&format!("{noun} \"{}\"", relation.name), role, relation.oid)
-    }
-
-    /// Refuses to alter `what` if some table holds values of the type that `holder` defines.
-    pub(super) fn check_not_stored(&self, what: &str, role: &str, holder: Oid) -> Result<()> {
-        let catalog = self.catalog();
-        let mut holders = vec![holder];
-        while let Some(holder) = holders.pop() {
-            let types = catalog.object(holder).and_then(Object::type_oids).unwrap_or_default();
-            for user in catalog.dependents(holder) {
-                if let Object::Relation(table) = user
-                    && table.tree.is_some()
-                    && let Some(column) = table.columns.iter().find(|column| types.contains(&column.ty.oid()))
-                {
-                    let (table, column) = (&table.name, &column.name);
-                    bail!(FEATURE_NOT_SUPPORTED, "cannot alter {what} because column \"{table}.{column}\" uses {role}");
-                }
-                holders.extend(user.component_types().iter().any(|ty| types.contains(ty)).then(|| user.oid()));
-            }
-        }
-        Ok(())
     }
 
     /// Removes an object and its data, whatever depends on it.
@@ -279,6 +281,7 @@ fn remove_part(relation: &mut Relation, part: Item) {
             }
         }
         Item::Trigger(oid) => relation.triggers.retain(|trigger| trigger.oid != oid),
+        Item::Rule(oid) => relation.rules.retain(|rule| rule.oid != oid),
         Item::Policy(oid) => relation.policies.retain(|policy| policy.oid != oid),
         Item::Published(oid) => relation.publications.retain(|published| published.oid != oid),
         Item::Object(_) => {}

@@ -82,7 +82,23 @@ impl Editor {
     }
 
     pub(super) fn type_named(&self, name: &TypeName) -> Result<(Type, Typmod)> {
-        self.bind(|mut binder| binder.type_name(name))
+        let (ty, typmod) = self.bind(|mut binder| binder.type_name(name))?;
+        self.require_type_usage(&ty).map(|()| (ty, typmod))
+    }
+
+    pub(super) fn require_type_usage(&self, ty: &Type) -> Result<()> {
+        let catalog = self.catalog();
+        let (owner, acl) = match catalog.container(ty.oid()) {
+            Some(Object::Type(own)) => (own.owner, &own.acl),
+            Some(Object::Relation(own)) if own.kind == pgsub_catalog::RelationKind::Composite => (own.owner, &own.acl),
+            _ => return Ok(()),
+        };
+        if !self.is_superuser()
+            && catalog.held(self.user(), pgsub_catalog::AclKind::Type, owner, acl.as_deref()).0.is_empty()
+        {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for type {}", ty.element().unwrap_or(ty));
+        }
+        Ok(())
     }
 
     pub(super) fn type_name(&self, oid: Oid) -> String {
@@ -204,6 +220,17 @@ impl Editor {
         }
     }
 
+    pub(super) fn require_may_create_in(&self, schema: Oid) -> Result<()> {
+        let catalog = self.catalog();
+        let schema = catalog.schema(schema).ok_or_else(|| dropped(schema))?;
+        if !self.is_superuser()
+            && !catalog.schema_privileges(self.user(), self.database(), schema).contains(Privileges::CREATE)
+        {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {}", schema.name);
+        }
+        Ok(())
+    }
+
     /// The schema that a new object of this name goes in, locked against being dropped.
     pub(super) fn creation_schema(&self, name: &QualifiedName) -> Result<Oid> {
         self.check_database(name)?;
@@ -218,12 +245,8 @@ impl Editor {
             })?,
         };
         self.lock(schema, LockMode::AccessShare)?;
+        self.require_may_create_in(schema)?;
         let schema = catalog.schema(schema).ok_or_else(|| dropped(schema))?;
-        if !self.is_superuser()
-            && !catalog.schema_privileges(self.user(), self.database(), schema).contains(Privileges::CREATE)
-        {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {}", schema.name);
-        }
         if schema.database == oids::SHARED && (schema.oid != oids::PGSUB_SCHEMA || !self.is_superuser()) {
             let error = error!(INSUFFICIENT_PRIVILEGE, "permission denied to create \"{}.{}\"", schema.name, name.name);
             return Err(error.with_detail("System catalog modifications are currently disallowed."));

@@ -43,7 +43,9 @@ fn referenced_key<'r>(table: &'r Relation, names: &[String]) -> Result<(&'r Inde
         bail!(INVALID_FOREIGN_KEY, "foreign key referenced-columns list must not contain duplicates");
     }
     let covers = |own: Vec<ColumnId>| own.len() == columns.len() && columns.iter().all(|column| own.contains(column));
-    let is_key = |index: &&Index| index.unique && index.predicate.is_none() && index.columns().is_some_and(covers);
+    let is_key = |index: &&Index| {
+        index.unique && !index.incomplete && index.predicate.is_none() && index.columns().is_some_and(covers)
+    };
     match table.indexes.iter().filter(is_key).min_by_key(|index| is_deferrable(index)) {
         None => bail!(
             INVALID_FOREIGN_KEY,
@@ -106,6 +108,14 @@ impl Editor {
         }
         if columns.len() != referenced_columns.len() {
             bail!(INVALID_FOREIGN_KEY, "number of referencing and referenced columns for foreign key disagree");
+        }
+        if columns.iter().filter_map(|&id| table.column(id)).any(|column| column.generated.is_some()) {
+            use pgsub_catalog::ReferentialAction::{Cascade, SetDefault, SetNull};
+            let is_on_update = matches!(key.on_update, Cascade | SetNull | SetDefault);
+            if is_on_update || matches!(key.on_delete, SetNull | SetDefault) {
+                let event = if is_on_update { "UPDATE" } else { "DELETE" };
+                bail!(SYNTAX_ERROR, "invalid ON {event} action for foreign key constraint containing generated column");
+            }
         }
         let stored = ForeignKey {
             columns,

@@ -68,13 +68,14 @@ fn is_same_index(a: &Index, b: &Index) -> bool {
 }
 
 /// A unique index of a partitioned table holds across partitions only if it has the whole partition key.
-fn check_covers_partition_key(table: &Relation, index: &Index, what: &str) -> Result<()> {
-    for part in table.partition_key.iter().flat_map(|key| &key.parts).filter(|_| index.unique) {
+fn check_covers_partition_key(table: &Relation, index: &Index, what: &str, operators: Option<&[String]>) -> Result<()> {
+    let is_compared = |at: usize| operators.is_none_or(|operators| operators[at] == "=");
+    for part in table.partition_key.iter().flat_map(|key| &key.parts).filter(|_| index.unique || operators.is_some()) {
         let Some(column) = part.column().and_then(|id| table.column(id)) else {
             return Err(error!(FEATURE_NOT_SUPPORTED, "unsupported {what} constraint with partition key definition")
                 .with_detail(format!("{what} constraints cannot be used when partition keys include expressions.")));
         };
-        if !index.parts.iter().any(|own| own.column() == Some(column.id)) {
+        if !index.parts.iter().enumerate().any(|(at, own)| own.column() == Some(column.id) && is_compared(at)) {
             let (table, column) = (&table.name, &column.name);
             return Err(error!(
                 FEATURE_NOT_SUPPORTED,
@@ -86,6 +87,24 @@ fn check_covers_partition_key(table: &Relation, index: &Index, what: &str) -> Re
         }
     }
     Ok(())
+}
+
+/// They tune PostgreSQL's own structures, so they are only kept for dumps.
+pub(super) fn check_index_option(option: &pgsub_planner::parse::NamedOption) -> Result<()> {
+    const KNOWN: [&str; 7] = [
+        "deduplicate_items",
+        "vacuum_cleanup_index_scale_factor",
+        "buffering",
+        "fastupdate",
+        "gin_pending_list_limit",
+        "pages_per_range",
+        "autosummarize",
+    ];
+    match option.name.as_str() {
+        "fillfactor" => super::table::check_fill_factor(option.value.as_deref().unwrap_or("true")),
+        name if KNOWN.contains(&name) => Ok(()),
+        name => bail!(INVALID_PARAMETER_VALUE, "unrecognized parameter \"{name}\""),
+    }
 }
 
 pub(super) fn no_operator_class(ty: &Type, method: &str) -> Error {
@@ -104,6 +123,9 @@ impl Editor {
         if table.tree.is_none() && table.kind != RelationKind::Partitioned {
             return Err(error!(WRONG_OBJECT_TYPE, "cannot create index on relation \"{}\"", table.name)
                 .with_detail(not_for(&table)));
+        }
+        if create.concurrently && table.kind == RelationKind::Partitioned && !table.is_temporary() {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot create index on partitioned table \"{}\" concurrently", table.name);
         }
         let index = self.define_index(&table, &create.index, create.unique, "does not exist")?;
         let name = create.name.clone().unwrap_or_default();
@@ -124,16 +146,29 @@ impl Editor {
         let name = definition.method.as_deref().unwrap_or("btree");
         let method = IndexMethod::named(name)
             .ok_or_else(|| error!(UNDEFINED_OBJECT, "access method \"{name}\" does not exist"))?;
-        if unique && method != IndexMethod::Btree {
-            bail!(FEATURE_NOT_SUPPORTED, "access method \"{name}\" does not support unique indexes");
+        let is_btree = method == IndexMethod::Btree;
+        let orders = |test: fn(&KeyDefinition) -> bool| !is_btree && definition.keys.iter().any(test);
+        let lacking = [
+            (unique && !is_btree, "unique indexes"),
+            (!definition.include.is_empty() && matches!(name, "hash" | "gin" | "brin"), "included columns"),
+            (definition.keys.len() > 1 && matches!(name, "hash" | "spgist"), "multicolumn indexes"),
+            (orders(|key| key.descending.is_some()), "ASC/DESC options"),
+            (orders(|key| key.nulls_first.is_some()), "NULLS FIRST/LAST options"),
+        ];
+        if let Some((_, feature)) = lacking.iter().find(|(is_wanted, _)| *is_wanted) {
+            bail!(FEATURE_NOT_SUPPORTED, "access method \"{name}\" does not support {feature}");
         }
+        definition.options.iter().try_for_each(check_index_option)?;
         if definition.keys.len() + definition.include.len() > INDEX_COLUMNS_MAX {
             bail!(TOO_MANY_COLUMNS, "cannot use more than {INDEX_COLUMNS_MAX} columns in an index");
         }
         let mut index = Index { method, unique, nulls_not_distinct: definition.nulls_not_distinct, ..Index::default() };
         change_options(&mut index.options, &definition.options, false);
         let column = |name: &str| {
-            table.column_named(name).ok_or_else(|| error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"))
+            table.column_named(name).ok_or_else(|| match super::column::check_column_name(name) {
+                Ok(()) => error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"),
+                Err(_) => error!(FEATURE_NOT_SUPPORTED, "index creation on system columns is not supported"),
+            })
         };
         let mut disabled = (!matches!(method, IndexMethod::Btree | IndexMethod::Hash))
             .then(|| format!("{name} indexes are not built"));
@@ -202,6 +237,9 @@ impl Editor {
                 }
             }
         };
+        if part.ty.category() == b'P' && clause == Clause::IndexExpression {
+            bail!(INVALID_TABLE_DEFINITION, "column \"expr\" has pseudo-type {}", part.ty);
+        }
         if key.collation.is_some() {
             part.collation = self.collation_for(&part.ty, key.collation.as_ref())?;
         }
@@ -234,11 +272,33 @@ impl Editor {
                 bail!(DUPLICATE_COLUMN, "column \"{}\" appears twice in {kind} constraint", key.expression.text);
             }
         }
-        if is_exclusion {
-            index.storage = IndexStorage::Disabled("exclusion constraints are not enforced".into());
+        if let ConstraintKind::Exclusion { operators, .. } = &constraint.kind
+            && self.mirroring.is_none()
+        {
+            index
+                .parts
+                .iter()
+                .zip(operators)
+                .try_for_each(|(part, operator)| self.check_exclusion_operator(&part.ty, operator))?;
+            // In order, its entries lead to the rows that are equal in the first parts.
+            if index.parts.iter().all(|part| pgsub_types::check_comparable(&part.ty).is_ok()) {
+                index.storage = IndexStorage::None;
+            }
         }
         index.name = constraint.name.clone();
         self.add_index(table.oid, index, Some(constraint), recurse).map(drop)
+    }
+
+    /// Two rows must conflict whichever was written first.
+    fn check_exclusion_operator(&self, ty: &Type, operator: &str) -> Result<()> {
+        let (test, scope) =
+            (pgsub_catalog::Sql::new(format!("value {operator} value")), RowScope::Domain(ty, pgsub_types::NO_TYPMOD));
+        self.bind(|binder| binder.stored_expr(&test, scope, Clause::Check, Expected::Boolean))?;
+        if !matches!(operator, "=" | "<>" | "!=" | "&&" | "-|-" | "~=") {
+            return Err(error!(WRONG_OBJECT_TYPE, "operator {operator}({ty},{ty}) is not commutative")
+                .with_detail("Only commutative operators can be used in exclusion constraints."));
+        }
+        Ok(())
     }
 
     fn prepare_primary_key(&self, table: &Relation, index: &Index) -> Result<()> {
@@ -267,7 +327,14 @@ impl Editor {
             self.prepare_primary_key(&*self.relation(oid)?, &index)?;
         }
         let mut table = Relation::clone(&*self.relation(oid)?);
-        check_covers_partition_key(&table, &index, what)?;
+        if index.parent.is_none() {
+            self.require_may_create_in(table.schema)?;
+        }
+        let operators = match constraint.as_ref().map(|constraint| &constraint.kind) {
+            Some(ConstraintKind::Exclusion { operators, .. }) => Some(&operators[..]),
+            _ => None,
+        };
+        check_covers_partition_key(&table, &index, what, operators)?;
         if index.name.is_empty() {
             let names = if label == "pkey" { Vec::new() } else { index_column_names(&table, &index) };
             index.name =
@@ -299,6 +366,10 @@ impl Editor {
         }
         table.indexes.push(index.clone());
         let table = self.save(table)?;
+        table
+            .constraint_of_index(index.oid)
+            .into_iter()
+            .try_for_each(|constraint| self.validate(&table, constraint))?;
         for partition in self.children(oid).into_iter().filter(|_| is_partitioned && recurse) {
             self.copy_index(&index, &table, partition)?;
         }
@@ -344,19 +415,30 @@ impl Editor {
         };
         let siblings_taken =
             partition.indexes.iter().any(|other| other.parent == Some(index.oid) && other.oid != own.oid);
+        if parent.kind != RelationKind::Partitioned {
+            bail!(
+                WRONG_OBJECT_TYPE,
+                "ALTER action ATTACH PARTITION cannot be performed on relation \"{}\"",
+                index.name
+            );
+        }
+        let lacks_constraint =
+            parent.constraint_of_index(index.oid).is_some() && partition.constraint_of_index(own.oid).is_none();
+        let mut state = pgsub_types::SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE;
         let problem = if !partition.is_partition() || partition.parents != [parent.oid] {
             format!("Index \"{}\" is not an index on any partition of table \"{}\".", own.name, parent.name)
         } else if siblings_taken || own.parent.is_some_and(|attached| attached != index.oid) {
             format!("Another index is already attached for partition \"{}\".", partition.name)
-        } else if !is_same_index(own, &translate_index(index, parent, partition)) {
+        } else if !is_same_index(own, &translate_index(index, parent, partition)) || lacks_constraint {
+            state = pgsub_types::SqlState::INVALID_OBJECT_DEFINITION;
             "The index definitions do not match.".into()
         } else {
             self.adopt_index(parent, index.oid, partition.oid, own.oid)?;
             return self.mark_if_complete(index.oid);
         };
-        let error = error!(
-            OBJECT_NOT_IN_PREREQUISITE_STATE,
-            "cannot attach index \"{}\" as a partition of index \"{}\"", own.name, index.name
+        let error = Error::new(
+            state,
+            format!("cannot attach index \"{}\" as a partition of index \"{}\"", own.name, index.name),
         );
         Err(error.with_detail(problem))
     }
@@ -387,6 +469,12 @@ impl Editor {
         name: &str,
     ) -> Result<()> {
         let table = self.relation(oid)?;
+        if table.kind == RelationKind::Partitioned {
+            bail!(
+                FEATURE_NOT_SUPPORTED,
+                "ALTER TABLE / ADD CONSTRAINT USING INDEX is not supported on partitioned tables"
+            );
+        }
         let index =
             index_named(&table, name).map_err(|_| error!(UNDEFINED_OBJECT, "index \"{name}\" does not exist"))?;
         if table.constraint_of_index(index.oid).is_some() {

@@ -54,6 +54,22 @@ pub(super) fn check_child_column(child: &Relation, own: &Column, inherited: &Col
     Ok(())
 }
 
+/// A new child's column is generated if and only if its parent's is, and then has no other source of values.
+pub(super) fn check_generation(parent: &Relation, child: &Relation) -> Result<()> {
+    for (inherited, own) in parent.columns.iter().filter_map(|column| Some((column, child.column_named(&column.name)?)))
+    {
+        let flaw = match (&inherited.generated, &own.generated) {
+            (None, Some(_)) => "is generated but its parent's is not",
+            (Some(_), _) if own.default.is_some() => "inherits from generated column but specifies default",
+            (Some(_), _) if own.identity.is_some() => "inherits from generated column but specifies identity",
+            (Some(a), Some(b)) if a.is_virtual != b.is_virtual => "inherits from generated column of different kind",
+            _ => continue,
+        };
+        bail!(INVALID_COLUMN_DEFINITION, "column \"{}\" {flaw}", own.name);
+    }
+    Ok(())
+}
+
 fn check_can_inherit(parent: &Relation, child: &Relation) -> Result<()> {
     let name = &parent.name;
     match parent.kind {
@@ -113,6 +129,18 @@ impl Editor {
                         "column \"{}\" inherits conflicting default values", column.name
                     )
                     .with_hint("To resolve the conflict, specify a default explicitly."));
+                }
+                if earlier.generated.is_some() != column.generated.is_some() {
+                    bail!(DATATYPE_MISMATCH, "inherited column \"{}\" has a generation conflict", column.name);
+                }
+                let texts =
+                    [&earlier, column].map(|it| it.generated.as_ref().map(|generated| &generated.expression.text));
+                if texts[0] != texts[1] && !overrides_default(&column.name) {
+                    bail!(
+                        INVALID_COLUMN_DEFINITION,
+                        "column \"{}\" inherits conflicting generation expressions",
+                        column.name
+                    );
                 }
                 earlier.default = earlier.default.or(column.default.clone());
                 replace_column(table, earlier);
@@ -187,6 +215,17 @@ impl Editor {
                     bail!(
                         DATATYPE_MISMATCH,
                         "child table \"{table}\" has different definition for check constraint \"{name}\""
+                    )
+                }
+                (ConstraintKind::Check(_) | ConstraintKind::NotNull { .. }, Some(own))
+                    if own.no_inherit || own.not_valid && !constraint.not_valid =>
+                {
+                    let kind = if own.no_inherit { "non-inherited" } else { "NOT VALID" };
+                    bail!(
+                        INVALID_OBJECT_DEFINITION,
+                        "constraint \"{}\" conflicts with {kind} constraint on child table \"{}\"",
+                        own.name,
+                        child.name
                     )
                 }
                 _ => {}

@@ -1,5 +1,6 @@
 //! Runs DDL. Each statement edits the transaction's catalog through an [`Editor`], which mirroring uses too.
 
+mod accessory;
 mod alter_column;
 mod alter_table;
 mod column;
@@ -22,6 +23,8 @@ mod rename;
 mod resolve;
 mod role;
 mod routine;
+mod row_type;
+mod rule;
 mod sequence;
 mod storage;
 mod stored_sql;
@@ -66,6 +69,14 @@ impl Editor {
                     with_data: *with_data,
                 });
             }
+            Ddl::CreateRule(create) => self.create_rule(create),
+            Ddl::CreateStatistics { name, if_not_exists, keys, table } => {
+                self.create_statistics(name.as_ref(), *if_not_exists, keys, table)
+            }
+            Ddl::DropAbsent { kind, names, if_exists } => names.iter().try_for_each(|name| {
+                self.skip_or_fail(*if_exists, pgsub_types::error!(UNDEFINED_OBJECT, "{kind} \"{name}\" does not exist"))
+            }),
+            Ddl::CreateAccessory(create) => self.create_accessory(create),
             Ddl::CreateDatabase { name, options } => self.create_database(name, options),
             Ddl::AlterDatabase { name, options } => self.alter_database(name, options),
             Ddl::DropDatabase { name, if_exists, force } => self.drop_database(name, *if_exists, *force),
@@ -132,6 +143,14 @@ fn command_name(ddl: &Ddl) -> String {
         Ddl::CreateTable(_) => "CREATE TABLE",
         Ddl::CreateTableAs(create) if create.materialized => "CREATE MATERIALIZED VIEW",
         Ddl::CreateTableAs(_) | Ddl::CreateTableOfPrepared { .. } => "CREATE TABLE AS",
+        Ddl::CreateRule(_) => "CREATE RULE",
+        Ddl::CreateStatistics { .. } => "CREATE STATISTICS",
+        Ddl::DropAbsent { kind, .. } => return format!("DROP {}", kind.to_uppercase()),
+        Ddl::CreateAccessory(create) => match create.kind {
+            pgsub_catalog::AccessoryKind::Operator => "CREATE OPERATOR",
+            pgsub_catalog::AccessoryKind::Cast { .. } => "CREATE CAST",
+            _ => "CREATE OPERATOR CLASS",
+        },
         Ddl::CreateView(_) => "CREATE VIEW",
         Ddl::Refresh { .. } => "REFRESH MATERIALIZED VIEW",
         Ddl::CreateIndex(_) => "CREATE INDEX",

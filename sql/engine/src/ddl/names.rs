@@ -18,7 +18,7 @@ fn compose(first: &str, second: &str, label: &str) -> String {
     }
 }
 
-fn choose(first: &str, parts: &[&str], label: &str, is_taken: impl Fn(&str) -> bool) -> String {
+pub(super) fn choose(first: &str, parts: &[&str], label: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let second = parts.join("_");
     let mut name = compose(first, &second, label);
     let mut attempt = 0;

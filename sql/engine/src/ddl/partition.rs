@@ -28,6 +28,15 @@ pub(super) fn check_can_partition(parent: &Relation, partition: &Relation) -> Re
     Ok(())
 }
 
+/// Built-in classes are named after a type, or a family of types.
+fn is_built_in_class(name: &str, own_type: Option<&str>) -> bool {
+    name.strip_suffix("_ops").is_some_and(|stem| {
+        Some(stem) == own_type
+            || matches!(stem, "array" | "enum" | "record" | "range")
+            || pgsub_types::Type::builtin_named(stem).is_some()
+    })
+}
+
 /// Orders bounds as the key's types and collations do.
 struct BoundOrder<'a>(Vec<(&'a KeyPart, pgsub_types::Collation)>);
 
@@ -78,24 +87,59 @@ impl Editor {
         if keys.len() > KEY_PARTS_MAX {
             bail!(TOO_MANY_COLUMNS, "cannot partition using more than {KEY_PARTS_MAX} columns");
         }
-        let mut parts = Vec::new();
+        let (mut parts, mut hash_classes) = (Vec::new(), Vec::new());
         for key in keys {
+            if key.column().is_some_and(|name| super::column::check_column_name(name).is_err()) {
+                bail!(
+                    INVALID_OBJECT_DEFINITION,
+                    "cannot use system column \"{}\" in partition key",
+                    key.expression.text
+                );
+            }
             if let Some(name) = key.column().filter(|name| table.column_named(name).is_none()) {
                 let error = error!(UNDEFINED_COLUMN, "column \"{name}\" named in partition key does not exist");
                 return Err(error.at(key.expression.start));
             }
+            let class = key.operator_class.as_ref().filter(|_| strategy == PartitionStrategy::Hash);
+            let class = class.map(|name| self.hash_class(name)).transpose()?.flatten();
+            let own_type = key.column().and_then(|name| table.column_named(name)).map(|column| column.ty.base().name());
+            if let Some(name) =
+                key.operator_class.as_ref().filter(|name| class.is_none() && !is_built_in_class(&name.name, own_type))
+            {
+                bail!(UNDEFINED_OBJECT, "operator class \"{name}\" does not exist for this partitioning strategy");
+            }
+            let plain =
+                KeyDefinition { operator_class: key.operator_class.clone().filter(|_| class.is_none()), ..key.clone() };
             let mut unbound = None;
-            let part = self.key_part(table, key, Clause::PartitionKey, &mut unbound)?;
+            let mut part = self.key_part(table, &plain, Clause::PartitionKey, &mut unbound)?;
             if let Some(reason) = unbound {
                 return Err(Error::unsupported("this partition key").with_detail(reason));
             }
-            if part.expression().is_some_and(|sql| sql.uses.is_empty()) {
+            if part.expression().is_some_and(|sql| {
+                self.rebind(table, sql).is_ok_and(|bound| bound.expr.columns().iter().next().is_none())
+            }) {
                 bail!(INVALID_OBJECT_DEFINITION, "cannot use constant expression as partition key");
             }
+            let is_used = |column: &&pgsub_catalog::Column| {
+                part.column() == Some(column.id)
+                    || part.expression().is_some_and(|sql| sql.uses_column(table.oid, column.id))
+            };
+            if table.columns.iter().filter(is_used).any(|column| column.generated.is_some()) {
+                bail!(INVALID_OBJECT_DEFINITION, "cannot use generated column in partition key");
+            } else if part.ty.category() == b'P' {
+                bail!(INVALID_TABLE_DEFINITION, "partition key column {} has pseudo-type {}", parts.len() + 1, part.ty);
+            }
+            if let (Some((_, ty)), Some(name)) = (class, &key.operator_class) {
+                if ty != part.ty.base().oid() {
+                    bail!(DATATYPE_MISMATCH, "operator class \"{name}\" does not accept data type {}", part.ty);
+                }
+                part.operator_class = Some(name.to_string());
+            }
+            hash_classes.push(class.map_or(0, |(oid, _)| oid));
             pgsub_types::check_comparable(&part.ty).map_err(|_| no_operator_class(&part.ty, "btree"))?;
             parts.push(part);
         }
-        Ok(PartitionKey { strategy, parts })
+        Ok(PartitionKey { strategy, parts, hash_classes })
     }
 
     /// Evaluates the bound of a new partition `name`, and checks it against its siblings'.
@@ -116,9 +160,16 @@ impl Editor {
                 bail!(INVALID_TABLE_DEFINITION, "a hash-partitioned table may not have a default partition")
             }
             (_, BoundDefinition::Default) => PartitionBound::Default,
-            (PartitionStrategy::List, BoundDefinition::List(values)) => PartitionBound::List(
-                values.iter().map(|value| self.bound_value(parent, &key.parts[0], value)).collect::<Result<_>>()?,
-            ),
+            (PartitionStrategy::List, BoundDefinition::List(values)) => {
+                let mut list: Vec<BoundValue> = Vec::new();
+                for value in values {
+                    let value = [self.bound_value(parent, &key.parts[0], value)?];
+                    if list.chunks(1).all(|earlier| order.compare(earlier, &value).is_ne()) {
+                        list.extend(value);
+                    }
+                }
+                PartitionBound::List(list)
+            }
             (PartitionStrategy::Range, BoundDefinition::Range { from, to }) => {
                 let (from, to) =
                     (self.range_bound(parent, key, from, "FROM")?, self.range_bound(parent, key, to, "TO")?);
@@ -250,6 +301,8 @@ impl Editor {
             );
         } else if table.is_partition() {
             bail!(WRONG_OBJECT_TYPE, "\"{}\" is already a partition", table.name);
+        } else if table.of_type.is_some() {
+            bail!(WRONG_OBJECT_TYPE, "cannot attach a typed table as partition");
         } else if !table.parents.is_empty() {
             bail!(WRONG_OBJECT_TYPE, "cannot attach inheritance child as partition");
         } else if table.kind == RelationKind::Table && self.catalog().has_children(table.oid) {

@@ -41,6 +41,9 @@ fn labels(object: &mut Object, item: Item) -> Option<(&mut String, &mut Option<S
                 Item::Index(_) => {
                     table.indexes.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment))
                 }
+                Item::Rule(_) => {
+                    table.rules.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment))
+                }
                 Item::Trigger(_) => {
                     table.triggers.iter_mut().find(|it| it.oid == oid).map(|it| (&mut it.name, &mut it.comment))
                 }
@@ -102,7 +105,15 @@ impl Editor {
         let Some(item) = self.open_moved(of, object, if_exists)? else { return Ok(()) };
         match (object.kind, item) {
             (ObjectKind::Column, Item::Object(table)) => {
-                self.rename_column(&*self.relation(table)?, &object.member, only, to)
+                let table = self.relation(table)?;
+                if table.of_type.is_some() {
+                    bail!(WRONG_OBJECT_TYPE, "cannot rename column of typed table");
+                }
+                let typed = self.typed_tables(&table, !only)?;
+                self.rename_column(&table, &object.member, only, to)?;
+                typed
+                    .into_iter()
+                    .try_for_each(|oid| self.rename_column(&*self.relation(oid)?, &object.member, false, to))
             }
             (ObjectKind::Column, _) => {
                 bail!(WRONG_OBJECT_TYPE, "cannot rename columns of relation \"{}\"", object.name.name)
@@ -115,6 +126,7 @@ impl Editor {
                 self.set_name(item, to)
             }
             (_, Item::Index(oid)) => self.rename_index(oid, to),
+            (_, Item::Rule(oid)) => self.rename_rule(oid, to),
             (_, Item::Trigger(oid)) => self.rename_trigger(oid, to),
             (_, Item::Policy(oid)) => {
                 check_policy_name(&*self.relation(self.object(oid)?.oid())?, to)?;

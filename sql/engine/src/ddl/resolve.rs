@@ -47,6 +47,7 @@ pub(super) fn noun_of(object: &Object) -> &'static str {
         Object::Schema(_) => "schema",
         Object::Collation(_) => "collation",
         Object::Type(_) => "type",
+        Object::Accessory(it) => it.noun(),
         Object::Relation(relation) => kind_of(relation).noun(),
         Object::Routine(routine) => routine.noun(),
         Object::Subscription(_) => "subscription",
@@ -143,6 +144,7 @@ impl Editor {
             K::Publication => catalog.publication_named(database, &name.name).ok_or_else(missing)?.oid,
             K::Extension => return Err(missing()),
             K::Collation => path.collation(&catalog, name.schema.as_deref(), &name.name)?.oid,
+            K::Operator | K::OperatorClass | K::Cast | K::Statistics => self.find_accessory(object)?,
             K::Type | K::Domain => self.find_type(name, *kind)?,
             K::Function | K::Procedure | K::Routine | K::Aggregate => self.find_routine(object)?,
             K::Table | K::View | K::MaterializedView | K::Index | K::Sequence => {
@@ -158,11 +160,12 @@ impl Editor {
                 let missing = error!(UNDEFINED_OBJECT, "constraint \"{member}\" for domain {name} does not exist");
                 return Ok(Item::Constraint(found.ok_or(missing)?.oid));
             }
-            K::Column | K::Constraint | K::Trigger | K::Policy => {
+            K::Column | K::Constraint | K::Trigger | K::Policy | K::Rule => {
                 let table = self.opened_relation(name, self.find_class(name)?)?;
                 let found = match kind {
                     K::Column => Some(Item::Column(table.oid, column_of(&table, member)?.id)),
                     K::Constraint => table.constraint_named(member).map(|it| Item::Constraint(it.oid)),
+                    K::Rule => table.rules.iter().find(|it| it.name == *member).map(|it| Item::Rule(it.oid)),
                     K::Trigger => table.triggers.iter().find(|it| it.name == *member).map(|it| Item::Trigger(it.oid)),
                     _ => table.policies.iter().find(|it| it.name == *member).map(|it| Item::Policy(it.oid)),
                 };

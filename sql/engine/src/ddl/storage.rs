@@ -15,8 +15,15 @@ use crate::{Context, writer};
 
 pub(super) const COLUMNS_MAX: u16 = 1600;
 
-/// For some columns of a table that is being rewritten, the expression over the old row that gives the new value.
-pub(super) type Transforms = Vec<(pgsub_catalog::ColumnId, RowExpr)>;
+/// For some columns of a table that is being rewritten, where the new value comes from.
+pub(super) type Transforms = Vec<(pgsub_catalog::ColumnId, Transform)>;
+
+pub(super) enum Transform {
+    /// An expression over the old row.
+    Compute(RowExpr),
+    /// The old value, which has the fields that this type had.
+    Reshape(pgsub_types::Type),
+}
 
 impl Editor {
     /// An empty relation of the current user, with its OIDs and its tree.
@@ -130,16 +137,27 @@ impl Editor {
 
     fn rewrite(&self, old: &Relation, new: &Relation, transforms: Transforms) -> Result<()> {
         let context = self.context()?;
-        let mut programs = Vec::new();
-        for (column, expr) in transforms {
-            programs.push((column, RowProgram::new(&context, expr)?));
+        let (mut programs, mut reshaped) = (Vec::new(), Vec::new());
+        for (column, transform) in transforms {
+            match transform {
+                Transform::Compute(expr) => programs.push((column, RowProgram::new(&context, expr)?)),
+                Transform::Reshape(ty) => reshaped.push((column, ty)),
+            }
         }
         writer::rewrite(&context, old, new, &mut |rows: Batch| {
             let mut columns = Vec::with_capacity(new.columns.len());
             for column in &new.columns {
                 columns.push(match (programs.iter().find(|(id, _)| *id == column.id), old.position(column.id)) {
                     (Some((_, program)), _) => program.evaluate(&context, &rows, old.oid)?,
-                    (None, Some(position)) => rows.columns[position].clone(),
+                    (None, Some(position)) => match reshaped.iter().find(|(id, _)| *id == column.id) {
+                        Some((_, ty)) => {
+                            let values = rows.columns[position]
+                                .iter()
+                                .map(|value| super::row_type::reshape(value, ty, &column.ty));
+                            Arc::new(values.collect::<Result<Vec<Value>>>()?.iter().map(Value::datum).collect())
+                        }
+                        None => rows.columns[position].clone(),
+                    },
                     (None, None) => Arc::new(Vector::constant(column.missing.clone(), rows.rows)),
                 });
             }

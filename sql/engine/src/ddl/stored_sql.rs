@@ -4,15 +4,18 @@
 //! `*` by its columns, so the text means the same under any search path and after ADD COLUMN. A rename binds the text
 //! again in the catalog as it was, and writes the names of the catalog as it is.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use pgsub_catalog::{Catalog, Object, Relation, SearchPath, Sql, TypeDefinition, Use, oids};
+use pgsub_catalog::{Catalog, Object, Privileges, Relation, SearchPath, Sql, TypeDefinition, Use, oids};
 use pgsub_functions::Volatility;
-use pgsub_planner::bind::{Binder, BoundStatement, Clause, Expected, Reference, Referent, RowExpr, RowScope};
-use pgsub_planner::parse::ast::{DataStatement, Expr, Position, Query};
+use pgsub_planner::bind::{
+    Binder, BoundStatement, Clause, Expected, OutputColumn, Reference, Referent, RowExpr, RowScope,
+};
+use pgsub_planner::parse::ast::{Change, DataStatement, Expr, Position, Query};
 use pgsub_planner::parse::ddl::Written;
-use pgsub_planner::parse::{Parser, parse_expr, parse_query};
+use pgsub_planner::parse::{Parser, parse_all, parse_expr, parse_query};
 use pgsub_planner::plan::{self, ExprKind};
 use pgsub_types::identifier::{quote_identifier, quote_literal};
 use pgsub_types::{Oid, Result, SqlState, error};
@@ -25,6 +28,8 @@ use crate::Context;
 enum Place<'a> {
     Query,
     Row(RowScope<'a>, Expected<'a>),
+    RuleCondition(&'a Relation, Privileges),
+    RuleAction(&'a Relation, Privileges),
 }
 
 impl Editor {
@@ -62,12 +67,35 @@ impl Editor {
         }
     }
 
-    pub(super) fn store_query(&self, written: &Written<Box<Query>>) -> Result<(Sql, BoundStatement)> {
+    /// Binds text that names any number of relations, and gives it as it is to be stored.
+    fn store<T, R>(&self, written: &Written<T>, bind: impl FnOnce(Binder) -> Result<R>) -> Result<(Sql, R)> {
         let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
-        let statement = DataStatement::Query(written.tree.clone());
-        let bound = binder(&context, &path).recording(&mut references).statement(&statement)?;
+        let bound = bind(binder(&context, &path).recording(&mut references))?;
         let sql = render(&written.text, written.start, references, context.catalog(), None)?;
         Ok((Sql { is_mirrored: self.mirroring.is_some(), ..sql }, bound))
+    }
+
+    pub(super) fn store_query(&self, written: &Written<Box<Query>>) -> Result<(Sql, BoundStatement)> {
+        self.store(written, |binder| binder.statement(&DataStatement::Query(written.tree.clone())))
+    }
+
+    pub(super) fn store_rule_condition(
+        &self,
+        table: &Relation,
+        event: Privileges,
+        written: &Written<Expr>,
+    ) -> Result<Sql> {
+        Ok(self.store(written, |binder| binder.rule_condition(table, event, &written.tree))?.0)
+    }
+
+    /// With the action's `RETURNING` list.
+    pub(super) fn store_rule_action(
+        &self,
+        table: &Relation,
+        event: Privileges,
+        written: &Written<Box<Change>>,
+    ) -> Result<(Sql, Option<Vec<OutputColumn>>)> {
+        self.store(written, |binder| binder.rule_action(table, event, &written.tree))
     }
 
     pub(super) fn rebind(&self, table: &Relation, sql: &Sql) -> Result<RowExpr> {
@@ -115,7 +143,7 @@ impl Editor {
                 let user = self.describe(super::Item::Object(user));
                 Err(error!(
                     FEATURE_NOT_SUPPORTED,
-                    "renaming is not supported where it would change the meaning of {user}"
+                    "this change is not supported where it would alter the meaning of {user}"
                 ))
             })?;
         }
@@ -194,6 +222,10 @@ fn edit_relation_sql(
     let policies = new.policies.iter_mut().flat_map(|policy| policy.using.iter_mut().chain(&mut policy.with_check));
     let filters = new.publications.iter_mut().filter_map(|published| published.filter.as_mut());
     predicates.chain(checks).chain(policies).chain(filters).try_for_each(|sql| edit(sql, on_row))?;
+    for rule in &mut new.rules {
+        rule.condition.iter_mut().try_for_each(|sql| edit(sql, Place::RuleCondition(old, rule.event)))?;
+        rule.actions.iter_mut().try_for_each(|sql| edit(sql, Place::RuleAction(old, rule.event)))?;
+    }
     let on_change = Place::Row(RowScope::Trigger(old), Expected::Any);
     new.triggers.iter_mut().filter_map(|trigger| trigger.when.as_mut()).try_for_each(|sql| edit(sql, on_change))
 }
@@ -204,8 +236,12 @@ fn binder<'a>(context: &'a Context, path: &'a SearchPath) -> Binder<'a> {
 
 fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Reference>> {
     let (path, mut references) = (SearchPath::empty(context.database()), Vec::new());
-    let binder = binder(context, &path).recording(&mut references);
+    let binder = binder(context, &path).recording(&mut references).for_stored(sql);
     match place {
+        Place::RuleCondition(table, event) => binder.rule_condition(table, event, &parse_expr(&sql.text)?)?,
+        Place::RuleAction(table, event) => {
+            drop(binder.rule_action(table, event, &*parse_all(&sql.text, Parser::rule_action)?)?)
+        }
         Place::Query => drop(binder.statement(&DataStatement::Query(parse_query(&sql.text)?))?),
         Place::Row(scope, expected) => {
             drop(binder.row_expr(&parse_expr(&sql.text)?, scope, Clause::Policy, expected)?)
@@ -222,9 +258,10 @@ fn uses(references: &[Reference]) -> Vec<Use> {
             Referent::Relation { oid, .. }
             | Referent::RegClass(oid)
             | Referent::Type(oid)
+            | Referent::Accessory(oid)
             | Referent::Routine(oid)
             | Referent::Collation(oid) => Use::Object(oid),
-            Referent::Star(_) => continue,
+            Referent::Star(_) | Referent::Qualifier(_) => continue,
         });
     }
     uses.retain(|used| used.object() >= oids::FIRST_USER);
@@ -242,14 +279,22 @@ fn render(
     own: Option<&Relation>,
 ) -> Result<Sql> {
     let uses = uses(&references);
-    references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..)));
+    references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_)));
     references.sort_by_key(|reference| reference.position);
+    let qualifiers: HashMap<Position, String> = (references
+        .extract_if(.., |it| matches!(it.target, Referent::Qualifier(_))))
+    .filter_map(|it| if let Referent::Qualifier(name) = it.target { Some((it.position, name)) } else { None })
+    .collect();
     let mut references = references.iter().filter(|reference| reference.position >= start).peekable();
     let (mut parser, mut rendered, mut copied) = (Parser::new(text)?, String::new(), 0);
     // For each open parenthesis, whether a select list is being read.
     let (mut in_select_list, mut starts_item) = (vec![false], false);
     while !parser.at_end() {
         let at = parser.position();
+        if let Some(qualifier) = qualifiers.get(&(start + at)) {
+            rendered += &format!("{}{}.", &text[copied..at], quote_identifier(qualifier));
+            copied = at;
+        }
         while references.next_if(|reference| reference.position - start < at).is_some() {}
         if let Some(reference) = references.next_if(|reference| reference.position - start == at) {
             let name = Spelling::read(&mut parser)?;
@@ -341,7 +386,9 @@ impl Spelling {
                 let trailing = if text[self.whole.end..].starts_with(char::is_alphabetic) { " " } else { "" };
                 format!("{space}{}{trailing}", columns.iter().map(spell).collect::<Vec<_>>().join(", "))
             }
-            Referent::Star(_) | Referent::ImpliedColumn(..) => return None,
+            Referent::Star(_) | Referent::ImpliedColumn(..) | Referent::Qualifier(_) | Referent::Accessory(_) => {
+                return None;
+            }
         };
         Some((self.whole.clone(), replacement))
     }

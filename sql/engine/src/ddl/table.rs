@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use pgsub_catalog::{Column, Constraint, ConstraintKind, Persistence, Privileges, Relation, RelationKind};
 use pgsub_planner::parse::NamedOption;
-use pgsub_planner::parse::ddl::{ColumnDefinition, ConstraintDefinition, CreateTable, NewRelation, Rule, TableElement};
+use pgsub_planner::parse::ddl::{
+    ColumnDefinition, ColumnValue, ConstraintDefinition, CreateTable, NewRelation, Rule, TableElement,
+};
 use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result, bail, error};
 
@@ -37,6 +39,14 @@ pub(super) fn change_options(options: &mut Vec<String>, changes: &[NamedOption],
     }
 }
 
+pub(super) fn check_fill_factor(value: &str) -> Result<()> {
+    if value.parse().is_ok_and(|percent: f64| (10.0..=100.0).contains(&percent.round())) {
+        return Ok(());
+    }
+    Err(error!(INVALID_PARAMETER_VALUE, "value {value} out of bounds for option \"fillfactor\"")
+        .with_detail("Valid values are between \"10\" and \"100\"."))
+}
+
 pub(super) fn set_options(relation: &mut Relation, changes: &[NamedOption]) -> Result<()> {
     for option in changes {
         let (name, value) = (option.name.trim_start_matches("toast."), option.value.as_deref().unwrap_or(""));
@@ -54,10 +64,7 @@ pub(super) fn set_options(relation: &mut Relation, changes: &[NamedOption]) -> R
                 return Err(error!(WRONG_OBJECT_TYPE, "cannot specify storage parameters for a partitioned table")
                     .with_hint("Specify storage parameters for its leaf partitions instead."));
             }
-            (_, "fillfactor") if !value.parse().is_ok_and(|percent: i32| (10..=100).contains(&percent)) => {
-                return Err(error!(INVALID_PARAMETER_VALUE, "value {value} out of bounds for option \"fillfactor\"")
-                    .with_detail("Valid values are between \"10\" and \"100\"."));
-            }
+            (_, "fillfactor") if relation.tree.is_some() => check_fill_factor(value)?,
             _ if relation.tree.is_some() && (TABLE_OPTIONS.contains(&name) || name.contains("autovacuum_")) => {}
             _ => bail!(INVALID_PARAMETER_VALUE, "unrecognized parameter \"{name}\""),
         }
@@ -88,17 +95,22 @@ impl Editor {
     pub(super) fn create_table(&self, create: &CreateTable) -> Result<()> {
         let kind = if create.partition_by.is_some() { RelationKind::Partitioned } else { RelationKind::Table };
         let Some(mut table) = self.begin_relation(&create.relation, kind)? else { return Ok(()) };
+        if kind == RelationKind::Partitioned && table.persistence == Persistence::Unlogged {
+            bail!(FEATURE_NOT_SUPPORTED, "partitioned tables cannot be unlogged");
+        }
         let oid = table.oid;
         let parents = self.inherit_columns(&mut table, create)?;
-        let likes = self.define_columns(&mut table, &create.elements)?;
-        if let Some((strategy, keys)) = &create.partition_by {
-            table.partition_key = Some(self.partition_key(&table, *strategy, keys)?);
+        if let Some(name) = &create.of_type {
+            let ty = self.composite_named(name)?;
+            ty.columns.iter().try_for_each(|column| self.append_column(&mut table, like_column(column, &[])))?;
+            table.of_type = Some(ty.oid);
         }
+        let likes = self.define_columns(&mut table, &create.elements)?;
         if let (Some((_, bound)), [parent]) = (&create.partition_of, &parents[..]) {
             table.partition_bound = Some(self.partition_bound(parent, &table.name, bound)?);
         }
+        // Expressions can name the table's columns only once it exists.
         self.save(table)?;
-
         let mut table = self.draft(oid)?;
         let mut constraints = Vec::new();
         for element in &create.elements {
@@ -110,6 +122,10 @@ impl Editor {
                 TableElement::Constraint(constraint) => constraints.push(constraint.clone()),
                 TableElement::Like { .. } => {}
             }
+        }
+        parents.iter().try_for_each(|parent| super::inherit::check_generation(parent, &table))?;
+        if let Some((strategy, keys)) = &create.partition_by {
+            table.partition_key = Some(self.partition_key(&table, *strategy, keys)?);
         }
         self.save(table)?;
         for parent in &parents {
@@ -137,10 +153,19 @@ impl Editor {
                 TableElement::Column(definition @ ColumnDefinition { ty: Some(ty), .. }) => {
                     vec![self.bare_column(&table.name, definition, ty)?]
                 }
+                TableElement::Column(ColumnDefinition {
+                    ty: None, value: Some(ColumnValue::Identity { .. }), ..
+                }) => {
+                    let kind = if table.of_type.is_some() { "typed tables" } else { "partitions" };
+                    bail!(FEATURE_NOT_SUPPORTED, "identity columns are not supported on {kind}");
+                }
                 TableElement::Column(ColumnDefinition { name, .. }) => {
                     if table.column_named(&name.text).is_none() {
                         bail!(UNDEFINED_COLUMN, "column \"{}\" does not exist", name.text);
+                    } else if declared.contains(&name.text) {
+                        bail!(DUPLICATE_COLUMN, "column \"{}\" specified more than once", name.text);
                     }
+                    declared.push(name.text.clone());
                     continue;
                 }
                 TableElement::Like { source, including } => {
@@ -149,7 +174,11 @@ impl Editor {
                         let error = error!(WRONG_OBJECT_TYPE, "relation \"{}\" is invalid in LIKE clause", source.name);
                         return Err(error.with_detail(not_for(&source)));
                     }
-                    self.require_privilege(&source, Privileges::SELECT)?;
+                    match self.catalog().type_by_oid(source.row_type).filter(|_| source.kind == RelationKind::Composite)
+                    {
+                        Some(ty) => self.require_type_usage(&ty)?,
+                        None => self.require_privilege(&source, Privileges::SELECT)?,
+                    }
                     let columns = source.columns.iter().map(|column| like_column(column, including)).collect();
                     likes.push((source, &including[..]));
                     columns
@@ -174,6 +203,7 @@ impl Editor {
         if table.last_column_id >= super::storage::COLUMNS_MAX {
             bail!(TOO_MANY_COLUMNS, "tables can have at most {} columns", super::storage::COLUMNS_MAX);
         }
+        self.require_type_usage(&column.ty)?;
         table.add_column(column);
         Ok(())
     }
@@ -201,7 +231,11 @@ impl Editor {
                 _ => false,
             };
             if is_copied {
-                let copy = Constraint { comment: comment(&constraint.comment), not_valid: false, ..constraint.clone() };
+                let copy = Constraint {
+                    comment: comment(&constraint.comment),
+                    not_valid: constraint.not_enforced,
+                    ..constraint.clone()
+                };
                 self.copy_row_constraint(&copy, source, oid, Origin::Local)?;
             }
         }
@@ -222,6 +256,13 @@ impl Editor {
             Rule::ForeignKey(_) => 4,
             _ => 3,
         });
+        if constraints.iter().filter(|it| matches!(it.rule, Rule::Key { primary: true, .. })).count() > 1 {
+            bail!(
+                INVALID_TABLE_DEFINITION,
+                "multiple primary keys for table \"{}\" are not allowed",
+                self.relation(table)?.name
+            );
+        }
         let mut keys = Vec::new();
         for mut constraint in constraints {
             if let Rule::Key { primary, index } = &constraint.rule {

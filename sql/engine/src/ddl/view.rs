@@ -127,7 +127,28 @@ impl Editor {
             self.append_column(&mut view, column)?;
         }
         view.query = Some(sql);
-        self.put(view)
+        let oid = view.oid;
+        self.put(view)?;
+        self.check_check_option(&*self.relation(oid)?)
+    }
+
+    pub(super) fn check_check_option(&self, view: &Relation) -> Result<()> {
+        if view.option("check_option").is_none() || self.mirroring.is_some() {
+            return Ok(());
+        }
+        let (context, path) = (self.context()?, self.path());
+        let binder = Binder::new(context.catalog(), context.engine().registry(), &path, &context);
+        if binder.writable_columns(view).is_none_or(|columns| columns.is_empty()) && !self.is_over_a_view(view) {
+            bail!(FEATURE_NOT_SUPPORTED, "WITH CHECK OPTION is supported only on automatically updatable views");
+        }
+        Ok(())
+    }
+
+    /// Triggers or rules may yet make the view below it writable.
+    fn is_over_a_view(&self, view: &Relation) -> bool {
+        let catalog = self.catalog();
+        let mut used = view.query.iter().flat_map(|sql| &sql.uses).filter_map(|used| catalog.relation(used.object()));
+        used.any(|other| other.kind == RelationKind::View)
     }
 
     /// Returns how many rows it was filled with, if it was.
@@ -193,6 +214,7 @@ impl Editor {
         let query = DataStatement::Query(parse_query(view.query.as_ref().map_or("", |sql| &sql.text))?);
         let bound = Binder::new(context.catalog(), context.engine().registry(), &path, &context)
             .confined(is_mirrored)
+            .for_stored(view.query.as_ref().unwrap_or(&Sql::default()))
             .statement(&query)?;
         self.fill(view, &context, bound)
     }

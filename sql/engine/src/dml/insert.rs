@@ -12,15 +12,20 @@ use crate::writer::StoredRow;
 impl Run<'_> {
     /// `rows` has the table's columns, and a row for each of the frame's.
     pub(super) fn insert(&mut self, frame: Batch, rows: &Batch) -> Result<()> {
-        let written = self.writer.insert(self.context, rows)?;
+        let written = self.writer.insert(self.context, rows);
+        let written = self.discreetly(written, &frame, rows)?;
         self.finish_rows(frame, Some(written))
     }
 
     pub(super) fn insert_or_resolve(&mut self, on_conflict: &OnConflict, row: &Batch) -> Result<()> {
         let context = self.context;
+        self.check_policies(row, Some(row))?;
         let mut locked = None;
         loop {
             let Some(existing) = self.writer.find_conflict(context, row, &on_conflict.arbiters)? else {
+                if on_conflict.update.is_none() && self.writer.is_excluded(context, row, &on_conflict.arbiters)? {
+                    return Ok(());
+                }
                 let written = self.writer.insert_intercepted(context, row)?;
                 return self.finish_rows(row.clone(), Some(written));
             };
@@ -64,6 +69,7 @@ impl Run<'_> {
         {
             return Ok(());
         }
+        self.check_policies(&frame, None)?;
         let new = self.assign(&update.assignments, &frame)?;
         let written = self.writer.update(context, &[existing.id()], &new)?;
         if !written.is_skipped() && written.tables != [existing.table] {

@@ -81,11 +81,13 @@ impl Run<'_> {
             Effect::Delete => return Ok(()),
             Effect::Update(assignments) => {
                 let rows = self.assign(assignments, &frame)?;
-                Some(self.writer.update(self.context, &ids(), &rows)?)
+                let written = self.writer.update(self.context, &ids(), &rows);
+                Some(self.discreetly(written, &frame, &rows)?)
             }
             Effect::Insert(values) => {
                 let rows = self.evaluate(values, &frame)?;
-                Some(self.writer.insert(self.context, &rows)?)
+                let written = self.writer.insert(self.context, &rows);
+                Some(self.discreetly(written, &frame, &rows)?)
             }
         };
         self.finish_rows(frame, written)

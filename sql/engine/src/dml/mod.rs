@@ -32,6 +32,8 @@ pub(crate) struct Change {
     /// The name in `WHERE CURRENT OF`.
     cursor: Option<Expression>,
     checks: Vec<(Expression, Error)>,
+    /// How many of the first checks are row security.
+    policy_count: usize,
     returning: Vec<Expression>,
 }
 
@@ -119,7 +121,7 @@ impl Change {
         let is_volatile_routine = &mut |expr: &Expr| matches!(&expr.kind, ExprKind::Routine(call, _) if call.volatility == Volatility::Volatile);
         let mut watches_itself = bound.source.plan.any_expr(is_volatile_routine);
         bound.for_each_expr_mut(&mut |expr| watches_itself |= expr.any(is_volatile_routine));
-        let bind::Change { table, mut source, key, old, new, action, cursor, checks, returning, .. } = bound;
+        let bind::Change { table, mut source, key, old, new, action, cursor, mut checks, returning, .. } = bound;
         let mut frame = Frame(std::mem::take(&mut source.output));
         let is_update = |clause: &bind::MergeClause| matches!(clause.action, MergeAction::Update(_));
         if matches!(&action, Action::Update(_))
@@ -174,6 +176,8 @@ impl Change {
                 merge("MERGE", clauses.into_iter().map(clause).collect::<Result<_>>()?)
             }
         };
+        checks.sort_by_key(|check| !check.is_policy);
+        let policy_count = checks.iter().filter(|check| check.is_policy).count();
         let checks =
             checks.into_iter().map(|check| Ok((compile(check.condition)?, check.error))).collect::<Result<_>>()?;
         let (returning, frame_width) = (compile_all(returning)?, frame.0.len());
@@ -188,6 +192,7 @@ impl Change {
             new,
             kind,
             checks,
+            policy_count,
             returning,
         })
     }
@@ -308,6 +313,38 @@ impl Run<'_> {
         Ok(Batch::new(columns, frame.rows))
     }
 
+    fn check(&self, checks: &[(Expression, Error)], frame: &Batch) -> Result<()> {
+        for (condition, error) in checks {
+            if condition.select(frame, self.bindings, self.context)?.len() < frame.rows {
+                return Err(error.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Tests row security on rows that have not been written: the frame's old rows, and `proposed` if given.
+    fn check_policies(&self, frame: &Batch, proposed: Option<&Batch>) -> Result<()> {
+        let Change { new, checks, policy_count, table, .. } = self.change;
+        if *policy_count == 0 {
+            return Ok(());
+        }
+        let mut frame = self.widen(frame.clone());
+        if let Some(rows) = proposed {
+            let rows = self.writer.with_generated(self.context, rows)?;
+            new.columns.iter().zip(rows.columns).for_each(|(at, values)| frame.columns[*at] = values);
+            frame.columns[new.table] = Arc::new(Vector::constant((*table).into(), frame.rows));
+        }
+        self.check(&checks[..*policy_count], &frame)
+    }
+
+    /// A row that breaks both a policy and a constraint must say nothing of the constraint.
+    fn discreetly(&self, written: Result<Written>, frame: &Batch, proposed: &Batch) -> Result<Written> {
+        if written.as_ref().is_err_and(|error| error.state.class() == "23") {
+            self.check_policies(frame, Some(proposed))?;
+        }
+        written
+    }
+
     /// Counts rows that have been written or, with no `written`, deleted; checks them and returns them.
     fn finish_rows(&mut self, frame: Batch, written: Option<Written>) -> Result<()> {
         let Change { new, checks, returning, .. } = self.change;
@@ -324,11 +361,7 @@ impl Run<'_> {
             let tables = written.tables.into_iter().map(i64::from).collect();
             frame.columns[new.table] = Arc::new(Vector::new(Data::Int(tables), None));
         }
-        for (condition, error) in checks {
-            if condition.select(&frame, self.bindings, self.context)?.len() < frame.rows {
-                return Err(error.clone());
-            }
-        }
+        self.check(checks, &frame)?;
         if returning.is_empty() {
             return Ok(());
         }

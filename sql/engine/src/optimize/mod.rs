@@ -58,7 +58,7 @@ impl Environment for Context {
     }
 
     fn partition_hash(&self, key: &[(&Type, Datum)]) -> Option<u64> {
-        crate::writer::partition_hash::of_key(key.iter().copied()).ok()
+        crate::writer::partition_hash::of_key(key.iter().map(|&(ty, datum)| (Some(ty), datum))).ok()
     }
 
     fn distinct_values(&self, table: &Relation, attribute: u16) -> Option<f64> {

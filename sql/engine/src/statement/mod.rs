@@ -46,21 +46,29 @@ struct InternalStatement {
     statement: Statement,
     types: Arc<[Type]>,
     plan: CachedPlan,
+    is_unrestricted: bool,
 }
 
 impl InternalStatements {
     const MAX: usize = 256;
 
-    fn get(&self, text: &str, types: &Arc<[Type]>) -> Result<Arc<InternalStatement>> {
+    fn get(&self, text: &str, types: &Arc<[Type]>, is_unrestricted: bool) -> Result<Arc<InternalStatement>> {
         let mut known = self.0.lock();
-        if let Some(found) = known.get(text).filter(|found| found.types == *types) {
+        if let Some(found) =
+            known.get(text).filter(|found| found.types == *types && found.is_unrestricted == is_unrestricted)
+        {
             return Ok(found.clone());
         }
         if known.len() == Self::MAX {
             known.clear();
         }
         let statement = parse_all(text, |parser| parser.statement())?;
-        let made = Arc::new(InternalStatement { statement, types: types.clone(), plan: CachedPlan::default() });
+        let made = Arc::new(InternalStatement {
+            statement,
+            types: types.clone(),
+            is_unrestricted,
+            plan: CachedPlan::default(),
+        });
         known.insert(text.to_owned(), made.clone());
         Ok(made)
     }
@@ -70,7 +78,8 @@ impl Context {
     /// A binder for text that the statement's user wrote.
     pub fn binder(&self) -> Binder<'_> {
         let binder = Binder::new(self.catalog(), self.engine().registry(), self.search_path(), self);
-        let binder = binder.with_row_security(self.settings().row_security);
+        let binder =
+            binder.with_row_security(self.settings().row_security).with_replica_role(self.settings().is_replica);
         match &self.nesting().constants {
             Some(constants) => constants.lend_to(binder),
             None => binder,
@@ -102,33 +111,49 @@ impl Context {
 
     /// Runs one statement within this one, and gives all its rows. A query or change is planned once per session.
     pub fn run_sql(&self, text: &str, arguments: &[(Type, Value)]) -> Result<Vec<Vec<Value>>> {
-        self.run_text(text, arguments, &|| self.nested())
+        self.run_text(text, arguments, false, &|| self.nested())
     }
 
     /// As [`Self::run_sql`], but it sees every commit so far, even where the transaction's snapshot is fixed.
     pub fn run_sql_on_latest(&self, text: &str, arguments: &[(Type, Value)]) -> Result<Vec<Vec<Value>>> {
-        self.run_text(text, arguments, &|| {
-            let context = self.nested()?;
-            let latest = self.transaction().storage().latest();
-            Ok(context.with_snapshot(latest))
-        })
+        self.run_text(text, arguments, false, &|| self.nested_on_latest())
+    }
+
+    /// Runs a statement that enforces a constraint: its names are qualified, and no privilege or policy limits it.
+    pub(crate) fn enforce(&self, text: &str, arguments: &[(Type, Value)], on_latest: bool) -> Result<Vec<Vec<Value>>> {
+        self.run_text(text, arguments, true, &|| if on_latest { self.nested_on_latest() } else { self.nested() })
+    }
+
+    fn nested_on_latest(&self) -> Result<Context> {
+        let context = self.nested()?;
+        let latest = self.transaction().storage().latest();
+        Ok(context.with_snapshot(latest))
     }
 
     fn run_text(
         &self,
         text: &str,
         arguments: &[(Type, Value)],
+        is_unrestricted: bool,
         start: &dyn Fn() -> Result<Context>,
     ) -> Result<Vec<Vec<Value>>> {
         let types = arguments.iter().map(|(ty, _)| ty.clone()).collect();
         let arguments = Arguments { types, values: arguments.iter().map(|(_, value)| value.clone()).collect() };
         let mut rows = Vec::new();
-        let ran =
-            self.transaction().session_state::<InternalStatements>().get(text, &arguments.types).and_then(|known| {
+        let ran = self
+            .transaction()
+            .session_state::<InternalStatements>()
+            .get(text, &arguments.types, is_unrestricted)
+            .and_then(|known| {
                 let outcome = match &known.statement {
                     Statement::Data(data) => {
                         let bind = |context: &Context| {
-                            context.binder().with_parameters(arguments.types.to_vec()).statement(data)
+                            let path = pgsub_catalog::SearchPath::empty(context.database());
+                            let binder = match is_unrestricted {
+                                true => Binder::new(context.catalog(), context.engine().registry(), &path, context),
+                                false => context.binder(),
+                            };
+                            binder.with_parameters(arguments.types.to_vec()).statement(data)
                         };
                         let (plan, context) = known.plan.ready(start, &bind)?;
                         plan.start(arguments.values.clone(), context)?

@@ -24,6 +24,9 @@ pub struct Plan {
     pub(super) located: Vec<Oid>,
     body: Body,
     cte_changes: Vec<(CteId, Change)>,
+    /// What rules run before the body, and after it.
+    added: [Vec<Change>; 2],
+    uncounted: Option<&'static str>,
     locks: Vec<(Oid, LockMode)>,
     /// The command to name if a read-only transaction must refuse it.
     writes_as: Option<&'static str>,
@@ -51,6 +54,13 @@ impl Plan {
         };
         let compile = |(id, change)| Ok((id, Change::compile(change, context, prepare)?));
         let cte_changes = bound.cte_changes.into_iter().map(compile).collect::<Result<_>>()?;
+        let compile_all = |changes: Vec<_>| {
+            changes
+                .into_iter()
+                .map(|change| Change::compile(change, context, &mut exec::prepare))
+                .collect::<Result<_>>()
+        };
+        let added = [compile_all(bound.rewriting.before)?, compile_all(bound.rewriting.after)?];
         let is_lasting = |table| context.catalog().relation(table).is_some_and(|table| !table.is_temporary());
         let strongest = bound.tables.iter().filter(|(table, access)| *access > TableAccess::Read && is_lasting(*table));
         let writes_as = strongest.map(|(_, access)| *access).max().map(|access| match (&body, access) {
@@ -77,6 +87,8 @@ impl Plan {
             body,
             cte_changes,
             locks,
+            added,
+            uncounted: bound.rewriting.uncounted,
             writes_as,
             scope_id: context.scope_id(),
             made_at: context.started_at(),
@@ -86,7 +98,7 @@ impl Plan {
 
     /// It changes no rows, so it can be run again or in part.
     pub fn is_plain_query(&self) -> bool {
-        matches!(self.body, Body::Query(_)) && self.cte_changes.is_empty()
+        matches!(self.body, Body::Query(_)) && self.cte_changes.is_empty() && self.uncounted.is_none()
     }
 
     /// The command to name where no row may be changed or locked, temporary ones included.
@@ -113,6 +125,7 @@ impl Plan {
             context.transaction().check_writable(command)?;
         }
         let mut bindings = Bindings::new(parameters);
+        let context = run_added(&self.added[0], &bindings, context)?;
         let mut unfinished = Vec::new();
         for (id, change) in &self.cte_changes {
             let mut returned = Vec::new();
@@ -124,7 +137,8 @@ impl Plan {
             bindings.supplied.push((*id, returned));
         }
         let mut returned = Spool::default();
-        let tag = match (&self.body, &self.columns) {
+        let body_bindings = (!self.added[1].is_empty()).then(|| bindings.clone());
+        let mut tag = match (&self.body, &self.columns) {
             (Body::Query(program), Some(columns)) if unfinished.is_empty() => {
                 return Ok(Outcome::Rows(Rows::of_query(columns.clone(), program.start(bindings), context)));
             }
@@ -138,16 +152,35 @@ impl Plan {
             (Body::Change(change), _) => {
                 let (rows, writer) = change.run(&bindings, &context, &mut |batch| returned.push(batch, &context))?;
                 unfinished.push(writer);
-                CommandTag::Counted(if change.command() == "INSERT" { "INSERT 0" } else { change.command() }, rows)
+                change_tag(change.command(), rows)
             }
         };
         // Foreign keys are checked only once every part of the statement has run.
         unfinished.into_iter().try_for_each(|writer| writer.finish(&context))?;
+        if let Some(bindings) = body_bindings {
+            run_added(&self.added[1], &bindings, context.next_statement()?)?;
+        }
+        if let Some(command) = self.uncounted {
+            tag = change_tag(command, 0);
+        }
         Ok(match &self.columns {
             Some(columns) => Outcome::Rows(Rows::computed(columns.clone(), returned, tag, context)),
             None => Outcome::Done(tag),
         })
     }
+}
+
+fn change_tag(command: &'static str, rows: u64) -> CommandTag {
+    CommandTag::Counted(if command == "INSERT" { "INSERT 0" } else { command }, rows)
+}
+
+/// Runs what rules have added, and gives a context that sees it.
+fn run_added(changes: &[Change], bindings: &Bindings, mut context: Context) -> Result<Context> {
+    for change in changes {
+        change.run(bindings, &context, &mut |_| Ok(()))?.1.finish(&context)?;
+        context = context.next_statement()?;
+    }
+    Ok(context)
 }
 
 pub(super) fn result_columns(columns: Vec<bind::OutputColumn>) -> Arc<[ResultColumn]> {

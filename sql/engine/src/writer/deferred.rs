@@ -6,8 +6,10 @@ use pgsub_catalog::Constraint;
 use pgsub_types::{Datum, Error, Oid, Result, Value};
 
 use super::change::Access;
+use super::exclusion::Exclusion;
 use super::foreign_key::Link;
 use super::layout::{KeyLayout, Layout};
+use super::local::OldRows;
 use crate::Context;
 
 /// With this many waiting, those that can already be settled are.
@@ -16,6 +18,8 @@ const WAITING_CHECKS_SOFT_MAX: usize = 8192;
 pub(super) enum Check {
     /// A deferrable unique value had another holder when it was written.
     Unique { layout: Arc<Layout>, index: Oid, value: Vec<u8>, error: Error },
+    /// The row with this key was written.
+    Exclusion { exclusion: Arc<Exclusion>, table: Oid, key: Vec<u8> },
     /// A row now refers to this key.
     Referencing { link: Arc<Link>, key: Vec<Value> },
     /// A key that rows may refer to was deleted, or changed to `new`.
@@ -49,6 +53,7 @@ impl Checks {
         for check in self.waiting.split_off(self.tried) {
             match &check {
                 Check::Referencing { link, key } if link.lock_parent(context, key)? => {}
+                Check::Exclusion { .. } if check.violation(context)?.is_none() => {}
                 _ => self.waiting.push(check),
             }
         }
@@ -59,6 +64,9 @@ impl Checks {
     pub fn end_statement(self, context: &Context) -> Result<()> {
         let transaction = context.transaction();
         for check in self.waiting {
+            if context.settings().is_replica && matches!(check, Check::Referencing { .. } | Check::Referenced { .. }) {
+                continue;
+            }
             let deferrable = check.deferrable_constraint().filter(|constraint| constraint.deferrable);
             match deferrable
                 .map(|constraint| (constraint.parent.unwrap_or(constraint.oid), constraint.initially_deferred))
@@ -88,8 +96,20 @@ impl Check {
         match self {
             Check::Unique { layout, index, .. } => layout.relation.constraint_of_index(*index),
             Check::Referencing { link, .. } => Some(&link.constraint),
+            Check::Exclusion { exclusion, .. } => Some(&exclusion.constraint),
             Check::Referenced { link, new, .. } => link.takes_no_action(new.is_some()).then_some(&link.constraint),
         }
+    }
+
+    /// Of an exclusion constraint, by a row that is still there.
+    fn violation(&self, context: &Context) -> Result<Option<Error>> {
+        let Check::Exclusion { exclusion, table, key } = self else { return Ok(None) };
+        let layout = Layout::of(context, *table)?;
+        if Access::waiting(context).get(&layout, key)?.is_none() {
+            return Ok(None);
+        }
+        let row = OldRows::read(context, &layout, &[key])?.rows;
+        Ok(exclusion.conflict(context, &row, true)?.map(|keys| exclusion.violation(context, &keys, false)))
     }
 
     fn run(&self, context: &Context) -> Result<()> {
@@ -103,6 +123,7 @@ impl Check {
                 Ok(())
             }
             Check::Referencing { link, key } => link.require_parent(context, key),
+            Check::Exclusion { .. } => self.violation(context)?.map_or(Ok(()), Err),
             Check::Referenced { link, old, new } => link.act_on_children(context, old, new.as_deref()),
         }
     }

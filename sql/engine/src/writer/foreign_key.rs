@@ -1,12 +1,14 @@
-//! Foreign keys. As in PostgreSQL, checks and actions are SQL statements run with the rights of the table's owner, so
+//! Foreign keys. As in PostgreSQL, checks and actions are SQL statements run as the table's owner, so
 //! they use indexes, reach partitions and cascade like any other.
 
 use std::sync::Arc;
 
 use pgsub_catalog::{ColumnId, Constraint, ForeignKey, ReferentialAction, Relation};
+use pgsub_storage::{LockMode, RowLockMode};
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Datum, Error, Result, Type, Value, bail, equal, error};
+use pgsub_types::{Datum, Error, Result, SortOrder, Type, Value, bail, equal, error};
 
+use super::change::Access;
 use super::deferred::{Check, Checks};
 use super::layout::{self, position};
 use super::violation;
@@ -44,6 +46,9 @@ impl ForeignKeys {
                 .collect()
         };
         let mut keys = ForeignKeys { references: Vec::new(), referenced_by: Vec::new() };
+        if table.skips_foreign_keys {
+            return Ok(keys);
+        }
         for (constraint, key) in table.foreign_keys().filter(|(constraint, _)| !constraint.not_enforced) {
             let link = Link::new(context, table.clone(), constraint, key)?;
             let positions = positions(&link.child)?;
@@ -119,7 +124,7 @@ impl End {
     }
 
     fn run(&self, context: &Context, sql: &str, parameters: &[(Type, Value)]) -> Result<Vec<Vec<Value>>> {
-        context.as_user(self.table.owner).run_sql(sql, parameters)
+        context.as_user(self.table.owner).enforce(sql, parameters, false)
     }
 
     /// Whether a row has the key, which is locked if so.
@@ -128,11 +133,15 @@ impl End {
         Ok(!self.run(context, &sql, &key)?.is_empty())
     }
 
+    /// With a space after it; empty if the user may not see it.
     fn describe(&self, context: &Context, key: &[Value]) -> String {
-        violation::key(
-            context,
-            self.columns.iter().zip(key).map(|((name, ty), value)| (name.clone(), ty, value.datum())),
-        )
+        let ids = self.columns.iter().map(|(name, _)| Some(self.table.column_named(name)?.id));
+        let parts = self.columns.iter().zip(key).map(|((name, ty), value)| (name.clone(), ty, value.datum()));
+        if violation::may_show(context, &self.table, ids) {
+            violation::key(context, parts) + " "
+        } else {
+            String::new()
+        }
     }
 }
 
@@ -160,7 +169,28 @@ impl Link {
     }
 
     pub fn lock_parent(&self, context: &Context, key: &[Value]) -> Result<bool> {
-        self.parent.lock_key(context, self.child.parameters(key))
+        Ok(self.lock_parent_directly(context, key)? || self.parent.lock_key(context, self.child.parameters(key))?)
+    }
+
+    /// The usual case, with no query: the key is the parent's row key, of the same types, and the row is there.
+    fn lock_parent_directly(&self, context: &Context, key: &[Value]) -> Result<bool> {
+        let parent = &self.parent.table;
+        let types = || self.child.columns.iter().zip(&self.parent.columns).map(|(own, other)| (&own.1, &other.1));
+        let is_integer = |ty: &Type| [Type::INT2, Type::INT4, Type::INT8].contains(ty);
+        let is_direct = parent.row_key_columns() == self.key.referenced_columns
+            && parent.unreadable.is_none()
+            && !context.transaction().isolation().keeps_snapshot()
+            && types().zip(key).all(|((own, other), value)| {
+                (own == other || is_integer(own) && is_integer(other)) && !value.is_null()
+            });
+        let Some(tree) = parent.tree.filter(|_| is_direct).map(layout::tree_id) else { return Ok(false) };
+        let (access, mut encoded) = (Access::waiting(context), Vec::new());
+        for ((ty, _), value) in types().zip(key) {
+            pgsub_types::key::encode_ordered(ty, value.datum(), SortOrder::ASCENDING, &mut encoded);
+        }
+        access.lock_table(parent.oid, LockMode::RowShare)?;
+        access.lock_key(tree, &encoded, RowLockMode::KeyShare)?;
+        Ok(access.latest().get(tree, &encoded)?.is_some())
     }
 
     pub fn require_parent(&self, context: &Context, key: &[Value]) -> Result<()> {
@@ -223,7 +253,7 @@ impl Link {
     /// Looks at the latest state: a fixed snapshot would miss a child that was added since.
     fn has_children(&self, context: &Context, key: &[Value]) -> Result<bool> {
         let sql = format!("SELECT FROM {} WHERE {} LIMIT 1", self.child.sql, self.child.matching());
-        Ok(!context.as_user(self.child.table.owner).run_sql_on_latest(&sql, &self.parent.parameters(key))?.is_empty())
+        Ok(!context.as_user(self.child.table.owner).enforce(&sql, &self.parent.parameters(key), true)?.is_empty())
     }
 
     fn resets(&self, value: &str, is_update: bool) -> String {
@@ -238,7 +268,7 @@ impl Link {
         let detail = match key.iter().any(Value::is_null) {
             true => "MATCH FULL does not allow mixing of null and nonnull key values.".to_owned(),
             false => format!(
-                "Key {} is not present in table \"{}\".",
+                "Key {}is not present in table \"{}\".",
                 self.child.describe(context, key),
                 self.parent.table.name
             ),
@@ -259,9 +289,9 @@ impl Link {
                 RESTRICT_VIOLATION,
                 "update or delete on table \"{parent}\" violates RESTRICT setting of {subject}"
             )
-            .with_detail(format!("Key {key} is referenced from table \"{child}\".")),
+            .with_detail(format!("Key {key}is referenced from table \"{child}\".")),
             false => error!(FOREIGN_KEY_VIOLATION, "update or delete on table \"{parent}\" violates {subject}")
-                .with_detail(format!("Key {key} is still referenced from table \"{child}\".")),
+                .with_detail(format!("Key {key}is still referenced from table \"{child}\".")),
         };
         violation::on_table(context, &self.child.table, error).with_constraint(name)
     }
@@ -279,6 +309,6 @@ pub(super) fn validate(context: &Context, table: &Relation, constraint: &Constra
         "SELECT {columns} FROM {} c WHERE ({applies}) AND NOT EXISTS (SELECT FROM {} p WHERE {joined}) LIMIT 1",
         child.sql, parent.sql
     );
-    let orphans = context.run_sql_on_latest(&sql, &[])?;
+    let orphans = context.enforce(&sql, &[], true)?;
     orphans.first().map_or(Ok(()), |key| Err(link.orphan(context, key)))
 }

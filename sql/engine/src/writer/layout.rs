@@ -12,6 +12,7 @@ use pgsub_storage::{Column, TreeId};
 use pgsub_types::{Batch, Datum, Error, Oid, Result, SortOrder, Type, Value, Vector, error, key, row};
 
 use super::casualty::{Casualties, Casualty};
+use super::exclusion::Exclusion;
 use super::foreign_key::ForeignKeys;
 use super::formula::Formula;
 use super::router::Router;
@@ -29,6 +30,7 @@ pub(super) struct Layout {
     pub router: Option<Router>,
     pub foreign_keys: ForeignKeys,
     pub triggers: Triggers,
+    pub exclusions: Vec<Arc<Exclusion>>,
     generated: Vec<(usize, Formula)>,
     /// The slots after the columns, each with the index that needs it.
     computed: Vec<(Oid, Formula)>,
@@ -125,6 +127,11 @@ impl Layout {
             router: Router::new(context, table)?,
             foreign_keys: ForeignKeys::of(context, &relation)?,
             triggers: Triggers::of(context, table),
+            exclusions: table
+                .constraints
+                .iter()
+                .filter_map(|it| Exclusion::new(context, &relation, it).map(Arc::new))
+                .collect(),
             generated: generated.collect(),
             computed,
             checks,
@@ -182,7 +189,7 @@ impl Layout {
     ) -> Result<()> {
         for (position, formula) in self.generated.iter().filter(|(position, _)| !given.contains(position)) {
             let column = &self.relation.columns[*position];
-            let is_key = self.primary().parts.iter().any(|part| part.slot == *position);
+            let is_key = self.primary.iter().flat_map(|primary| &primary.parts).any(|part| part.slot == *position);
             rows.columns[*position] = match column.unreadable {
                 Some(_) => Arc::new(Vector::constant(Value::Null, rows.rows)),
                 None => {

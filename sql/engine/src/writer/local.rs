@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgsub_catalog::{ConstraintKind, IndexStorage};
+use pgsub_catalog::IndexStorage;
 use pgsub_storage::{Column, LockMode};
 use pgsub_types::{Batch, Datum, Error, Oid, Result, VectorBuilder};
 
@@ -127,12 +127,15 @@ impl TableWriter {
         let access = Access::waiting(context);
         let Some(mut portion) = router::route(access, &self.target, row)?.pop() else { return Ok(None) };
         self.prepare(context, &mut portion)?;
-        let catalog = context.transaction().catalog();
-        let is_arbiter = |index: &KeyLayout| {
-            let parent = |index: &Oid| catalog.index(*index)?.1.parent;
-            arbiters.is_empty()
-                || std::iter::successors(Some(index.index), parent).any(|index| arbiters.contains(&index))
-        };
+        let is_arbiter = |index: &KeyLayout| is_arbiter(context, index.index, arbiters);
+        let mut deferrable =
+            portion.layout.relation.constraints.iter().filter(|it| it.deferrable).filter_map(|it| it.index());
+        if deferrable.any(|index| self::is_arbiter(context, index, arbiters)) {
+            pgsub_types::bail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "ON CONFLICT does not support deferrable unique constraints/exclusion constraints as arbiters"
+            );
+        }
         let (row, mut key): (Vec<_>, _) = (portion.rows.row(0).collect(), Vec::new());
         access.row_key(&portion.layout, &row, None, &mut key)?;
         let mark = context.transaction().locker().mark();
@@ -141,6 +144,29 @@ impl TableWriter {
             context.transaction().locker().release_to(mark);
         }
         Ok(collisions.into_iter().next().map(|collision| collision.row))
+    }
+
+    /// Whether inserting the row would break an exclusion constraint among the `arbiters`.
+    pub fn is_excluded(&self, context: &Context, row: &Batch, arbiters: &[Oid]) -> Result<bool> {
+        if self.target.exclusions.is_empty() && self.target.router.is_none() {
+            return Ok(false);
+        }
+        let Some(mut portion) = router::route(Access::waiting(context), &self.target, row)?.pop() else {
+            return Ok(false);
+        };
+        portion.layout.generate(context, &mut portion.rows, &[], None)?;
+        for exclusion in portion.layout.exclusions.iter().filter(|it| is_arbiter(context, it.index.oid, arbiters)) {
+            if exclusion.conflict(context, &portion.rows, false)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The rows with their generated columns computed.
+    pub fn with_generated(&self, context: &Context, rows: &Batch) -> Result<Batch> {
+        let mut rows = rows.clone();
+        self.target.generate(context, &mut rows, &[], None).map(|()| rows)
     }
 
     /// Ends the statement: runs referential actions, and the checks and AFTER triggers that are not deferred.
@@ -189,6 +215,13 @@ impl TableWriter {
             }
             let at = context.engine().write_order().tick().unwrap_or(at);
             access.write(layout, old, Some((new, Provenance { source, at, edited: source.is_some() })))?;
+            for exclusion in &layout.exclusions {
+                self.checks.push(Check::Exclusion {
+                    exclusion: exclusion.clone(),
+                    table: layout.oid(),
+                    key: key.clone(),
+                });
+            }
             layout.foreign_keys.note_references(old.map(|old| old.row), new.row, &mut self.checks);
             if let Some(old) = old {
                 layout.foreign_keys.note_referenced(old.row, Some(new.row), &mut self.checks);
@@ -259,6 +292,11 @@ impl OldRows {
     }
 }
 
+fn is_arbiter(context: &Context, index: Oid, arbiters: &[Oid]) -> bool {
+    let parent = |index: &Oid| context.catalog().index(*index)?.1.parent;
+    arbiters.is_empty() || std::iter::successors(Some(index), parent).any(|index| arbiters.contains(&index))
+}
+
 fn read_row<'a>(rows: &'a Batch, row: usize, out: &mut Vec<Datum<'a>>) {
     out.clear();
     out.extend(rows.row(row));
@@ -279,8 +317,5 @@ fn refuse_unenforceable(layout: &Layout) -> Result<()> {
             return Err(refuse(format!("the disabled unique index \"{}\"", index.name)).with_detail(reason));
         }
     }
-    match table.constraints.iter().find(|constraint| matches!(constraint.kind, ConstraintKind::Exclusion { .. })) {
-        Some(constraint) => Err(refuse(format!("the exclusion constraint \"{}\"", constraint.name))),
-        None => Ok(()),
-    }
+    Ok(())
 }

@@ -12,6 +12,7 @@ mod bulk;
 mod casualty;
 mod change;
 mod deferred;
+mod exclusion;
 mod feed;
 mod finder;
 mod foreign_key;

@@ -4,11 +4,13 @@
 use pgsub_functions::hash;
 use pgsub_types::{Datum, Result, Type};
 
-const SEED: u64 = 0x7A5B_2236_7996_DCFD;
+pub(super) const SEED: u64 = 0x7A5B_2236_7996_DCFD;
 
-pub(crate) fn of_key<'a>(key: impl Iterator<Item = (&'a Type, Datum<'a>)>) -> Result<u64> {
+/// A part with no type has been hashed already, by its operator class.
+pub(crate) fn of_key<'a>(key: impl Iterator<Item = (Option<&'a Type>, Datum<'a>)>) -> Result<u64> {
     key.filter(|(_, datum)| !datum.is_null()).try_fold(0_u64, |hash, (ty, datum)| {
-        let mixed = hash::of_value(ty, datum, SEED)?.wrapping_add(0x49A0_F4DD_15E5_A8E3);
+        let own = ty.map_or_else(|| Ok(datum.int() as u64), |ty| hash::of_value(ty, datum, SEED))?;
+        let mixed = own.wrapping_add(0x49A0_F4DD_15E5_A8E3);
         Ok(hash ^ mixed.wrapping_add(hash << 54).wrapping_add(hash >> 7))
     })
 }

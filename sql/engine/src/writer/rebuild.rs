@@ -7,6 +7,7 @@ use pgsub_storage::{Chunk, ScanOptions};
 use pgsub_types::{Batch, Datum, Error, NO_TYPMOD, Result, Type, error};
 
 use super::change::Access;
+use super::exclusion::Exclusion;
 use super::formula::Formula;
 use super::layout::{self, Layout, position, tree_id};
 use super::stored_row::Provenance;
@@ -90,7 +91,7 @@ pub fn truncate(context: &Context, table: &Relation) -> Result<()> {
     Ok(())
 }
 
-/// Checks the table's own rows against a NOT NULL, CHECK or FOREIGN KEY constraint.
+/// Checks the table's own rows against a constraint that no unique index enforces.
 pub fn validate(context: &Context, table: &Relation, constraint: &Constraint) -> Result<()> {
     match &constraint.kind {
         ConstraintKind::NotNull { column } => {
@@ -109,6 +110,17 @@ pub fn validate(context: &Context, table: &Relation, constraint: &Constraint) ->
                     "check constraint \"{name}\" of relation \"{relation}\" is violated by some row"
                 );
                 violation::on_table(context, table, error).with_constraint(name)
+            })
+        }
+        ConstraintKind::Exclusion { .. } => {
+            let Some(exclusion) = Exclusion::new(context, &Arc::new(table.clone()), constraint) else { return Ok(()) };
+            for_each_chunk(context, table, &mut |_, rows| {
+                (0..rows.rows).try_for_each(|row| {
+                    match exclusion.conflict(context, &rows.slice(row..row + 1), true)? {
+                        Some(keys) => Err(exclusion.violation(context, &keys, true)),
+                        None => Ok(()),
+                    }
+                })
             })
         }
         ConstraintKind::ForeignKey(key) if table.tree.is_some() => {

@@ -5,8 +5,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pgsub_catalog::{BoundValue, KeySource, PartitionBound, Relation};
+use pgsub_catalog::{BoundValue, KeyPart, KeySource, PartitionBound, Relation, Sql};
 use pgsub_storage::LockMode;
+use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Batch, Collation, Datum, NO_TYPMOD, Oid, Result, Type, Vector, compare, key};
 
 use super::change::Access;
@@ -29,6 +30,8 @@ pub(super) struct Router {
 struct RouterPart {
     source: Source,
     ty: Type,
+    /// The source gives the hash that a user's operator class makes of the value.
+    is_hashed: bool,
     collation: Collation,
 }
 
@@ -95,7 +98,8 @@ pub(super) fn route_with(
         let keys = router.keys(context, &portion.rows)?;
         for (partition, picked) in group(router.partitions(&keys)?.into_iter()).into_iter().rev() {
             let Some(partition) = partition else {
-                let key: Vec<_> = keys.row(picked[0] as usize).collect();
+                let is_hashed = router.parts.iter().any(|part| part.is_hashed);
+                let key: Vec<_> = keys.row(picked[0] as usize).filter(|_| !is_hashed).collect();
                 return Err(violation::no_partition(context, &portion.layout.relation, &key));
             };
             let (layout, part) = (open(partition)?, portion.take(&picked));
@@ -146,13 +150,33 @@ pub(super) fn group<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<
     groups
 }
 
+/// The call of an operator class's hash function on a part of the key; null for a null.
+fn hash_call(context: &Context, table: &Relation, part: &KeyPart, class: Oid) -> Option<Sql> {
+    let catalog = context.transaction().catalog();
+    let function = catalog.accessory(class)?.function?;
+    let name = match catalog.routine(function) {
+        Some(own) => format!("{}.{}", quote_identifier(catalog.schema_name(own.schema)), quote_identifier(&own.name)),
+        None => context.engine().registry().function_by_oid(function)?.name.into(),
+    };
+    let value = match &part.source {
+        KeySource::Column(id) => Sql::new(quote_identifier(&table.column(*id)?.name)),
+        KeySource::Expression(sql) => sql.clone(),
+    };
+    let text = format!("CASE WHEN ({0}\n) IS NOT NULL THEN {name}({0}\n, {1}) END", value.text, partition_hash::SEED);
+    Some(Sql { text, ..value })
+}
+
 impl Router {
     pub fn new(context: &Context, table: &Relation) -> Result<Option<Router>> {
         let Some(partition_key) = &table.partition_key else { return Ok(None) };
         let catalog = context.transaction().catalog();
         let mut parts = Vec::new();
-        for part in &partition_key.parts {
+        for (at, part) in partition_key.parts.iter().enumerate() {
+            let hashed = partition_key.hash_classes.get(at).and_then(|class| hash_call(context, table, part, *class));
             let source = match &part.source {
+                _ if let Some(sql) = &hashed => {
+                    Source::Expression(Formula::over_row(context, table, sql, &Type::INT8, NO_TYPMOD))
+                }
                 KeySource::Column(id) => Source::Column(position(table, *id)?),
                 KeySource::Expression(sql) => {
                     Source::Expression(Formula::over_row(context, table, sql, &part.ty, NO_TYPMOD))
@@ -160,6 +184,7 @@ impl Router {
             };
             parts.push(RouterPart {
                 source,
+                is_hashed: hashed.is_some(),
                 ty: part.ty.clone(),
                 collation: catalog.collator(table.database, part.collation)?,
             });
@@ -201,7 +226,9 @@ impl Router {
 
     fn bounded_partition(&self, keys: &Batch, row: usize) -> Result<Option<Oid>> {
         if !self.hashes.is_empty() {
-            let hash = partition_hash::of_key(self.parts.iter().map(|part| &part.ty).zip(keys.row(row)))?;
+            let hash = partition_hash::of_key(
+                self.parts.iter().map(|part| (!part.is_hashed).then_some(&part.ty)).zip(keys.row(row)),
+            )?;
             return Ok(self
                 .hashes
                 .iter()

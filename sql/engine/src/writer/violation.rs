@@ -1,6 +1,6 @@
 //! The errors for rows that break a constraint, in PostgreSQL's words.
 
-use pgsub_catalog::{KeyPart, KeySource, Relation};
+use pgsub_catalog::{ColumnId, KeyPart, KeySource, Privileges, Relation};
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Datum, Error, Type, error, io};
 
@@ -20,25 +20,40 @@ fn text(context: &Context, ty: &Type, datum: Datum<'_>) -> String {
         .map_or_else(|| "null".into(), |datum| io::to_text(ty, datum, context).unwrap_or_else(|_| "?".into()))
 }
 
+/// Whether an error may show the user these columns of a row; `None` stands for an expression over any of them.
+pub(super) fn may_show(
+    context: &Context,
+    table: &Relation,
+    mut columns: impl Iterator<Item = Option<ColumnId>>,
+) -> bool {
+    let (catalog, user) = (context.catalog(), context.user());
+    let may_read = |id| catalog.column_privileges(user, table, id).contains(Privileges::SELECT);
+    !catalog.is_under_policies(user, table)
+        && (catalog.relation_privileges(user, table).contains(Privileges::SELECT)
+            || columns.all(|id| id.is_some_and(may_read)))
+}
+
 /// `(a, b)=(1, 2)`
 pub(super) fn key<'a>(context: &Context, parts: impl Iterator<Item = (String, &'a Type, Datum<'a>)>) -> String {
     let (names, values): (Vec<_>, Vec<_>) = parts.map(|(name, ty, datum)| (name, text(context, ty, datum))).unzip();
     format!("({})=({})", names.join(", "), values.join(", "))
 }
 
-fn key_of_parts<'a>(
+/// `None` if the user may not see it.
+pub(super) fn key_of_parts<'a>(
     context: &Context,
     table: &Relation,
     parts: &'a [KeyPart],
     values: impl Iterator<Item = Datum<'a>>,
-) -> String {
+) -> Option<String> {
     let name = |part: &KeyPart| match &part.source {
         KeySource::Column(id) => {
             table.column(*id).map_or_else(String::new, |column| quote_identifier(&column.name).into())
         }
         KeySource::Expression(sql) => sql.text.clone(),
     };
-    key(context, parts.iter().zip(values).map(|(part, datum)| (name(part), &part.ty, datum)))
+    may_show(context, table, parts.iter().map(KeyPart::column))
+        .then(|| key(context, parts.iter().zip(values).map(|(part, datum)| (name(part), &part.ty, datum))))
 }
 
 fn failing_row(context: &Context, table: &Relation, row: &[Datum<'_>], error: Error) -> Error {
@@ -46,8 +61,19 @@ fn failing_row(context: &Context, table: &Relation, row: &[Datum<'_>], error: Er
         long if long.len() > SHOWN_BYTES_MAX => format!("{}...", &long[..long.floor_char_boundary(SHOWN_BYTES_MAX)]),
         short => short,
     };
-    let values: Vec<String> = table.columns.iter().zip(row).map(shown).collect();
-    on_table(context, table, error).with_detail(format!("Failing row contains ({}).", values.join(", ")))
+    let visible: Vec<_> = table
+        .columns
+        .iter()
+        .zip(row)
+        .filter(|(column, _)| may_show(context, table, [Some(column.id)].into_iter()))
+        .collect();
+    let names = match visible.len() {
+        0 => return on_table(context, table, error),
+        count if count == table.columns.len() => String::new(),
+        _ => format!("({}) = ", visible.iter().map(|(column, _)| column.name.as_str()).collect::<Vec<_>>().join(", ")),
+    };
+    let values: Vec<String> = visible.into_iter().map(shown).collect();
+    on_table(context, table, error).with_detail(format!("Failing row contains {names}({}).", values.join(", ")))
 }
 
 pub(super) fn not_null(context: &Context, table: &Relation, position: usize, row: &[Datum<'_>]) -> Error {
@@ -81,13 +107,19 @@ pub(super) fn partition_bounds(context: &Context, table: &Relation, row: &[Datum
 
 pub(super) fn no_partition(context: &Context, table: &Relation, values: &[Datum<'_>]) -> Error {
     let parts = table.partition_key.as_ref().map_or(&[][..], |key| &key.parts);
-    let key = key_of_parts(context, table, parts, values.iter().copied()).replacen(")=(", ") = (", 1);
-    on_table(context, table, error!(CHECK_VIOLATION, "no partition of relation \"{}\" found for row", table.name))
-        .with_detail(format!("Partition key of the failing row contains {key}."))
+    let mut error = error!(CHECK_VIOLATION, "no partition of relation \"{}\" found for row", table.name);
+    error.detail = key_of_parts(context, table, parts, values.iter().copied())
+        .map(|key| format!("Partition key of the failing row contains {}.", key.replacen(")=(", ") = (", 1)));
+    on_table(context, table, error)
 }
 
 /// The index's name, and its key in a full row.
-fn index_and_key<'a>(context: &Context, layout: &'a Layout, index: &KeyLayout, row: &[Datum<'_>]) -> (&'a str, String) {
+fn index_and_key<'a>(
+    context: &Context,
+    layout: &'a Layout,
+    index: &KeyLayout,
+    row: &[Datum<'_>],
+) -> (&'a str, Option<String>) {
     let table = &layout.relation;
     let (name, parts) = table.index(index.index).map_or((&table.name, &[][..]), |index| (&index.name, &index.parts));
     (name, key_of_parts(context, table, parts, index.parts.iter().map(|part| row[part.slot])))
@@ -95,12 +127,14 @@ fn index_and_key<'a>(context: &Context, layout: &'a Layout, index: &KeyLayout, r
 
 pub(super) fn unique(context: &Context, layout: &Layout, index: &KeyLayout, row: &[Datum<'_>]) -> Error {
     let (name, key) = index_and_key(context, layout, index, row);
-    let error = error!(UNIQUE_VIOLATION, "duplicate key value violates unique constraint \"{name}\"");
-    on_table(context, &layout.relation, error).with_constraint(name).with_detail(format!("Key {key} already exists."))
+    let mut error = error!(UNIQUE_VIOLATION, "duplicate key value violates unique constraint \"{name}\"");
+    error.detail = key.map(|key| format!("Key {key} already exists."));
+    on_table(context, &layout.relation, error).with_constraint(name)
 }
 
 pub(super) fn duplicated(context: &Context, layout: &Layout, index: &KeyLayout, row: &[Datum<'_>]) -> Error {
     let (name, key) = index_and_key(context, layout, index, row);
-    let error = error!(UNIQUE_VIOLATION, "could not create unique index \"{name}\"");
-    on_table(context, &layout.relation, error).with_constraint(name).with_detail(format!("Key {key} is duplicated."))
+    let mut error = error!(UNIQUE_VIOLATION, "could not create unique index \"{name}\"");
+    error.detail = key.map(|key| format!("Key {key} is duplicated."));
+    on_table(context, &layout.relation, error).with_constraint(name)
 }

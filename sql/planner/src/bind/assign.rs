@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Column, Privileges};
 use pgsub_functions::CastContext;
-use pgsub_types::{Error, Kind, NO_TYPMOD, Result, Type, Typmod, Value, bail, error};
+use pgsub_types::{Error, Kind, NO_TYPMOD, Result, Type, Typmod, bail, error};
 
 use super::array::is_slice;
 use super::coerce::{innermost_base, relabel};
@@ -55,10 +55,18 @@ impl<'a> Binder<'a> {
         let value = match (column.identity, sql) {
             _ if column.generated.is_some() => return Ok(Expr::null(column.ty.clone())),
             (Some(identity), _) => {
-                let sequence = Expr::constant(Value::Int(identity.sequence.into()), Type::REGCLASS);
-                self.builtin("nextval", vec![Typed::plain(sequence, 0)], 0)?
+                let (next, sequence) = (self.registry.functions("pgsub_next_identity")[0], identity.sequence.into());
+                Typed::plain(
+                    Expr::call(
+                        next,
+                        pgsub_types::Collation::C,
+                        vec![Expr::constant(sequence, Type::INTERNAL)],
+                        Type::INT8,
+                    ),
+                    0,
+                )
             }
-            (None, Some(sql)) => self.stored(sql.is_mirrored, |binder| {
+            (None, Some(sql)) => self.stored_sql(sql, |binder| {
                 binder.in_level(Vec::new(), |binder| binder.expr_in(&parse_expr(&sql.text)?, Clause::Default))
             })?,
             (None, None) if column.ty.is_domain() => Typed::plain(Expr::null(Type::UNKNOWN), 0),
@@ -67,11 +75,11 @@ impl<'a> Binder<'a> {
         Ok(self.assign_to(value, &column.name, &column.ty, column.typmod, "default expression")?.expr)
     }
 
-    /// The default of the table's column, unless the view that is written to has its own.
+    /// The default of the table's column, unless a view that it is written through has its own.
     pub(super) fn target_default(&mut self, target: &Target, position: usize) -> Result<Expr> {
-        let mut named = target.named.columns.iter().zip(&target.positions);
+        let mut columns = target.views().iter().flat_map(|(view, positions)| view.columns.iter().zip(positions));
         let own =
-            named.find(|(column, at)| **at == Some(position) && column.default.is_some()).map(|(column, _)| column);
+            columns.find(|(column, at)| **at == Some(position) && column.default.is_some()).map(|(column, _)| column);
         self.column_default(own.unwrap_or(&target.table.columns[position]))
     }
 

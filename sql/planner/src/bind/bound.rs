@@ -12,6 +12,7 @@ pub struct BoundStatement {
     pub body: Body,
     /// Data-modifying CTEs. Each runs to its end, in order and before the body; a `CteScan` reads what it returned.
     pub cte_changes: Vec<(CteId, Change)>,
+    pub rewriting: Rewriting,
     /// `None` for a change without `RETURNING`.
     pub columns: Option<Vec<OutputColumn>>,
     /// For a cursor, the tables whose rows it can point to. Each adds two outputs after `columns`: the table or
@@ -23,6 +24,15 @@ pub struct BoundStatement {
     /// A constant was read by the session's settings or clock, as `'today'::date` is: the same text may bind
     /// differently next time.
     pub reads_session: bool,
+}
+
+/// What rules add to a change. Each part sees what those before it did.
+#[derive(Clone, Debug, Default)]
+pub struct Rewriting {
+    pub before: Vec<Change>,
+    pub after: Vec<Change>,
+    /// The body is not of the statement's own kind, so this command is reported with a count of 0.
+    pub uncounted: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,6 +98,8 @@ pub struct RowCheck {
     /// Must be true.
     pub condition: Expr,
     pub error: Error,
+    /// Row security comes before constraints, whose errors could reveal a row.
+    pub is_policy: bool,
 }
 
 /// New values by position in the table. Generated columns are never among them.
@@ -176,12 +188,25 @@ pub enum Referent {
     ImpliedColumn(Oid, Attribute),
     Type(Oid),
     Routine(Oid),
+    /// An operator or a cast, whose name need not stand in the text.
+    Accessory(Oid),
     Collation(Oid),
+    /// The FROM item that a bare column name belongs to. Another might gain a column of that name.
+    Qualifier(String),
     /// What `*` or `t.*` stands for: each column's qualifier, if it needs one, and name.
     Star(Vec<(Option<String>, String)>),
 }
 
 impl Change {
+    pub fn command(&self) -> &'static str {
+        match self.action {
+            Action::Insert(_) => "INSERT",
+            Action::Update(_) => "UPDATE",
+            Action::Delete => "DELETE",
+            Action::Merge { .. } => "MERGE",
+        }
+    }
+
     /// Visits the expressions outside `source`.
     pub fn for_each_expr_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
         let mut exprs: Vec<&mut Expr> = self.recheck.iter_mut().chain(&mut self.returning).collect();

@@ -4,6 +4,7 @@ use pgsub_catalog::{Routine, RoutineKind};
 use pgsub_functions::{Body, CastContext, Function, Volatility};
 use pgsub_types::{Error, Field, Kind, NO_TYPMOD, Result, Type, bail, error};
 
+use super::accessory::Operator;
 use super::coerce::array_type;
 use super::collate::Derivation;
 use super::expr::Typed;
@@ -288,41 +289,54 @@ impl<'a> Binder<'a> {
     }
 
     /// The operator for these operand types: one for a prefix operator, else two.
-    pub(super) fn find_operator(&self, name: &QualifiedName, given: &[Type]) -> Result<(&'static Function, Types)> {
-        if let Some(schema) = name.schema.as_deref().filter(|schema| *schema != "pg_catalog") {
-            self.along_path(|path| path.schema(self.catalog, schema))?;
-        }
+    pub(super) fn find_operator(&self, name: &QualifiedName, given: &[Type]) -> Result<Operator<'a>> {
+        let mut defined = self.user_operators(name, given.len())?;
+        let is_elsewhere = !defined.is_empty() && name.schema.is_some();
         let all = || {
-            self.registry.operators(&name.name).iter().filter(|operator| operator.left.is_some() == (given.len() == 2))
+            self.registry
+                .operators(&name.name)
+                .iter()
+                .filter(|operator| !is_elsewhere && operator.left.is_some() == (given.len() == 2))
         };
-        let operands =
-            |operator: &pgsub_functions::Operator| operator.left.iter().chain([&operator.right]).cloned().collect();
+        let operands = |operator: &pgsub_functions::Operator| -> Types {
+            operator.left.iter().chain([&operator.right]).cloned().collect()
+        };
         // An untyped operand is first taken to have the other's type.
         let (left, right) = match given {
             [left, right] if *left == Type::UNKNOWN => (right, right),
             [left, right] if *right == Type::UNKNOWN => (left, left),
             _ => (&given[0], &given[given.len() - 1]),
         };
+        let is_exact =
+            |operator: &Operator| operator.operands.first() == Some(left) && operator.operands.last() == Some(right);
+        let (own, is_on_domain) = (defined.iter().position(is_exact), left.is_domain() || right.is_domain());
         let (left, right) = (left.base().oid(), right.base().oid());
         let exact = all()
             .find(|operator| operator.right.oid() == right && operator.left.as_ref().is_none_or(|ty| ty.oid() == left));
-        if let Some(operator) = exact {
-            return Ok((operator.function, operands(operator)));
+        let built_in = |function, operands| Operator { callable: Callable::Builtin(function), operands, defined: None };
+        match (exact, own) {
+            (Some(operator), _) if own.is_none() || !is_on_domain => {
+                return Ok(built_in(operator.function, operands(operator)));
+            }
+            (_, Some(own)) => return Ok(defined.swap_remove(own)),
+            _ => {}
         }
+        defined.retain(|own| all().all(|operator| own.operands != operands(operator)));
         let candidates =
             all().map(|operator| Candidate::positional(Callable::Builtin(operator.function), operands(operator)));
-        match self.choose(candidates.collect(), given) {
-            Ok(Candidate { callable: Callable::Builtin(function), types, .. }) => Ok((function, types)),
-            Err(Failure::Ambiguous) => Err(no_operator(name, given, Failure::Ambiguous)),
-            _ => Err(no_operator(name, given, Failure::NoMatch)),
-        }
+        let candidates =
+            candidates.chain(defined.iter().map(|own| Candidate::positional(own.callable, own.operands.clone())));
+        let chosen = self.choose(candidates.collect(), given).map_err(|failure| no_operator(name, given, failure))?;
+        let own = defined.into_iter().find(|own| own.operands == chosen.types);
+        Ok(own.unwrap_or(Operator { callable: chosen.callable, operands: chosen.types, defined: None }))
     }
 
     pub(super) fn operator(&mut self, name: &QualifiedName, operands: Vec<Typed>) -> Result<Typed> {
-        let (function, types) =
-            self.find_operator(name, &types_of(&operands)).map_err(|error| error.at(name.position))?;
-        let resolved = self.apply(Candidate::positional(Callable::Builtin(function), types), operands)?;
-        if function.comparison.is_some() {
+        let operator = self.find_operator(name, &types_of(&operands)).map_err(|error| error.at(name.position))?;
+        let compares = operator.comparison().is_some();
+        operator.defined.into_iter().for_each(|oid| self.record(name.position, Referent::Accessory(oid)));
+        let resolved = self.apply(Candidate::positional(operator.callable, operator.operands), operands)?;
+        if compares {
             super::compare::check_comparable(&resolved.arguments)?;
         }
         self.finish_call(resolved, name.position)

@@ -3,9 +3,10 @@
 use pgsub_catalog::Privileges;
 use pgsub_types::{Datum, Result, Type, bail, error};
 
+use super::expr::Typed;
 use super::scope::Range;
-use super::target::Target;
-use super::{Action, Binder, Change, Clause, OutputColumn, RowImage, cte};
+use super::target::{PolicyTest, Target};
+use super::{Action, Binder, Change, Clause, OutputColumn, Rewriting, RowImage, cte};
 use crate::parse::ast::{self, ChangeAction, FromItem};
 use crate::plan::{ColumnSet, Columns, Cte, Expr, ExprKind, Plan, Query};
 
@@ -23,19 +24,78 @@ impl Change {
     }
 }
 
+/// A change whose source is yet to be finished, since what it must give is not known until rules are applied.
+pub(super) struct Step {
+    pub change: Change,
+    /// Those of views and policies on the rows that it may touch.
+    pub conditions: Vec<Expr>,
+    pub are_secret: bool,
+    pub origin: Origin,
+    /// The common tables of its statement, and of those that led to it.
+    pub ctes: Vec<Vec<Cte>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Statement,
+    Instead,
+    Also,
+}
+
+type Returned = Option<Vec<OutputColumn>>;
+
+impl Step {
+    fn finish(mut self) -> Change {
+        if !matches!(self.change.action, Action::Insert(_)) {
+            self.change.finish_source(self.conditions, self.are_secret);
+        }
+        self.ctes.iter().for_each(|ctes| self.change.supply(ctes));
+        self.change
+    }
+}
+
 impl<'a> Binder<'a> {
-    pub(super) fn change(&mut self, change: &ast::Change) -> Result<(Change, Option<Vec<OutputColumn>>)> {
+    /// The change whose rows are counted and returned, if rules leave one, and what they add.
+    pub(super) fn change(&mut self, statement: &ast::Change) -> Result<(Option<Change>, Rewriting, Returned)> {
+        let (steps, columns) = self.steps(statement)?;
+        let command = match statement.action {
+            ChangeAction::Insert(_) => "INSERT",
+            ChangeAction::Update { .. } => "UPDATE",
+            ChangeAction::Delete { .. } => "DELETE",
+            ChangeAction::Merge { .. } => "MERGE",
+        };
+        let rank = |step: &Step| match step.origin {
+            Origin::Statement => 3,
+            _ if !step.change.returning.is_empty() => 2,
+            origin => u8::from(origin == Origin::Instead && step.change.command() == command),
+        };
+        let Some((main, rank)) = steps.iter().map(rank).enumerate().max_by_key(|(_, rank)| *rank) else {
+            return Ok((None, Rewriting { uncounted: Some(command), ..Rewriting::default() }, columns));
+        };
+        let mut before: Vec<Change> = steps.into_iter().map(Step::finish).collect();
+        let (after, main) = (before.split_off(main + 1), before.pop());
+        let is_counted = rank > 0 && main.as_ref().is_some_and(|main| main.command() == command);
+        Ok((main, Rewriting { before, after, uncounted: (!is_counted).then_some(command) }, columns))
+    }
+
+    pub(super) fn steps(&mut self, change: &ast::Change) -> Result<(Vec<Step>, Returned)> {
         let bind = |binder: &mut Self| binder.in_level(Vec::new(), |binder| binder.change_body(change));
         let Some(with) = &change.with else { return bind(self) };
         if with.recursive && matches!(change.action, ChangeAction::Merge { .. }) {
             bail!(SYNTAX_ERROR, "WITH RECURSIVE is not supported for MERGE statement");
         }
-        let ((mut bound, columns), ctes) = self.with_ctes(with, bind)?;
-        bound.supply(&ctes);
-        Ok((bound, columns))
+        let ((mut steps, columns), ctes) = self.with_ctes(with, bind)?;
+        if steps.len() > 1 {
+            bail!(
+                FEATURE_NOT_SUPPORTED,
+                "WITH cannot be used in a query that is rewritten by rules into multiple queries"
+            );
+        }
+        steps.iter_mut().for_each(|step| step.ctes.push(ctes.clone()));
+        Ok((steps, columns))
     }
 
-    fn change_body(&mut self, statement: &ast::Change) -> Result<(Change, Option<Vec<OutputColumn>>)> {
+    fn change_body(&mut self, statement: &ast::Change) -> Result<(Vec<Step>, Returned)> {
         let privileges = privileges(&statement.action);
         let target = self.target(statement, &privileges)?;
         let mut change = Change {
@@ -64,19 +124,81 @@ impl<'a> Binder<'a> {
                 change.action = Action::Update(self.set_list(&target, assignments, &change.old)?);
             }
         }
-        let columns = statement
-            .returning
-            .as_ref()
-            .map(|returning| self.returning(&target, returning, &mut change))
-            .transpose()?;
-        if target.table.row_security {
+        self.levels[0].references += usize::from(statement.returning.is_some());
+        change.source.plan = self.within_event(change.source.plan.take());
+        let table = target.table;
+        let rules = || privileges.iter().flat_map(|event| self.rules_for(table, *event));
+        let (has_rules, is_replaced) = (rules().next().is_some(), rules().any(|rule| rule.replaces()));
+        let returning = statement.returning.as_ref();
+        match &change.action {
+            Action::Merge { .. } if has_rules => {
+                let error = error!(FEATURE_NOT_SUPPORTED, "cannot execute MERGE on relation \"{}\"", table.name);
+                return Err(error.with_detail("MERGE is not supported for relations with rules."));
+            }
+            Action::Insert(Some(_)) if has_rules || self.rules_for(table, Privileges::UPDATE).next().is_some() => {
+                bail!(
+                    FEATURE_NOT_SUPPORTED,
+                    "INSERT with ON CONFLICT clause cannot be used with table that has INSERT or UPDATE rules"
+                );
+            }
+            _ if returning.is_some() && !is_replaced && rules().any(|rule| rule.is_instead) => {
+                bail!(
+                    FEATURE_NOT_SUPPORTED,
+                    "cannot perform {} RETURNING on relation \"{}\"",
+                    change.command(),
+                    table.name
+                );
+            }
+            _ => {}
+        }
+        let own = returning.filter(|_| !is_replaced);
+        let mut columns = own.map(|returning| self.returning(&target, returning, &mut change)).transpose()?;
+        if table.row_security {
             visible.splice(0..0, self.row_security_of(&target, &privileges, &mut change)?);
         }
         self.check_written_rows(&target, &privileges, &mut change)?;
-        if !matches!(change.action, Action::Insert(_)) {
-            change.finish_source(visible, target.hides_rows());
+        let replaced = returning.filter(|_| is_replaced).map(|returning| (returning, change.clone()));
+        let step = Step {
+            change,
+            conditions: visible,
+            are_secret: target.hides_rows(),
+            origin: Origin::Statement,
+            ctes: Vec::new(),
+        };
+        if !has_rules {
+            return Ok((vec![step], columns));
         }
-        Ok((change, columns))
+        let mut steps = self.apply_rules(&target, privileges[0], step)?;
+        match replaced {
+            Some((returning, change)) => {
+                columns = Some(self.returning_of_rule(&target, returning, change, &mut steps)?)
+            }
+            None => steps
+                .iter_mut()
+                .filter(|step| step.origin != Origin::Statement)
+                .for_each(|step| step.change.returning.clear()),
+        }
+        Ok((steps, columns))
+    }
+
+    /// `xmin` or `xmax` of the row that is returned. Rows keep no such stamps, but this transaction has just set them.
+    pub(super) fn returned_stamp(&mut self, names: &[String], position: ast::Position) -> Result<Option<Typed>> {
+        let level = self.level();
+        let (name, leaves_lock) = match (names, &level.leaves_lock) {
+            ([name], Some(lock)) if matches!(name.as_str(), "xmin" | "xmax") => (name, lock.clone()),
+            ([table, name], Some(lock))
+                if matches!(name.as_str(), "xmin" | "xmax") && *table == level.ranges[0].name =>
+            {
+                (name, lock.clone())
+            }
+            _ => return Ok(None),
+        };
+        let is_deleted = leaves_lock == Expr::boolean(true);
+        let own = self.builtin("pg_current_xact_id", Vec::new(), position)?;
+        let own = self.coerce(own, &Type::XID, pgsub_types::NO_TYPMOD, pgsub_functions::CastContext::Explicit)?;
+        let xmax =
+            ExprKind::Case(vec![(leaves_lock, own.expr.clone())], Expr::constant(0_u32.into(), Type::XID).into());
+        Ok(if name == "xmax" { Some(own.like(xmax)) } else { Some(own).filter(|_| !is_deleted) })
     }
 
     /// Joins the target with the other tables. Returns the conditions of the views that it is seen through.
@@ -110,15 +232,14 @@ impl<'a> Binder<'a> {
         let select = Vec::from_iter(reads_row.then_some(Privileges::SELECT));
         if change.action.writes() {
             let row = self.target_row(target, &change.new)?;
-            let readable = self.target_policies(target, &row, &select, false)?;
-            let checks = super::target::policy_checks(target.table, readable, "new row", "");
+            let checks = self.policy_checks(target, &row, &select, PolicyTest::Readable)?;
             change.checks.extend(checks.into_iter().map(|check| check.unless_null(&self.columns, change.new.table)));
         }
         if !matches!(change.action, Action::Update(_) | Action::Delete) {
             return Ok(Vec::new());
         }
         let row = self.target_row(target, &change.old)?;
-        self.target_policies(target, &row, &[privileges, &select].concat(), false)
+        self.target_policies(target, &row, &[privileges, &select].concat())
     }
 
     fn check_written_rows(
@@ -141,7 +262,7 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn returning(
+    pub(super) fn returning(
         &mut self,
         target: &Target<'a>,
         returning: &ast::Returning,
@@ -165,6 +286,13 @@ impl<'a> Binder<'a> {
                 ExprKind::Case(vec![(inserted, text("INSERT")), (deleted, text("DELETE"))], text("UPDATE").into());
             self.level().merge_action = Some(Expr::new(action, Type::TEXT));
         }
+        self.level().leaves_lock = match change.action {
+            Action::Insert(_) => Some(self.columns.reference(change.old.table).null_test(true)),
+            Action::Update(_) => Some(Expr::boolean(false)),
+            Action::Delete => Some(Expr::boolean(true)),
+            Action::Merge { .. } => None,
+        }
+        .filter(|_| target.named.is_table());
         let ranges = &mut self.level().ranges;
         match change.action {
             Action::Insert(_) => *ranges = vec![current],
@@ -176,6 +304,13 @@ impl<'a> Binder<'a> {
             (new, &returning.new_alias, "new", change.new.table),
         ];
         for (range, alias, default, marker) in images {
+            // In a rule's action, these names are the rule's own.
+            if alias.is_none()
+                && !matches!(change.action, Action::Insert(_))
+                && self.levels[0].ranges.iter().any(|range| range.name == default)
+            {
+                continue;
+            }
             let name = alias.as_ref().map_or(default, |alias| &alias.text).to_owned();
             let added = self.level().add(Range {
                 name: name.into(),

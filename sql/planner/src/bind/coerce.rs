@@ -33,6 +33,9 @@ impl Binder<'_> {
         if from == to || *from == Type::UNKNOWN || *to == Type::ANY {
             return true;
         }
+        if let Some((_, weakest)) = self.user_cast(from, to) {
+            return weakest <= context;
+        }
         if from.kind() == Kind::Record && to.kind() == Kind::Record {
             return *from == Type::RECORD || *to == Type::RECORD || self.inherits(from, to);
         }
@@ -177,6 +180,9 @@ impl Binder<'_> {
         if from == *to || records(to) && from.kind() == to.kind() {
             return Ok(expr);
         }
+        if let Some((cast, _)) = self.user_cast(&from, to) {
+            return self.apply_cast(cast, expr, to, typmod, context);
+        }
         if let (Some(fields), Some(own), true) = (to.fields(), from.fields(), from != Type::RECORD) {
             let inherited = self.evaluate_once(Typed::plain(expr, 0), |binder, row| {
                 let places = fields.iter().filter_map(|field| own.iter().position(|own| own.name == field.name));
@@ -270,7 +276,7 @@ impl Binder<'_> {
             let mut own: Vec<_> = layer.checks().collect();
             own.sort_by_key(|(name, _)| *name);
             for (name, sql) in own {
-                let check = self.stored(sql.is_mirrored, |binder| {
+                let check = self.stored_sql(sql, |binder| {
                     binder.in_level(vec![range.clone()], |binder| {
                         binder.condition(&parse_expr(&sql.text)?, Clause::Check)
                     })

@@ -34,9 +34,13 @@ impl<'a> Binder<'a> {
             }
             _ => {}
         }
+        if let Some(stamp) = self.returned_stamp(names, position)? {
+            return Ok(ScopeColumn::new(name.clone(), stamp));
+        }
         if qualifiers.is_empty() {
             for level in (0..self.levels.len()).rev() {
                 if let Some((range, column)) = self.find_in_level(level, name)? {
+                    self.record_qualifier(level, &column, position);
                     return self.use_column((level, range), column, Some(position));
                 }
             }
@@ -54,6 +58,27 @@ impl<'a> Binder<'a> {
             .whole_row(place, position)
             .and_then(|row| self.plain_call(&QualifiedName::bare(name, position), vec![row]));
         as_call.map(|value| ScopeColumn::new("", value)).map_err(|_| self.missing_column(qualifiers.last(), name))
+    }
+
+    fn record_qualifier(&mut self, level: usize, column: &ScopeColumn, position: Position) {
+        let is_over_one_row = matches!(self.levels[0].clause, Clause::Policy | Clause::IndexExpression);
+        if self.references.is_none()
+            || is_over_one_row
+            || self.levels.iter().map(|level| level.ranges.len()).sum::<usize>() < 2
+        {
+            return;
+        }
+        let is_it = |own: &ScopeColumn| own.name == column.name && own.value.expr == column.value.expr;
+        let holder =
+            self.levels[level].visible().find(|(_, range)| range.name_visible && range.columns.iter().any(is_it));
+        let is_reached = |(at, range): &(usize, &Range)| {
+            self.find_range(None, &range.name).is_ok_and(|found| found == Some((level, *at)))
+        };
+        if let Some((_, range)) =
+            holder.filter(is_reached).filter(|_| self.levels[level].clause != Clause::IndexExpression)
+        {
+            self.record(position, Referent::Qualifier(range.name.to_string()));
+        }
     }
 
     /// Whether the bare name is a column of the innermost query.
@@ -319,6 +344,11 @@ impl<'a> Binder<'a> {
 
     pub(super) fn field(&mut self, base: Typed, name: &str) -> Result<Typed> {
         if let Some(field) = self.find_field(&base, name) {
+            let holder = self.catalog.relation_containing(base.expr.ty.base().oid());
+            if let Some((holder, column)) = holder.and_then(|holder| Some((holder.oid, holder.column_named(name)?.id)))
+            {
+                self.record(0, Referent::ImpliedColumn(holder, column));
+            }
             return Ok(field);
         }
         let ty = base.expr.ty.clone();

@@ -3,8 +3,10 @@
 use pgsub_functions::CastContext;
 use pgsub_types::{Error, Kind, Result, Type, bail, error};
 
+use super::accessory::Operator;
 use super::coerce::array_type;
 use super::expr::Typed;
+use super::overload::Callable;
 use super::{Binder, column};
 use crate::parse::ast::{self, Position, QualifiedName};
 use crate::plan::{Expr, ExprKind, Quantifier, SubqueryKind};
@@ -148,7 +150,7 @@ impl Binder<'_> {
         }
         let tests = left.into_iter().zip(right).map(|(left, right)| {
             let ExprKind::Call(equal, mut operands) = self.binary("=", left, right)?.expr.kind else {
-                return Err(Error::internal("an operator that is not a call"));
+                return Err(Error::unsupported("IS DISTINCT FROM with a user's operator"));
             };
             let (left, right) = (operands[0].take().into(), operands[1].take().into());
             Ok(Expr::new(ExprKind::IsDistinct { left, right, equal }, Type::BOOL))
@@ -288,7 +290,11 @@ impl Binder<'_> {
         let element =
             if array.is_unknown() { &Type::UNKNOWN } else { array.expr.ty.element().ok_or_else(not_an_array)? };
         let given = [left.expr.ty.clone(), element.clone()];
-        let (function, declared) = self.find_operator(name, &given)?;
+        let Operator { callable: Callable::Builtin(function), operands: declared, defined: None } =
+            self.find_operator(name, &given)?
+        else {
+            return Err(Error::unsupported("ANY, ALL or IN over a list with a user's operator"));
+        };
         if function.result_type != Type::BOOL {
             bail!(WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires operator to yield boolean");
         }

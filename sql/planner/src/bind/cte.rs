@@ -154,7 +154,22 @@ impl<'a> Binder<'a> {
             )
             .at(name.position));
         }
-        let (mut change, returned) = self.change(change)?;
+        let (mut change, returned) = match self.change(change)? {
+            (Some(change), rewriting, returned) if rewriting.before.is_empty() && rewriting.after.is_empty() => {
+                (change, returned)
+            }
+            (change, ..) => {
+                let rules = match change.and_then(|_| {
+                    self.catalog
+                        .relation(self.tables.iter().find(|(_, access)| *access == super::TableAccess::Write)?.0)
+                }) {
+                    None => "DO INSTEAD NOTHING",
+                    Some(table) if table.rules.iter().all(|rule| !rule.is_instead) => "DO ALSO",
+                    Some(_) => "conditional or multi-statement DO INSTEAD",
+                };
+                bail!(FEATURE_NOT_SUPPORTED, "{rules} rules are not supported for data-modifying statements in WITH")
+            }
+        };
         change.supply(&self.level().cte_plans);
         self.cte_changes.push((id, change));
         let Some(returned) = returned else {

@@ -1,12 +1,13 @@
 //! INSERT and its `ON CONFLICT`.
 
 use pgsub_catalog::{Index, KeySource, Privileges};
-use pgsub_types::{Oid, Result, bail, error};
+use pgsub_functions::Comparison;
+use pgsub_types::{Oid, Result, Value, bail, error};
 
 use super::assign::{Place, Writing};
 use super::expr::Typed;
 use super::scope::Range;
-use super::target::{Target, TargetRow, policy_checks};
+use super::target::{PolicyTest, Target, TargetRow};
 use super::{Action, Assignments, Binder, Change, Clause, ConflictUpdate, OnConflict};
 use crate::parse::ast::{self, Arbiter, QueryBody};
 use crate::plan::{Expr, ExprKind, Plan};
@@ -27,6 +28,26 @@ fn conjuncts(condition: Expr) -> Vec<Expr> {
     }
 }
 
+/// Knows equal conditions, and bounds on one expression by integer constants.
+fn implies(given: &Expr, needed: &Expr) -> bool {
+    use Comparison::{Eq, Ge, Gt, Le, Lt};
+    fn bound(condition: &Expr) -> Option<(Comparison, &Expr, i64)> {
+        let (comparison, left, right) = condition.as_comparison()?;
+        if let Value::Int(limit) = right.as_const()? { Some((comparison, left, *limit)) } else { None }
+    }
+    given.is_same(needed)
+        || bound(given).zip(bound(needed)).is_some_and(|((own, left, a), (wanted, other, b))| {
+            left.is_same(other)
+                && match (own, wanted) {
+                    (Gt, Gt | Ge) | (Ge | Eq, Ge) => a >= b,
+                    (Ge | Eq, Gt) => a > b,
+                    (Lt, Lt | Le) | (Le | Eq, Le) => a <= b,
+                    (Le | Eq, Lt) => a < b,
+                    _ => false,
+                }
+        })
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn insert(&mut self, target: &Target<'a>, insert: &ast::Insert, change: &mut Change) -> Result<()> {
         let writing = Writing::Insert(insert.overriding);
@@ -44,6 +65,7 @@ impl<'a> Binder<'a> {
                 (rows.plan, self.assign_row(target, &places, values, writing)?)
             }
         };
+        plan = self.within_event(plan);
         let row = self.with_defaults(target, given)?;
         if plan.is_unit() {
             change.source.output = row.iter().map(|value| self.columns.add("", value.ty.clone())).collect();
@@ -171,13 +193,20 @@ impl<'a> Binder<'a> {
             }
         };
         let Some((assignments, filter)) = &clause.update else { return Ok(OnConflict { arbiters, update: None }) };
+        if arbiters.iter().any(|index| target.table.index(*index).is_some_and(|index| !index.unique)) {
+            bail!(WRONG_OBJECT_TYPE, "ON CONFLICT DO UPDATE not supported with exclusion constraints");
+        }
         let image = self.new_image(target.table);
         let excluded = self.target_row(target, &image)?.named;
         self.level().ranges.push(Range { name: "excluded".into(), aliased: true, table_oid: None, ..excluded });
         let assignments = self.set_list(target, assignments, &change.old)?;
         let filter = filter.as_ref().map(|filter| self.condition(filter, Clause::Where)).transpose()?;
-        let allowed = self.target_policies(target, &existing, &[Privileges::UPDATE, Privileges::SELECT], false)?;
-        let checks = policy_checks(target.table, allowed, "new row", " (USING expression)");
+        let checks = self.policy_checks(
+            target,
+            &existing,
+            &[Privileges::UPDATE, Privileges::SELECT],
+            PolicyTest::Existing("new row"),
+        )?;
         change.checks.extend(checks.into_iter().map(|check| check.unless_null(&self.columns, change.old.table)));
         Ok(OnConflict { arbiters, update: Some(ConflictUpdate { excluded: image.columns, filter, assignments }) })
     }
@@ -237,10 +266,10 @@ impl<'a> Binder<'a> {
                 .transpose()?;
             let needed = needed.map_or(Vec::new(), |predicate| conjuncts(predicate.expr));
             Ok(matched.iter().all(|matched| *matched)
-                && needed.iter().all(|needed| given.iter().any(|given| given.is_same(needed))))
+                && needed.iter().all(|needed| given.iter().any(|given| implies(given, needed))))
         };
         let mut arbiters = Vec::new();
-        for index in table.visible_indexes().filter(|index| index.unique) {
+        for index in table.visible_indexes().filter(|index| index.unique && !index.incomplete) {
             arbiters.extend(fits(index)?.then_some(index.oid));
         }
         if arbiters.is_empty() {

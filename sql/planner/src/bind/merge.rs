@@ -4,7 +4,7 @@ use pgsub_catalog::Privileges;
 use pgsub_types::{Result, Type, bail};
 
 use super::assign::Writing;
-use super::target::{Target, policy_checks};
+use super::target::{PolicyTest, Target};
 use super::{Action, Binder, Change, Clause, MergeAction, MergeClause, MergeMatch};
 use crate::parse::ast;
 use crate::plan::{Expr, JoinKind};
@@ -31,7 +31,7 @@ impl<'a> Binder<'a> {
                 .with_detail("The name is used both as MERGE target table and data source."));
         }
         let condition = self.condition(condition, Clause::JoinCondition)?;
-        let mut visible = self.target_policies(target, &row, &[Privileges::SELECT], false)?;
+        let mut visible = self.target_policies(target, &row, &[Privileges::SELECT])?;
         visible.extend(row.view_conditions.iter().map(|(_, condition)| condition.clone()));
         let scan;
         (scan, change.key) = self.target_scan(target, &change.old, &row.named.name)?;
@@ -64,8 +64,7 @@ impl<'a> Binder<'a> {
             self.level().ranges.extend(hidden);
         }
         for command in [Privileges::UPDATE, Privileges::DELETE] {
-            let allowed = self.target_policies(target, &row, &[command], false)?;
-            for mut check in policy_checks(target.table, allowed, "target row", " (USING expression)") {
+            for mut check in self.policy_checks(target, &row, &[command], PolicyTest::Existing("target row"))? {
                 let other_command = self.columns.reference(change.new.table).null_test(command == Privileges::DELETE);
                 check.condition = Expr::or(vec![other_command, check.condition]);
                 change.checks.push(check.unless_null(&self.columns, change.old.table));

@@ -3,6 +3,7 @@
 //! Privileges and row security are settled here too, for the role of the search path, so a bound statement holds for
 //! one catalog version and one search path.
 
+mod accessory;
 mod aggregate;
 mod array;
 mod assign;
@@ -30,6 +31,7 @@ mod query;
 mod range_constructor;
 mod relation;
 mod row_expr;
+mod rule;
 mod scope;
 mod search_cycle;
 mod select;
@@ -41,7 +43,7 @@ mod user_aggregate;
 mod variable;
 mod window;
 
-use pgsub_catalog::{Catalog, SearchPath};
+use pgsub_catalog::{Catalog, SearchPath, Sql, Use};
 use pgsub_functions::Registry;
 use pgsub_types::{Env, Oid, Result, Type, Typmod, Value, bail};
 
@@ -100,6 +102,13 @@ pub struct Binder<'a> {
     trace: Option<&'a mut Trace>,
     /// Whether a table whose policies would hide rows is read through them, or refused.
     row_security: bool,
+    /// `session_replication_role`, which chooses among rules.
+    is_replica: bool,
+    rule_event: Option<rule::Event>,
+    /// For the key of each scan, the relations that it is read through and by whose rights.
+    readers: Vec<(crate::plan::ColumnId, &'a pgsub_catalog::Relation, Option<Oid>)>,
+    /// What the stored text being bound was found to use. No search path leads to its operators.
+    stored_uses: Vec<Use>,
     columns: Columns,
     /// The queries being bound, outermost first.
     levels: Vec<Level<'a>>,
@@ -131,6 +140,10 @@ impl<'a> Binder<'a> {
             references: None,
             trace: None,
             row_security: true,
+            is_replica: false,
+            rule_event: None,
+            readers: Vec::new(),
+            stored_uses: Vec::new(),
             columns: Columns::default(),
             levels: Vec::new(),
             expanding: Vec::new(),
@@ -157,13 +170,22 @@ impl<'a> Binder<'a> {
         Self { row_security, ..self }
     }
 
+    pub fn with_replica_role(self, is_replica: bool) -> Self {
+        Self { is_replica, ..self }
+    }
+
+    /// For binding text from the catalog as if it were a statement.
+    pub fn for_stored(self, sql: &Sql) -> Self {
+        Self { stored_uses: sql.uses.clone(), ..self }
+    }
+
     /// Notes the objects that the text names, and checks no table privileges: the text is to be stored, not run.
     pub fn recording(self, references: &'a mut Vec<Reference>) -> Self {
         Self { references: Some(references), role: None, ..self }
     }
 
     pub fn statement(mut self, statement: &DataStatement) -> Result<BoundStatement> {
-        let mut located = Vec::new();
+        let (mut located, mut rewriting) = (Vec::new(), Rewriting::default());
         let (body, columns) = match statement {
             DataStatement::Query(query) => {
                 let rows = self.query(query)?;
@@ -175,20 +197,30 @@ impl<'a> Binder<'a> {
                 (Body::Query(query), Some(columns))
             }
             DataStatement::Change(change) => {
-                let (change, columns) = self.change(change)?;
-                (Body::Change(change.into()), columns)
+                let (main, columns);
+                (main, rewriting, columns) = self.change(change)?;
+                let nothing = || {
+                    Body::Query(Query {
+                        plan: crate::plan::Plan::unit(),
+                        output: Vec::new(),
+                        columns: Columns::default(),
+                    })
+                };
+                (main.map_or_else(nothing, |change| Body::Change(change.into())), columns)
             }
         };
         let mut bound = BoundStatement {
             body,
             columns,
             located,
+            rewriting,
             parameters: self.settled_parameters()?,
             cte_changes: self.cte_changes,
             tables: self.tables,
             reads_session: self.reads_session,
         };
-        for (_, change) in &mut bound.cte_changes {
+        let added = bound.rewriting.before.iter_mut().chain(&mut bound.rewriting.after);
+        for change in bound.cte_changes.iter_mut().map(|(_, change)| change).chain(added) {
             change.source.columns = self.columns.clone();
         }
         match &mut bound.body {
@@ -214,6 +246,13 @@ impl<'a> Binder<'a> {
     /// Runs a look-up with the search path that the text being bound was written for.
     fn along_path<T>(&self, find: impl FnOnce(&SearchPath) -> T) -> T {
         if self.stored_depth == 0 { find(self.path) } else { find(&SearchPath::empty(self.path.database)) }
+    }
+
+    fn stored_sql<T>(&mut self, sql: &Sql, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.stored_uses, sql.uses.clone());
+        let bound = self.stored(sql.is_mirrored, bind);
+        self.stored_uses = outer;
+        bound
     }
 
     /// Binds text from the catalog, which sees nothing of the statement around it.

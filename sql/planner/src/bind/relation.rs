@@ -159,10 +159,11 @@ impl<'a> Binder<'a> {
                 if let Some(sample) = sample {
                     plan = plan.filter(self.sample_condition(sample, key)?);
                 }
-                if let Some(visible) = self.policy_condition(relation, &range, Privileges::SELECT, false)? {
+                if let Some(visible) = self.policy_condition(relation, &range, Privileges::SELECT)? {
                     plan = barrier(plan.filter(visible));
                 }
                 range.lockable = Lockable::Tables(vec![(relation.oid, image.table, key)]);
+                self.readers.push((key, relation, self.role));
                 Ok((plan, range))
             }
         }
@@ -205,7 +206,10 @@ impl<'a> Binder<'a> {
             self.role = self.role.map(|role| self.catalog.role_of_mirrored_code(role));
         }
         self.expanding.push(view.oid);
-        let bound = self.stored(is_mirrored, bind);
+        let bound = match &view.query {
+            Some(query) => self.stored_sql(query, bind),
+            None => self.stored(false, bind),
+        };
         self.expanding.pop();
         self.role = role;
         bound
@@ -224,6 +228,9 @@ impl<'a> Binder<'a> {
             }
             binder.materialize(rows)
         })?;
+        if let Lockable::Tables(tables) = &rows.lockable {
+            self.readers.extend(tables.iter().map(|(.., key)| (*key, view, self.role)));
+        }
         let range = self.range_over(view, rows.columns.into_iter().map(|column| column.value.expr));
         Ok((
             if is_on(view, "security_barrier") { barrier(rows.plan) } else { rows.plan },
@@ -231,21 +238,30 @@ impl<'a> Binder<'a> {
         ))
     }
 
-    /// What the table's policies ask of a row for `command`: of one that is written if `checking`, else of one that
-    /// is read. `None` if row security does not apply.
+    /// What the table's policies ask of a row that `command` reaches. `None` if row security does not apply.
     pub(super) fn policy_condition(
         &mut self,
         table: &'a Relation,
         row: &Range<'a>,
         command: Privileges,
-        checking: bool,
     ) -> Result<Option<Expr>> {
+        let conditions = self.policy_conditions(table, row, command, false)?;
+        Ok((!conditions.is_empty())
+            .then(|| Expr::and(conditions.into_iter().map(|(_, condition)| condition).collect())))
+    }
+
+    /// The permissive policies together, then each restrictive one with its name. `checking` is for a written row.
+    pub(super) fn policy_conditions(
+        &mut self,
+        table: &'a Relation,
+        row: &Range<'a>,
+        command: Privileges,
+        checking: bool,
+    ) -> Result<Vec<(Option<&'a str>, Expr)>> {
         let catalog = self.catalog;
-        let exempt = |role: Oid| {
-            catalog.role(role).is_some_and(|role| role.superuser || role.bypass_row_security)
-                || !table.force_row_security && catalog.has_privileges_of(role, table.owner)
+        let Some(role) = self.role.filter(|role| catalog.is_under_policies(*role, table)) else {
+            return Ok(Vec::new());
         };
-        let Some(role) = self.role.filter(|role| table.row_security && !exempt(*role)) else { return Ok(None) };
         if !self.row_security {
             bail!(
                 INSUFFICIENT_PRIVILEGE,
@@ -271,10 +287,14 @@ impl<'a> Binder<'a> {
             let condition =
                 self.stored_over(row, sql, Clause::Policy).and_then(|value| self.to_boolean(value, "POLICY"));
             self.expanding.pop();
-            if policy.restrictive { &mut restrictive } else { &mut permissive }.push(condition?);
+            match policy.restrictive {
+                true => restrictive.push((Some(policy.name.as_str()), condition?)),
+                false => permissive.push(condition?),
+            }
         }
-        restrictive.push(Expr::or(permissive));
-        Ok(Some(Expr::and(restrictive)))
+        restrictive.sort_by_key(|(name, _)| *name);
+        restrictive.insert(0, (None, Expr::or(permissive)));
+        Ok(restrictive)
     }
 
     /// An expression from the catalog, over a row of its table.
@@ -287,7 +307,7 @@ impl<'a> Binder<'a> {
             columns_visible: true,
             ..row.clone().unrestricted()
         };
-        self.stored(sql.is_mirrored, |binder| {
+        self.stored_sql(sql, |binder| {
             binder.in_level(vec![row], |binder| binder.expr_in(&parse_expr(&sql.text)?, clause))
         })
     }

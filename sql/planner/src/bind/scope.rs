@@ -34,6 +34,9 @@ pub(super) struct Level<'a> {
     pub named_windows: Vec<(String, ast::Window)>,
     /// The level is that of a MERGE's `RETURNING`, and this is `merge_action()`.
     pub merge_action: Option<Expr>,
+    /// The level is that of a `RETURNING`, and this says whether the row is one that the statement locked and left
+    /// that mark on, which `xmax` shows.
+    pub leaves_lock: Option<Expr>,
 }
 
 /// How many calls of each special kind have been bound. A difference shows that an expression holds one.
@@ -186,6 +189,7 @@ impl<'a> Binder<'a> {
             windows: Vec::new(),
             named_windows: Vec::new(),
             merge_action: None,
+            leaves_lock: None,
         });
         let bound = self.deeper(bind);
         self.levels.pop();

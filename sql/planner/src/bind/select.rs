@@ -180,7 +180,7 @@ impl<'a> Binder<'a> {
         check_sortable(&expr.ty, "ordering").map_err(|error| error.at(position))?;
         let descending = match item.and_then(|item| item.using.as_ref()) {
             None => item.is_some_and(|item| item.descending),
-            Some(operator) => match self.find_operator(operator, &[expr.ty.clone(), expr.ty.clone()])?.0.comparison {
+            Some(operator) => match self.find_operator(operator, &[expr.ty.clone(), expr.ty.clone()])?.comparison() {
                 Some(Comparison::Lt) => false,
                 Some(Comparison::Gt) => true,
                 _ => {
@@ -318,7 +318,10 @@ impl<'a> Binder<'a> {
         Lockable::Tables(tables)
     }
 
-    fn lock_rows(&mut self, plan: Plan, clauses: &[ast::Locking], whole: &Lockable) -> Result<Plan> {
+    fn lock_rows(&mut self, mut plan: Plan, clauses: &[ast::Locking], whole: &Lockable) -> Result<Plan> {
+        if clauses.is_empty() {
+            return Ok(plan);
+        }
         let mut targets: Vec<LockTarget> = Vec::new();
         for ast::Locking { strength, tables, wait } in clauses {
             let clause = locking_clause(*strength);
@@ -362,8 +365,20 @@ impl<'a> Binder<'a> {
                 }
             }
         }
-        for relation in targets.iter().filter_map(|target| self.catalog.relation(target.relation)) {
-            self.use_relation(relation, TableAccess::LockRows, Privileges::UPDATE)?;
+        for (_, relation, role) in
+            self.readers.clone().into_iter().filter(|read| targets.iter().any(|it| it.key == read.0))
+        {
+            let own = std::mem::replace(&mut self.role, role);
+            let used = self.use_relation(relation, TableAccess::LockRows, Privileges::UPDATE);
+            self.role = own;
+            used?;
+        }
+        for range in self.level().ranges.clone() {
+            if let Some(table) =
+                range.relation.filter(|_| targets.iter().any(|target| Some(target.table) == range.table_oid))
+            {
+                plan = plan.filter_all(self.policy_condition(table, &range, Privileges::UPDATE)?.into_iter().collect());
+            }
         }
         Ok(if targets.is_empty() { plan } else { Plan::Lock { input: plan.into(), targets } })
     }

@@ -19,11 +19,17 @@ pub(super) struct Target<'a> {
     views: Vec<(&'a Relation, Box<ast::Select>)>,
     /// For each column of `named`, its position in `table` unless it is computed.
     pub positions: Vec<Option<usize>>,
+    layers: Vec<(&'a Relation, Vec<Option<usize>>)>,
     /// Whose privileges and policies apply to `table`.
     role: Option<pgsub_types::Oid>,
 }
 
 impl Target<'_> {
+    /// The views that it is written through, from the outermost in, each with where its columns are in the table.
+    pub fn views(&self) -> &[(&Relation, Vec<Option<usize>>)] {
+        &self.layers
+    }
+
     /// Whether the rows that it filters out must stay secret from the statement's own conditions.
     pub fn hides_rows(&self) -> bool {
         self.table.row_security || self.views.iter().any(|(view, _)| super::relation::is_on(view, "security_barrier"))
@@ -36,6 +42,16 @@ pub(super) struct TargetRow<'a> {
     pub table: Range<'a>,
     /// The `WHERE` of each view, from the innermost out.
     pub view_conditions: Vec<(&'a Relation, Expr)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PolicyTest {
+    /// A new row against WITH CHECK.
+    Written,
+    /// A new row against USING.
+    Readable,
+    /// A row that is about to change against USING, with the words for it.
+    Existing(&'static str),
 }
 
 fn verb(privilege: Privileges) -> &'static str {
@@ -88,13 +104,33 @@ impl<'a> Binder<'a> {
         privileges: &[Privileges],
     ) -> Result<Target<'a>> {
         let positions = (0..named.columns.len()).map(Some).collect();
-        let mut target = Target { named, alias, table: named, only, views: Vec::new(), positions, role: self.role };
+        let mut target = Target {
+            named,
+            alias,
+            table: named,
+            only,
+            views: Vec::new(),
+            layers: Vec::new(),
+            positions,
+            role: self.role,
+        };
         self.descend(&mut target, privileges)?;
         if !target.views.is_empty() {
             let image = self.new_image(target.table);
-            let row = self.target_row(&target, &image)?.named;
             let position = |value: &Expr| image.columns.iter().position(|id| Some(*id) == value.as_column());
-            target.positions = row.columns.iter().map(|column| position(&column.value.expr)).collect();
+            for depth in 0..target.views.len() {
+                let table = self.image_range(target.table, &image).unrestricted();
+                let mut row = TargetRow { named: table.clone(), table, view_conditions: Vec::new() };
+                self.see_through(&target.views[depth..], &mut row)?;
+                let positions = row.named.columns.iter().map(|column| position(&column.value.expr)).collect();
+                target.layers.push((target.views[depth].0, positions));
+            }
+            target.positions = target.layers[0].1.clone();
+            if let Some(first) = privileges.first().filter(|first| **first != Privileges::DELETE)
+                && target.positions.iter().all(Option::is_none)
+            {
+                return Err(not_updatable(named, *first, "that have no updatable columns"));
+            }
         }
         Ok(target)
     }
@@ -115,6 +151,20 @@ impl<'a> Binder<'a> {
                 if privileges.iter().all(|command| relation.has_instead_of(*command)) && !privileges.is_empty() =>
             {
                 return Ok(());
+            }
+            // A rule's action is stored whether or not its view can be written to yet.
+            (RelationKind::View, _) if self.references.is_some() => return Ok(()),
+            (RelationKind::View, _) if !privileges.is_empty() && self.rules_for(relation, first).next().is_some() => {
+                return match self
+                    .rules_for(relation, first)
+                    .filter(|rule| rule.is_instead)
+                    .map(|rule| rule.replaces())
+                    .max()
+                {
+                    Some(true) => Ok(()),
+                    Some(false) => Err(not_updatable(relation, first, "with conditional DO INSTEAD rules")),
+                    None => Err(Error::unsupported("a DO ALSO rule on an automatically updatable view")),
+                };
             }
             (RelationKind::View, Some(query)) => parse_query(&query.text)?,
             (RelationKind::Virtual, _) => {
@@ -201,20 +251,44 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    /// What the policies ask of a row of the target's table, for all of `commands`.
+    /// What the policies ask of a row of the target's table that all of `commands` are to reach.
     pub(super) fn target_policies(
         &mut self,
         target: &Target<'a>,
         row: &TargetRow<'a>,
         commands: &[Privileges],
-        checking: bool,
     ) -> Result<Vec<Expr>> {
+        Ok(self
+            .policy_checks(target, row, commands, PolicyTest::Readable)?
+            .into_iter()
+            .map(|check| check.condition)
+            .collect())
+    }
+
+    pub(super) fn policy_checks(
+        &mut self,
+        target: &Target<'a>,
+        row: &TargetRow<'a>,
+        commands: &[Privileges],
+        test: PolicyTest,
+    ) -> Result<Vec<RowCheck>> {
         let role = std::mem::replace(&mut self.role, target.role);
-        let condition =
-            |command: &Privileges| self.policy_condition(target.table, &row.table, *command, checking).transpose();
-        let conditions = commands.iter().filter_map(condition).collect();
+        let conditions = |command: &Privileges| {
+            self.policy_conditions(target.table, &row.table, *command, test == PolicyTest::Written)
+        };
+        let conditions: Result<Vec<_>> = commands.iter().map(conditions).collect();
         self.role = role;
-        conditions
+        let (row, part) =
+            if let PolicyTest::Existing(row) = test { (row, " (USING expression)") } else { ("new row", "") };
+        let check = |(name, condition): (Option<&str>, Expr)| {
+            let (name, table) = (name.map_or(String::new(), |name| format!(" \"{name}\"")), &target.table.name);
+            let error = error!(
+                INSUFFICIENT_PRIVILEGE,
+                "{row} violates row-level security policy{name}{part} for table \"{table}\""
+            );
+            RowCheck { condition, error, is_policy: true }
+        };
+        Ok(conditions?.into_iter().flatten().map(check).collect())
     }
 
     /// What a row that `commands` wrote must meet.
@@ -228,8 +302,7 @@ impl<'a> Binder<'a> {
             return Ok(Vec::new());
         }
         let row = self.target_row(target, image)?;
-        let mut checks =
-            policy_checks(target.table, self.target_policies(target, &row, commands, true)?, "new row", "");
+        let mut checks = self.policy_checks(target, &row, commands, PolicyTest::Written)?;
         for (view, condition) in row.view_conditions {
             let mut outer = target.views.iter().map(|(outer, _)| outer).take_while(|outer| outer.oid != view.oid);
             if view.option("check_option").is_some()
@@ -237,16 +310,9 @@ impl<'a> Binder<'a> {
             {
                 let error =
                     error!(WITH_CHECK_OPTION_VIOLATION, "new row violates check option for view \"{}\"", view.name);
-                checks.push(RowCheck { condition, error });
+                checks.push(RowCheck { condition, error, is_policy: false });
             }
         }
         Ok(checks)
     }
-}
-
-pub(super) fn policy_checks(table: &Relation, conditions: Vec<Expr>, row: &str, part: &str) -> Vec<RowCheck> {
-    let error = || {
-        error!(INSUFFICIENT_PRIVILEGE, "{row} violates row-level security policy{part} for table \"{}\"", table.name)
-    };
-    conditions.into_iter().map(|condition| RowCheck { condition, error: error() }).collect()
 }

@@ -102,10 +102,11 @@ impl<'a> Binder<'a> {
     }
 
     pub(crate) fn operator_signature(&self, name: &QualifiedName, types: &[Type]) -> Result<Signature> {
-        let (function, declared) = self.find_operator(name, types)?;
+        let super::accessory::Operator { callable, operands: declared, .. } = self.find_operator(name, types)?;
         let instance = self.instance(&declared, types)?;
         let arguments = declared.iter().map(|ty| instance.resolve(ty)).collect::<Result<Vec<_>>>()?;
-        let extension = function.extension.or(arguments.contains(&Type::CITEXT).then_some("citext"));
+        let own = if let Callable::Builtin(function) = callable { function.extension } else { None };
+        let extension = own.or(arguments.contains(&Type::CITEXT).then_some("citext"));
         Ok(Signature { routine: None, extension, arguments, variadic_from: None })
     }
 

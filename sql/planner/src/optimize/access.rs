@@ -143,7 +143,7 @@ impl<'a> Optimizer<'a> {
             if paths.last().is_some_and(|path| path.is_unique) {
                 break;
             }
-            if matches!(index.method, IndexMethod::Btree | IndexMethod::Hash)
+            if matches!(index.method, IndexMethod::Btree | IndexMethod::Hash | IndexMethod::Gist)
                 && index.predicate.as_ref().is_none_or(|predicate| self.implies(scan, table, conditions, predicate))
             {
                 paths.push(self.path(scan, table, Some(index), &index.parts, conditions, &own));

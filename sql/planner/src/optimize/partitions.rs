@@ -83,7 +83,9 @@ impl<'a> Optimizer<'a> {
         };
         let is_whole_key = comparison == Comparison::Eq && leading.is_only;
         let holds = |partition: &Relation, value: Datum| match &partition.partition_bound {
-            Some(PartitionBound::Hash { modulus, remainder }) if is_whole_key => {
+            Some(PartitionBound::Hash { modulus, remainder })
+                if is_whole_key && leading.part.operator_class.is_none() =>
+            {
                 let hash = self.environment.partition_hash(&[(ty, value)]);
                 hash.is_none_or(|hash| hash % u64::from(*modulus) == u64::from(*remainder))
             }

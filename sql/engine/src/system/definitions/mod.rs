@@ -75,6 +75,24 @@ impl<'a> Describer<'a> {
         Some(self.deparser.query(&view.query.as_ref()?.text, &columns, wrap) + ";")
     }
 
+    pub fn rule(&self, table: &Relation, rule: &pgsub_catalog::RewriteRule) -> String {
+        let actions = match &rule.actions[..] {
+            [] => "NOTHING".into(),
+            [action] => action.text.clone(),
+            actions => {
+                format!("({})", actions.iter().map(|action| action.text.as_str()).collect::<Vec<_>>().join("; "))
+            }
+        };
+        format!(
+            "CREATE RULE {} AS\n    ON {} TO {}{} DO {}{actions};",
+            quote_identifier(&rule.name),
+            rule.event.keyword(),
+            self.table_name(table),
+            rule.condition.as_ref().map_or(String::new(), |sql| format!("\n   WHERE ({})", sql.text)),
+            when(rule.is_instead, "INSTEAD ")
+        )
+    }
+
     pub fn node(&self, node: Node, oid: Oid, column: ColumnId) -> Option<String> {
         let table = || self.catalog.relation_containing(oid);
         let policy = || table()?.policies.iter().find(|policy| policy.oid == oid);

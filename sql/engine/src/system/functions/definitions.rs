@@ -53,7 +53,10 @@ pub(super) fn register(r: &mut Registry) {
         })
         .session();
         describing(r, &format!("pg_get_ruledef(oid{pretty}) -> text"), |context, args| {
-            let view = context.catalog().relation(oid(args[0]))?;
+            let view = context.catalog().relation_containing(oid(args[0]))?;
+            if let Some(rule) = view.rules.iter().find(|rule| rule.oid == oid(args[0])) {
+                return Some(describer(context, args).rule(view, rule));
+            }
             let (name, query) =
                 (context.names().qualified(view.schema, &view.name), describer(context, args).view(view, 0)?);
             Some(format!("CREATE RULE \"_RETURN\" AS\n    ON SELECT TO {name} DO INSTEAD {query}"))

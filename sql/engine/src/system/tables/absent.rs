@@ -75,7 +75,6 @@ pub(super) const TABLES: &[VirtualTable] = &[
         "map_number int4, file_name text, line_number int4, map_name text, sys_name text, pg_username text, \
          error text",
     ),
-    empty("pg_rules", 0, "schemaname name, tablename name, rulename name, definition text"),
     empty(
         "pg_seclabels",
         0,

@@ -19,7 +19,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
         "attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, atttypmod int4, attndims int2, \
          attbyval bool, attalign char, attstorage char, attcompression char, attnotnull bool, atthasdef bool, \
          atthasmissing bool = f, attidentity char, attgenerated char, attisdropped bool, attislocal bool, \
-         attinhcount int2, attcollation oid, attstattarget int2, attacl _aclitem, attoptions _text = null, \
+         attinhcount int2, attcollation oid, attstattarget int2, attacl _aclitem, attoptions _text, \
          attfdwoptions _text = null, attmissingval _text = null",
         attributes,
     ),
@@ -112,6 +112,7 @@ fn attribute(context: &Context, rows: &mut Rows, owner: Oid, number: i16, it: &C
             it.collation,
             it.statistics_target,
             if it.acl.is_empty() { Value::Null } else { values::acl(catalog, &it.acl) },
+            values::some_texts(&it.options),
         ]
     );
     Ok(())

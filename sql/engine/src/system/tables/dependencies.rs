@@ -94,7 +94,7 @@ fn add_links(catalog: &Catalog, object: &Object, links: &mut Vec<(Address, Addre
             item => (classes::of(catalog, item.oid()).unwrap_or(0), item.oid(), 0),
         };
         let is_on_whole = match piece.item {
-            Item::Trigger(_) | Item::Policy(_) => true,
+            Item::Rule(_) | Item::Trigger(_) | Item::Policy(_) => true,
             Item::Index(_) | Item::Constraint(_) => piece.belongs_to.is_empty(),
             _ => false,
         };

@@ -45,6 +45,7 @@ pub fn comments<'a>(object: &'a Object) -> Vec<Comment<'a>> {
         table.columns.iter().for_each(|it| add(oid, class, it.id, &it.comment));
         table.indexes.iter().for_each(|it| add(it.oid, class, 0, &it.comment));
         table.triggers.iter().for_each(|it| add(it.oid, classes::TRIGGER, 0, &it.comment));
+        table.rules.iter().for_each(|it| add(it.oid, classes::REWRITE, 0, &it.comment));
         table.policies.iter().for_each(|it| add(it.oid, classes::POLICY, 0, &it.comment));
     }
     found

@@ -20,7 +20,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
     catalog(
         "pg_class",
         classes::CLASS,
-        "oid oid, relname name, relnamespace oid, reltype oid, reloftype oid = 0, relowner oid, relam oid, \
+        "oid oid, relname name, relnamespace oid, reltype oid, reloftype oid, relowner oid, relam oid, \
          relfilenode oid, reltablespace oid = 0, relpages int4, reltuples float4, relallvisible int4 = 0, \
          relallfrozen int4 = 0, reltoastrelid oid = 0, relhasindex bool, relisshared bool = f, relpersistence char, \
          relkind char, relnatts int2, relchecks int2, relhasrules bool, relhastriggers bool, relhassubclass bool, \
@@ -47,7 +47,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
     catalog(
         "pg_rewrite",
         classes::REWRITE,
-        "oid oid, rulename name = _RETURN, ev_class oid, ev_type char = 1, ev_enabled char = O, is_instead bool = t, \
+        "oid oid, rulename name, ev_class oid, ev_type char, ev_enabled char, is_instead bool, \
          ev_qual pg_node_tree = <>, ev_action pg_node_tree",
         rules,
     ),
@@ -107,6 +107,7 @@ fn class(context: &Context, rows: &mut Rows) -> Result<()> {
                 &it.name,
                 it.schema,
                 it.row_type,
+                it.of_type.and_then(|ty| catalog.relation(ty)).map_or(0, |ty| ty.row_type),
                 it.owner,
                 if matches!(kind(it), 'r' | 'm') { HEAP } else { 0 },
                 it.tree.unwrap_or(0),
@@ -117,7 +118,7 @@ fn class(context: &Context, rows: &mut Rows) -> Result<()> {
                 kind(it),
                 it.last_column_id,
                 it.constraints.iter().filter(|constraint| constraint.check().is_some()).count(),
-                it.query.is_some(),
+                it.query.is_some() || !it.rules.is_empty(),
                 has_triggers(catalog, it),
                 catalog.has_children(it.oid),
                 it.row_security,
@@ -149,6 +150,7 @@ fn index_class(context: &Context, rows: &mut Rows, table: &Relation, index: &Ind
             index.oid,
             &index.name,
             table.schema,
+            0,
             0,
             table.owner,
             index.method.oid(),
@@ -219,10 +221,20 @@ fn sequences(context: &Context, rows: &mut Rows) -> Result<()> {
     Ok(())
 }
 
-/// A view's one rule has the view's own OID.
+/// A view's own rule has the view's own OID.
 fn rules(context: &Context, rows: &mut Rows) -> Result<()> {
-    for view in relations(context, rows).filter(|relation| relation.query.is_some()) {
-        row!(rows, [view.oid, view.oid, Node::Body.of(view.oid)]);
+    for table in relations(context, rows) {
+        if table.query.is_some() {
+            row!(rows, [table.oid, "_RETURN", table.oid, '1', 'O', true, Node::Body.of(table.oid)]);
+        }
+        for it in &table.rules {
+            let event = match it.event {
+                Privileges::UPDATE => '2',
+                Privileges::INSERT => '3',
+                _ => '4',
+            };
+            row!(rows, [it.oid, &it.name, table.oid, event, b"ORAD"[it.firing as usize], it.is_instead, "<>"]);
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pgsub_catalog::{Object, ParameterMode, Routine, RoutineKind, Volatility, oids};
+use pgsub_catalog::{AccessoryKind, Object, ParameterMode, Routine, RoutineKind, Volatility, oids};
 use pgsub_functions::{AggregateKind, Body, Function};
 use pgsub_types::{Oid, Result, Type, Value, oid};
 
@@ -44,7 +44,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
     catalog(
         "pg_operator",
         2617,
-        "oid oid, oprname name, oprnamespace oid = 11, oprowner oid = 10, oprkind char, oprcanmerge bool, \
+        "oid oid, oprname name, oprnamespace oid, oprowner oid, oprkind char, oprcanmerge bool, \
          oprcanhash bool, oprleft oid, oprright oid, oprresult oid, oprcom oid = 0, oprnegate oid = 0, \
          oprcode regproc, oprrest regproc = -, oprjoin regproc = -",
         operators,
@@ -245,6 +245,8 @@ fn operators(context: &Context, rows: &mut Rows) -> Result<()> {
             [
                 it.oid,
                 it.name,
+                oids::PG_CATALOG,
+                oids::SUPERUSER,
                 if it.left.is_some() { 'b' } else { 'l' },
                 is_equality,
                 is_equality,
@@ -252,6 +254,30 @@ fn operators(context: &Context, rows: &mut Rows) -> Result<()> {
                 it.right.oid(),
                 it.function.result_type.oid(),
                 it.function.oid,
+            ]
+        );
+    }
+    for it in context
+        .catalog()
+        .accessories()
+        .filter(|it| it.database == context.database() && it.kind == AccessoryKind::Operator)
+    {
+        let (left, right) = if let [left, right] = it.types[..] { (left, right) } else { (0, it.types[0]) };
+        let result = it.function.and_then(|function| find(context, function)).map(|function| function.return_type);
+        row!(
+            rows,
+            [
+                it.oid,
+                &it.name,
+                it.schema,
+                it.owner,
+                if left == 0 { 'l' } else { 'b' },
+                false,
+                false,
+                left,
+                right,
+                result,
+                it.function
             ]
         );
     }

@@ -243,6 +243,11 @@ fn casts(context: &Context, rows: &mut Rows) -> Result<()> {
             ]
         );
     }
+    for it in context.catalog().accessories().filter(|it| it.database == context.database()) {
+        if let pgsub_catalog::AccessoryKind::Cast { context, method } = it.kind {
+            row!(rows, [it.oid, it.types[0], it.types[1], it.function.unwrap_or(0), context, method]);
+        }
+    }
     Ok(())
 }
 

@@ -19,6 +19,22 @@ pub(super) const TABLES: &[VirtualTable] = &[
          hasrules bool = f, hastriggers bool, rowsecurity bool",
         tables,
     ),
+    view("pg_rules", "schemaname name, tablename name, rulename name, definition text", |context, rows| {
+        for table in relations(context, rows) {
+            for rule in &table.rules {
+                row!(
+                    rows,
+                    [
+                        context.catalog().schema_name(table.schema),
+                        &table.name,
+                        &rule.name,
+                        Describer::new(context, false).rule(table, rule)
+                    ]
+                );
+            }
+        }
+        Ok(())
+    }),
     view("pg_views", "schemaname name, viewname name, viewowner name, definition text", views),
     view(
         "pg_matviews",

@@ -137,6 +137,9 @@ impl TableWriter {
             return Ok(None);
         };
         if self.target.router.is_some() && router::first_misplaced(context, &portion.layout, &row)?.is_some() {
+            if portion.layout.relation.triggers.iter().all(|trigger| trigger.parent.is_none()) {
+                router::check_bounds(context, &portion.layout, &row)?;
+            }
             let message = "moving row to another partition during a BEFORE FOR EACH ROW trigger is not supported";
             return Err(error!(FEATURE_NOT_SUPPORTED, "{message}"));
         }

@@ -83,6 +83,9 @@ fn role_options(parser: &mut Parser) -> Result<Vec<RoleOption>> {
             parser.advance();
             continue;
         }
+        if parser.at("unencrypted password") {
+            return Err(parser.unsupported("UNENCRYPTED PASSWORD"));
+        }
         options.push(match parser.expect_any(PHRASES)? {
             "password null" => RoleOption::Password(None),
             "password" | "encrypted password" => RoleOption::Password(Some(Password(parser.string()?))),

@@ -50,8 +50,13 @@ pub(super) fn alter(parser: &mut Parser) -> Result<Option<Ddl>> {
         K::Domain => Ddl::AlterType { name: object.name, action: domain_action(parser)? },
         K::Type if parser.word_at(1) == "value" => Ddl::AlterType { name: object.name, action: enum_action(parser)? },
         K::Type => {
-            let table = TableName { name: object.name, only };
-            Ddl::AlterTable { kind, table, if_exists, actions: parser.list(attribute_action)? }
+            let (actions, cascades): (Vec<_>, Vec<_>) = parser.list(attribute_action)?.into_iter().unzip();
+            Ddl::AlterTable {
+                kind,
+                table: TableName { name: object.name, only: cascades.contains(&false) },
+                if_exists,
+                actions,
+            }
         }
         K::Publication => super::publication::alter(parser, object.name.name)?,
         K::Policy => Ddl::AlterPolicy(access::policy_clauses(parser, object)?),
@@ -87,25 +92,19 @@ fn rename(parser: &mut Parser, mut object: ObjectName, only: bool, if_exists: bo
     }
     parser.expect("to")?;
     let to = parser.identifier()?;
-    if of == ObjectKind::Type {
-        typed_tables(parser);
-    }
+    let only = if of == ObjectKind::Type { !cascade(parser) } else { only };
     Ok(Ddl::Rename { of, object, only, if_exists, to })
 }
 
-/// CASCADE on a composite type reaches typed tables, of which there are none.
-fn typed_tables(parser: &mut Parser) {
-    cascade(parser);
-}
-
-fn attribute_action(parser: &mut Parser) -> Result<TableAction> {
+/// With whether it says CASCADE.
+fn attribute_action(parser: &mut Parser) -> Result<(TableAction, bool)> {
     let action = match parser.expect_any(&["add attribute", "drop attribute", "alter attribute"])? {
         "add attribute" => TableAction::AddColumn { column: attribute(parser)?, if_not_exists: false },
         "drop attribute" => drop_column(parser)?,
         _ => TableAction::AlterColumn(parser.identifier()?, column_action(parser)?),
     };
-    typed_tables(parser);
-    Ok(action)
+    let cascades = matches!(action, TableAction::DropColumn { cascade: true, .. }) || cascade(parser);
+    Ok((action, cascades))
 }
 
 fn drop_column(parser: &mut Parser) -> Result<TableAction> {
@@ -133,6 +132,12 @@ const TABLE_ACTIONS: &[&str] = &[
     "enable replica trigger",
     "enable always trigger",
     "disable trigger",
+    "enable rule",
+    "enable replica rule",
+    "enable always rule",
+    "disable rule",
+    "of",
+    "not of",
     "set logged",
     "set unlogged",
     "set without oids",
@@ -147,9 +152,7 @@ const TABLE_ACTIONS: &[&str] = &[
 
 fn table_action(parser: &mut Parser, object: &ObjectName) -> Result<TableAction> {
     use TableAction as A;
-    if parser.at("of") || parser.at("not of") || parser.word_at(1) == "rule" && parser.word().ends_with("able") {
-        return Err(parser.unsupported("ALTER TABLE of a rule or a typed table"));
-    }
+
     Ok(match parser.expect_any(TABLE_ACTIONS)? {
         "add" if at_table_constraint(parser) => A::AddConstraint(table_constraint(parser)?),
         "add" => {
@@ -197,6 +200,12 @@ fn table_action(parser: &mut Parser, object: &ObjectName) -> Result<TableAction>
         "enable replica trigger" => set_firing(parser, TriggerFiring::Replica)?,
         "enable always trigger" => set_firing(parser, TriggerFiring::Always)?,
         "disable trigger" => set_firing(parser, TriggerFiring::Disabled)?,
+        "enable rule" => A::SetRuleFiring(parser.identifier()?, TriggerFiring::Origin),
+        "enable replica rule" => A::SetRuleFiring(parser.identifier()?, TriggerFiring::Replica),
+        "enable always rule" => A::SetRuleFiring(parser.identifier()?, TriggerFiring::Always),
+        "disable rule" => A::SetRuleFiring(parser.identifier()?, TriggerFiring::Disabled),
+        "of" => A::OfType(Some(parser.qualified_name()?)),
+        "not of" => A::OfType(None),
         "set logged" => A::SetLogged(true),
         "set unlogged" => A::SetLogged(false),
         "set without oids" => A::Nothing,
@@ -211,7 +220,10 @@ fn table_action(parser: &mut Parser, object: &ObjectName) -> Result<TableAction>
 }
 
 fn set_firing(parser: &mut Parser, firing: TriggerFiring) -> Result<TableAction> {
-    let name = if parser.eat_any(&["all", "user"]).is_some() { None } else { Some(parser.identifier()?) };
+    if parser.eat("all") {
+        return Ok(TableAction::SetAllFiring(firing));
+    }
+    let name = if parser.eat("user") { None } else { Some(parser.identifier()?) };
     Ok(TableAction::SetFiring(name, firing))
 }
 
@@ -259,7 +271,8 @@ fn column_action(parser: &mut Parser) -> Result<ColumnAction> {
 
 fn identity_change(parser: &mut Parser) -> Result<ColumnAction> {
     if parser.symbol_at(1) == "(" {
-        return Err(parser.unsupported("setting a column's options"));
+        let reset = parser.expect_any(&["set", "reset"])? == "reset";
+        return Ok(ColumnAction::ChangeOptions { options: parser.options()?, reset });
     }
     let (mut always, mut options) = (None, Vec::new());
     while parser.at("restart") || parser.eat("set") {

@@ -1,11 +1,11 @@
 //! The syntax tree of DDL. It reaches the engine unbound, since each step may depend on the one before.
 
 use pgsub_catalog::{
-    AclKind, OnCommit, ParameterMode, PartitionStrategy, Persistence, Privileges, ReferentialAction, Trigger,
-    TriggerFiring, Volatility,
+    AccessoryKind, AclKind, OnCommit, ParameterMode, PartitionStrategy, Persistence, Privileges, ReferentialAction,
+    Trigger, TriggerFiring, Volatility,
 };
 
-use crate::parse::ast::{Expr, Name, Position, QualifiedName, Query, TableName, TypeName};
+use crate::parse::ast::{Change, Expr, Name, Position, QualifiedName, Query, TableName, TypeName};
 use crate::parse::parser::NamedOption;
 
 /// A tree with the source that it came from, which is what the catalog stores.
@@ -61,6 +61,7 @@ pub enum Ddl {
         with_data: bool,
     },
     CreateView(CreateView),
+
     Refresh {
         view: QualifiedName,
         concurrently: bool,
@@ -76,7 +77,7 @@ pub enum Ddl {
         if_exists: bool,
         options: Vec<SequenceOption>,
     },
-    /// Also of an index, view, sequence or composite type.
+    /// Also of an index, view, sequence or composite type. For a type, `only` is the want of CASCADE.
     AlterTable {
         kind: ObjectKind,
         table: TableName,
@@ -103,6 +104,8 @@ pub enum Ddl {
     },
     CreateAggregate(CreateAggregate),
     CreateTrigger(CreateTrigger),
+    CreateRule(CreateRule),
+    CreateAccessory(CreateAccessory),
     CreatePolicy {
         policy: PolicyDefinition,
         command: Option<Privileges>,
@@ -145,6 +148,18 @@ pub enum Ddl {
         if_exists: bool,
         cascade: bool,
         concurrently: bool,
+    },
+    /// DROP of a kind of object that cannot be created here.
+    DropAbsent {
+        kind: &'static str,
+        names: Vec<QualifiedName>,
+        if_exists: bool,
+    },
+    CreateStatistics {
+        name: Option<QualifiedName>,
+        if_not_exists: bool,
+        keys: Vec<Expr>,
+        table: QualifiedName,
     },
     DropDatabase {
         name: String,
@@ -199,6 +214,11 @@ pub enum ObjectKind {
     DomainConstraint,
     Trigger,
     Policy,
+    Rule,
+    Operator,
+    OperatorClass,
+    Cast,
+    Statistics,
 }
 
 impl ObjectKind {
@@ -227,6 +247,11 @@ impl ObjectKind {
             Self::Constraint | Self::DomainConstraint => "constraint",
             Self::Trigger => "trigger",
             Self::Policy => "policy",
+            Self::Rule => "rule",
+            Self::Operator => "operator",
+            Self::OperatorClass => "operator class",
+            Self::Cast => "cast",
+            Self::Statistics => "statistics",
         }
     }
 
@@ -246,7 +271,7 @@ pub struct ObjectName {
     pub name: QualifiedName,
     /// The name of a column, constraint, trigger or policy.
     pub member: String,
-    /// A routine's parameters, if they were given.
+    /// A routine's parameters, if they were given; the types of an operator or a cast.
     pub parameters: Option<Vec<ParameterDefinition>>,
 }
 
@@ -286,6 +311,7 @@ pub struct CreateTable {
     pub relation: NewRelation,
     pub elements: Vec<TableElement>,
     pub inherits: Vec<QualifiedName>,
+    pub of_type: Option<QualifiedName>,
     pub partition_of: Option<(QualifiedName, BoundDefinition)>,
     pub partition_by: Option<(PartitionStrategy, Vec<KeyDefinition>)>,
 }
@@ -468,8 +494,13 @@ pub enum TableAction {
     AttachPartition(QualifiedName, BoundDefinition),
     AttachIndex(QualifiedName),
     DetachPartition(QualifiedName),
-    /// `None` is `ALL` or `USER`.
+    /// `None` is `USER`.
     SetFiring(Option<String>, TriggerFiring),
+    /// Of `ALL` triggers, which includes foreign keys.
+    SetAllFiring(TriggerFiring),
+    SetRuleFiring(String, TriggerFiring),
+    /// `OF` a type, or `NOT OF`.
+    OfType(Option<QualifiedName>),
     RowSecurity(bool),
     ForceRowSecurity(bool),
     SetOptions(Vec<NamedOption>),
@@ -501,6 +532,7 @@ pub enum ColumnAction {
     SetIdentity { always: Option<bool>, options: Vec<SequenceOption> },
     DropIdentity { if_exists: bool },
     SetStatistics(i64),
+    ChangeOptions { options: Vec<NamedOption>, reset: bool },
     SetStorage(String),
     SetCompression(String),
 }
@@ -661,4 +693,24 @@ pub struct MembershipChange {
     pub options: Vec<(&'static str, bool)>,
     pub cascade: bool,
     pub granted_by: Option<RoleName>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateRule {
+    pub name: String,
+    pub or_replace: bool,
+    pub table: QualifiedName,
+    pub event: Privileges,
+    pub is_instead: bool,
+    pub condition: Option<Written<Expr>>,
+    pub actions: Vec<Written<Box<Change>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateAccessory {
+    pub kind: AccessoryKind,
+    /// Empty for a cast.
+    pub name: QualifiedName,
+    pub types: Vec<TypeName>,
+    pub function: Option<ObjectName>,
 }

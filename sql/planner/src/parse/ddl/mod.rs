@@ -1,12 +1,14 @@
 //! The grammar of DDL.
 
 mod access;
+mod accessory;
 mod alter;
 mod ast;
 mod constraint;
 mod object;
 mod publication;
 mod routine;
+mod rule;
 mod table;
 mod types;
 
@@ -52,7 +54,7 @@ fn create(parser: &mut Parser) -> Result<Option<Ddl>> {
         Persistence::Permanent
     };
     let can_replace =
-        matches!(parser.word(), "view" | "recursive" | "function" | "procedure" | "aggregate" | "trigger");
+        matches!(parser.word(), "view" | "recursive" | "function" | "procedure" | "aggregate" | "trigger" | "rule");
     let has_persistence = matches!(parser.word(), "table" | "view" | "recursive" | "sequence" | "materialized");
     if or_replace && !can_replace {
         return Ok(None);
@@ -93,6 +95,10 @@ fn create(parser: &mut Parser) -> Result<Option<Ddl>> {
             routine::create_trigger(parser, or_replace, true)?
         }
         "publication" => publication::create(parser)?,
+        "rule" => rule::create(parser, or_replace)?,
+        "statistics" => create_statistics(parser)?,
+        "cast" => accessory::create_cast(parser)?,
+        "operator" if !parser.at("family") => accessory::create_operator(parser)?,
         "policy" => access::create_policy(parser)?,
         "role" | "user" | "group" => access::create_role(parser, word == "user")?,
         _ => return Ok(None),
@@ -130,6 +136,18 @@ fn create_extension(parser: &mut Parser) -> Result<Ddl> {
         }
     }
     Ok(Ddl::CreateExtension { name, schema, if_not_exists })
+}
+
+fn create_statistics(parser: &mut Parser) -> Result<Ddl> {
+    let if_not_exists = parser.eat("if not exists");
+    let name = if parser.at_identifier() { Some(parser.qualified_name()?) } else { None };
+    if parser.at_symbol("(") {
+        parser.parenthesized_list(|parser| parser.expect_any(&["ndistinct", "dependencies", "mcv"]))?;
+    }
+    parser.expect("on")?;
+    let keys = parser.list(Parser::index_key_expr)?;
+    parser.expect("from")?;
+    Ok(Ddl::CreateStatistics { name, if_not_exists, keys, table: parser.qualified_name()? })
 }
 
 fn create_collation(parser: &mut Parser) -> Result<Ddl> {

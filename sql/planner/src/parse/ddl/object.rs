@@ -8,10 +8,50 @@ use super::{Ddl, ObjectKind, ObjectName, cascade};
 use crate::parse::ast::QualifiedName;
 use crate::parse::parser::Parser;
 
+/// The kinds of which there is nothing but what is built in.
+const ABSENT_KINDS: &[&str] = &[
+    "access method",
+    "conversion",
+    "event trigger",
+    "foreign data wrapper",
+    "foreign table",
+    "language",
+    "server",
+    "tablespace",
+    "text search configuration",
+    "text search dictionary",
+    "text search parser",
+    "text search template",
+];
+const BUILT_IN_NAMES: &[&str] = &[
+    "heap",
+    "btree",
+    "hash",
+    "gist",
+    "gin",
+    "spgist",
+    "brin",
+    "sql",
+    "plpgsql",
+    "c",
+    "internal",
+    "pg_default",
+    "pg_global",
+    "simple",
+    "english",
+    "english_stem",
+    "default",
+];
+
 /// The kinds that CREATE, ALTER and DROP name.
 pub(super) fn object_kind(parser: &mut Parser) -> Option<ObjectKind> {
     use ObjectKind as K;
-    const KINDS: [ObjectKind; 19] = [
+    const KINDS: [ObjectKind; 24] = [
+        K::Statistics,
+        K::Rule,
+        K::Cast,
+        K::OperatorClass,
+        K::Operator,
         K::Database,
         K::Role,
         K::Schema,
@@ -35,6 +75,9 @@ pub(super) fn object_kind(parser: &mut Parser) -> Option<ObjectKind> {
     if !parser.at("user mapping") && parser.eat_any(&["user", "group"]).is_some() {
         return Some(K::Role);
     }
+    if parser.at("operator family") {
+        return None;
+    }
     KINDS.into_iter().find(|kind| parser.eat(kind.noun()))
 }
 
@@ -52,7 +95,8 @@ pub(super) fn object_name(parser: &mut Parser, kind: ObjectKind) -> Result<Objec
                 .ok_or_else(|| error!(SYNTAX_ERROR, "column name must be qualified"))?;
             ObjectName { member, ..ObjectName::new(kind, table) }
         }
-        K::Constraint | K::Trigger | K::Policy => {
+        K::Operator | K::OperatorClass | K::Cast => super::accessory::name(parser, kind)?,
+        K::Constraint | K::Trigger | K::Policy | K::Rule => {
             let member = parser.identifier()?;
             parser.expect("on")?;
             let kind = if kind == K::Constraint && parser.eat("domain") { K::DomainConstraint } else { kind };
@@ -78,6 +122,12 @@ pub fn split_member(name: QualifiedName) -> Option<(QualifiedName, String)> {
 pub(super) fn drop(parser: &mut Parser) -> Result<Option<Ddl>> {
     if parser.eat("owned by") {
         return Ok(Some(Ddl::DropOwned { roles: parser.list(role_name)?, cascade: cascade(parser) }));
+    }
+    if let Some(kind) = parser.eat_any(ABSENT_KINDS) {
+        let (if_exists, names) = (parser.eat("if exists"), parser.list(Parser::qualified_name)?);
+        cascade(parser);
+        let is_built_in = names.iter().any(|name| BUILT_IN_NAMES.contains(&name.name.as_str()));
+        return Ok((!is_built_in).then_some(Ddl::DropAbsent { kind, names, if_exists }));
     }
     let Some(kind) = object_kind(parser) else { return Ok(None) };
     let concurrently = kind == ObjectKind::Index && parser.eat("concurrently");

@@ -29,23 +29,23 @@ pub(super) fn new_relation(parser: &mut Parser, persistence: Persistence) -> Res
 
 pub(super) fn create_table(parser: &mut Parser, persistence: Persistence) -> Result<Ddl> {
     let mut relation = new_relation(parser, persistence)?;
-    if parser.at("of") {
-        return Err(parser.unsupported("CREATE TABLE OF a type"));
-    }
+    let of_type = parser.after("of", Parser::qualified_name)?;
     let lists_names = parser.at_symbol("(") && matches!(parser.symbol_at(2), "," | ")") && parser.symbol_at(1) != ")";
-    if lists_names || !(parser.at_symbol("(") || parser.at("partition of")) {
+    if of_type.is_none() && (lists_names || !(parser.at_symbol("(") || parser.at("partition of"))) {
         return create_table_as(parser, relation, false);
     }
     let parent = parser.after("partition of", Parser::qualified_name)?;
     let mut elements = Vec::new();
     if parser.eat_symbol("(") {
-        if !parser.at_symbol(")") {
-            elements = parser.list(|parser| table_element(parser, &relation.name.name, parent.is_none()))?;
+        let declares_types = parent.is_none() && of_type.is_none();
+        if !parser.at_symbol(")") || !declares_types {
+            elements = parser.list(|parser| table_element(parser, &relation.name.name, declares_types))?;
         }
         parser.expect_symbol(")")?;
     }
     let (partition_of, inherits) = match parent {
         Some(parent) => (Some((parent, partition_bound(parser)?)), None),
+        None if of_type.is_some() => (None, None),
         None => (None, parser.after("inherits", |parser| parser.parenthesized_list(Parser::qualified_name))?),
     };
     let partition_by = parser.after("partition by", |parser| {
@@ -64,7 +64,7 @@ pub(super) fn create_table(parser: &mut Parser, persistence: Persistence) -> Res
     })?;
     storage_clauses(parser, &mut relation)?;
     let inherits = inherits.unwrap_or_default();
-    Ok(Ddl::CreateTable(CreateTable { relation, elements, inherits, partition_of, partition_by }))
+    Ok(Ddl::CreateTable(CreateTable { relation, elements, inherits, of_type, partition_of, partition_by }))
 }
 
 fn table_element(parser: &mut Parser, table: &str, typed: bool) -> Result<TableElement> {

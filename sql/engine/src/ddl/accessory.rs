@@ -1,0 +1,171 @@
+//! CREATE OPERATOR, OPERATOR CLASS, CAST and STATISTICS.
+
+use pgsub_catalog::{Accessory, AccessoryKind};
+use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
+use pgsub_planner::parse::ast::{Expr, QualifiedName};
+use pgsub_planner::parse::ddl::{CreateAccessory, ObjectKind, ObjectName, ParameterDefinition};
+use pgsub_storage::LockMode;
+use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error, oid};
+
+use super::Editor;
+
+impl Editor {
+    pub(super) fn create_accessory(&self, create: &CreateAccessory) -> Result<()> {
+        let types = create.types.iter().map(|name| Ok(self.type_named(name)?.0)).collect::<Result<Vec<_>>>()?;
+        let oids: Vec<Oid> = types.iter().map(Type::oid).collect();
+        let find = |name: &ObjectName| {
+            let arguments = name.parameters.as_deref().map_or(Ok(oids.clone()), |given| self.parameter_oids(given))?;
+            let (function, result) = self.support_function(&name.name, &arguments)?;
+            let catalog = self.catalog();
+            if catalog.routine(function).is_some_and(|own| !catalog.can_execute(self.user(), own)) {
+                bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", name.name.name);
+            }
+            Ok((function, arguments, result))
+        };
+        let function = create.function.as_ref().map(find).transpose()?;
+        let signature = function.as_ref().map(|(_, arguments, result)| (&arguments[..], *result));
+        let schema = match create.kind {
+            AccessoryKind::Cast { method, .. } => {
+                self.check_cast(&types[0], &types[1], method, signature).map(|()| 0)?
+            }
+            AccessoryKind::HashClass if !self.is_superuser() => {
+                bail!(INSUFFICIENT_PRIVILEGE, "must be superuser to create an operator class")
+            }
+            AccessoryKind::HashClass if signature != Some((&[oids[0], oid::INT8], oid::INT8)) => {
+                bail!(INVALID_OBJECT_DEFINITION, "hash function 2 must take the type and a bigint, and return bigint")
+            }
+            _ => self.creation_schema(&create.name)?,
+        };
+        self.put(Accessory {
+            oid: self.new_oid(),
+            database: self.database(),
+            schema,
+            name: create.name.name.clone(),
+            owner: self.user(),
+            kind: create.kind,
+            types: oids,
+            function: function.map(|(function, ..)| function),
+            comment: None,
+        })
+    }
+
+    pub(super) fn create_statistics(
+        &self,
+        name: Option<&QualifiedName>,
+        if_not_exists: bool,
+        keys: &[Expr],
+        table: &QualifiedName,
+    ) -> Result<()> {
+        let table = self.open_relation(table, LockMode::ShareUpdateExclusive)?;
+        if !table.is_table() && table.tree.is_none() {
+            bail!(WRONG_OBJECT_TYPE, "cannot define statistics for relation \"{}\"", table.name);
+        }
+        for key in keys {
+            self.bind(|binder| binder.row_expr(key, RowScope::Table(&table), Clause::IndexExpression, Expected::Any))?;
+        }
+        let (catalog, schema) = (self.catalog(), name.map_or(Ok(table.schema), |name| self.creation_schema(name))?);
+        let is_taken = |name: &str| {
+            catalog.accessories_named(self.database(), schema, name).any(|it| it.kind == AccessoryKind::Statistics)
+        };
+        let columns: Vec<&str> = keys.iter().map(column_name).collect();
+        let name = name
+            .map_or_else(|| super::names::choose(&table.name, &columns, "stat", is_taken), |name| name.name.clone());
+        if is_taken(&name) {
+            return self
+                .skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "statistics object \"{name}\" already exists"));
+        }
+        let (oid, database, owner, kind) = (self.new_oid(), self.database(), self.user(), AccessoryKind::Statistics);
+        self.put(Accessory {
+            oid,
+            database,
+            schema,
+            name,
+            owner,
+            kind,
+            types: vec![table.row_type],
+            function: None,
+            comment: None,
+        })
+    }
+
+    fn parameter_oids(&self, parameters: &[ParameterDefinition]) -> Result<Vec<Oid>> {
+        parameters.iter().map(|parameter| Ok(self.parameter_type(parameter)?.oid())).collect()
+    }
+
+    /// `function` has the argument types and the result type.
+    fn check_cast(&self, from: &Type, to: &Type, method: char, function: Option<(&[Oid], Oid)>) -> Result<()> {
+        let (catalog, registry) = (self.catalog(), self.statement.engine().registry());
+        let owns = |ty: &Type| catalog.container(ty.oid()).is_some_and(|object| self.acts_as_owner(object.owner()));
+        if let Some(pseudo) = [from, to].into_iter().find(|ty| ty.category() == b'P') {
+            bail!(WRONG_OBJECT_TYPE, "data type {pseudo} is a pseudo-type");
+        } else if !self.is_superuser() && !owns(from) && !owns(to) {
+            bail!(INSUFFICIENT_PRIVILEGE, "must be owner of type {from} or type {to}");
+        } else if from.is_domain() || to.is_domain() {
+            self.statement.warning(error!(WRONG_OBJECT_TYPE, "cast will be ignored because a data type is a domain"));
+        }
+        let is_alike = |a: &Type, b: Oid| {
+            let relabels = |b: Type| registry.cast(a.base(), &b).is_some_and(|cast| cast.function.is_none());
+            a.oid() == b || a.base().oid() == b || catalog.type_by_oid(b).is_some_and(relabels)
+        };
+        let flaw = match function {
+            Some(([first, ..], _)) if !is_alike(from, *first) => {
+                "argument of cast function must match or be binary-coercible from source data type"
+            }
+            Some(([_] | [_, oid::INT4] | [_, oid::INT4, oid::BOOL], result)) => {
+                match catalog.type_by_oid(result).is_some_and(|result| is_alike(&result, to.oid())) {
+                    true => "",
+                    false => "return data type of cast function must match or be binary-coercible to target data type",
+                }
+            }
+            Some(_) => "cast function must take the value, and optionally an integer and a boolean",
+            None if method == 'b' && !self.is_superuser() => {
+                bail!(INSUFFICIENT_PRIVILEGE, "must be superuser to create a cast WITHOUT FUNCTION")
+            }
+            None if method == 'b' && !is_alike(from, to.base().oid()) => match to.kind() {
+                Kind::Record | Kind::Enum | Kind::Array => "these data types are not binary-compatible",
+                _ => return Err(Error::unsupported("a cast WITHOUT FUNCTION between these types")),
+            },
+            None => "",
+        };
+        if !flaw.is_empty() {
+            bail!(INVALID_OBJECT_DEFINITION, "{flaw}");
+        } else if from == to {
+            bail!(INVALID_OBJECT_DEFINITION, "source data type and target data type are the same");
+        }
+        let is_built_in = registry.all_casts().any(|(source, target, _)| (source, target) == (from.oid(), to.oid()));
+        if is_built_in || catalog.cast(self.database(), from.oid(), to.oid()).is_some() {
+            bail!(DUPLICATE_OBJECT, "cast from type {from} to type {to} already exists");
+        }
+        Ok(())
+    }
+
+    pub(super) fn find_accessory(&self, object: &ObjectName) -> Result<Oid> {
+        let (catalog, name) = (self.catalog(), &object.name);
+        let types = self.parameter_oids(object.parameters.as_deref().unwrap_or_default())?;
+        let names: Vec<String> = types.iter().map(|&oid| self.type_name(oid)).collect();
+        match (object.kind, &names[..]) {
+            (ObjectKind::Cast, [from, to]) => (catalog.cast(self.database(), types[0], types[1]).map(|cast| cast.oid))
+                .ok_or_else(|| error!(UNDEFINED_OBJECT, "cast from type {from} to type {to} does not exist")),
+            (ObjectKind::Statistics, _) => {
+                let found = self.path().accessories(&catalog, name.schema.as_deref(), &name.name)?;
+                let found = found.into_iter().find(|it| it.kind == AccessoryKind::Statistics).map(|it| it.oid);
+                found.ok_or_else(|| error!(UNDEFINED_OBJECT, "statistics object \"{name}\" does not exist"))
+            }
+            (ObjectKind::Operator, _) => {
+                let found = self.path().accessories(&catalog, name.schema.as_deref(), &name.name)?;
+                let found = found.into_iter().find(|operator| operator.types == types).map(|operator| operator.oid);
+                found.ok_or_else(|| error!(UNDEFINED_FUNCTION, "operator {name}({}) does not exist", names.join(",")))
+            }
+            _ => self.hash_class(name)?.map(|(oid, _)| oid).ok_or_else(|| {
+                error!(UNDEFINED_OBJECT, "operator class \"{name}\" does not exist for access method \"hash\"")
+            }),
+        }
+    }
+
+    /// The user's operator class of that name, and its type.
+    pub(super) fn hash_class(&self, name: &QualifiedName) -> Result<Option<(Oid, Oid)>> {
+        let catalog = self.catalog();
+        let found = self.path().accessories(&catalog, name.schema.as_deref(), &name.name)?;
+        Ok(found.into_iter().find(|it| it.kind == AccessoryKind::HashClass).map(|it| (it.oid, it.types[0])))
+    }
+}

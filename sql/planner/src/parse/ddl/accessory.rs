@@ -1,0 +1,113 @@
+//! Operators, operator classes and casts.
+
+use pgsub_catalog::{AccessoryKind, ParameterMode};
+use pgsub_types::{Result, bail, error};
+
+use super::object::object_name;
+use super::{CreateAccessory, Ddl, ObjectKind, ObjectName, ParameterDefinition};
+use crate::parse::ast::{QualifiedName, TypeName};
+use crate::parse::parser::Parser;
+
+/// What follows DROP, ALTER or COMMENT ON and the kind.
+pub(super) fn name(parser: &mut Parser, kind: ObjectKind) -> Result<ObjectName> {
+    let (name, types) = match kind {
+        ObjectKind::Cast => (QualifiedName::bare("", parser.position()), cast_types(parser)?),
+        ObjectKind::Operator => {
+            let operand =
+                |parser: &mut Parser| if parser.eat("none") { Ok(None) } else { parser.type_name().map(Some) };
+            (symbol(parser)?, parser.parenthesized_list(operand)?.into_iter().flatten().collect())
+        }
+        _ => {
+            let name = parser.qualified_name()?;
+            hash_method(parser)?;
+            return Ok(ObjectName::new(kind, name));
+        }
+    };
+    let parameter =
+        |ty| ParameterDefinition { name: String::new(), mode: ParameterMode::In, ty, of_column: false, default: None };
+    Ok(ObjectName { parameters: Some(types.into_iter().map(parameter).collect()), ..ObjectName::new(kind, name) })
+}
+
+fn symbol(parser: &mut Parser) -> Result<QualifiedName> {
+    if parser.symbol_at(1) != "." {
+        return parser.operator_name();
+    }
+    let schema = Some(parser.identifier()?);
+    parser.advance();
+    Ok(QualifiedName { schema, ..parser.operator_name()? })
+}
+
+fn cast_types(parser: &mut Parser) -> Result<Vec<TypeName>> {
+    parser.parenthesized(|parser| Ok(vec![parser.type_name()?, parser.expect("as").and_then(|()| parser.type_name())?]))
+}
+
+fn hash_method(parser: &mut Parser) -> Result<()> {
+    parser.expect("using")?;
+    if parser.eat("hash") { Ok(()) } else { Err(parser.unsupported("an operator class for a method other than hash")) }
+}
+
+pub(super) fn create_cast(parser: &mut Parser) -> Result<Ddl> {
+    let (name, types) = (QualifiedName::bare("", parser.position()), cast_types(parser)?);
+    let (method, function) = match parser.expect_any(&["with function", "with inout", "without function"])? {
+        "with function" => ('f', Some(object_name(parser, ObjectKind::Function)?)),
+        "with inout" => ('i', None),
+        _ => ('b', None),
+    };
+    let context = match parser.eat_any(&["as implicit", "as assignment"]) {
+        Some("as implicit") => 'i',
+        Some(_) => 'a',
+        None => 'e',
+    };
+    Ok(Ddl::CreateAccessory(CreateAccessory { kind: AccessoryKind::Cast { context, method }, name, types, function }))
+}
+
+pub(super) fn create_operator(parser: &mut Parser) -> Result<Ddl> {
+    if parser.eat("class") {
+        return create_class(parser);
+    }
+    let name = symbol(parser)?;
+    let (mut left, mut right, mut function) = (None, None, None);
+    parser.parenthesized_list(|parser| {
+        let option = parser.label()?;
+        if parser.eat_symbol("=") {
+            match option.as_str() {
+                "leftarg" => left = Some(parser.type_name()?),
+                "rightarg" => right = Some(parser.type_name()?),
+                "function" | "procedure" => function = Some(parser.function_name()?),
+                // The other options are hints to PostgreSQL's planner, and change no result.
+                _ if parser.at_string() => _ = parser.string()?,
+                "commutator" | "negator" => _ = symbol(parser)?,
+                _ => _ = parser.qualified_name()?,
+            }
+        }
+        Ok(())
+    })?;
+    let function =
+        function.ok_or_else(|| error!(INVALID_FUNCTION_DEFINITION, "operator function must be specified"))?;
+    if right.is_none() {
+        bail!(INVALID_FUNCTION_DEFINITION, "operator right argument type must be specified");
+    }
+    let (types, function) =
+        (left.into_iter().chain(right).collect(), Some(ObjectName::new(ObjectKind::Function, function)));
+    Ok(Ddl::CreateAccessory(CreateAccessory { kind: AccessoryKind::Operator, name, types, function }))
+}
+
+/// Only what hash partitioning needs: the type's own equality, and a seeded hash.
+fn create_class(parser: &mut Parser) -> Result<Ddl> {
+    let name = parser.qualified_name()?;
+    if parser.at("default") {
+        return Err(parser.unsupported("a default operator class"));
+    }
+    parser.expect("for type")?;
+    let types = vec![parser.type_name()?];
+    hash_method(parser)?;
+    parser.expect("as")?;
+    let refusal = parser.unsupported("a hash operator class other than of = and support function 2");
+    let members = parser.list(|parser| match (parser.expect_any(&["operator", "function"])?, parser.integer()?) {
+        ("operator", 1) if parser.eat_symbol("=") => Ok(None),
+        ("function", 2) => object_name(parser, ObjectKind::Function).map(Some),
+        _ => Err(refusal.clone()),
+    })?;
+    let function = Some(members.into_iter().flatten().next().ok_or(refusal)?);
+    Ok(Ddl::CreateAccessory(CreateAccessory { kind: AccessoryKind::HashClass, name, types, function }))
+}
