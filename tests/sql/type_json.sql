@@ -92,3 +92,21 @@ SELECT id, listed.* FROM doc, JSON_TABLE(body, '$' COLUMNS (name text, has_size 
 --> 1|Ada|t|4|z
 --> 2|NULL|f|NULL|NULL
 --> 3|NULL|f|NULL|NULL
+SELECT JSON_OBJECT('b': body -> 'tags', 'a': 1), JSON_ARRAY(body -> 'name', 'x'), JSON_QUERY(body, '$.name' RETURNING text) FROM doc WHERE id = 2;
+--> json_object:jsonb|json_array:jsonb|json_query:text
+--> {"a": 1, "b": []}|[null, "x"]|null
+SELECT JSON_ARRAYAGG(body -> 'tags' ORDER BY id), JSON_ARRAYAGG(NULL) FROM doc;
+--> json_arrayagg:jsonb|json_arrayagg:json
+--> [["x", "y", null, "z"], []]|[]
+SELECT JSON_OBJECT('a': 1 RETURNING varchar(3));
+--> ERROR 22001: value too long for type character varying(3)
+SELECT JSON_SERIALIZE('1' RETURNING jsonb);
+--> ERROR 42804: cannot use type jsonb in RETURNING clause of JSON_SERIALIZE()
+SELECT JSON_ARRAY(1 FORMAT JSON);
+--> ERROR 42804: cannot use non-string types with explicit FORMAT JSON clause
+SELECT 1 IS JSON;
+--> ERROR 42804: cannot use type integer in IS JSON predicate
+CREATE INDEX ON doc (JSON_VALUE(body, '$.name'));
+--> CREATE INDEX
+CREATE INDEX ON doc (JSON_VALUE(body, '$.name.datetime() < $.at.timestamp_tz()'));
+--> ERROR 42P17: functions in index expression must be marked IMMUTABLE

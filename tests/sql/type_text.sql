@@ -104,3 +104,6 @@ SELECT point '(1,2)' <-> point '(4,6)', (point '(1,2)')[1], (box '(0,0),(2,3)')[
 SELECT * FROM pg_input_error_info('abcd', 'varchar(3)');
 --> message:text|detail:text|hint:text|sql_error_code:text
 --> value too long for type character varying(3)|NULL|NULL|22001
+SELECT COLLATION FOR ('a'), COLLATION FOR ('a'::text), COLLATION FOR ('a' COLLATE "C" || 'b'), pg_typeof(-0x8000000000000000);
+--> pg_collation_for:text|pg_collation_for:text|pg_collation_for:text|pg_typeof:regtype
+--> NULL|"default"|"C"|bigint

@@ -73,3 +73,6 @@ SELECT query FROM unnest('{b,a,"a & b","a | b","!a","a <-> b",ab}'::tsquery[]) A
 SELECT to_tsvector('<style>p { color: red }</style> shown <script>hidden()</script> too'), to_tsvector(U&'cafe\0301 \2764\FE0F ok');
 --> to_tsvector:tsvector|to_tsvector:tsvector
 --> 'shown':1|'café':1 'ok':2
+SELECT ts_headline('old cats, young cats, rats and a cat', to_tsquery('cat & ca:*'), 'MinWords=2, MaxWords=6');
+--> ts_headline:text
+--> <b>cats</b>

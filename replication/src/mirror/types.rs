@@ -1,10 +1,10 @@
 //! Types and collations. One that already exists under the publisher's name is used as it is.
 
 use pgsub_catalog::{
-    Collation, Column, Constraint, ConstraintKind, DEFAULT_COLLATION, Domain, Enum, Locale, LocaleProvider, Relation,
-    RelationKind, Sql, TypeDefinition, UserType, oids,
+    Collation, Column, Constraint, ConstraintKind, DEFAULT_COLLATION, Domain, Enum, Locale, LocaleProvider, Range,
+    Relation, RelationKind, Sql, TypeDefinition, UserType, oids,
 };
-use pgsub_types::{Error, Kind, NO_TYPMOD, Oid, Result, Type, Typmod, bail};
+use pgsub_types::{Error, Kind, NO_TYPMOD, Oid, Result, Type, Typmod, bail, check_comparable};
 
 use super::Mirrorer;
 use crate::publisher::catalog::{RemoteCollation, RemoteType, Table};
@@ -81,11 +81,21 @@ impl Mirrorer<'_> {
             }
             Some((oid, _)) => return Ok(oid),
         };
+        let subtype = remote.subtype.map(|subtype| self.local_type(subtype)).transpose()?;
+        // Only built-in types and enums are sure to order here as they do on the publisher.
+        let subtype = subtype.filter(|local| {
+            Type::builtin(local.oid()).is_some() && remote.subtype.is_some_and(|it| it.0 == local.oid())
+                || local.kind() == Kind::Enum
+        });
         let definition = match (remote.kind, remote.base) {
+            ('r', _) if let Some(subtype) = subtype.filter(|subtype| check_comparable(subtype).is_ok()) => {
+                TypeDefinition::Range(Range { subtype: subtype.oid(), ..Range::default() })
+            }
             ('e', _) => TypeDefinition::Enum(self.labels(old.and_then(|old| old.as_enum()).cloned(), remote)?),
             (_, Some(base)) => {
                 TypeDefinition::Domain(self.domain(old.and_then(|old| old.as_domain()), base, remote)?)
             }
+            _ if Type::of_extension(name).is_some() => TypeDefinition::Opaque,
             _ => {
                 let object = format!("type {}.{}", remote.schema, remote.name);
                 self.note_gap(object, "its values are carried as text, and cannot be computed with");

@@ -188,6 +188,8 @@ pub struct RemoteType {
     pub default: Option<String>,
     /// Each check's name and expression.
     pub checks: Vec<(String, String)>,
+    /// Set for a range with no canonical function, collation or order of its own.
+    pub subtype: Option<RemoteOid>,
     /// Set for a composite type or a table's row type.
     pub relation: Option<RemoteOid>,
     pub labels: Vec<(RemoteOid, String)>,

@@ -95,7 +95,7 @@ impl RemoteCatalog {
             used.extend(table.indexes.iter().flat_map(|index| &index.parts).map(|part| part.type_oid));
         }
         used.extend(self.code.pieces.iter().flat_map(|piece| &piece.types));
-        used.extend(self.types.values().filter_map(|ty| ty.element.or(ty.base)));
+        used.extend(self.types.values().filter_map(|ty| ty.element.or(ty.base).or(ty.subtype)));
         used
     }
 }
@@ -305,6 +305,8 @@ impl CatalogReader<'_> {
                 t.typnotnull AS not_null, pg_get_expr(t.typdefaultbin, 0) AS default,
                 ARRAY(SELECT json_build_array(conname, pg_get_expr(conbin, 0)) FROM pg_constraint
                     WHERE contypid = t.oid AND contype = 'c' ORDER BY conname) AS checks,
+                (SELECT rngsubtype::int8 FROM pg_range JOIN pg_opclass c ON c.oid = rngsubopc
+                    WHERE rngtypid = t.oid AND rngcanonical = 0 AND rngcollation = 0 AND opcdefault) AS subtype,
                 nullif(t.typrelid, 0)::int8 AS relation,
                 ARRAY(SELECT json_build_array(e.oid::int8, enumlabel) FROM pg_enum e
                     WHERE enumtypid = t.oid ORDER BY enumsortorder) AS labels

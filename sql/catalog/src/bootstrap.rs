@@ -27,6 +27,19 @@ const COLLATIONS: &[(Oid, &str, LocaleProvider, &str)] = &[
     (12007, "es-x-icu", Icu, "es"),
     (12008, "fr-x-icu", Icu, "fr"),
     (12009, "sv-x-icu", Icu, "sv"),
+    (12010, "cs-x-icu", Icu, "cs"),
+    (12011, "da-x-icu", Icu, "da"),
+    (12012, "de-DE-x-icu", Icu, "de-DE"),
+    (12013, "en-GB-x-icu", Icu, "en-GB"),
+    (12014, "fi-x-icu", Icu, "fi"),
+    (12015, "it-x-icu", Icu, "it"),
+    (12016, "ja-x-icu", Icu, "ja"),
+    (12017, "nb-x-icu", Icu, "nb"),
+    (12018, "nl-x-icu", Icu, "nl"),
+    (12019, "pl-x-icu", Icu, "pl"),
+    (12020, "pt-x-icu", Icu, "pt"),
+    (12021, "ru-x-icu", Icu, "ru"),
+    (12022, "zh-x-icu", Icu, "zh"),
 ];
 
 const PREDEFINED_ROLES: &[(Oid, &str)] = &[

@@ -75,9 +75,11 @@ fn input_error(call: &Call, args: &[Datum]) -> Result<Option<Error>> {
         return Err(Error::unsupported(format_args!("checking input of type {ty}")));
     }
     let value = io::parse_text(&ty, typmod, args[0].text(), call.env());
-    match value.and_then(|value| call.context.check_domain(&ty, value.datum())) {
+    match value.map(|value| call.context.check_domain(&ty, value.datum())) {
         Err(error) if error.state.class() == "0A" => Err(error),
-        outcome => Ok(outcome.err()),
+        // A check that could not be computed has not judged the value.
+        Ok(Err(error)) if error.state.class() != "23" => Err(error),
+        outcome => Ok(outcome.flatten().err()),
     }
 }
 

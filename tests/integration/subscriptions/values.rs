@@ -39,6 +39,7 @@ fn every_type_is_copied_and_streamed_unchanged() {
         pair.assert_same(&["plain", "own", RARE, "SELECT array_dims(ints), ints[0], texts[2][1] FROM plain"]);
         pair.publish("UPDATE plain SET id = id + 10; UPDATE own SET id = id + 10; UPDATE rare SET id = id + 10");
         pair.assert_same(&["plain", "own", RARE, "SELECT id FROM own WHERE m > 'ok' AND (at).mood = 'ok'"]);
+        pair.assert_same(&["SELECT id, lower(fr), fr @> 1.75::float8 FROM own"]);
         pair.assert_rows("SELECT rc, rt FROM rare", &["public.plain|public.mood", "NULL|NULL"]);
         pair.assert_no_conflicts();
     });

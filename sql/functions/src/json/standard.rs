@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 use pgsub_types::json::validate;
-use pgsub_types::{Datum, Kind, Result, Type, bail, io};
+use pgsub_types::{Datum, Kind, Result, Type, Typmod, Value, bail, io, text, typmod};
 
 use super::build::null_key;
 use super::encode::{finish_as, is_absent, write_key, write_value};
@@ -21,7 +21,20 @@ pub(super) fn register(r: &mut Registry) {
         write_value(&call.arg_types[0], args[0], call.env(), out)
     })
     .stable();
-    r.bytes("sql_json(any, bool) -> json", |call, args, out| {
+    r.scalar("sql_json_returning(anyelement, text, text) -> anyelement", |call, args| {
+        let (ty, [_, Datum::Bytes(_), Datum::Bytes(_)]) = (call.result_type, args) else { return Ok(Value::Null) };
+        if ty.kind() == Kind::Bytea {
+            return Ok(args[1].into());
+        }
+        io::parse_text(ty, typmod_among(ty, args[2].text())?, args[1].text(), call.env())
+    })
+    .lax()
+    .stable();
+    r.slice("sql_jsonb_format(jsonb, bool) -> jsonb", |_, args| Ok(args[0]));
+    r.bytes("sql_json_format(any, bool) -> json", |call, args, out| {
+        read_document(call, args[0], out).and_then(|()| validate(out))
+    });
+    r.bytes("sql_json_parse(any, bool) -> json", |call, args, out| {
         read_document(call, args[0], out)?;
         validate(out)?;
         if args[1].bool() && !has_unique_keys(Node::new(&Type::JSON, out)?, 0)? {
@@ -29,7 +42,7 @@ pub(super) fn register(r: &mut Registry) {
         }
         Ok(())
     });
-    r.scalar("sql_is_json(any, text, bool) -> bool", |call, args| {
+    r.scalar("sql_json_is(any, text, bool) -> bool", |call, args| {
         let mut text = Vec::new();
         read_document(call, args[0], &mut text)?;
         if validate(&text).is_err() {
@@ -41,15 +54,18 @@ pub(super) fn register(r: &mut Registry) {
     });
 }
 
+/// Those of the words that are numbers are the modifiers of the type after `RETURNING`.
+pub(super) fn typmod_among(ty: &Type, words: &str) -> Result<Typmod> {
+    typmod::encode(ty, &words.split(' ').filter_map(|word| word.parse().ok()).collect::<Vec<_>>())
+}
+
 /// The text of a first argument that is to be read as JSON.
 fn read_document(call: &Call, datum: Datum, out: &mut Vec<u8>) -> Result<()> {
     let ty = &call.arg_types[0];
     match ty.kind() {
-        Kind::Bytea if str::from_utf8(datum.bytes()).is_err() => {
-            bail!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"UTF8\"")
-        }
+        Kind::Bytea => out.extend_from_slice(text::checked(datum.bytes())?),
         Kind::Jsonb => io::write_text(ty, datum, call.env(), out)?,
-        kind if ty.category() == b'S' || matches!(kind, Kind::Json | Kind::Bytea | Kind::Unknown) => {
+        kind if ty.category() == b'S' || matches!(kind, Kind::Json | Kind::Unknown) => {
             out.extend_from_slice(datum.bytes())
         }
         _ => bail!(DATATYPE_MISMATCH, "cannot use type {ty} as JSON text"),

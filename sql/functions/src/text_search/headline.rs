@@ -128,6 +128,8 @@ struct Word<'a> {
     token: Token<'a>,
     /// Set if the query names it.
     hit: Option<(Position, Vec<u8>)>,
+    /// A token stands once for each term that names it, as in PostgreSQL, and so counts as that many words.
+    is_repeat: bool,
     /// The words, and the hits, among the tokens before it.
     before: [i64; 2],
 }
@@ -146,7 +148,11 @@ impl Word<'_> {
     }
 
     fn through(&self) -> [i64; 2] {
-        [self.before[0] + i64::from(self.counts()), self.before[1] + i64::from(self.hit.is_some())]
+        [self.before[0] + i64::from(self.counts()), self.before[1] + i64::from(self.is_hit())]
+    }
+
+    fn is_hit(&self) -> bool {
+        self.hit.is_some() && !self.is_repeat
     }
 
     fn as_use(&self) -> Option<Use<'_>> {
@@ -160,9 +166,12 @@ impl<'a> Document<'a> {
         for token in tokens(text)? {
             place += usize::from(takes_position(&token));
             let lexeme = takes_position(&token).then(|| configuration.dictionary(token).lexeme(token.text)).flatten();
-            let lexeme = lexeme.filter(|lexeme| query.terms().any(|term| names(term, lexeme)));
-            let before = words.last().map_or([0; 2], Word::through);
-            words.push(Word { token, hit: lexeme.map(|lexeme| (Position::new(place, 0), lexeme)), before });
+            let terms = lexeme.as_ref().map_or(0, |lexeme| query.terms().filter(|term| names(term, lexeme)).count());
+            let hit = lexeme.filter(|_| terms > 0).map(|lexeme| (Position::new(place, 0), lexeme));
+            for copy in 0..terms.max(1) {
+                let before = words.last().map_or([0; 2], Word::through);
+                words.push(Word { token, hit: hit.clone(), is_repeat: copy > 0, before });
+            }
         }
         Ok(Document { words, query, options })
     }
@@ -178,7 +187,7 @@ impl<'a> Document<'a> {
     fn is_good_end(&self, at: usize) -> bool {
         let word @ Word { token, .. } = &self.words[at];
         let is_long = token.text.len() as i64 > self.options.short_word;
-        word.hit.is_some() || word.counts() && token.ty.is_indexed() && !token.ty.is_number() && is_long
+        word.is_hit() || word.counts() && token.ty.is_indexed() && !token.ty.is_number() && is_long
     }
 
     /// The first token at which the stretch from `first` holds `length` words, or else the last token.
@@ -245,13 +254,15 @@ impl<'a> Document<'a> {
 
     /// Cuts covers into pieces of about `MaxWords` that start and end on hits, each with its hits and length.
     fn pieces(&self, covers: &[Stretch]) -> Vec<(Stretch, i64, i64)> {
-        let (mut pieces, is_hit) = (Vec::new(), |at: &usize| self.words[*at].hit.is_some());
+        let (mut pieces, is_hit) = (Vec::new(), |at: &usize| self.words[*at].is_hit());
         for cover in covers {
             let (mut from, last) = cover.clone().into_inner();
-            while let Some(start) = (from..=last).find(is_hit) {
+            while from <= last {
+                let start = (from..=last).find(is_hit).unwrap_or(last);
                 let counted = self.reach(start, self.options.max_words).min(last);
-                let end = (start..=(counted + 1).min(last)).rfind(is_hit).unwrap_or(start);
-                let dropped = if counted + 1 < last && end <= counted { self.length(end + 1, counted + 1) } else { 0 };
+                let is_cut = counted + 1 < last;
+                let end = if is_cut { (start..=counted + 1).rfind(is_hit).unwrap_or(start) } else { last };
+                let dropped = if is_cut && end <= counted { self.length(end + 1, counted + 1) } else { 0 };
                 pieces.push((start..=end, self.hits(&(start..=counted)), self.length(start, counted) - dropped));
                 from = end + 1;
             }
@@ -284,7 +295,7 @@ impl<'a> Document<'a> {
             };
             let fragment = self.widened(piece, *length, shown);
             pieces.retain(|(piece, ..)| piece.end() < fragment.start() || piece.start() > fragment.end());
-            shown[fragment].fill(true);
+            fragment.for_each(|at| shown[at] = !self.words[at].is_repeat);
         }
     }
 
@@ -299,7 +310,8 @@ impl<'a> Document<'a> {
             shown[..=self.reach(0, options.min_words)].fill(true);
         }
         let (mut out, mut previous) = (String::new(), None);
-        for (at, Word { token, hit, .. }) in self.words.iter().enumerate().filter(|(at, _)| shown[*at]) {
+        let originals = self.words.iter().zip(shown).filter(|(word, _)| !word.is_repeat).enumerate();
+        for (at, (Word { token, hit, .. }, _)) in originals.filter(|(_, (_, is_shown))| *is_shown) {
             if previous.replace(at).is_some_and(|previous| previous + 1 < at) {
                 out.push_str(&options.delimiter);
             }

@@ -48,7 +48,8 @@ impl<'a> Binder<'a> {
             return self.collation_for(value);
         }
         let notation = Notation { count: arguments.len(), names: &call.argument_names, variadic: call.variadic };
-        let resolved = match self.resolve_call(&call.name, arguments, notation)? {
+        let name = super::sql_json::function_for(call, &arguments)?;
+        let resolved = match self.resolve_call(name.as_ref().unwrap_or(&call.name), arguments, notation)? {
             Meaning::Call(resolved) => resolved,
             Meaning::Value(value) => return refuse_aggregate_syntax(call).map(|()| value),
         };

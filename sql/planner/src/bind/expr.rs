@@ -100,7 +100,7 @@ impl Binder<'_> {
         match &expr.kind {
             Syntax::Null => Ok(Typed::plain(Expr::null(Type::UNKNOWN), position)),
             Syntax::Integer(value) => Ok(Typed::integer(*value, position)),
-            Syntax::Number(digits) => match digits.parse() {
+            Syntax::Number(digits) => match pgsub_types::integer::parse(&Type::INT8, digits) {
                 Ok(value) => Ok(Typed::integer(value, position)),
                 Err(_) => self.constant(digits, Type::NUMERIC, position),
             },

@@ -35,6 +35,7 @@ mod rule;
 mod scope;
 mod search_cycle;
 mod select;
+mod sql_json;
 mod table_function;
 mod target;
 mod trace;

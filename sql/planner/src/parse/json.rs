@@ -1,9 +1,12 @@
 //! The SQL/JSON constructors and predicates, as calls of the functions that implement them.
 
-use pgsub_types::Result;
+use pgsub_types::{Result, bail};
 
 use super::Parser;
 use super::ast::*;
+
+/// Stands in a function's name for `jsonb` if an argument has that type, and else for `json`.
+pub(crate) const EITHER_JSON: &str = "json?";
 
 fn flag(value: bool, position: Position) -> Expr {
     Expr::new(ExprKind::Bool(value), position)
@@ -17,22 +20,26 @@ struct Ending {
 }
 
 impl Ending {
-    /// `json` or `jsonb`: what is built before any cast.
+    /// What is built before any cast.
     fn family(&self) -> &'static str {
-        if self.returning.as_ref().is_some_and(|ty| ty.name.name == "jsonb") { "jsonb" } else { "json" }
+        self.returning.as_ref().map_or(EITHER_JSON, |ty| if ty.name.name == "jsonb" { "jsonb" } else { "json" })
     }
 
     fn cast(self, built: Expr) -> Expr {
-        let position = built.position;
-        match self.returning {
-            Some(ty) if ty.name.name == "bytea" => {
-                let encoding = Expr::new(ExprKind::String("UTF8".into()), position);
-                Expr::call("convert_to", vec![built.cast_to("text"), encoding], position)
-            }
-            Some(ty) => Expr::new(ExprKind::Cast(built.into(), ty.into()), position),
-            None => built,
+        match &self.returning {
+            Some(ty) if ty.name.name != self.family() || ty.array => returning("returning", built, ty),
+            _ => built,
         }
     }
+}
+
+/// Reads the text of `value` as type `ty`, which unlike a cast refuses what does not fit.
+pub(super) fn returning(function: &str, value: Expr, ty: &TypeName) -> Expr {
+    let position = value.position;
+    let cast = |value: Expr| Expr::new(ExprKind::Cast(value.into(), ty.clone().into()), position);
+    let modifiers = Expr::new(ExprKind::String(ty.modifiers.join(" ")), position);
+    let arguments = vec![cast(Expr::new(ExprKind::Null, position)), value.cast_to("text"), modifiers];
+    cast(Expr::call(&format!("sql_json_{function}"), arguments, position))
 }
 
 impl Parser<'_> {
@@ -45,7 +52,7 @@ impl Parser<'_> {
             "json" => {
                 let text = self.json_value()?;
                 let unique = flag(self.json_ending(false)?.unique_keys, position);
-                Expr::call("sql_json", vec![text, unique], position)
+                Expr::call("sql_json_parse", vec![text, unique], position)
             }
             "json_scalar" => {
                 let value = self.expr()?;
@@ -53,8 +60,11 @@ impl Parser<'_> {
                 Expr::call("sql_json_scalar", vec![value], position)
             }
             "json_serialize" => {
-                let text = self.json_value()?.cast_to("json").cast_to("text");
-                self.json_ending(false)?.cast(text)
+                let json = Expr::call("sql_json_parse", vec![self.json_value()?, flag(false, position)], position);
+                match self.json_ending(false)?.returning {
+                    Some(ty) => returning("serialize", json, &ty),
+                    None => json.cast_to("text"),
+                }
             }
             "json_exists" | "json_value" | "json_query" => self.json_query(&keyword["json_".len()..], position)?,
             _ => return Err(self.unexpected()),
@@ -62,22 +72,36 @@ impl Parser<'_> {
         Ok(ExprKind::Named(keyword.to_owned(), value.into()))
     }
 
-    /// Whether `FORMAT JSON` comes next.
-    pub(super) fn json_format(&mut self) -> Result<bool> {
-        let present = self.eat("format json");
-        if present && self.eat("encoding") && !self.eat("utf8") {
-            return Err(self.unsupported("a JSON encoding other than UTF8"));
+    /// If `FORMAT JSON` comes next, whether it names an encoding.
+    fn json_encoding(&mut self) -> Result<Option<bool>> {
+        if !self.eat("format json") {
+            return Ok(None);
         }
-        Ok(present)
+        match self.after("encoding", Self::identifier)?.as_deref() {
+            Some("utf16" | "utf32") => Err(self.unsupported("a JSON encoding other than UTF8")),
+            Some(other) if other != "utf8" => bail!(INVALID_PARAMETER_VALUE, "unrecognized JSON encoding: {other}"),
+            encoding => Ok(Some(encoding.is_some())),
+        }
+    }
+
+    /// Whether `FORMAT JSON` follows the type of a result.
+    pub(super) fn json_format(&mut self, ty: Option<&TypeName>) -> Result<bool> {
+        let format = self.json_encoding()?;
+        if format == Some(true) && ty.is_some_and(|ty| ty.name.name != "bytea") {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot set JSON encoding for non-bytea output types");
+        }
+        Ok(format.is_some())
     }
 
     pub(super) fn json_value(&mut self) -> Result<Expr> {
         let value = self.expr()?;
         let position = value.position;
-        Ok(if self.json_format()? {
-            Expr::call("sql_json", vec![value, flag(false, position)], position)
-        } else {
-            value
+        Ok(match (self.json_encoding()?, &value.kind) {
+            (Some(has_encoding), _) => {
+                Expr::call("sql_json_format", vec![value, flag(has_encoding, position)], position)
+            }
+            (None, ExprKind::Null | ExprKind::String(_)) => value.cast_to("text"),
+            (None, _) => value,
         })
     }
 
@@ -102,7 +126,7 @@ impl Parser<'_> {
             unique_keys: self.json_unique_keys(),
             returning: self.after("returning", Self::type_name)?,
         };
-        self.json_format()?;
+        self.json_format(ending.returning.as_ref())?;
         self.expect_symbol(")")?;
         Ok(ending)
     }
@@ -145,8 +169,12 @@ impl Parser<'_> {
 
     fn json_array_of_query(&mut self, position: Position) -> Result<Expr> {
         let alias = Some(Alias { name: "elements".into(), columns: vec!["element".into()] });
-        let from = vec![FromItem::Subquery { query: self.query()?, lateral: false, alias }];
-        self.json_format()?;
+        let query = self.query()?;
+        if matches!(&query.body, QueryBody::Select(select) if select.items.len() != 1) {
+            bail!(SYNTAX_ERROR, "subquery must return only one column");
+        }
+        let from = vec![FromItem::Subquery { query, lateral: false, alias }];
+        self.json_format(None)?;
         let ending = self.json_ending(true)?;
         let element = Expr::new(ExprKind::Column(vec!["element".into()]), position);
         let expr = Expr::call(&format!("{}_agg_strict", ending.family()), vec![element], position);
@@ -174,7 +202,7 @@ impl Parser<'_> {
         let arguments =
             vec![operand, Expr::new(ExprKind::String(kind.into()), position), flag(self.json_unique_keys(), position)];
         Ok(Expr::new(
-            ExprKind::Named("?column?".into(), Expr::call("sql_is_json", arguments, position).into()),
+            ExprKind::Named("?column?".into(), Expr::call("sql_json_is", arguments, position).into()),
             position,
         ))
     }

@@ -3,6 +3,7 @@
 use pgsub_types::{Result, bail};
 
 use super::ast::*;
+use super::json::returning;
 use super::{Parser, syntax_error};
 
 /// Names that a query cannot mean to use.
@@ -91,7 +92,8 @@ impl Clauses {
 }
 
 fn checked_default(value: Expr) -> Result<ExprKind> {
-    if matches!(value.kind, ExprKind::Column(_) | ExprKind::Subquery(_) | ExprKind::Parameter(_)) {
+    let is_window = matches!(&value.kind, ExprKind::Call(call) if call.over.is_some());
+    if is_window || matches!(value.kind, ExprKind::Column(_) | ExprKind::Subquery(_) | ExprKind::Parameter(_)) {
         bail!(
             DATATYPE_MISMATCH,
             "can only specify a constant, non-aggregate function, or operator expression for DEFAULT"
@@ -106,7 +108,7 @@ impl Parser<'_> {
         let mut operands = self.json_document_and_path()?;
         operands.extend(self.json_variables()?);
         let returning = if function == "exists" { None } else { self.after("returning", Self::type_name)? };
-        if returning.is_some() && self.json_format()? && function == "value" {
+        if returning.is_some() && self.json_format(returning.as_ref())? && function == "value" {
             return Err(syntax_error("cannot specify FORMAT JSON in RETURNING clause of JSON_VALUE()", position));
         }
         let clauses = self.json_clauses(function)?;
@@ -260,7 +262,7 @@ impl Parser<'_> {
             let ty = self.type_name()?;
             let function = if self.eat("exists") {
                 "exists"
-            } else if self.json_format()? {
+            } else if self.json_format(Some(&ty))? {
                 "query"
             } else {
                 "column"
@@ -269,7 +271,8 @@ impl Parser<'_> {
             let clauses = self.json_clauses(function)?;
             let role = if clauses.raises_errors() { "column error" } else { "column" };
             if function == "exists" {
-                (role, cast(clauses.call(function, &builtin_type("bool", position), found)?, &ty))
+                let exists = clauses.call(function, &builtin_type("bool", position), found)?;
+                (role, if ty.modifiers.is_empty() { cast(exists, &ty) } else { returning("returning", exists, &ty) })
             } else {
                 (role, clauses.call(function, &ty, found)?)
             }

@@ -26,6 +26,7 @@ use pgsub_types::{Error, Result, SqlState};
 use self::ast::{DataStatement, Expr, Position, Query, TypeName};
 pub use self::lexer::{Token, TokenKind, truncate_identifier};
 pub use self::parser::{DEPTH_MAX, NamedOption, Parser};
+pub(crate) use json::EITHER_JSON;
 pub use pgsub_types::identifier::{Category, category};
 
 #[derive(Clone, Debug)]

@@ -5,11 +5,12 @@
 
 use pgsub_types::json::Json;
 use pgsub_types::json::path::Path;
-use pgsub_types::{Datum, Kind, Result, Type, Typmod, Value, Vector, bail, error, io, typmod};
+use pgsub_types::{Datum, Kind, Result, Type, Typmod, Value, Vector, bail, error, io};
 
 use super::super::encode::{finish_as, write_value};
 use super::super::node::Node;
 use super::super::populate::populate;
+use super::super::standard::typmod_among;
 use super::datetime::Moment;
 use super::evaluate::{Flow, Item, Query, Stop};
 use super::{jsonb, wrapped};
@@ -22,12 +23,10 @@ const FALLBACKS: usize = 2;
 pub(super) fn register(r: &mut Registry) {
     let answers: [(&str, Answer); 4] = [("exists", exists), ("value", value), ("query", query), ("column", column)];
     for ((name, answer), variables) in answers.into_iter().flat_map(|it| [(it, ""), (it, ", VARIADIC any")]) {
-        r.custom(
-            &format!("sql_json_{name}(anyelement, anyelement, jsonb, jsonpath, text{variables}) -> anyelement"),
-            Standard(answer),
-        )
-        .lax()
-        .stable();
+        let rest = format!("(anyelement, anyelement, jsonb, jsonpath, text{variables}) -> anyelement");
+        r.custom(&format!("sql_json_{name}{rest}"), Standard(answer)).lax().stable();
+        // For a path and types that have nothing to do with time.
+        r.custom(&format!("sql_json_{name}_immutable{rest}"), Standard(answer)).lax();
     }
 }
 
@@ -37,11 +36,6 @@ struct Clauses<'a>(&'a str);
 impl Clauses<'_> {
     fn has(self, word: &str) -> bool {
         self.0.split(' ').any(|clause| clause == word)
-    }
-
-    /// Words that are numbers are the modifiers of the type after `RETURNING`.
-    fn typmod(self, ty: &Type) -> Result<Typmod> {
-        typmod::encode(ty, &self.0.split(' ').filter_map(|word| word.parse().ok()).collect::<Vec<_>>())
     }
 }
 
@@ -94,7 +88,7 @@ impl Standard {
             return Ok(Value::Null);
         }
         let clauses = Clauses(args[FALLBACKS + 2].text());
-        let typmod = clauses.typmod(call.result_type)?;
+        let typmod = typmod_among(call.result_type, clauses.0)?;
         with_query(call, path, args[FALLBACKS], &args[FALLBACKS + 3..], |query| match self.0(query, clauses, typmod) {
             Ok(Some(value)) => Ok(value),
             Ok(None) if clauses.has("error_on_empty") => {
@@ -180,7 +174,6 @@ fn query(query: &Query, clauses: Clauses, typmod: Typmod) -> Flow<Option<Value>>
     let (ty, result, mut text) = (query.call.result_type, jsonb(result.datum()), Vec::new());
     match result {
         Json::String(content) if clauses.has("omit_quotes") => return read(query, typmod, content),
-        Json::Null if ty.kind() != Kind::Jsonb && !clauses.has("omit_quotes") => return Ok(Some(Value::Null)),
         Json::Array(_) | Json::Object(_) if matches!(ty.kind(), Kind::Array | Kind::Record) => {
             let value = populate(ty, typmod, Datum::Null, Node::Binary(result), query.call.env())?;
             query.call.context.check_domain(ty, value.datum())?;
