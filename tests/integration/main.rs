@@ -2,6 +2,7 @@
 
 mod access;
 mod builtins;
+mod clients;
 mod concurrency;
 mod connecting;
 mod kills_under_load;

@@ -1,12 +1,12 @@
 //! What a new cluster starts with.
 
-use pgsub_types::Oid;
+use pgsub_types::{NO_TYPMOD, Oid, Typmod, oid};
 
 use crate::LocaleProvider::{Builtin, Icu, Libc};
 use crate::oids::{self, SHARED, SUPERUSER};
 use crate::{
-    AclKind, Catalog, Collation, Database, Edit, Grant, Locale, LocaleProvider, Membership, Object, PUBLIC, Privileges,
-    Role, Schema, collation,
+    AclKind, Catalog, Collation, Database, Domain, Edit, Grant, Locale, LocaleProvider, Membership, Object, PUBLIC,
+    Privileges, Role, Schema, TypeDefinition, UserType, collation,
 };
 
 const COLLATIONS: &[(Oid, &str, LocaleProvider, &str)] = &[
@@ -54,6 +54,14 @@ const PREDEFINED_ROLES: &[(Oid, &str)] = &[
     (oids::MIRRORED_CODE, "pg_mirrored_code"),
 ];
 
+/// The domains of `information_schema`, which tools cast to.
+const STANDARD_DOMAINS: [(&str, Oid, Typmod); 4] = [
+    ("sql_identifier", oid::NAME, NO_TYPMOD),
+    ("character_data", oid::VARCHAR, NO_TYPMOD),
+    ("cardinal_number", oid::INT4, NO_TYPMOD),
+    ("yes_or_no", oid::VARCHAR, 7),
+];
+
 impl Schema {
     /// A schema that its owner controls and that everyone may look in.
     fn open(oid: Oid, database: Oid, name: &str, owner: Oid) -> Self {
@@ -91,6 +99,21 @@ impl Catalog {
                 locale: Locale::new(provider, locale),
                 ..Collation::default()
             }));
+        }
+        for (oid, (name, base, typmod)) in (oids::FIRST_STANDARD_DOMAIN..).step_by(2).zip(STANDARD_DOMAINS) {
+            contents.insert(Object::from(UserType {
+                oid,
+                database: SHARED,
+                schema: oids::INFORMATION_SCHEMA,
+                name: name.into(),
+                owner: SUPERUSER,
+                array_type: oid + 1,
+                definition: TypeDefinition::Domain(Domain { base, typmod, ..Domain::default() }),
+                mirrored_by: None,
+                acl: None,
+                comment: None,
+            }));
+            contents.resolve_types(oid);
         }
         for &(oid, name) in PREDEFINED_ROLES {
             let parents = if oid == oids::MONITOR { &[oids::READ_ALL_SETTINGS, oids::READ_ALL_STATS][..] } else { &[] };

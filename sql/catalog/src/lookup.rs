@@ -48,6 +48,11 @@ impl Catalog {
         self.0.objects.get(&oid)
     }
 
+    /// The highest that an object has.
+    pub fn last_oid(&self) -> Oid {
+        self.0.objects.get_max().map_or(0, |(oid, _)| *oid)
+    }
+
     pub fn object_count(&self) -> usize {
         self.0.objects.len()
     }

@@ -17,6 +17,7 @@ pub const POSTGRES_PUBLIC: Oid = 2200;
 pub const INFORMATION_SCHEMA: Oid = 13000;
 /// The `pgsub` schema. Like `pg_catalog` it is shared, but a relation in it may belong to one database.
 pub const PGSUB_SCHEMA: Oid = 13001;
+pub const FIRST_STANDARD_DOMAIN: Oid = 13020;
 /// Built-in relations without a fixed OID, and row types, count up from here.
 pub const FIRST_UNFIXED: Oid = 13100;
 

@@ -371,6 +371,11 @@ impl Relation {
         matches!(self.kind, RelationKind::Table | RelationKind::Partitioned)
     }
 
+    /// A virtual table that is a view in PostgreSQL, and so has no fixed OID.
+    pub fn is_system_view(&self) -> bool {
+        self.kind == RelationKind::Virtual && self.oid >= crate::oids::FIRST_UNFIXED
+    }
+
     pub fn is_partition(&self) -> bool {
         self.partition_bound.is_some()
     }

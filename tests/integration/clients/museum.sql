@@ -4,7 +4,7 @@ COMMENT ON SCHEMA archive IS 'what is not on show';
 CREATE TYPE wear AS ENUM ('mint', 'worn', 'broken');
 CREATE TYPE extent AS (width numeric(6,1), height numeric(6,1), unit text);
 COMMENT ON TYPE extent IS 'outer measures';
-CREATE DOMAIN code AS varchar(12) NOT NULL DEFAULT 'none' CHECK (VALUE ~ '^[a-z0-9-]+$');
+CREATE DOMAIN code AS varchar(12) DEFAULT 'none' CHECK (VALUE ~ '^[a-z0-9-]+$') NOT NULL;
 CREATE SEQUENCE ticket_numbers AS integer START 100 INCREMENT 5 MAXVALUE 100000 CYCLE;
 
 CREATE TABLE halls (
@@ -76,6 +76,7 @@ CREATE VIEW hall_summary (hall, pieces, worth, mood) AS
     FROM halls h LEFT JOIN exhibits e ON e.hall = h.id AND e.state <> 'broken'
     WHERE EXISTS (SELECT 1 FROM visits WHERE visits.hall = h.id) OR floor IS NULL
     GROUP BY 1 HAVING max(entry_fee(floor)) > 0 ORDER BY 2 DESC LIMIT 10;
+CREATE VIEW crowds AS SELECT name, count(*) FROM halls JOIN visits ON hall = id GROUP BY id;
 CREATE MATERIALIZED VIEW daily AS SELECT day, count(*) AS visitors FROM visits GROUP BY day;
 CREATE UNIQUE INDEX ON daily (day);
 
@@ -83,10 +84,12 @@ CREATE ROLE guide;
 CREATE ROLE curator LOGIN CREATEDB CONNECTION LIMIT 3 IN ROLE guide;
 GRANT SELECT, UPDATE (title) ON exhibits TO guide;
 GRANT ALL ON halls TO curator WITH GRANT OPTION;
+GRANT USAGE ON SEQUENCE halls_id_seq, exhibits_id_seq TO curator;
 GRANT USAGE ON SCHEMA archive TO guide;
 ALTER DEFAULT PRIVILEGES IN SCHEMA archive GRANT SELECT ON TABLES TO guide;
 ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_notes ON notes FOR UPDATE TO guide USING (author = current_user) WITH CHECK (NOT pinned);
+CREATE PUBLICATION for_sale FOR TABLE exhibits (id, title, price) WHERE (id > 10), TABLE notes WITH (publish = 'insert');
 
 INSERT INTO halls (name, floor, opened) VALUES ('Maps', 0, '1990-05-01'), ('Clocks', 2, '2001-09-09');
 INSERT INTO exhibits (hall, label, title, state, size, price, tags, serial_key, added) VALUES

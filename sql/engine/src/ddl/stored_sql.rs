@@ -257,6 +257,7 @@ fn uses(references: &[Reference]) -> Vec<Use> {
             Referent::Column(table, column) | Referent::ImpliedColumn(table, column) => Use::Column(table, column),
             Referent::Relation { oid, .. }
             | Referent::RegClass(oid)
+            | Referent::PrimaryKey(oid)
             | Referent::Type(oid)
             | Referent::Accessory(oid)
             | Referent::Routine(oid)
@@ -279,7 +280,7 @@ fn render(
     own: Option<&Relation>,
 ) -> Result<Sql> {
     let uses = uses(&references);
-    references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_)));
+    references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_) | Referent::PrimaryKey(_)));
     references.sort_by_key(|reference| reference.position);
     let qualifiers: HashMap<Position, String> = (references
         .extract_if(.., |it| matches!(it.target, Referent::Qualifier(_))))
@@ -386,7 +387,7 @@ impl Spelling {
                 let trailing = if text[self.whole.end..].starts_with(char::is_alphabetic) { " " } else { "" };
                 format!("{space}{}{trailing}", columns.iter().map(spell).collect::<Vec<_>>().join(", "))
             }
-            Referent::Star(_) | Referent::ImpliedColumn(..) | Referent::Qualifier(_) | Referent::Accessory(_) => {
+            Referent::Star(_) | Referent::ImpliedColumn(..) | Referent::Qualifier(_) | Referent::Accessory(_) | Referent::PrimaryKey(_) => {
                 return None;
             }
         };

@@ -18,7 +18,7 @@ use self::rows::Source;
 use crate::{Context, Extension};
 
 /// Only superusers read these.
-const PRIVATE: [&str; 3] = ["pg_authid", "pg_shadow", "pg_statistic"];
+const PRIVATE: [&str; 2] = ["pg_authid", "pg_shadow"];
 
 #[derive(Clone, Copy)]
 pub struct VirtualTable {

@@ -25,6 +25,7 @@ fn operator_by_oid(context: &Context, oid: Oid) -> Option<&Operator> {
 pub fn name_of(context: &Context, reg_type: Oid, object: Oid) -> Option<String> {
     let (catalog, names) = (context.catalog(), context.names());
     Some(match reg_type {
+        _ if context.is_in_other_database(object) => return None,
         oid::REGCLASS => names.class(object),
         oid::REGTYPE => names.type_name(object, None),
         oid::REGNAMESPACE => quote_identifier(&catalog.schema(object)?.name).into(),

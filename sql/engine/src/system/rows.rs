@@ -72,24 +72,20 @@ impl<'a> Rows<'a> {
         self.hints.iter().find(|(position, _)| self.names[*position] == column).map(|(_, values)| &values[..])
     }
 
-    pub(super) fn ignore_keys(&mut self) {
-        self.keys = &[];
-    }
-
     /// False if the scan certainly wants no row with this key.
     pub(super) fn may_want(&self, key: Oid) -> bool {
         let values = self.keys.iter().find_map(|column| self.wanted(column));
         values.is_none_or(|values| values.len() > TESTED_HINT_VALUES_MAX || values.contains(&key.into()))
     }
 
-    /// The OIDs wanted in the first key column that has a hint, in order and each once.
-    pub(super) fn wanted_keys(&self) -> Option<Vec<Oid>> {
-        let values = self.keys.iter().find_map(|column| self.wanted(column))?;
+    /// The first key column that has a hint, and the OIDs wanted in it, in order and each once.
+    pub(super) fn wanted_keys(&self) -> Option<(&'static str, Vec<Oid>)> {
+        let (key, values) = self.keys.iter().find_map(|key| Some((*key, self.wanted(key)?)))?;
         let mut oids: Vec<Oid> =
             values.iter().filter_map(|value| Some(value.datum().non_null()?.int() as Oid)).collect();
         oids.sort_unstable();
         oids.dedup();
-        Some(oids)
+        Some((key, oids))
     }
 
     fn end_batch(&mut self) {

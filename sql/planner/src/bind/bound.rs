@@ -186,6 +186,8 @@ pub enum Referent {
     Column(Oid, Attribute),
     /// A column that is used without being named there: under an alias, by `*` or in `USING`.
     ImpliedColumn(Oid, Attribute),
+    /// A constraint that GROUP BY relies on. It has no position.
+    PrimaryKey(Oid),
     Type(Oid),
     Routine(Oid),
     /// An operator or a cast, whose name need not stand in the text.

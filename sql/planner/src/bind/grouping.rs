@@ -122,8 +122,14 @@ impl<'a> Binder<'a> {
             .zip(&keys)
             .for_each(|(slot, (id, _))| slots.columns[*slot].value.expr.kind = ExprKind::Column(*id));
         let Some(level) = self.levels.last_mut() else { return Ok(input) };
-        let mut groups =
-            Groups { keys, sets, input: input.produced(), ranges: &level.ranges, columns: &mut self.columns };
+        let mut groups = Groups {
+            keys,
+            sets,
+            input: input.produced(),
+            ranges: &level.ranges,
+            columns: &mut self.columns,
+            primary_keys: Vec::new(),
+        };
         for column in &mut slots.columns {
             groups.rewrite(&mut column.value.expr, false).map_err(|error| error.at(column.value.position))?;
         }
@@ -153,13 +159,14 @@ impl<'a> Binder<'a> {
             };
             groupings.push((*output, arguments.iter().map(key).collect::<Result<_>>()?));
         }
-        let Groups { mut keys, sets, .. } = groups;
+        let Groups { mut keys, sets, primary_keys, .. } = groups;
         if level.calls.sets > 0 {
             input = self.expand_sets(input, keys.iter_mut().map(|(_, key)| key).collect());
         }
         if keys.is_empty() && calls.is_empty() {
             input = Plan::unit();
         }
+        primary_keys.into_iter().for_each(|key| self.record(0, super::Referent::PrimaryKey(key)));
         let sets = Some(sets).filter(|sets| sets.len() > 1);
         Ok(Plan::Aggregate(Aggregate { sets, groupings, ..Aggregate::new(input, keys, calls) }.into())
             .filter_all(having.into_iter().collect()))
@@ -180,6 +187,8 @@ struct Groups<'g, 'a> {
     input: ColumnSet,
     ranges: &'g [Range<'a>],
     columns: &'g mut Columns,
+    /// The constraints that let ungrouped columns be read.
+    primary_keys: Vec<pgsub_types::Oid>,
 }
 
 impl Groups<'_, '_> {
@@ -219,17 +228,15 @@ impl Groups<'_, '_> {
             |value: &Expr| self.sets.iter().all(|set| set.iter().any(|key| self.keys[*key].1 == *value));
         let is_determined = |range: &Range| {
             let table = range.relation?;
-            let key = table
-                .primary_key()
-                .filter(|key| table.constraint_of_index(key.oid).is_some_and(|key| !key.deferrable))?;
+            let key = table.primary_key()?;
+            let constraint = table.constraint_of_index(key.oid).filter(|key| !key.deferrable)?;
             let grouped = |attribute| {
                 table.position(attribute).is_some_and(|position| always_grouped(&range.columns[position].value.expr))
             };
-            key.columns()?.into_iter().all(grouped).then_some(())
+            key.columns()?.into_iter().all(grouped).then_some(constraint.oid)
         };
-        if owner.and_then(is_determined).is_none() {
-            return Err(self.ungrouped(id, owner, in_subquery));
-        }
+        let primary_key = owner.and_then(is_determined).ok_or_else(|| self.ungrouped(id, owner, in_subquery))?;
+        self.primary_keys.push(primary_key);
         let key = self.columns.add_like(id);
         self.sets.iter_mut().for_each(|set| set.push(self.keys.len()));
         self.keys.push((key, self.columns.reference(id)));

@@ -12,7 +12,8 @@ use crate::parse::{parse_expr, parse_query};
 use crate::plan::{ColumnId, Expr, Plan, ScanColumn, TableScan, VirtualScan};
 
 pub(super) fn permission_denied(relation: &Relation) -> Error {
-    error!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", relation.kind.noun(), relation.name)
+    let noun = if relation.is_system_view() { "view" } else { relation.kind.noun() };
+    error!(INSUFFICIENT_PRIVILEGE, "permission denied for {noun} {}", relation.name)
 }
 
 pub(super) fn is_on(view: &Relation, option: &str) -> bool {

@@ -7,7 +7,7 @@ use super::expr::{Parent, Wanted};
 use super::query::Sorted;
 use super::{Writer, no_layout};
 use crate::parse::Parser;
-use crate::parse::ast::{Call, Expr, ExprKind, FrameBound, FrameExclusion, Over, Window};
+use crate::parse::ast::{Call, Expr, ExprKind, FrameBound, FrameExclusion, FrameUnit, Over, Window};
 
 impl Writer<'_> {
     pub(super) fn call(&mut self, call: &Call, result: &Type) -> Result<()> {
@@ -21,7 +21,8 @@ impl Writer<'_> {
             )?;
             return is_cast.ok_or_else(no_layout).and_then(|_| self.value(&call.arguments[0], Wanted::shown(result)));
         };
-        if self.has_own_syntax(call)? {
+        let is_pattern = call.name.name == "substring" && signature.arguments.get(1..) == Some(&[Type::TEXT]);
+        if self.has_own_syntax(call)? && !is_pattern {
             return self.keyword_call(call, &signature.arguments);
         }
         let names = self.deparser.names;
@@ -58,8 +59,14 @@ impl Writer<'_> {
         self.push(signature.variadic_from.map_or("", |_| "]"));
         if !call.order_by.is_empty() {
             self.push(if call.within_group { ") WITHIN GROUP (ORDER BY " } else { " ORDER BY " });
-            let types = signature.arguments.get(call.arguments.len()..).unwrap_or_default();
-            self.order_by(&call.order_by, Sorted::Arguments(types))?;
+            let mut types = signature.arguments[call.arguments.len()..].to_vec();
+            // A key that is also an argument is cast as that is, which DISTINCT requires.
+            for key in call.order_by.iter().filter(|_| !call.within_group).map(|item| &item.expr) {
+                let text = self.text_of(key)?;
+                let same = call.arguments.iter().position(|argument| self.text_of(argument).is_ok_and(|it| it == text));
+                types.push(same.map_or_else(|| self.type_of(key), |index| signature.arguments[index].clone()));
+            }
+            self.order_by(&call.order_by, Sorted::Arguments(&types))?;
         }
         if let Some(filter) = &call.filter {
             self.push(") FILTER (WHERE ");
@@ -75,6 +82,12 @@ impl Writer<'_> {
             }
         }
         Ok(())
+    }
+
+    fn text_of(&mut self, expr: &Expr) -> Result<String> {
+        let start = self.out.len();
+        self.value(expr, Wanted::AS_IT_IS)?;
+        Ok(self.out.split_off(start))
     }
 
     /// Whether the source has keywords, such as `AT TIME ZONE`, where the tree has a call.
@@ -154,8 +167,15 @@ impl Writer<'_> {
             self.order_by(&window.order_by, Sorted::Arguments(&[]))?;
         }
         if let Some(frame) = &window.frame {
-            part(self, ["ROWS BETWEEN ", "RANGE BETWEEN ", "GROUPS BETWEEN "][frame.unit as usize]);
-            self.list([&frame.start, &frame.end], " AND ", Self::frame_bound)?;
+            part(self, ["ROWS ", "RANGE ", "GROUPS "][frame.unit as usize]);
+            self.push(if frame.has_between { "BETWEEN " } else { "" });
+            let literal = match window.order_by.first().map(|key| self.type_of(&key.expr)) {
+                _ if frame.unit != FrameUnit::Range => Some(Type::INT8),
+                Some(key) if key.category() == b'D' => Some(Type::INTERVAL),
+                key => key,
+            };
+            let bounds = [&frame.start].into_iter().chain(frame.has_between.then_some(&frame.end));
+            self.list(bounds, " AND ", |writer, bound| writer.frame_bound(bound, literal.as_ref()))?;
             self.push(match frame.exclusion {
                 FrameExclusion::NoOthers => "",
                 FrameExclusion::CurrentRow => " EXCLUDE CURRENT ROW",
@@ -167,9 +187,10 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn frame_bound(&mut self, bound: &FrameBound) -> Result<()> {
+    /// `literal` is the type that a bare string is read as.
+    fn frame_bound(&mut self, bound: &FrameBound, literal: Option<&Type>) -> Result<()> {
         if let FrameBound::Preceding(offset) | FrameBound::Following(offset) = bound {
-            self.value(offset, Wanted::AS_IT_IS)?;
+            self.value(offset, Wanted::hidden(literal.filter(|_| self.type_of(offset) == Type::UNKNOWN)))?;
         }
         self.push(match bound {
             FrameBound::UnboundedPreceding => "UNBOUNDED PRECEDING",

@@ -12,7 +12,7 @@ mod rewrite;
 
 use pgsub_catalog::{Names, SearchPath};
 use pgsub_functions::Registry;
-use pgsub_types::{Env, Error, Oid, Result, Type};
+use pgsub_types::{Env, Error, Oid, Result, Type, Typmod};
 
 use self::expr::Wanted;
 use crate::bind::{Binder, Clause, Expected, RowScope, Trace};
@@ -50,6 +50,16 @@ impl Deparser<'_> {
         written.unwrap_or_else(|_| sql.to_owned())
     }
 
+    /// The value of a column. Of all constants, only an interval is read with the column's modifier.
+    pub fn assigned(&self, sql: &str, scope: RowScope, ty: &Type, typmod: Typmod) -> String {
+        match parse_expr(sql).map(|expr| expr.kind) {
+            Ok(ast::ExprKind::String(_)) if *ty == Type::INTERVAL => {
+                self.expr(&format!("({sql})::{}", self.names.of_type(ty, Some(typmod))), scope, None)
+            }
+            _ => self.expr(sql, scope, Some(ty)),
+        }
+    }
+
     /// `columns` name its output. Lists are wrapped past `wrap` characters, and never if that is negative.
     pub fn query(&self, sql: &str, columns: &[String], wrap: i32) -> String {
         let written = parse_query(sql).and_then(|query| {
@@ -59,7 +69,17 @@ impl Deparser<'_> {
                 writer.query(&query, query::Outputs { names: columns, types: &[], are_visible: true })
             })
         });
-        written.unwrap_or_else(|_| format!(" {sql}"))
+        written.unwrap_or_else(|_| self.as_stored(sql, columns))
+    }
+
+    fn as_stored(&self, sql: &str, columns: &[String]) -> String {
+        let path = SearchPath::empty(self.names.path.database);
+        let binder = Binder::new(self.names.catalog, self.registry, &path, self.env);
+        let own = parse_query(sql).and_then(|query| binder.statement(&DataStatement::Query(query)));
+        if own.is_ok_and(|own| own.columns.iter().flatten().map(|column| &column.name).ne(columns)) {
+            return format!(" SELECT {0} FROM ({sql}\n) renamed({0})", from::name_list(columns));
+        }
+        format!(" {sql}")
     }
 
     fn write(
@@ -111,7 +131,7 @@ struct Item {
     name: String,
     relation: Option<Oid>,
     written_as: String,
-    /// Where its own text starts, which tells it from others.
+    /// Which node of the tree it is.
     address: *const ast::FromItem,
     is_in_sight: bool,
 }

@@ -91,12 +91,13 @@ impl Writer<'_> {
         query.with.iter().try_for_each(|with| self.out_of_sight(|writer| writer.with(with)))?;
         let own_types = self.output_types(query);
         let outputs = Outputs { types: if outputs.types.is_empty() { &own_types } else { outputs.types }, ..outputs };
+        let is_renamed = (1..).zip(outputs.names).any(|(number, name)| *name != format!("column{number}"));
         match &query.body {
             QueryBody::Select(select) => self.select(select, outputs)?,
             QueryBody::SetOperation { operator, all, operands } => {
                 self.combination(*operator, *all, operands, outputs)?
             }
-            QueryBody::Values(_) if !outputs.names.is_empty() || !query.order_by.is_empty() => return Err(no_layout()),
+            QueryBody::Values(_) if is_renamed || !query.order_by.is_empty() => return Err(no_layout()),
             QueryBody::Values(rows) => {
                 self.indent += INDENT;
                 self.push(" VALUES ");

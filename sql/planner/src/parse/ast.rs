@@ -227,6 +227,8 @@ pub struct Frame {
     pub start: FrameBound,
     pub end: FrameBound,
     pub exclusion: FrameExclusion,
+    /// Whether its end is written.
+    pub has_between: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -324,7 +324,7 @@ impl Parser<'_> {
                 Some("ties") => FrameExclusion::Ties,
                 _ => FrameExclusion::NoOthers,
             };
-        Ok(Some(Frame { unit, start, end, exclusion }))
+        Ok(Some(Frame { unit, start, end, exclusion, has_between: between }))
     }
 
     fn frame_bound(&mut self) -> Result<FrameBound> {

@@ -58,7 +58,7 @@ impl<'a> Describer<'a> {
     pub fn default(&self, table: &Relation, column: ColumnId) -> Option<String> {
         let column = table.column(column)?;
         let sql = column.default.as_ref().or(column.generated.as_ref().map(|generated| &generated.expression))?;
-        Some(self.deparser.expr(&sql.text, RowScope::Table(table), Some(&column.ty)))
+        Some(self.deparser.assigned(&sql.text, RowScope::Table(table), &column.ty, column.typmod))
     }
 
     pub fn domain_default(&self, oid: Oid) -> Option<String> {

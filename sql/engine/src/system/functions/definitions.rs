@@ -20,9 +20,9 @@ pub(super) fn register(r: &mut Registry) {
     r.scalar("format_type(oid, int4) -> text", |call, args| {
         let (context, modifier) = (call.state::<Context>()?, args[1].non_null().map(|it| it.int() as i32));
         Ok(Value::from(args[0].non_null().map(|ty| match context.catalog().type_by_oid(oid(ty)) {
-            Some(ty) => context.names().of_type(&ty, modifier),
+            Some(ty) if !context.is_in_other_database(ty.oid()) => context.names().of_type(&ty, modifier),
             None if oid(ty) == 0 => "-".into(),
-            None => "???".into(),
+            _ => "???".into(),
         })))
     })
     .session()
@@ -31,6 +31,7 @@ pub(super) fn register(r: &mut Registry) {
         describing(r, &format!("pg_get_expr(pg_node_tree, oid{pretty}) -> text"), |context, args| {
             let (describer, text) = (describer(context, args), args[0].text());
             match Node::parse(text) {
+                Some((_, object, _)) if context.is_in_other_database(object) => None,
                 Some((node, object, column)) => describer.node(node, object, column),
                 None => Some(describer.condition(context.catalog().relation(oid(args[1]))?, text)),
             }

@@ -8,7 +8,7 @@ pub(super) mod sizes;
 
 use pgsub_catalog::{Privileges, Relation};
 use pgsub_functions::Registry;
-use pgsub_types::{Datum, Oid, Result, Value};
+use pgsub_types::{Datum, Kind, Oid, Result, Value};
 
 use crate::Context;
 
@@ -17,11 +17,25 @@ pub(crate) fn register(r: &mut Registry) {
     objects::register(r);
     privileges::register(r);
     sizes::register(r);
+    super::tables::information_schema::register(r);
 }
 
 /// A function that gives null where `body` finds nothing.
 fn describing<T: Into<Value> + 'static>(r: &mut Registry, signature: &str, body: fn(&Context, &[Datum]) -> Option<T>) {
-    r.scalar(signature, move |call, args| Ok(body(call.state()?, args).into())).session();
+    r.scalar(signature, move |call, args| {
+        let context = call.state::<Context>()?;
+        let mut oids = args.iter().zip(call.arg_types).filter(|(_, ty)| matches!(ty.kind(), Kind::Oid | Kind::Reg));
+        let is_foreign = oids.any(|(object, _)| context.is_in_other_database(oid(*object)));
+        Ok(if is_foreign { Value::Null } else { body(context, args).into() })
+    })
+    .session();
+}
+
+impl Context {
+    /// One catalog holds all databases, but a session may learn nothing of the objects in the others.
+    pub(super) fn is_in_other_database(&self, oid: Oid) -> bool {
+        self.catalog().container(oid).is_some_and(|object| !self.names().is_here(object.database()))
+    }
 }
 
 fn oid(datum: Datum) -> Oid {

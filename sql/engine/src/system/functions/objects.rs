@@ -1,6 +1,6 @@
 //! Finding objects, and telling what they are.
 
-use pgsub_catalog::{Privileges, Relation, ReplicaIdentity, oids};
+use pgsub_catalog::{IndexMethod, Privileges, Relation, ReplicaIdentity, oids};
 use pgsub_functions::{Registry, rows};
 use pgsub_types::array::Array;
 use pgsub_types::{Datum, Kind, Type, Value, bail, error, io, oid as type_oid};
@@ -47,6 +47,12 @@ pub(super) fn register(r: &mut Registry) {
             .container(object)
             .map(|_| crate::ddl::describe(context.catalog(), context.search_path(), item))
     });
+    for name in ["pg_last_wal_receive_lsn", "pg_last_wal_replay_lsn"] {
+        // As on any server that is not a physical standby.
+        describing(r, &format!("{name}() -> pg_lsn"), |_, _| None::<i64>);
+    }
+    describing(r, "pg_last_xact_replay_timestamp() -> timestamptz", |_, _| None::<i64>);
+    describing(r, "pg_jit_available() -> bool", |_, _| Some(false));
     r.set("pg_options_to_table(_text) -> (option_name text, option_value text)", |_, args| {
         let pair = |option: &str| match option.split_once('=') {
             Some((name, value)) => [name.into(), value.into()],
@@ -162,6 +168,29 @@ fn register_relations(r: &mut Registry) {
             ReplicaIdentity::Index(index) => Some(index),
             ReplicaIdentity::Nothing | ReplicaIdentity::Full => None,
         }
+    });
+    describing(r, "pg_indexam_has_property(oid, text) -> bool", |_, args| {
+        let method = IndexMethod::ALL.into_iter().find(|method| method.oid() == oid(args[0]))?;
+        match args[1].text() {
+            "can_order" | "can_unique" => Some(method == IndexMethod::Btree),
+            "can_multi_col" => Some(!matches!(method, IndexMethod::Hash | IndexMethod::Spgist)),
+            "can_exclude" => Some(!matches!(method, IndexMethod::Gin | IndexMethod::Brin)),
+            "can_include" => Some(matches!(method, IndexMethod::Btree | IndexMethod::Gist | IndexMethod::Spgist)),
+            _ => None,
+        }
+    });
+    describing(r, "pg_index_column_has_property(regclass, int4, text) -> bool", |context, args| {
+        let (_, index) = context.catalog().index(oid(args[0]))?;
+        let part = index.parts.get(usize::try_from(args[1].int() - 1).ok()?)?;
+        let holds = match args[2].text() {
+            "orderable" => true,
+            "asc" => !part.descending,
+            "desc" => part.descending,
+            "nulls_first" => part.nulls_first,
+            "nulls_last" => !part.nulls_first,
+            _ => return None,
+        };
+        Some(holds && index.method == IndexMethod::Btree)
     });
     describing(r, "pg_relation_filenode(regclass) -> oid", |context, args| {
         let relation = context.catalog().relation_containing(oid(args[0]))?;

@@ -76,6 +76,27 @@ pub(super) const TABLES: &[VirtualTable] = &[
          error text",
     ),
     empty(
+        "pg_stats",
+        0,
+        "schemaname name, tablename name, attname name, inherited bool, null_frac float4, avg_width int4, \
+         n_distinct float4, most_common_vals _text, most_common_freqs _float4, histogram_bounds _text, \
+         correlation float4, most_common_elems _text, most_common_elem_freqs _float4, elem_count_histogram _float4, \
+         range_length_histogram _text, range_empty_frac float4, range_bounds_histogram _text",
+    ),
+    empty(
+        "pg_stat_user_functions",
+        0,
+        "funcid oid, schemaname name, funcname name, calls int8, total_time float8, self_time float8",
+    ),
+    empty(
+        "pg_stat_wal_receiver",
+        0,
+        "pid int4, status text, receive_start_lsn pg_lsn, receive_start_tli int4, written_lsn pg_lsn, \
+         flushed_lsn pg_lsn, received_tli int4, last_msg_send_time timestamptz, last_msg_receipt_time timestamptz, \
+         latest_end_lsn pg_lsn, latest_end_time timestamptz, slot_name text, sender_host text, sender_port int4, \
+         conninfo text",
+    ),
+    empty(
         "pg_seclabels",
         0,
         "objoid oid, classoid oid, objsubid int4, objtype text, objnamespace oid, objname text, provider text, \

@@ -227,13 +227,16 @@ fn default_grants(context: &Context, rows: &mut Rows) -> Result<()> {
 
 /// A dump grants whatever differs from these.
 fn initial_privileges(context: &Context, rows: &mut Rows) -> Result<()> {
-    for object in context.catalog().objects().take_while(|object| object.oid() < oids::FIRST_USER) {
+    let is_ours = |schema| [oids::PG_CATALOG, oids::PGSUB_SCHEMA].contains(&schema);
+    for object in objects(context, rows) {
         let acl = match object {
-            Object::Relation(relation) if relation.schema == oids::PG_CATALOG => &relation.acl,
-            Object::Schema(schema) if schema.oid == oids::PG_CATALOG => &schema.acl,
+            Object::Relation(relation) if is_ours(relation.schema) => &relation.acl,
+            Object::Schema(schema) if is_ours(schema.oid) => &schema.acl,
             _ => continue,
         };
-        row!(rows, [object.oid(), classes::of_object(object), values::optional_acl(context.catalog(), acl)]);
+        if let Some(acl) = acl {
+            row!(rows, [object.oid(), classes::of_object(object), values::acl(context.catalog(), acl)]);
+        }
     }
     Ok(())
 }

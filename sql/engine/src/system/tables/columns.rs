@@ -1,9 +1,9 @@
 //! `pg_attribute` and `pg_attrdef`.
 
-use pgsub_catalog::{Column, ColumnId, Index, KeySource, Relation, RelationKind};
+use pgsub_catalog::{Catalog, Column, ColumnId, Index, KeySource, Relation, RelationKind};
 use pgsub_planner::bind::column_name;
 use pgsub_planner::parse::parse_expr;
-use pgsub_types::{NO_TYPMOD, Oid, Result, Type, Value};
+use pgsub_types::{NO_TYPMOD, Oid, Result, Type, Value, io};
 
 use super::types::{alignment, is_by_value, storage};
 use super::{catalog, relations};
@@ -18,9 +18,9 @@ pub(super) const TABLES: &[VirtualTable] = &[
         1249,
         "attrelid oid, attname name, atttypid oid, attlen int2, attnum int2, atttypmod int4, attndims int2, \
          attbyval bool, attalign char, attstorage char, attcompression char, attnotnull bool, atthasdef bool, \
-         atthasmissing bool = f, attidentity char, attgenerated char, attisdropped bool, attislocal bool, \
+         atthasmissing bool, attidentity char, attgenerated char, attisdropped bool, attislocal bool, \
          attinhcount int2, attcollation oid, attstattarget int2, attacl _aclitem, attoptions _text, \
-         attfdwoptions _text = null, attmissingval _text = null",
+         attfdwoptions _text = null, attmissingval _text",
         attributes,
     ),
     catalog("pg_attrdef", classes::DEFAULT, "oid oid, adrelid oid, adnum int2, adbin pg_node_tree", defaults),
@@ -39,6 +39,13 @@ const SYSTEM_COLUMNS: [(&str, Type); 6] = [
 /// Defaults have no OIDs of their own. A table has at most 1,600 columns.
 pub(super) fn default_oid(table: Oid, column: ColumnId) -> Oid {
     table.wrapping_mul(1601).wrapping_add(column.into())
+}
+
+/// The tables that a default with this OID could be in. There is more than one only once OIDs have grown large.
+pub(super) fn tables_of_default(catalog: &Catalog, default: Oid) -> impl Iterator<Item = Oid> {
+    let last = u64::from(catalog.last_oid());
+    let unwrapped = (0..).map(move |turns: u64| ((turns << 32) + u64::from(default)) / 1601);
+    unwrapped.take_while(move |table| *table <= last).map(|table| table as Oid)
 }
 
 fn attributes(context: &Context, rows: &mut Rows) -> Result<()> {
@@ -104,6 +111,7 @@ fn attribute(context: &Context, rows: &mut Rows, owner: Oid, number: i16, it: &C
             it.compression.unwrap_or('\0'),
             it.not_null,
             it.default.is_some() || it.generated.is_some(),
+            !it.missing.is_null(),
             it.identity.map_or('\0', |identity| if identity.always { 'a' } else { 'd' }),
             it.generated.as_ref().map_or('\0', |generated| if generated.is_virtual { 'v' } else { 's' }),
             it.ty.oid() == 0,
@@ -113,6 +121,12 @@ fn attribute(context: &Context, rows: &mut Rows, owner: Oid, number: i16, it: &C
             it.statistics_target,
             if it.acl.is_empty() { Value::Null } else { values::acl(catalog, &it.acl) },
             values::some_texts(&it.options),
+            it.missing
+                .datum()
+                .non_null()
+                .map(|value| io::to_text(&it.ty, value, context))
+                .transpose()?
+                .map(|text| values::texts([text])),
         ]
     );
     Ok(())

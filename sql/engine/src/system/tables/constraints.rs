@@ -61,10 +61,6 @@ fn inherited_count(catalog: &Catalog, table: &Relation, constraint: &Constraint)
 }
 
 fn constraints(context: &Context, rows: &mut Rows) -> Result<()> {
-    if rows.wanted("conrelid").is_some_and(|tables| tables.contains(&0.into())) {
-        // The constraints of domains, which that key does not find.
-        rows.ignore_keys();
-    }
     for object in objects(context, rows) {
         let table = if let Object::Relation(table) = object { Some(&**table) } else { None };
         for it in object.constraints() {

@@ -103,7 +103,12 @@ fn add_links(catalog: &Catalog, object: &Object, links: &mut Vec<(Address, Addre
             let from = rule.filter(|_| from == whole && to.0 != classes::NAMESPACE).unwrap_or(from);
             links.push((from, to, NORMAL));
         }
-        for to in piece.belongs_to.iter().filter_map(|used| address(catalog, *used)) {
+        let mut owners: Vec<Address> = piece.belongs_to.iter().filter_map(|used| address(catalog, *used)).collect();
+        // An index that implements a constraint reaches its columns through that.
+        if matches!(piece.item, Item::Index(_)) && owners.iter().any(|owner| owner.0 == classes::CONSTRAINT) {
+            owners.retain(|owner| owner.2 == 0);
+        }
+        for to in owners {
             let identity = catalog.relation(to.1).and_then(|table| table.column(to.2)?.identity);
             let kind = match piece.item {
                 Item::Index(_) if to.0 == classes::CONSTRAINT => INTERNAL,

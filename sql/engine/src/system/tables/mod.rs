@@ -8,7 +8,7 @@ mod dependencies;
 pub(super) mod descriptions;
 pub(super) mod extensions;
 pub(super) mod indexes;
-mod information_schema;
+pub(super) mod information_schema;
 mod relations;
 pub(super) mod routines;
 mod statistics;
@@ -53,32 +53,49 @@ const fn view(name: &'static str, columns: &'static str, rows: Fill) -> VirtualT
     catalog(name, 0, columns, rows)
 }
 
-/// The columns of a table that hold the OID of the object that a row describes, or of a part of that object.
+/// The columns of a table that hold the OID of the object that a row describes, of a part of that object, or
+/// (those of `REFERRING_KEYS`) of something that it requires.
 pub(super) fn keys(table: &str) -> &'static [&'static str] {
     match table {
         "pg_class" | "pg_type" | "pg_proc" | "pg_namespace" | "pg_collation" => &["oid"],
         "pg_attribute" => &["attrelid"],
         "pg_attrdef" => &["adrelid"],
         "pg_index" => &["indexrelid", "indrelid"],
-        "pg_constraint" => &["oid", "conrelid"],
-        "pg_inherits" => &["inhrelid"],
+        "pg_constraint" => &["oid", "conrelid", "confrelid"],
+        "pg_inherits" => &["inhrelid", "inhparent"],
         "pg_partitioned_table" => &["partrelid"],
         "pg_sequence" => &["seqrelid"],
         "pg_rewrite" => &["ev_class"],
         "pg_trigger" => &["oid", "tgrelid"],
         "pg_policy" => &["polrelid"],
         "pg_enum" => &["enumtypid"],
+        "pg_depend" => &["objid", "refobjid"],
         "pg_description" => &["objoid"],
         _ => &[],
     }
 }
 
+const REFERRING_KEYS: [&str; 3] = ["confrelid", "inhparent", "refobjid"];
+
 /// The objects of this database that a scan may want.
 fn objects<'c>(context: &'c Context, rows: &Rows) -> Vec<&'c Object> {
     let catalog = context.catalog();
     let is_here = |object: &&Object| [SHARED, context.database()].contains(&object.database());
-    let Some(oids) = rows.wanted_keys() else { return catalog.objects().filter(is_here).collect() };
-    let mut found: Vec<_> = oids.into_iter().filter_map(|oid| catalog.container(oid)).filter(is_here).collect();
+    // An OID of 0 stands for none. Who refers to a built-in object or an extension is not recorded.
+    let is_traceable = |key: &str, oid: Oid| match REFERRING_KEYS.contains(&key) {
+        true => oid >= pgsub_catalog::oids::FIRST_USER && catalog.container(oid).is_some(),
+        false => oid != 0 || key != "conrelid",
+    };
+    let wanted = rows.wanted_keys().filter(|(key, oids)| oids.iter().all(|oid| is_traceable(key, *oid)));
+    let Some((key, mut oids)) = wanted else { return catalog.objects().filter(is_here).collect() };
+    if key == "objid" {
+        oids.extend(oids.clone().into_iter().flat_map(|oid| columns::tables_of_default(catalog, oid)));
+    }
+    let mut found: Vec<_> = oids.into_iter().filter_map(|oid| catalog.container(oid)).collect();
+    if REFERRING_KEYS.contains(&key) {
+        found.extend(found.clone().into_iter().flat_map(|object| catalog.dependents(object.oid())));
+    }
+    found.retain(is_here);
     found.sort_unstable_by_key(|object| object.oid());
     found.dedup_by_key(|object| object.oid());
     found

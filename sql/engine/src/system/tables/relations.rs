@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{
     Catalog, Index, Persistence, Privileges, Relation, RelationKind, ReplicaIdentity, TriggerFiring, TriggerTiming,
-    Unreadable, oids,
+    Unreadable,
 };
 use pgsub_types::{Oid, Result, Value};
 
@@ -73,7 +73,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
 pub(super) fn kind(relation: &Relation) -> char {
     match relation.kind {
         RelationKind::Table => 'r',
-        RelationKind::Virtual if relation.oid < oids::FIRST_UNFIXED => 'r',
+        RelationKind::Virtual if !relation.is_system_view() => 'r',
         RelationKind::View | RelationKind::Virtual => 'v',
         RelationKind::Partitioned => 'p',
         RelationKind::MaterializedView => 'm',

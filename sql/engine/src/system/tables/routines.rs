@@ -52,11 +52,20 @@ pub(super) const TABLES: &[VirtualTable] = &[
     catalog(
         "pg_language",
         classes::LANGUAGE,
-        "oid oid, lanname name, lanowner oid = 10, lanispl bool, lanpltrusted bool, lanplcallfoid oid = 0, \
+        "oid oid, lanname name, lanowner oid = 10, lanispl bool, lanpltrusted bool, lanplcallfoid oid, \
          laninline oid = 0, lanvalidator oid = 0, lanacl _aclitem = null",
         |_, rows| {
             for (oid, name) in LANGUAGES {
-                row!(rows, [oid, name, oid == PLPGSQL, name.ends_with("sql")]);
+                row!(
+                    rows,
+                    [
+                        oid,
+                        name,
+                        oid == PLPGSQL,
+                        name.ends_with("sql"),
+                        support_function(&format!("{name}_call_handler"))
+                    ]
+                );
             }
             Ok(())
         },
@@ -68,7 +77,7 @@ static SUPPORT_FUNCTIONS: LazyLock<Vec<Routine>> = LazyLock::new(|| {
     let user_types = [Type::new_enum(0, 0, ""), Type::new_domain(0, 0, "", Type::TEXT, -1)];
     let types = Type::BUILTINS.iter().chain(&user_types);
     let io = types.flat_map(|ty| ["in", "out", "recv", "send"].map(|direction| io_function(ty, direction)));
-    let handlers = ["heap_tableam_", "array_subscript_", "bt", "hash", "gist", "gin", "spg", "brin"];
+    let handlers = ["heap_tableam_", "plpgsql_call_", "array_subscript_", "bt", "hash", "gist", "gin", "spg", "brin"];
     let mut names: Vec<String> = io.chain(handlers.map(|stem| format!("{stem}handler"))).collect();
     names.sort_unstable();
     names.dedup();
@@ -80,6 +89,11 @@ static SUPPORT_FUNCTIONS: LazyLock<Vec<Routine>> = LazyLock::new(|| {
 pub fn support_function(name: &str) -> Oid {
     let place = SUPPORT_FUNCTIONS.binary_search_by(|routine| routine.name.as_str().cmp(name));
     place.map_or(0, |place| SUPPORT_FUNCTIONS[place].oid)
+}
+
+/// A function of the registry or, failing that, a support function.
+pub(super) fn function_named(context: &Context, name: &str) -> Oid {
+    context.engine().registry().functions(name).first().map_or_else(|| support_function(name), |function| function.oid)
 }
 
 fn built_in(oid: Oid, name: &str) -> Routine {
@@ -129,14 +143,18 @@ fn as_routine(context: &Context, function: &Function) -> Routine {
 pub fn find(context: &Context, oid: Oid) -> Option<std::sync::Arc<Routine>> {
     let support = || SUPPORT_FUNCTIONS.get(oid.checked_sub(FIRST_SUPPORT_OID)? as usize).cloned();
     let registered = context.engine().registry().function_by_oid(oid).map(|function| as_routine(context, function));
-    registered.or_else(support).map(Into::into).or_else(|| context.catalog().routine(oid).cloned())
+    registered
+        .or_else(support)
+        .map(Into::into)
+        .or_else(|| context.catalog().routine(oid).filter(|it| it.database == context.database()).cloned())
 }
 
 fn procedures(context: &Context, rows: &mut Rows) -> Result<()> {
-    if let Some(oids) = rows.wanted_keys() {
-        let found = oids.into_iter().filter_map(|oid| find(context, oid));
-        let mut here = found.filter(|routine| [oids::SHARED, context.database()].contains(&routine.database));
-        return here.try_for_each(|routine| procedure(context, rows, &routine));
+    if let Some((_, oids)) = rows.wanted_keys() {
+        return oids
+            .into_iter()
+            .filter_map(|oid| find(context, oid))
+            .try_for_each(|routine| procedure(context, rows, &routine));
     }
     let registry = context.engine().registry();
     let may_want = |name: &str| rows.wanted("proname").is_none_or(|names| names.contains(&name.into()));
@@ -145,7 +163,8 @@ fn procedures(context: &Context, rows: &mut Rows) -> Result<()> {
     for function in registry.all_functions().iter().filter(listed).collect::<Vec<_>>() {
         procedure(context, rows, &as_routine(context, function))?;
     }
-    SUPPORT_FUNCTIONS.iter().try_for_each(|routine| procedure(context, rows, routine))?;
+    let mut support = SUPPORT_FUNCTIONS.iter().filter(|routine| registry.functions(&routine.name).is_empty());
+    support.try_for_each(|routine| procedure(context, rows, routine))?;
     user_routines(context, rows).try_for_each(|routine| procedure(context, rows, routine))
 }
 

@@ -5,7 +5,7 @@ use pgsub_catalog::{Domain, Enum, Grant, LocaleProvider, Object, TypeDefinition,
 use pgsub_functions::CastContext;
 use pgsub_types::{Kind, NO_TYPMOD, Oid, Result, Type, oid};
 
-use super::routines::support_function;
+use super::routines::{function_named, support_function};
 use super::{catalog, objects};
 use crate::Context;
 use crate::system::definitions::Describer;
@@ -134,7 +134,9 @@ pub(super) fn io_function(ty: &Type, direction: &str) -> String {
 
 fn types(context: &Context, rows: &mut Rows) -> Result<()> {
     match rows.wanted_keys() {
-        Some(oids) => oids.into_iter().filter_map(Type::builtin).try_for_each(|ty| type_row(context, rows, &ty, None)),
+        Some((_, oids)) => {
+            oids.into_iter().filter_map(Type::builtin).try_for_each(|ty| type_row(context, rows, &ty, None))
+        }
         None => Type::BUILTINS.iter().try_for_each(|ty| type_row(context, rows, ty, None)),
     }?;
     for object in objects(context, rows) {
@@ -152,7 +154,7 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
     let acl: &Option<Vec<Grant>> = own.map_or(&None, |own| &own.acl);
     let element = ty.element().filter(|_| !ty.is_domain());
     let default = || domain.and_then(|domain| domain.default.as_ref());
-    let io = |direction| support_function(&io_function(ty, direction));
+    let io = |direction| function_named(context, &io_function(ty, direction));
     row!(
         rows,
         [

@@ -149,10 +149,17 @@ fn on_routines<const WITH_PUBLIC: bool>(context: &Context, rows: &mut Rows) -> R
     Ok(())
 }
 
+/// As in PostgreSQL, a sequence is listed only once something has been granted on it.
 fn on_sequences<const WITH_PUBLIC: bool>(context: &Context, rows: &mut Rows) -> Result<()> {
-    for sequence in relations_of(context, rows, "S") {
+    for sequence in relations_of(context, rows, "S").filter(|it| !super::is_identity(context, it)) {
         let (database, schema) = (database_name(context), context.catalog().schema_name(sequence.schema));
-        for it in granted(context, &acl_of(sequence), sequence.owner, Privileges::USAGE, WITH_PUBLIC) {
+        for it in granted(
+            context,
+            sequence.acl.as_deref().unwrap_or_default(),
+            sequence.owner,
+            Privileges::USAGE,
+            WITH_PUBLIC,
+        ) {
             row!(rows, [&it.grantor, &it.grantee, database, schema, &sequence.name, it.privilege, it.is_grantable]);
         }
     }

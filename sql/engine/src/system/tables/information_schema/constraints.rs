@@ -2,7 +2,6 @@
 
 use pgsub_catalog::{Constraint, ConstraintKind, Object, Privileges, Relation};
 use pgsub_types::Result;
-use pgsub_types::identifier::quote_identifier;
 
 use super::{database_name, owns, privileges, relations_of, view, yes_or_no};
 use crate::Context;
@@ -200,7 +199,7 @@ fn checks(context: &Context, rows: &mut Rows) -> Result<()> {
             let clause = || match &it.kind {
                 ConstraintKind::NotNull { column } => {
                     let column = catalog.relation(object.oid()).and_then(|table| table.column(*column));
-                    Some(format!("{} IS NOT NULL", column.map_or("VALUE".into(), |it| quote_identifier(&it.name))))
+                    Some(format!("{} IS NOT NULL", column.map_or("VALUE", |it| &it.name)))
                 }
                 _ => describer.check(object, it.check()?),
             };

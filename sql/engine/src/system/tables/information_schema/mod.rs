@@ -6,7 +6,8 @@ pub(super) mod relations;
 pub(super) mod routines;
 
 use pgsub_catalog::{Privileges, Relation, oids};
-use pgsub_types::{NO_TYPMOD, Oid, Type, Typmod, oid, typmod};
+use pgsub_functions::Registry;
+use pgsub_types::{Datum, NO_TYPMOD, Oid, Type, Typmod, Value, oid, record, typmod};
 
 use super::Fill;
 use crate::Context;
@@ -50,6 +51,13 @@ fn relations_of<'c>(
         kinds.contains(super::relations::kind(relation))
             && (!relation.is_temporary() || Some(relation.schema) == context.search_path().temporary)
     })
+}
+
+/// The sequence of an identity column is not shown.
+fn is_identity(context: &Context, sequence: &Relation) -> bool {
+    let owner = sequence.sequence.as_ref().and_then(|sequence| sequence.owned_by);
+    let identity = owner.and_then(|(table, column)| context.catalog().relation(table)?.column(column)?.identity);
+    identity.is_some_and(|identity| identity.sequence == sequence.oid)
 }
 
 /// A type as the standard describes it. A domain is described by the type under it.
@@ -128,5 +136,42 @@ impl<'c> Described<'c> {
     fn interval_type(&self) -> Option<String> {
         let described = Some(&self.ty).filter(|ty| **ty == Type::INTERVAL && self.typmod != NO_TYPMOD)?;
         Some(typmod::describe(described, self.typmod).split_once(' ')?.1.to_uppercase())
+    }
+}
+
+/// The helpers behind PostgreSQL's views, which tools call in queries of their own.
+pub fn register(r: &mut Registry) {
+    type Property = fn(&Described) -> Value;
+    let properties: [(&str, &str, Property); 7] = [
+        ("char_max_length", "int4", |ty| ty.length().map(|length| length as i64).into()),
+        ("char_octet_length", "int4", |ty| ty.octet_length().map(|length| length as i64).into()),
+        ("numeric_precision", "int4", |ty| ty.precision().into()),
+        ("numeric_precision_radix", "int4", |ty| ty.radix().into()),
+        ("numeric_scale", "int4", |ty| ty.scale().into()),
+        ("datetime_precision", "int4", |ty| ty.datetime_precision().into()),
+        ("interval_type", "text", |ty| ty.interval_type().into()),
+    ];
+    for (name, result, property) in properties {
+        r.scalar(&format!("information_schema._pg_{name}(oid, int4) -> {result}"), move |call, args| {
+            let (context, typmod) = (call.state()?, args[1].int() as Typmod);
+            Ok(Type::builtin(args[0].int() as Oid)
+                .map_or(Value::Null, |ty| property(&Described { context, ty, typmod })))
+        })
+        .session();
+    }
+    // These take a row of pg_attribute and one of pg_type, and look through a domain.
+    for (name, result, own, base) in
+        [("id", "oid", "atttypid", "typbasetype"), ("mod", "int4", "atttypmod", "typtypmod")]
+    {
+        r.scalar(&format!("information_schema._pg_truetyp{name}(record, record) -> {result}"), move |call, args| {
+            let field = |row: usize, name: &str| {
+                let mut fields = record::fields(&call.arg_types[row], args[row].bytes());
+                fields
+                    .find(|(field, _)| field.name == name)
+                    .map(|(_, value)| value)
+                    .filter(|value| matches!(value, Datum::Int(_)))
+            };
+            Ok(if field(1, "typtype") == Some(Datum::Int(b'd'.into())) { field(1, base) } else { field(0, own) }.into())
+        });
     }
 }

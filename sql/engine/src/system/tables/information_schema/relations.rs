@@ -99,6 +99,12 @@ pub const TABLES: &[VirtualTable] = &[
         domains,
     ),
     view(
+        "foreign_tables",
+        "foreign_table_catalog name, foreign_table_schema name, foreign_table_name name, \
+         foreign_server_catalog name, foreign_server_name name",
+        |_, _| Ok(()),
+    ),
+    view(
         "collations",
         "collation_catalog name, collation_schema name, collation_name name, pad_attribute varchar = NO PAD",
         |context, rows| {
@@ -294,11 +300,7 @@ fn view_usage(context: &Context, rows: &mut Rows, by_column: bool) -> Result<()>
 fn sequences(context: &Context, rows: &mut Rows) -> Result<()> {
     let catalog = context.catalog();
     for relation in visible(context, rows, "S") {
-        let Some(it) = &relation.sequence else { continue };
-        let column = it.owned_by.and_then(|(table, column)| catalog.relation(table)?.column(column));
-        if column.and_then(|column| column.identity).is_some_and(|identity| identity.sequence == relation.oid) {
-            continue;
-        }
+        let Some(it) = relation.sequence.as_ref().filter(|_| !super::is_identity(context, relation)) else { continue };
         let ty = Type::builtin(it.type_oid).unwrap_or(Type::INT8);
         row!(
             rows,
