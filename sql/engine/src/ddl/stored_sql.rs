@@ -280,7 +280,9 @@ fn render(
     own: Option<&Relation>,
 ) -> Result<Sql> {
     let uses = uses(&references);
-    references.retain(|reference| !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_) | Referent::PrimaryKey(_)));
+    references.retain(|reference| {
+        !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_) | Referent::PrimaryKey(_))
+    });
     references.sort_by_key(|reference| reference.position);
     let qualifiers: HashMap<Position, String> = (references
         .extract_if(.., |it| matches!(it.target, Referent::Qualifier(_))))
@@ -387,7 +389,11 @@ impl Spelling {
                 let trailing = if text[self.whole.end..].starts_with(char::is_alphabetic) { " " } else { "" };
                 format!("{space}{}{trailing}", columns.iter().map(spell).collect::<Vec<_>>().join(", "))
             }
-            Referent::Star(_) | Referent::ImpliedColumn(..) | Referent::Qualifier(_) | Referent::Accessory(_) | Referent::PrimaryKey(_) => {
+            Referent::Star(_)
+            | Referent::ImpliedColumn(..)
+            | Referent::Qualifier(_)
+            | Referent::Accessory(_)
+            | Referent::PrimaryKey(_) => {
                 return None;
             }
         };
