@@ -17,7 +17,7 @@ use crate::waiting::Waiter;
 pub fn register(registry: &mut Registry) {
     registry.scalar("pg_stat_reset_subscription_stats(oid) -> void", reset_statistics).volatile().lax();
     registry
-        .scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = 30s) -> void", wait_for)
+        .scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = '30s') -> void", wait_for)
         .volatile()
         .lax();
     let signature =

@@ -4,6 +4,7 @@
 mod chart;
 mod clients;
 mod delay;
+mod publish;
 mod replicate;
 mod report;
 mod side;

@@ -42,6 +42,10 @@ impl<'a> Race<'a> {
         self.sides.as_ref().expect("a workload begins with its copy")
     }
 
+    pub fn sides_mut(&mut self) -> &mut [Side; 2] {
+        self.sides.as_mut().expect("a workload begins with its copy")
+    }
+
     /// Reports the medians of `round`, which measures both sides.
     fn medians(&mut self, work: &str, mut round: impl FnMut(&mut Self, usize) -> [Cost; 2]) {
         let runs: Vec<[Cost; 2]> = (0..self.rounds).map(|number| round(self, number)).collect();

@@ -12,7 +12,7 @@ pub struct Workload {
     pub run: fn(&mut Race),
 }
 
-pub const WORKLOADS: [Workload; 9] = [
+pub const WORKLOADS: [Workload; 10] = [
     Workload { name: "orders", run: orders },
     Workload { name: "bulk", run: bulk },
     Workload { name: "full", run: identity_full },
@@ -21,6 +21,7 @@ pub const WORKLOADS: [Workload; 9] = [
     Workload { name: "wide", run: wide_rows },
     Workload { name: "writes", run: local_writes },
     Workload { name: "live", run: live },
+    Workload { name: "relay", run: relay },
     Workload { name: "tpch", run: tpch },
 ];
 
@@ -71,6 +72,19 @@ fn shop_rows(orders: u64, customers: u64) -> String {
     )
 }
 
+fn sales(orders: u64, customers: u64, backlog: u64, round: usize) -> String {
+    let first = orders + backlog * round as u64;
+    format!(
+        "DO $$ DECLARE id_new bigint; id_old bigint; buyer int; BEGIN FOR i IN 1..{backlog} LOOP
+             id_new := {first} + i; id_old := 1 + floor(random() * {orders}); buyer := 1 + floor(random() * {customers});
+             INSERT INTO orders VALUES (id_new, buyer, 'new', 1 + i % 10, random() * 1000, now(), 'note ' || i);
+             UPDATE orders SET status = 'paid', amount = amount + 1 WHERE id = id_old;
+             UPDATE customers SET name = 'Customer ' || id_new WHERE id = buyer;
+             COMMIT;
+         END LOOP; END $$"
+    )
+}
+
 fn orders(race: &mut Race) {
     let (orders, customers, backlog) = (race.scaled(2_000_000), race.scaled(200_000), race.scaled(100_000));
     race.copy(&format!("{orders} orders and {customers} customers"), SHOP, &shop_rows(orders, customers));
@@ -100,22 +114,28 @@ fn orders(race: &mut Race) {
     race.copy_out("COPY out: orders", "orders");
 
     race.catch_up(&format!("{backlog} transactions of three changes"), |round| {
-        let first = orders + backlog * round as u64;
-        format!(
-            "DO $$ DECLARE id_new bigint; id_old bigint; buyer int; BEGIN FOR i IN 1..{backlog} LOOP
-                 id_new := {first} + i; id_old := 1 + floor(random() * {orders}); buyer := 1 + floor(random() * {customers});
-                 INSERT INTO orders VALUES (id_new, buyer, 'new', 1 + i % 10, random() * 1000, now(), 'note ' || i);
-                 UPDATE orders SET status = 'paid', amount = amount + 1 WHERE id = id_old;
-                 UPDATE customers SET name = 'Customer ' || id_new WHERE id = buyer;
-                 COMMIT;
-             END LOOP; END $$"
-        )
+        sales(orders, customers, backlog, round)
     });
     for (name, sql) in SCANS {
         race.query(&format!("Scan after catch-up: {name}"), sql);
     }
     race.report.mean("Scan after catch-up");
     race.note_sizes("after catch-up and queries");
+}
+
+/// What a slot costs apply, and how fast it is read.
+fn relay(race: &mut Race) {
+    let (orders, customers, backlog, rounds) =
+        (race.scaled(200_000), race.scaled(20_000), race.scaled(100_000), race.rounds);
+    race.copy(&format!("{orders} orders"), SHOP, &shop_rows(orders, customers));
+    race.catch_up(&format!("{backlog} transactions, with no slot"), |round| sales(orders, customers, backlog, round));
+    race.start_publishing();
+    race.catch_up(&format!("{backlog} transactions, with a slot"), |round| {
+        sales(orders, customers, backlog, rounds + round)
+    });
+    for (format, binary) in [("text", false), ("binary", true)] {
+        race.send_backlog(&format!("{} transactions, {format}", backlog * rounds as u64), binary);
+    }
 }
 
 /// Transactions large enough for the publisher to stream them.

@@ -1,12 +1,15 @@
 //! The built binary against real PostgreSQL servers and real clients.
 
 mod access;
+mod backup;
 mod builtins;
 mod clients;
 mod concurrency;
 mod connecting;
 mod kills_under_load;
+mod monitoring;
 mod planning;
+mod publishing;
 mod random_sql;
 mod samples;
 mod server;

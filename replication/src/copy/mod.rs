@@ -188,7 +188,11 @@ pub fn sizes(connection: &mut Connection, tables: &[TableRecord]) -> Result<BTre
          FROM pg_class WHERE oid IN (SELECT unnest('{{{}}}'::oid[]))",
         leaves.join(",")
     ))?;
-    let size = |row: &Row| Ok((RemoteOid(row.parse(0)?), Size { pages: row.parse(1)?, rows: row.parse(2)? }));
+    // A pgsub has no pages to split a table by.
+    let has_pages = !connection.is_pgsub();
+    let size = |row: &Row| {
+        Ok((RemoteOid(row.parse(0)?), Size { pages: if has_pages { row.parse(1)? } else { 0 }, rows: row.parse(2)? }))
+    };
     let leaves = rows.iter().map(size).collect::<Result<BTreeMap<_, _>>>()?;
     let total = |table: &TableRecord| {
         let sizes = table.source.files.keys().filter_map(|leaf| leaves.get(leaf));

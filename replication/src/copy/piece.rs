@@ -132,6 +132,10 @@ impl Plan {
     /// holds its locks, so the functions here, which ignore the snapshot too, see what it saw.
     /// Ends the transaction.
     pub fn check_unchanged(&self, connection: &mut Connection) -> Result<()> {
+        // A pgsub's snapshot holds its catalog too.
+        if connection.is_pgsub() {
+            return connection.query("COMMIT").map(drop);
+        }
         let (source, oid) = (&self.source, self.source.oid.0);
         let table = format!("{}, {}", quote_literal(&source.schema), quote_literal(&source.name));
         let mut checks =

@@ -5,6 +5,7 @@ mod constraints;
 mod disclosure;
 mod indexes;
 mod partition;
+mod publications;
 mod sequence;
 mod table;
 mod types;

@@ -53,7 +53,9 @@ impl Mirrorer<'_> {
         self.lineage(plan, &mut table)?;
         let indexes = self.indexes(plan, mirror, &mut table)?;
         self.constraints(plan, mirror, &indexes.local, &mut table);
+        let before = self.transaction.context()?;
         self.put(table.clone())?;
+        plan.old.map_or(Ok(()), |(old, _)| self.keep_published(&before, old, &mut table))?;
         self.own_sequences(plan.remote, mirror, &table)?;
         if let Some((old, _)) = plan.old {
             let is_rekeyed = old.row_key != RowKey::RowNumber

@@ -15,9 +15,10 @@ use super::catalog::{
 };
 use crate::record::RemoteOid;
 
-/// pgsub's catalogs have no `xmin`, but whatever changes a column's values gives its table a new file.
+/// pgsub's catalogs have no `xmin`, but whatever changes a column's values gives its table a new revision.
 const PGSUB_COLUMN_VERSION: &str =
-    "hashtext(concat(pg_relation_filenode(a.attrelid), pg_get_expr(e.adbin, e.adrelid)))::int8 & 4294967295";
+    "hashtext(concat_ws(' ', pgsub.revision(a.attrelid), pg_get_expr(e.adbin, e.adrelid),
+    (SELECT relnatts FROM pg_class WHERE oid = a.attrelid)))::int8 & 4294967295";
 
 impl RemoteCatalog {
     /// Reads the present state.
@@ -194,7 +195,7 @@ impl CatalogReader<'_> {
             FROM pg_publication p, LATERAL pg_get_publication_tables(p.pubname::text) t
             WHERE p.pubname IN ({}) ORDER BY p.oid",
             names.join(", "),
-            version = self.xmin("p"),
+            version = if self.connection.is_pgsub() { "pgsub.revision(p.oid)".into() } else { self.xmin("p") },
             columns = self.since(15, "t.attrs::int2[]", "NULL"),
             filter = self.since(15, "pg_get_expr(t.qual, t.relid)", "NULL"),
             truncates = self.since(11, "p.pubtruncate", "false"),
@@ -209,7 +210,7 @@ impl CatalogReader<'_> {
         };
         self.objects(&format!(
             "SELECT c.oid::int8, n.nspname AS schema, c.relname AS name, c.relkind AS kind, c.relreplident AS identity,
-                c.relfilenode::int8 AS file, c.relnatts AS last_column, {version} AS version,
+                {file} AS file, c.relnatts AS last_column, {version} AS version,
                 c.reltoastrelid::int8 AS toast_table, coalesce({created_by}, 0) AS created_by,
                 EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND {a_is_first}) AS is_pristine,
                 coalesce({schema_link}, 0) AS schema_link, coalesce({s_is_first}, false) AS is_in_first_schema,
@@ -225,6 +226,7 @@ impl CatalogReader<'_> {
             LEFT JOIN pg_depend s ON (s.classid, s.objid, s.refclassid) = (c.tableoid, c.oid, n.tableoid)
             WHERE c.oid {}",
             any_of(oids),
+            file = if self.connection.is_pgsub() { "pgsub.revision(c.oid)" } else { "c.relfilenode::int8" },
             version = self.xmin("c"),
             created_by = self.xmin("ctid_column"),
             schema_link = self.xmin("s"),

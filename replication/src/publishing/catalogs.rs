@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use pgsub_catalog::oids::PG_CATALOG;
-use pgsub_catalog::{ColumnId, Publication, Publishing};
+use pgsub_catalog::{ColumnId, Object, Publication, Publishing};
 use pgsub_engine::Context;
-use pgsub_engine::system::{Rows, VirtualTable};
+use pgsub_engine::system::{Describer, Rows, VirtualTable};
 use pgsub_functions::{Call, Registry, rows};
 use pgsub_types::array::{self, Array, ArrayBuilder, Dimension};
 use pgsub_types::{Datum, Oid, Result, Value, error};
@@ -45,10 +45,19 @@ pub(super) static TABLES: &[VirtualTable] = &[
 pub(super) fn register(registry: &mut Registry) {
     let signature = "pg_get_publication_tables(VARIADIC pubname text[]) -> (pubid oid, relid oid, attrs int2vector, qual pg_node_tree)";
     registry.set(signature, publication_tables).session();
-    // A subscribing pgsub watches this, where in PostgreSQL it watches the catalogs' `xmin`.
+    // A subscribing pgsub watches these, where in PostgreSQL it watches the catalogs' `xmin`.
     registry
         .scalar("pgsub.catalog_version() -> int8", |call, _| {
             Ok(call.state::<Context>()?.catalog().version().cast_signed().into())
+        })
+        .session();
+    registry
+        .scalar("pgsub.revision(oid) -> int8", |call, args| {
+            Ok(match call.state::<Context>()?.catalog().object(args[0].int() as Oid) {
+                Some(Object::Relation(table)) => table.revision.max(table.tree.unwrap_or(0)).into(),
+                Some(Object::Publication(publication)) => publication.revision.into(),
+                _ => Value::Null,
+            })
         })
         .session();
     registry
@@ -123,7 +132,7 @@ fn pg_publication_tables(context: &Context, rows: &mut Rows) -> Result<()> {
             catalog.schema_name(it.table.schema).into(),
             it.table.name.as_str().into(),
             it.columns().next().map(|_| array::pack(it.columns().map(|column| Datum::from_text(&column.name)))).into(),
-            it.filter.map(|sql| sql.text.as_str()).into(),
+            it.filter.map(|sql| Describer::new(context, false).condition(it.table, &sql.text)).into(),
         ]);
     }
     Ok(())

@@ -191,7 +191,7 @@ impl Writer {
             return Ok(());
         }
         self.send_truncated(out);
-        self.introduce(route, out);
+        self.introduce(route.table, if old.is_some() { &route.description_with_old } else { &route.description }, out);
         let start = self.open_frame(self.open.start, out);
         out.push(tag);
         out.extend_from_slice(&route.table.to_be_bytes());
@@ -209,7 +209,7 @@ impl Writer {
         } else if restarts_identity != self.restarts_identity || self.truncated.contains(&route.table) {
             self.send_truncated(out);
         }
-        self.introduce(route, out);
+        self.introduce(route.table, &route.description, out);
         self.truncated.push(route.table);
         self.restarts_identity = restarts_identity;
     }
@@ -225,7 +225,7 @@ impl Writer {
 
     /// Sends what must come before a change to the table.
     #[inline]
-    fn introduce(&mut self, route: &Route, out: &mut Vec<u8>) {
+    fn introduce(&mut self, table: Oid, description: &Arc<[Vec<u8>]>, out: &mut Vec<u8>) {
         let Open { start, time, origin, has_begun, .. } = self.open;
         if !has_begun {
             self.open.has_begun = true;
@@ -246,10 +246,10 @@ impl Writer {
                 out,
             );
         }
-        let is_known = |known: &Arc<[Vec<u8>]>| Arc::ptr_eq(known, &route.description) || *known == route.description;
-        if !self.described.get(&route.table).is_some_and(is_known) {
-            self.described.insert(route.table, route.description.clone());
-            route.description.iter().for_each(|message| self.message(start, &[message], out));
+        let is_known = |known: &Arc<[Vec<u8>]>| Arc::ptr_eq(known, description) || known == description;
+        if !self.described.get(&table).is_some_and(is_known) {
+            self.described.insert(table, description.clone());
+            description.iter().for_each(|message| self.message(start, &[message], out));
         }
     }
 

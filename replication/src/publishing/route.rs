@@ -15,6 +15,8 @@ pub(super) struct Route {
     pub columns: Vec<SentColumn>,
     /// Its Type messages and its Relation message.
     pub description: Arc<[Vec<u8>]>,
+    /// The same for an update or delete. Apply may make those in a table with no identity, and they go as under FULL.
+    pub description_with_old: Arc<[Vec<u8>]>,
     /// `O` if an old row is whole, `K` if it is a key.
     pub old_tag: u8,
     pub inserts: Rows,
@@ -89,10 +91,12 @@ impl Route {
             let format = if options.binary && column.held_as.is_some() { Format::Binary } else { Format::Text };
             SentColumn { position, ty: column.held_type(), format, in_identity: column.in_identity }
         };
+        let description = describe(context, shape, top, shape.identity);
         Ok(Some(Route {
             table: top.table,
             columns: top.columns.iter().map(sent).collect(),
-            description: describe(context, shape, top, is_whole),
+            description: description.clone(),
+            description_with_old: if shape.identity == 'n' { describe(context, shape, top, 'f') } else { description },
             old_tag: if is_whole { b'O' } else { b'K' },
             inserts: rows(|actions| actions.insert, false)?,
             updates: rows(|actions| actions.update, true)?,
@@ -102,7 +106,7 @@ impl Route {
     }
 }
 
-fn describe(context: &Context, shape: &Shape, outlet: &Outlet, is_whole: bool) -> Arc<[Vec<u8>]> {
+fn describe(context: &Context, shape: &Shape, outlet: &Outlet, identity: char) -> Arc<[Vec<u8>]> {
     let string = |text: &str| [&*context.settings().client_encoding.encode_lossy(text), &[0]].concat();
     let header = |tag: u8, oid: Oid, schema: &str, name: &str| {
         [&[tag][..], &oid.to_be_bytes(), &string(if schema == "pg_catalog" { "" } else { schema }), &string(name)]
@@ -110,11 +114,11 @@ fn describe(context: &Context, shape: &Shape, outlet: &Outlet, is_whole: bool) -
     };
     let mut messages = Vec::new();
     let mut relation = header(b'R', outlet.table, &outlet.schema, &outlet.name);
-    relation.push(if is_whole { b'f' } else { shape.identity as u8 });
+    relation.push(identity as u8);
     relation.extend((outlet.columns.len() as u16).to_be_bytes());
     for column in outlet.columns.iter().map(|position| &shape.columns[*position]) {
         messages.extend(column.type_name.as_ref().map(|(schema, name)| header(b'Y', column.type_oid, schema, name)));
-        relation.push(column.in_identity.into());
+        relation.push((column.in_identity && identity != 'n').into());
         relation.extend(string(&column.name));
         relation.extend(column.type_oid.to_be_bytes());
         relation.extend(column.typmod.to_be_bytes());

@@ -39,7 +39,7 @@ pub(super) fn register(r: &mut Registry) {
     let signature = |verb: &str| {
         format!(
             "pg_logical_slot_{verb}_binary_changes(slot_name name, upto_lsn pg_lsn, upto_nchanges int4, \
-             VARIADIC options text[] = {{}}) -> (lsn pg_lsn, xid xid, data bytea)"
+             VARIADIC options text[] = '{{}}') -> (lsn pg_lsn, xid xid, data bytea)"
         )
     };
     r.set(&signature("peek"), |call, args| Changes::start(privileged(call)?, args, false)).volatile().lax();

@@ -15,7 +15,7 @@ const OF_SERVER: [Metric<Report>; 3] = [
     ("disk_bytes", "Space taken by the store's files.", |it| Some(it.disk_bytes as f64)),
 ];
 
-const OF_SUBSCRIPTION: [Metric<Subscription>; 8] = [
+const OF_SUBSCRIPTION: [Metric<Subscription>; 9] = [
     ("subscription_lag_bytes", "How much of the publisher's log is not yet readable here.", |it| {
         Some(it.lag_bytes? as f64)
     }),
@@ -28,6 +28,7 @@ const OF_SUBSCRIPTION: [Metric<Subscription>; 8] = [
     ("subscription_rows_estimated", "Rows that those copies are expected to have.", |it| {
         Some(it.rows_estimated as f64)
     }),
+    ("subscription_warnings", "Risks that pgsub status names.", |it| Some(it.warnings.len() as f64)),
     ("subscription_apply_errors_total", "Failed attempts to connect or apply.", |it| Some(it.apply_errors as f64)),
     ("subscription_copy_errors_total", "Failed attempts to copy a table.", |it| Some(it.copy_errors as f64)),
 ];

@@ -49,6 +49,7 @@ pub struct Subscription {
     pub conflicts: BTreeMap<String, u64>,
     pub last_error: Option<String>,
     pub hint: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -124,6 +125,7 @@ fn subscription(catalog: &Catalog, status: Status) -> Subscription {
         conflicts: status.counters.conflicts_by_kind().map(|(kind, count)| (kind.into(), count)).collect(),
         last_error: status.last_error.as_ref().map(|error| error.message.clone()),
         hint: status.last_error.and_then(|error| error.hint.clone()),
+        warnings: status.warnings,
         name: status.name,
     }
 }

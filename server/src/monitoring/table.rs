@@ -22,6 +22,9 @@ impl fmt::Display for Report {
                 writeln!(out, "\n{}: {}", printable(&subscription.name), printable(error))?;
                 subscription.hint.iter().try_for_each(|hint| writeln!(out, "HINT: {}", printable(hint)))?;
             }
+            for warning in &subscription.warnings {
+                writeln!(out, "\nWARNING: {}: {}", printable(&subscription.name), printable(warning))?;
+            }
         }
         write_table(out, ["SLOT", "DATABASE", "STATE", "LAG"], self.slots.iter().map(slot_row))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pgsub_types::Oid;
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Column, ColumnId, Index, Persistence, Relation, ReplicaIdentity, Sql, oids};
+use crate::{Catalog, Column, ColumnId, Edit, Index, Object, Persistence, Relation, ReplicaIdentity, Sql, oids};
 
 /// The tables that it names are listed in their own [`Relation::publications`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Publication {
     pub via_root: bool,
     /// `publish_generated_columns = stored`
     pub generated_columns: bool,
+    /// Grows whenever its options change.
+    pub revision: Oid,
     pub comment: Option<String>,
 }
 
@@ -106,6 +108,25 @@ impl Relation {
 }
 
 impl Catalog {
+    /// Notes in an edit whether it changes what is published. A subscribing pgsub compares these revisions, and so
+    /// notices a change that was undone before it looked.
+    pub fn revise(&self, edit: &mut Edit) {
+        let next = |old: Oid, new: Oid, differs: bool| if differs { self.new_oid() } else { old.max(new) };
+        match (self.object(edit.oid()), edit) {
+            (Some(Object::Relation(old)), Edit::Put(Object::Relation(new))) => {
+                let differs =
+                    (old.persistence, old.schema, &old.parents) != (new.persistence, new.schema, &new.parents);
+                Arc::make_mut(new).revision = next(old.revision, new.revision, differs);
+            }
+            (Some(Object::Publication(old)), Edit::Put(Object::Publication(new))) => {
+                let options = |it: &Publication| (it.actions, it.via_root, it.generated_columns);
+                Arc::make_mut(new).revision =
+                    next(old.revision, new.revision, options(old) != options(new) || old.name != new.name);
+            }
+            _ => {}
+        }
+    }
+
     /// `None` if the publication sends nothing of the table.
     pub fn publishing<'a>(&'a self, publication: &'a Publication, table: &'a Relation) -> Option<Publishing<'a>> {
         let is_whole = |table: &Relation| publication.all_tables || publication.has_schema(table.schema);

@@ -131,6 +131,8 @@ pub struct Relation {
     pub of_type: Option<Oid>,
     /// The publications that name it.
     pub publications: Vec<PublishedTable>,
+    /// Grows whenever changes to its rows may have gone unpublished. See [`crate::Catalog::revise`].
+    pub revision: Oid,
     /// `None` until the first GRANT or REVOKE: the defaults of its kind.
     pub acl: Option<Vec<Grant>>,
     pub comment: Option<String>,

@@ -228,8 +228,9 @@ impl Transaction {
         &self.0.capture
     }
 
-    pub fn edit_catalog(&self, edit: Edit) -> Result<()> {
+    pub fn edit_catalog(&self, mut edit: Edit) -> Result<()> {
         let mut state = self.0.state.lock();
+        state.catalog.revise(&mut edit);
         state.catalog.apply(&edit)?;
         state.edits.push(edit);
         Ok(())

@@ -55,6 +55,8 @@ struct Extent {
     /// The body has outgrown the whole log, and is only counted. Its commit leaves a gap that no slot gets past.
     is_too_long: bool,
     time: i64,
+    /// A copy agrees with the other tables only at the end of its commit, so that is not cut into transactions.
+    has_copy: bool,
 }
 
 /// A body at some moment.
@@ -194,7 +196,8 @@ impl Context {
             (is_first && self.backend().client.is_none())
                 .then(|| Origin { time: timestamp::now(), ..Origin::default() })
         };
-        if let Some(origin) = body.next_origin.take().or_else(copy) {
+        if let Some(origin) = body.next_origin.take().filter(|_| !body.extent.has_copy).or_else(copy) {
+            body.extent.has_copy = origin.subscription == 0;
             Entry::Origin(origin).write(&mut body.tail);
         }
         if let Some(time) = written_at.filter(|time| *time != body.extent.time) {

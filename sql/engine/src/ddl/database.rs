@@ -148,6 +148,8 @@ impl Editor {
         let catalog = self.context()?.catalog().clone();
         let contents: Vec<Oid> = catalog.objects().filter(|object| object.database() == oid).map(Object::oid).collect();
         contents.into_iter().rev().try_for_each(|object| self.delete(object))?;
+        let engine = self.statement.engine().clone();
+        self.statement.transaction().after_commit(move || engine.slots().tidy_or_warn());
         for role in catalog.roles().filter(|role| role.settings.iter().any(|setting| setting.database == Some(oid))) {
             self.change_role(role.oid, |role| {
                 role.settings.retain(|setting| setting.database != Some(oid));

@@ -40,6 +40,7 @@ use pgsub_types::Result;
 
 pub(crate) use self::depend::{Item, describe, pieces};
 pub use self::editor::Editor;
+pub(crate) use self::resolve::noun_of;
 pub(crate) use self::temporary::{drop_temporary, end_transaction};
 pub(crate) use self::view::select_into;
 use crate::{Arguments, CommandTag, Context};

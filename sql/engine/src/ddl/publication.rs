@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use pgsub_catalog::{
-    Actions, ColumnId, Object, Persistence, Privileges, Publication, PublishedSchema, PublishedTable, Relation,
+    Actions, Column, ColumnId, Object, Persistence, Privileges, Publication, PublishedSchema, PublishedTable, Relation,
     RelationKind, Sql, oids,
 };
 use pgsub_functions::Volatility;
 use pgsub_planner::bind::{Clause, Expected, RowScope};
-use pgsub_planner::parse::NamedOption;
 use pgsub_planner::parse::ast::{Expr, QualifiedName};
 use pgsub_planner::parse::ddl::{MemberTable, Members, ObjectKind, ObjectName, PublicationAction, Written};
 use pgsub_planner::parse::replication::PublicationChange;
+use pgsub_planner::parse::{NamedOption, parse_expr};
 use pgsub_planner::plan::ExprKind;
 use pgsub_storage::LockMode;
 use pgsub_types::{Error, Oid, Result, Type, bail, error};
 
 use super::Editor;
 use super::resolve::{column_of, not_for};
+use crate::Context;
 
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
 
@@ -278,6 +279,25 @@ impl Editor {
             }
             None => Ok(sql),
         }
+    }
+
+    /// The same filter for a table that mirroring has changed from `old`, which `before` has, if it still fits.
+    pub fn carry_row_filter(&self, before: &Context, old: &Relation, new: &Relation, filter: &Sql) -> Result<Sql> {
+        let is_lost = |column: &Column| filter.uses_column(old.oid, column.id) && new.column(column.id).is_none();
+        if let Some(column) = old.columns.iter().find(|column| is_lost(column)) {
+            bail!(UNDEFINED_COLUMN, "column \"{}\" has been dropped", column.name);
+        }
+        let text = self.with_present_names(before, old, filter)?.text;
+        self.row_filter(new, &Written { tree: parse_expr(&text)?, text, start: 0 })
+    }
+
+    /// As in PostgreSQL, nothing is sent for a partition alone that is published through its root.
+    pub(super) fn publish_truncation(&self, table: Oid, together_with: &[Oid], restarts_identity: bool) -> Result<()> {
+        let (catalog, table) = (self.catalog(), self.relation(table)?);
+        if catalog.publishings(&table).any(|it| !together_with.contains(&it.table.oid)) {
+            self.put(Relation { revision: self.new_oid(), ..Relation::clone(&table) })?;
+        }
+        self.statement.log_truncate(&table, restarts_identity)
     }
 
     fn set_membership(&self, table: Oid, publication: Oid, membership: Option<PublishedTable>) -> Result<()> {

@@ -40,7 +40,7 @@ pub(super) fn kind_of(relation: &Relation) -> ObjectKind {
     }
 }
 
-pub(super) fn noun_of(object: &Object) -> &'static str {
+pub(crate) fn noun_of(object: &Object) -> &'static str {
     match object {
         Object::Database(_) => "database",
         Object::Role(_) => "role",

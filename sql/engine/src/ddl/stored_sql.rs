@@ -150,6 +150,12 @@ impl Editor {
         Ok(())
     }
 
+    /// An expression over `old`'s row, which `before` has, with the names that its columns have now.
+    pub(super) fn with_present_names(&self, before: &Context, old: &Relation, sql: &Sql) -> Result<Sql> {
+        let references = references_in(before, sql, Place::Row(RowScope::Table(old), Expected::Any))?;
+        render(&sql.text, 0, references, &self.catalog(), None)
+    }
+
     /// Mends the string constants that named an enum's label before it was renamed.
     pub(super) fn relabel(&self, from: &str, to: &str) -> Result<()> {
         let (context, old) = (self.context()?, quote_literal(from));

@@ -33,7 +33,7 @@ impl Editor {
             |timing| tables.iter().try_for_each(|&table| writer::fire_on_truncate(&self.statement, table, timing));
         fire(TriggerTiming::Before)?;
         for &table in &tables {
-            self.statement.log_truncate(&*self.relation(table)?, restart_identity)?;
+            self.publish_truncation(table, &tables, restart_identity)?;
             writer::truncate(&self.statement, &*self.relation(table)?)?;
             for sequence in self.owned_sequences(table).into_iter().filter(|_| restart_identity) {
                 self.require_owner(&self.object(sequence)?)?;

@@ -16,6 +16,7 @@ use pgsub_planner::plan::{ColumnId, Expr, ExprKind, LockStrength, Plan};
 use pgsub_types::{Batch, Data, Error, Oid, Result, Value, Vector};
 
 use crate::Context;
+use crate::change_log::check_identity;
 use crate::exec::{self, Bindings, Expression, PinnedRow, Program};
 use crate::writer::{Operation, TableWriter, Written};
 
@@ -117,6 +118,15 @@ impl Frame {
 }
 
 impl Change {
+    /// Fails even if no row is chosen. Partitions and children are checked as the writer reaches them.
+    fn check_published(&self, context: &Context) -> Result<()> {
+        let Some(table) = context.catalog().relation(self.table).filter(|table| table.tree.is_some()) else {
+            return Ok(());
+        };
+        let mut operations = self.operations().0.into_iter().filter(|operation| *operation != Operation::Insert);
+        operations.try_for_each(|operation| check_identity(context.catalog(), table, operation == Operation::Update))
+    }
+
     pub fn compile(mut bound: bind::Change, context: &Context, prepare: exec::Prepare<'_>) -> Result<Change> {
         let is_volatile_routine = &mut |expr: &Expr| matches!(&expr.kind, ExprKind::Routine(call, _) if call.volatility == Volatility::Volatile);
         let mut watches_itself = bound.source.plan.any_expr(is_volatile_routine);
@@ -233,6 +243,9 @@ impl Change {
         returned: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<(u64, TableWriter)> {
         let mut writer = TableWriter::open(context, self.table)?;
+        if context.catalog().publications_in(context.database()).next().is_some() {
+            self.check_published(context)?;
+        }
         if writer.has_triggers() {
             let (operations, assigned) = self.operations();
             writer.begin_statement(context, &operations, &assigned)?;

@@ -142,6 +142,7 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("standard_conforming_strings", "on", Bool, OnlyDefault),
         ("statement_timeout", "0", MILLISECONDS, User),
         ("synchronous_commit", "on", Enum(&["local", "remote_write", "remote_apply", "on", "off"]), User),
+        ("synchronous_standby_names", "", Text, Internal),
         ("temp_tablespaces", "", Text, OnlyDefault),
         ("TimeZone", "UTC", Text, User),
         ("timezone_abbreviations", "Default", Text, OnlyDefault),

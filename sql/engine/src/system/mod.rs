@@ -13,6 +13,7 @@ use hashbrown::HashMap;
 use pgsub_catalog::{AclKind, Column, Grant, PUBLIC, Privileges, Relation, RelationKind, SHARED, collation, oids};
 use pgsub_types::{Batch, NO_TYPMOD, Oid, PlainEnv, Result, Type, Value, error, io};
 
+pub use self::definitions::Describer;
 pub use self::rows::Rows;
 use self::rows::Source;
 use crate::{Context, Extension};

@@ -1,6 +1,7 @@
 //! The SQL functions that describe the catalog's objects.
 
 mod definitions;
+mod identity;
 mod keywords;
 mod objects;
 mod privileges;
@@ -14,6 +15,7 @@ use crate::Context;
 
 pub(crate) fn register(r: &mut Registry) {
     definitions::register(r);
+    identity::register(r);
     objects::register(r);
     privileges::register(r);
     sizes::register(r);
