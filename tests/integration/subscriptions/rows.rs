@@ -208,3 +208,22 @@ fn a_restart_resumes_with_nothing_lost_or_doubled() {
         assert_eq!(pair.copies_of("it's"), 1);
     });
 }
+
+#[test]
+fn under_identity_full_any_index_finds_the_right_row() {
+    let setup = "
+        CREATE TABLE sharp (a int, b numeric); CREATE INDEX ON sharp (a); ALTER TABLE sharp REPLICA IDENTITY FULL;
+        CREATE TABLE blunt (a int, b numeric); CREATE INDEX ON blunt (a); ALTER TABLE blunt REPLICA IDENTITY FULL;
+        INSERT INTO sharp SELECT nullif(n / 4, 0), (ARRAY[1.0, 1.00, 1.0, NULL])[n % 4 + 1] FROM generate_series(0, 199) n;
+        INSERT INTO blunt SELECT n % 2, n FROM generate_series(0, 199) n;
+        CREATE PUBLICATION p FOR TABLE sharp, blunt";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.publish(
+            "UPDATE sharp SET b = 2 WHERE b::text = '1.00'; DELETE FROM sharp WHERE ctid IN (SELECT max(ctid) FROM sharp WHERE b = 1 GROUP BY a);
+             UPDATE blunt SET b = -b WHERE b > 150; DELETE FROM blunt WHERE b % 3 = 0",
+        );
+        pair.assert_same(&["sharp", "blunt"]);
+        pair.assert_no_conflicts();
+    });
+}

@@ -7,7 +7,7 @@ use pgsub_types::{Batch, Datum, Error, Oid, Result, Vector};
 
 use super::change::{Access, Collision, Keyed};
 use super::feed::{Feed, Intake, Leaf};
-use super::finder::{self, Finder};
+use super::finder::{self, Finder, Search};
 use super::layout::Layout;
 use super::rebuild::truncate;
 use super::router;
@@ -210,9 +210,10 @@ impl ApplyWriter {
             }
             *finder = Finder::new(&leaf.layout, identity());
         }
-        match finder {
-            Some(finder) => finder.find(access, &leaf.layout, &spread(sent, &leaf.positions, leaf.layout.width())),
-            None => {
+        let wanted = spread(sent, &leaf.positions, leaf.layout.width());
+        match finder.as_mut().map(|finder| finder.find(access, &leaf.layout, &wanted)).transpose()? {
+            Some(Search::Done(found)) => Ok(found),
+            Some(Search::NeedsHashIndex) | None => {
                 finder::add_hash_index(access, &leaf.layout, &identity())?;
                 self.find_in(context, table, sent)
             }

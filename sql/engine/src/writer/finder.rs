@@ -1,5 +1,5 @@
-//! Finding the row that a replicated update or delete means: by row key, by a unique index, or else by a hidden index
-//! on a hash of the identity's columns, which is built when first needed.
+//! Finding the row that a replicated update or delete means: by row key, by an index that tells rows apart well
+//! enough, or else by a hidden index on a hash of the identity's columns, which is built when first needed.
 
 use foldhash::HashMap;
 use pgsub_catalog::{Edit, Index, IndexStorage, Relation};
@@ -14,6 +14,9 @@ use super::stored_row::StoredRow;
 /// Enough to pass over a row of another source or a hash collision, in the usual case, in one read.
 const CANDIDATES_PER_READ: usize = 4;
 
+/// An index that names more wrong rows than this for one change is given up for the hash.
+const WRONG_CANDIDATES_MAX: usize = 8;
+
 /// Past this, the places reached among identical rows are forgotten.
 const TWIN_MARKS_MAX: usize = 1 << 16;
 
@@ -27,26 +30,32 @@ pub(super) struct Finder {
     twin_marks: HashMap<Vec<u8>, Vec<u8>>,
 }
 
+pub(super) enum Search {
+    Done(Option<StoredRow>),
+    NeedsHashIndex,
+}
+
 impl Finder {
     /// `None` until [`add_hash_index`] has been called, if no index will do.
     pub fn new(layout: &Layout, identity: Vec<usize>) -> Option<Finder> {
         let is_covered =
             |key: &KeyLayout| key.predicate.is_none() && key.parts.iter().all(|part| identity.contains(&part.slot));
-        let identifies = |key: &KeyLayout| {
-            key.is_unique && is_covered(key) && key.parts.iter().all(|part| layout.relation.columns[part.slot].not_null)
-        };
+        let identifies = |key: &KeyLayout| is_covered(key) && identifies(layout, key);
         let index = match identifies(layout.primary()) {
             true => None,
             false => {
                 let unique = layout.indexes.iter().position(identifies);
-                Some(unique.or_else(|| layout.indexes.iter().position(|index| index.is_hash && is_covered(index)))?)
+                let covered = layout.indexes.iter().enumerate().filter(|(_, index)| is_covered(index));
+                let best =
+                    covered.max_by_key(|(_, index)| (index.is_hash, index.parts.len())).map(|(position, _)| position);
+                Some(unique.or(best)?)
             }
         };
         Some(Finder { index, identity, twin_marks: HashMap::default() })
     }
 
     /// Locks and returns the row. `wanted` has the table's shape; only the identity's columns are read.
-    pub fn find(&mut self, access: Access<'_>, layout: &Layout, wanted: &[Datum<'_>]) -> Result<Option<StoredRow>> {
+    pub fn find(&mut self, access: Access<'_>, layout: &Layout, wanted: &[Datum<'_>]) -> Result<Search> {
         let lock_and_get = |key: &[u8]| {
             access.lock_key(layout.primary().tree, key, RowLockMode::NoKeyUpdate)?;
             access.get(layout, key)
@@ -54,10 +63,10 @@ impl Finder {
         let index = self.index.map(|index| &layout.indexes[index]);
         let mut value = Vec::with_capacity(32);
         index.unwrap_or(layout.primary()).encode(|slot| wanted[slot], &mut value);
-        let Some(index) = index else { return lock_and_get(&value) };
+        let Some(index) = index else { return lock_and_get(&value).map(Search::Done) };
 
         // Among rows that only the publisher keeps unique, every column of the identity must match.
-        let is_by_value = index.is_hash || index.is_deferrable;
+        let is_by_value = !identifies(layout, index) || index.is_deferrable;
         let is_wanted = |found: &StoredRow| -> Result<bool> {
             let row = found.row.datums(&layout.stored)?;
             if is_by_value {
@@ -66,30 +75,47 @@ impl Finder {
             let mut held = Vec::new();
             Ok(index.encode(|slot| row[slot], &mut held) && held == value)
         };
-        let mark = self.twin_marks.remove(&value);
+        let (mark, mut wrong) = (self.twin_marks.remove(&value), 0);
         for mut start in mark.into_iter().chain([Vec::new()]) {
             loop {
                 let keys = access.keys_with(index, &value, &start, CANDIDATES_PER_READ)?;
                 for key in &keys {
-                    let Some(found) = lock_and_get(key)? else { continue };
-                    if !is_wanted(&found)? {
+                    // A row that is not the one must not be locked, since a local writer may hold it.
+                    let is_likely = !is_by_value
+                        || keys.len() == 1
+                        || access.get(layout, key)?.map_or(Ok(false), |row| is_wanted(&row))?;
+                    let found = if is_likely { lock_and_get(key)? } else { None };
+                    let Some(found) = found
+                        .map(|row| is_wanted(&row).map(|is_wanted| is_wanted.then_some(row)))
+                        .transpose()?
+                        .flatten()
+                    else {
+                        wrong += 1;
+                        if wrong > WRONG_CANDIDATES_MAX && !index.is_hash && !identifies(layout, index) {
+                            return Ok(Search::NeedsHashIndex);
+                        }
                         continue;
-                    }
+                    };
                     if self.twin_marks.len() >= TWIN_MARKS_MAX {
                         self.twin_marks.clear();
                     }
                     if keys.len() > 1 {
                         self.twin_marks.insert(value, key.clone());
                     }
-                    return Ok(Some(found));
+                    return Ok(Search::Done(Some(found)));
                 }
                 let Some(last) = keys.get(CANDIDATES_PER_READ - 1) else { break };
                 let Some(next) = KeyRange::after_prefix(last) else { break };
                 start = next;
             }
         }
-        Ok(None)
+        Ok(Search::Done(None))
     }
+}
+
+/// Whether no two rows have the same key in it. Its parts must be columns.
+fn identifies(layout: &Layout, key: &KeyLayout) -> bool {
+    key.is_unique && key.parts.iter().all(|part| layout.relation.columns[part.slot].not_null)
 }
 
 /// Builds the hidden index on the columns at `identity`, in place of any earlier one.
