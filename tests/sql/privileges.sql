@@ -260,6 +260,23 @@ INSERT INTO desks VALUES (99);
 --> ERROR 23503: insert or update on table "desks" violates foreign key constraint "desks_holder_fkey"
 RESET ROLE;
 --> RESET
+-- A view passes on no more columns than its owner may write.
+GRANT SELECT, UPDATE (name) ON staff TO clerk;
+--> GRANT
+SET ROLE clerk;
+--> SET
+CREATE VIEW through AS SELECT name, salary FROM staff;
+--> CREATE VIEW
+UPDATE through SET name = 'Bea' WHERE name = 'Bo';
+--> UPDATE 1
+UPDATE through SET salary = 1;
+--> ERROR 42501: permission denied for table staff
+DELETE FROM through;
+--> ERROR 42501: permission denied for table staff
+REINDEX TABLE staff;
+--> ERROR 42501: permission denied for table staff
+RESET ROLE;
+--> RESET
 DROP ROLE clerk;
 --> ERROR 2BP01: role "clerk" cannot be dropped because some objects depend on it
 REASSIGN OWNED BY clerk TO office;

@@ -217,3 +217,65 @@ DROP STATISTICS books_author_title_stat;
 DROP SERVER IF EXISTS elsewhere;
 --> NOTICE 00000: server "elsewhere" does not exist, skipping
 --> DROP SERVER
+-- An index is built anew from the rows.
+CREATE FUNCTION folded(text) RETURNS text LANGUAGE sql IMMUTABLE AS $$ SELECT $1 $$;
+--> CREATE FUNCTION
+CREATE UNIQUE INDEX titles ON books (folded(title));
+--> CREATE INDEX
+CLUSTER books;
+--> ERROR 42704: there is no previously clustered index for table "books"
+CLUSTER books USING titles;
+--> CLUSTER
+REINDEX TABLE books;
+--> REINDEX
+CREATE OR REPLACE FUNCTION folded(text) RETURNS text LANGUAGE sql IMMUTABLE AS $$ SELECT left($1, 0) $$;
+--> CREATE FUNCTION
+REINDEX INDEX titles;
+--> ERROR 23505: could not create unique index "titles"
+-- Stored dates and times keep their meaning under other settings.
+CREATE TABLE shifts (starts timestamptz CHECK (starts > '01/02/2024 12:00'), made timestamptz DEFAULT 'now', tag text GENERATED ALWAYS AS ('no. ' || 1) STORED);
+--> CREATE TABLE
+CREATE VIEW moments AS SELECT '01/02/2024'::date, timestamptz '2024-01-01 12:00', tstzrange '[2024-01-01,)';
+--> CREATE VIEW
+SET datestyle = 'ISO, DMY';
+--> SET
+SET timezone = 'Asia/Tokyo';
+--> SET
+SELECT * FROM moments;
+--> date:date|timestamptz:timestamptz|tstzrange:tstzrange
+--> 2024-01-02|2024-01-01 21:00:00+09|["2024-01-01 09:00:00+09",)
+INSERT INTO shifts VALUES ('2024-01-02 20:00');
+--> ERROR 23514: new row for relation "shifts" violates check constraint "shifts_starts_check"
+INSERT INTO shifts VALUES ('2024-01-02 22:00');
+--> INSERT 0 1
+INSERT INTO shifts VALUES ('2024-01-03');
+--> INSERT 0 1
+SELECT count(DISTINCT made), min(tag) FROM shifts;
+--> count:int8|min:text
+--> 1|no. 1
+-- A table's name can change where it qualifies a column.
+CREATE POLICY written ON authors USING (EXISTS (SELECT FROM books WHERE books.author = authors.id));
+--> CREATE POLICY
+CREATE VIEW author_names AS SELECT public.authors.name FROM public.authors;
+--> CREATE VIEW
+ALTER TABLE authors RENAME TO writers;
+--> ALTER TABLE
+SELECT * FROM author_names;
+--> name:text
+--> Evans
+-- Many deletions cascade, or are refused, together.
+CREATE TABLE nodes (id int PRIMARY KEY, parent bigint REFERENCES nodes ON DELETE CASCADE);
+--> CREATE TABLE
+CREATE TABLE pins (node int REFERENCES nodes);
+--> CREATE TABLE
+INSERT INTO nodes SELECT n, nullif(n / 2, 0) FROM generate_series(1, 500) n;
+--> INSERT 0 500
+INSERT INTO pins VALUES (400);
+--> INSERT 0 1
+DELETE FROM nodes WHERE id = 3;
+--> ERROR 23503: update or delete on table "nodes" violates foreign key constraint "pins_node_fkey" on table "pins"
+DELETE FROM nodes WHERE id = 2;
+--> DELETE 1
+SELECT count(*), sum(id) FROM nodes;
+--> count:int8|sum:int8
+--> 245|70765

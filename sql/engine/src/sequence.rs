@@ -136,10 +136,10 @@ fn open(context: &Context, oid: Oid, any_of: Privileges, writer: Option<&str>) -
     let catalog = context.transaction().catalog();
     let relation =
         catalog.relation(oid).ok_or_else(|| error!(UNDEFINED_TABLE, "could not open relation with OID {oid}"))?;
-    let Some(sequence) = &relation.sequence else {
+    if relation.sequence.is_none() {
         let detail = format!("This operation is not supported for {}s.", relation.kind.noun());
         return Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{}\"", relation.name).with_detail(detail));
-    };
+    }
     let is_allowed =
         any_of.is_empty() || !catalog.relation_privileges(context.user(), relation).within(any_of).is_empty();
     if !is_allowed {

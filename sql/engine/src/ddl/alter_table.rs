@@ -8,7 +8,7 @@ use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result, SqlState, bail, error};
 
 use super::constraint::no_such_constraint;
-use super::index::index_named;
+
 use super::resolve::{is_missing, not_for, with_article};
 use super::table::{change_options, set_options};
 use super::{Editor, Item};
@@ -254,6 +254,9 @@ impl Editor {
                 set_options(&mut table, options)?;
                 self.check_check_option(&*self.save(table)?)
             }
+            A::ResetOptions(options) if options.iter().any(|option| option.value.is_some()) => {
+                bail!(SYNTAX_ERROR, "RESET must not include values for parameters")
+            }
             A::ResetOptions(options) => {
                 self.update_relation(oid, |table| change_options(&mut table.options, options, true))
             }
@@ -265,12 +268,7 @@ impl Editor {
                 )
             }
             A::SetLogged(is_logged) => self.set_logged(table, *is_logged),
-            A::ClusterOn(name) => {
-                let chosen = name.as_ref().map(|name| index_named(table, name)).transpose()?.map(|index| index.oid);
-                self.update_relation(oid, |table| {
-                    table.indexes.iter_mut().for_each(|index| index.clustered = Some(index.oid) == chosen)
-                })
-            }
+            A::ClusterOn(name) => self.cluster_on(table, name.as_deref()),
             A::SetOwner(role) => self.set_owner(oid, self.role_named(role)?),
             A::Nothing => Ok(()),
         }

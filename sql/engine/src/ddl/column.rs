@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Column, ColumnId, Generated, Identity, Relation, Sql, Use};
 use pgsub_functions::Volatility;
-use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::bind::{Clause, Expected, RowExpr, RowScope};
 use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName, TypeName};
 use pgsub_planner::parse::ddl::{ColumnDefinition, ColumnValue, Rule, SequenceOption, Written};
 use pgsub_types::identifier::{quote_identifier, quote_literal};
@@ -190,6 +190,12 @@ impl Editor {
         let uses_this = |generated: &Generated| generated.expression.uses_column(table.oid, column.id);
         if table.columns.iter().filter_map(|other| other.generated.as_ref()).any(uses_this) {
             return Err(generated_in_generated(&column.name));
+        }
+        let own_input = |bound: &RowExpr| {
+            table.position(column.id).is_some_and(|at| bound.expr.columns().contains(bound.inputs[at]))
+        };
+        if bound.as_ref().is_some_and(own_input) {
+            bail!(INVALID_OBJECT_DEFINITION, "cannot use whole-row variable in column generation expression");
         }
         if self.mirroring.is_none() && bound.is_some_and(|bound| is_more_volatile(&bound.expr, Volatility::Immutable)) {
             bail!(INVALID_OBJECT_DEFINITION, "generation expression is not immutable");

@@ -93,6 +93,13 @@ impl Editor {
             }
         }
         targets.iter().try_for_each(|&item| self.check_droppable_alone(item))?;
+        let catalog = self.catalog();
+        if let Some((_, index)) = catalog
+            .index(targets.first().map_or(0, |item| item.oid()))
+            .filter(|(table, _)| concurrently && table.partition_key.is_some())
+        {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot drop partitioned index \"{}\" concurrently", index.name);
+        }
         let keys = self.keys_into_partitions(&targets);
         match keys.first() {
             Some(&(key, partition)) if !cascade => {

@@ -14,6 +14,9 @@ use super::constraint::{check_constraint_name, declared};
 
 fn key_columns(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
     let find = |name: &String| {
+        if super::column::check_column_name(name).is_err() {
+            bail!(FEATURE_NOT_SUPPORTED, "system columns cannot be used in foreign keys");
+        }
         let missing =
             || error!(UNDEFINED_COLUMN, "column \"{name}\" referenced in foreign key constraint does not exist");
         table.column_named(name).map(|column| column.id).ok_or_else(missing)

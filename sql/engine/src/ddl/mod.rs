@@ -19,6 +19,7 @@ mod owner;
 mod partition;
 mod policy;
 mod publication;
+mod reindex;
 mod rename;
 mod resolve;
 mod role;
@@ -71,6 +72,8 @@ impl Editor {
                 });
             }
             Ddl::CreateRule(create) => self.create_rule(create),
+            Ddl::Reindex { target, concurrently } => self.reindex(target.as_ref(), *concurrently),
+            Ddl::Cluster { table, index } => self.cluster(table.as_ref(), index.as_deref()),
             Ddl::CreateStatistics { name, if_not_exists, keys, table } => {
                 self.create_statistics(name.as_ref(), *if_not_exists, keys, table)
             }
@@ -145,6 +148,8 @@ fn command_name(ddl: &Ddl) -> String {
         Ddl::CreateTableAs(create) if create.materialized => "CREATE MATERIALIZED VIEW",
         Ddl::CreateTableAs(_) | Ddl::CreateTableOfPrepared { .. } => "CREATE TABLE AS",
         Ddl::CreateRule(_) => "CREATE RULE",
+        Ddl::Reindex { .. } => "REINDEX",
+        Ddl::Cluster { .. } => "CLUSTER",
         Ddl::CreateStatistics { .. } => "CREATE STATISTICS",
         Ddl::DropAbsent { kind, .. } => return format!("DROP {}", kind.to_uppercase()),
         Ddl::CreateAccessory(create) => match create.kind {
@@ -174,6 +179,7 @@ fn command_name(ddl: &Ddl) -> String {
         Ddl::AlterRole { .. } | Ddl::AlterSetting { .. } => "ALTER ROLE",
         Ddl::Grant { change, .. } if change.revoke => "REVOKE",
         Ddl::Grant { .. } => "GRANT",
+        Ddl::GrantRoles(change) if change.is_alter_group => "ALTER ROLE",
         Ddl::GrantRoles(change) if change.revoke => "REVOKE ROLE",
         Ddl::GrantRoles(_) => "GRANT ROLE",
         Ddl::AlterDefaultPrivileges { .. } => "ALTER DEFAULT PRIVILEGES",

@@ -212,16 +212,28 @@ impl Editor {
         let catalog = self.catalog();
         let noun = if *kind == ObjectKind::Routine { "function" } else { kind.noun() };
         let mut found = self.path().routines(&catalog, name.schema.as_deref(), &name.name)?;
-        let mut signature = name.to_string();
+        let (mut signature, mut wanted) = (name.to_string(), None);
         if let Some(parameters) = parameters {
             let inputs = parameters.iter().filter(|parameter| parameter.mode.is_input());
             let types = inputs.map(|parameter| self.parameter_type(parameter)).collect::<Result<Vec<_>>>()?;
             let oids: Vec<Oid> = types.iter().map(|ty| ty.oid()).collect();
             found.retain(|routine| routine.input_types() == oids);
+            wanted = Some(oids);
             signature = format!("{name}({})", types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
         }
+        let mut built_in =
+            self.statement.engine().registry().functions(&name.name).iter().filter(|it| it.extension.is_none());
+        let is_built_in = name.schema.as_deref().is_none_or(|schema| schema == "pg_catalog")
+            && built_in.any(|it| {
+                wanted
+                    .as_ref()
+                    .is_none_or(|types: &Vec<Oid>| it.arg_types.iter().map(|ty| ty.oid()).eq(types.iter().copied()))
+            });
         let routine = match found[..] {
             [routine] => routine,
+            [] if is_built_in => {
+                return Err(Error::unsupported(format_args!("changing the built-in function {signature}")));
+            }
             [] if parameters.is_none() => bail!(UNDEFINED_FUNCTION, "could not find a {noun} named \"{name}\""),
             [] => bail!(UNDEFINED_FUNCTION, "{noun} {signature} does not exist"),
             _ => {

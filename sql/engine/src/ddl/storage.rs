@@ -87,7 +87,8 @@ impl Editor {
             self.rewrite(&old, &new, transforms.unwrap_or_default())?;
         } else {
             for index in new.indexes.iter().filter(|index| index.tree().is_some_and(|tree| !has_tree(&old, tree))) {
-                writer::build_index(&self.context()?, &new, index)?;
+                // The functions in it are the owner's choice, and get no more than the owner's rights.
+                writer::build_index(&self.context()?.as_user(new.owner), &new, index)?;
             }
         }
         for tree in old.trees().filter(|&tree| !has_tree(&new, tree)) {

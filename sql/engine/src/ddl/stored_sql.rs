@@ -268,7 +268,7 @@ fn uses(references: &[Reference]) -> Vec<Use> {
             | Referent::Accessory(oid)
             | Referent::Routine(oid)
             | Referent::Collation(oid) => Use::Object(oid),
-            Referent::Star(_) | Referent::Qualifier(_) => continue,
+            Referent::Star(_) | Referent::Qualifier(_) | Referent::OwnName(_) | Referent::Literal(_) => continue,
         });
     }
     uses.retain(|used| used.object() >= oids::FIRST_USER);
@@ -290,10 +290,16 @@ fn render(
         !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_) | Referent::PrimaryKey(_))
     });
     references.sort_by_key(|reference| reference.position);
-    let qualifiers: HashMap<Position, String> = (references
-        .extract_if(.., |it| matches!(it.target, Referent::Qualifier(_))))
-    .filter_map(|it| if let Referent::Qualifier(name) = it.target { Some((it.position, name)) } else { None })
-    .collect();
+    let mut qualifiers: HashMap<Position, String> = HashMap::new();
+    references.retain(|reference| {
+        let name = match &reference.target {
+            Referent::Qualifier(name) => Some(name),
+            Referent::OwnName(table) => catalog.relation(*table).map(|table| &table.name),
+            _ => return true,
+        };
+        qualifiers.extend(name.map(|name| (reference.position, name.clone())));
+        false
+    });
     let mut references = references.iter().filter(|reference| reference.position >= start).peekable();
     let (mut parser, mut rendered, mut copied) = (Parser::new(text)?, String::new(), 0);
     // For each open parenthesis, whether a select list is being read.
@@ -302,7 +308,10 @@ fn render(
         let at = parser.position();
         if let Some(qualifier) = qualifiers.get(&(start + at)) {
             rendered += &format!("{}{}.", &text[copied..at], quote_identifier(qualifier));
-            copied = at;
+            while parser.symbol_at(1) == "." {
+                parser.skip(2);
+            }
+            copied = parser.position();
         }
         while references.next_if(|reference| reference.position - start < at).is_some() {}
         if let Some(reference) = references.next_if(|reference| reference.position - start == at) {
@@ -384,6 +393,8 @@ impl Spelling {
                     text.to_lowercase().contains(&format!("{}.", quote_identifier(&self.last).to_lowercase()));
                 keeping_name(qualified(*oid)?, &catalog.relation(*oid)?.name, !aliased && is_qualifier)
             }
+            Referent::Literal(value) if text[self.whole.clone()].starts_with('\'') => quote_literal(value),
+            Referent::Literal(_) | Referent::OwnName(_) => return None,
             Referent::RegClass(oid) => quote_literal(&qualified(*oid)?),
             Referent::Type(oid) | Referent::Routine(oid) | Referent::Collation(oid) => qualified(*oid)?,
             Referent::Star(columns) if self.last.is_empty() && !columns.is_empty() => {
@@ -423,8 +434,18 @@ pub(super) fn translate(sql: &Sql, from: &Relation, to: &Relation) -> Sql {
 /// Whether the expression calls anything more volatile than `limit`.
 pub(super) fn is_more_volatile(expr: &plan::Expr, limit: Volatility) -> bool {
     expr.any(&mut |expr| match &expr.kind {
+        // These are as steady as the text of their other argument.
+        ExprKind::Call(callee, arguments) if matches!(callee.function.name, "textanycat" | "anytextcat") => {
+            limit == Volatility::Immutable && !arguments.iter().all(|it| has_one_spelling(&it.ty))
+        }
         ExprKind::Call(callee, _) => callee.function.volatility > limit,
         ExprKind::Routine(call, _) => call.volatility > limit,
         _ => false,
     })
+}
+
+/// Whether no setting changes the text of the type's values.
+fn has_one_spelling(ty: &pgsub_types::Type) -> bool {
+    use pgsub_types::Kind::*;
+    matches!(ty.kind(), Bool | Int2 | Int4 | Int8 | Numeric | Text | Varchar | Bpchar | Name | Uuid)
 }

@@ -48,14 +48,20 @@ pub(super) fn check_fill_factor(value: &str) -> Result<()> {
 }
 
 pub(super) fn set_options(relation: &mut Relation, changes: &[NamedOption]) -> Result<()> {
-    for option in changes {
+    for (at, option) in changes.iter().enumerate() {
+        if changes[..at].iter().any(|earlier| earlier.name == option.name) {
+            bail!(INVALID_PARAMETER_VALUE, "parameter \"{}\" specified more than once", option.name);
+        }
         let (name, value) = (option.name.trim_start_matches("toast."), option.value.as_deref().unwrap_or(""));
         match (relation.kind, name) {
             (RelationKind::View, "check_option") if !matches!(value, "local" | "cascaded") => {
                 bail!(INVALID_PARAMETER_VALUE, "invalid value for enum option \"check_option\": {value}")
             }
             (RelationKind::View, "check_option") => {}
-            (RelationKind::View, _) if VIEW_OPTIONS.contains(&name) => _ = option.boolean()?,
+            (_, "security_barrier" | "security_invoker" | "autovacuum_enabled") if option.boolean().is_err() => {
+                bail!(INVALID_PARAMETER_VALUE, "invalid value for boolean option \"{name}\": {value}")
+            }
+            (RelationKind::View, _) if VIEW_OPTIONS.contains(&name) => {}
             (RelationKind::Table, "oids") if !option.boolean()? => continue,
             (RelationKind::Table, "oids") => {
                 bail!(FEATURE_NOT_SUPPORTED, "tables declared WITH OIDS are not supported")

@@ -36,6 +36,21 @@ pub(crate) fn end_transaction(context: &Context) -> Result<()> {
     let (catalog, mut dropped) = (editor.catalog(), Vec::new());
     for object in editor.temporary_schema().into_iter().flat_map(|schema| catalog.dependents(schema)) {
         let Object::Relation(table) = object else { continue };
+        let is_emptied =
+            |table: &pgsub_catalog::Relation| table.persistence == Persistence::Temporary(OnCommit::DeleteRows);
+        if is_emptied(table)
+            && let Some((other, ..)) = catalog.foreign_keys_to(table.oid).into_iter().find(|found| !is_emptied(found.0))
+        {
+            let detail = format!(
+                "Table \"{}\" references \"{}\", but they do not have the same ON COMMIT setting.",
+                other.name, table.name
+            );
+            return Err(pgsub_types::error!(
+                FEATURE_NOT_SUPPORTED,
+                "unsupported ON COMMIT and foreign key combination"
+            )
+            .with_detail(detail));
+        }
         match table.persistence {
             Persistence::Temporary(OnCommit::DeleteRows) if !editor.is_empty(table) => {
                 writer::truncate(context, table)?

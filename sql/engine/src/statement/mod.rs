@@ -150,7 +150,8 @@ impl Context {
                         let bind = |context: &Context| {
                             let path = pgsub_catalog::SearchPath::empty(context.database());
                             let binder = match is_unrestricted {
-                                true => Binder::new(context.catalog(), context.engine().registry(), &path, context),
+                                true => Binder::new(context.catalog(), context.engine().registry(), &path, context)
+                                    .confined(context.nesting().is_mirrored),
                                 false => context.binder(),
                             };
                             binder.with_parameters(arguments.types.to_vec()).statement(data)

@@ -61,12 +61,33 @@ impl Checks {
         Ok(())
     }
 
-    pub fn end_statement(self, context: &Context) -> Result<()> {
-        let transaction = context.transaction();
-        for check in self.waiting {
-            if context.settings().is_replica && matches!(check, Check::Referencing { .. } | Check::Referenced { .. }) {
-                continue;
+    /// Settles with one query for each foreign key what the deletion of many rows does to their children.
+    fn settle_deletions(&mut self, context: &Context) -> Result<()> {
+        let mut deleted: Vec<(Arc<Link>, Vec<&[Value]>)> = Vec::new();
+        for check in &self.waiting {
+            let Check::Referenced { link, old, new: None } = check else { continue };
+            match deleted.iter_mut().find(|(known, _)| Arc::ptr_eq(known, link)) {
+                Some((_, keys)) => keys.push(old),
+                None => deleted.push((link.clone(), vec![old])),
             }
+        }
+        let mut settled = Vec::new();
+        for (link, keys) in deleted.into_iter().filter(|(_, keys)| keys.len() > 1) {
+            settled.extend(link.settle_deletions(context, &keys)?.then_some(link));
+        }
+        let is_settled = |link: &Arc<Link>| settled.iter().any(|known| Arc::ptr_eq(known, link));
+        self.waiting.retain(|check| !matches!(check, Check::Referenced { link, new: None, .. } if is_settled(link)));
+        Ok(())
+    }
+
+    pub fn end_statement(mut self, context: &Context) -> Result<()> {
+        let transaction = context.transaction();
+        if context.settings().is_replica {
+            self.waiting.retain(|check| !matches!(check, Check::Referencing { .. } | Check::Referenced { .. }));
+        } else if self.waiting.len() > 1 {
+            self.settle_deletions(context)?;
+        }
+        for check in self.waiting {
             let deferrable = check.deferrable_constraint().filter(|constraint| constraint.deferrable);
             match deferrable
                 .map(|constraint| (constraint.parent.unwrap_or(constraint.oid), constraint.initially_deferred))

@@ -83,7 +83,10 @@ impl Exclusion {
             arguments.push((part.ty.base().clone(), value));
         }
         Access::waiting(context).lock_key(TreeId(self.index.oid.into()), &locked, RowLockMode::Update)?;
-        let mut found = context.as_user(self.table.owner).enforce(&self.query, &arguments, true)?;
+        let mut expressions = self.index.parts.iter().filter_map(KeyPart::expression).chain(&self.index.predicate);
+        let context = context.as_user(self.table.owner);
+        let context = if expressions.any(|sql| sql.is_mirrored) { context.confined() } else { context };
+        let mut found = context.enforce(&self.query, &arguments, true)?;
         let mut finds_itself = false;
         for other in &mut found {
             finds_itself = other.pop() == Some(Value::Bool(true)) && is_stored;

@@ -250,6 +250,26 @@ impl Link {
         Err(self.still_referenced(context, old, action == Restrict))
     }
 
+    /// Acts on the children of all these deleted keys at once. False if each key must still be looked at.
+    pub fn settle_deletions(&self, context: &Context, keys: &[&[Value]]) -> Result<bool> {
+        let ([(_, ty)], [(column, own)]) = (&self.parent.columns[..], &self.child.columns[..]) else {
+            return Ok(false);
+        };
+        let Some(array) = ty.array().filter(|_| ty.element().is_none() && own.category() == ty.category()) else {
+            return Ok(false);
+        };
+        let arguments = [(array, pgsub_types::array::pack(keys.iter().map(|key| key[0].datum())))];
+        let (table, matching) = (&self.child.sql, format!("{} = ANY ($1)", quote_identifier(column)));
+        if self.key.on_delete == ReferentialAction::Cascade {
+            self.child.run(context, &format!("DELETE FROM {table} WHERE {matching}"), &arguments)?;
+            if !context.transaction().isolation().keeps_snapshot() {
+                return Ok(true);
+            }
+        }
+        let sql = format!("SELECT FROM {table} WHERE {matching} LIMIT 1");
+        Ok(context.as_user(self.child.table.owner).enforce(&sql, &arguments, true)?.is_empty())
+    }
+
     /// Looks at the latest state: a fixed snapshot would miss a child that was added since.
     fn has_children(&self, context: &Context, key: &[Value]) -> Result<bool> {
         let sql = format!("SELECT FROM {} WHERE {} LIMIT 1", self.child.sql, self.child.matching());

@@ -121,6 +121,9 @@ impl<'a> Binder<'a> {
             )
             .with_detail("View columns that are not columns of their base relation are not updatable."));
         };
+        if let Some(relation) = target.denier(self.catalog, position, privilege) {
+            return Err(super::relation::permission_denied(relation));
+        }
         Ok(Place { column, position, path: &[] })
     }
 

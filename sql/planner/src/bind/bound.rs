@@ -195,6 +195,10 @@ pub enum Referent {
     Collation(Oid),
     /// The FROM item that a bare column name belongs to. Another might gain a column of that name.
     Qualifier(String),
+    /// The qualifier of a column is this table's own name.
+    OwnName(Oid),
+    /// A date or time, spelled so that no setting or clock changes what it means.
+    Literal(String),
     /// What `*` or `t.*` stands for: each column's qualifier, if it needs one, and name.
     Star(Vec<(Option<String>, String)>),
 }

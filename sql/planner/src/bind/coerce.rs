@@ -61,6 +61,9 @@ impl Binder<'_> {
         }
         let Typed { mut expr, typmod: from_typmod, mut collation, position } = value;
         if expr.ty != *to || typmod != from_typmod {
+            if self.references.is_some() && expr.ty == Type::UNKNOWN {
+                self.record_literal(&expr, to.base(), position);
+            }
             let names_relation = expr.ty == Type::UNKNOWN && *to == Type::REGCLASS;
             expr = self.convert(expr, to, typmod, context).map_err(|error| error.at(position))?;
             if let Some(&Value::Int(oid)) = expr.as_const().filter(|_| names_relation) {
@@ -69,6 +72,17 @@ impl Binder<'_> {
             collation = self.result_collation(&expr.ty, collation);
         }
         Ok(Ok(Typed { expr, typmod, collation, position }))
+    }
+
+    fn record_literal(&mut self, literal: &Expr, ty: &Type, position: crate::parse::ast::Position) {
+        let inner = ty.element().unwrap_or(ty);
+        let is_moment = inner.category() == b'D' || [Type::TSRANGE, Type::TSTZRANGE, Type::DATERANGE].contains(inner);
+        if let Some(text) = literal.as_const().filter(|text| is_moment && !text.is_null())
+            && let Ok(value) = io::parse_text(ty, NO_TYPMOD, text.datum().text(), self.env)
+            && let Ok(text) = io::to_text(ty, value.datum(), &pgsub_types::PlainEnv::default())
+        {
+            self.record(position, Referent::Literal(text));
+        }
     }
 
     pub(super) fn coerce(&mut self, value: Typed, to: &Type, typmod: Typmod, context: CastContext) -> Result<Typed> {

@@ -51,6 +51,19 @@ impl<'a> Binder<'a> {
         }
         let place = self.qualifier(qualifiers)?;
         if let Some(column) = self.find_in_range(self.range_at(place), name)? {
+            let range = self.range_at(place);
+            match range.relation.filter(|table| self.references.is_some() && table.name == range.name) {
+                Some(table) if place.0 == 0 && self.levels[0].clause == Clause::Policy => {
+                    self.record(position, Referent::OwnName(table.oid))
+                }
+                Some(table)
+                    if qualifiers.len() > 1
+                        && self.find_range(None, &table.name).is_ok_and(|found| found == Some(place)) =>
+                {
+                    self.record(position, Referent::Qualifier(table.name.clone()))
+                }
+                _ => {}
+            }
             return self.use_column(place, column, Some(position));
         }
         // `t.f` may be the call `f(t)`.

@@ -368,6 +368,9 @@ impl<'a> Binder<'a> {
         for (_, relation, role) in
             self.readers.clone().into_iter().filter(|read| targets.iter().any(|it| it.key == read.0))
         {
+            if matches!(relation.kind, pgsub_catalog::RelationKind::MaterializedView) {
+                bail!(WRONG_OBJECT_TYPE, "cannot lock rows in materialized view \"{}\"", relation.name);
+            }
             let own = std::mem::replace(&mut self.role, role);
             let used = self.use_relation(relation, TableAccess::LockRows, Privileges::UPDATE);
             self.role = own;

@@ -20,6 +20,8 @@ pub(super) struct Target<'a> {
     /// For each column of `named`, its position in `table` unless it is computed.
     pub positions: Vec<Option<usize>>,
     layers: Vec<(&'a Relation, Vec<Option<usize>>)>,
+    /// Whose privileges apply to each of the views, and then to the table.
+    roles: Vec<Option<pgsub_types::Oid>>,
     /// Whose privileges and policies apply to `table`.
     role: Option<pgsub_types::Oid>,
 }
@@ -28,6 +30,24 @@ impl Target<'_> {
     /// The views that it is written through, from the outermost in, each with where its columns are in the table.
     pub fn views(&self) -> &[(&Relation, Vec<Option<usize>>)] {
         &self.layers
+    }
+
+    /// The first relation under the named one where the table's column at `position` lacks the privilege.
+    pub fn denier(
+        &self,
+        catalog: &pgsub_catalog::Catalog,
+        position: usize,
+        privilege: Privileges,
+    ) -> Option<&Relation> {
+        let views =
+            self.layers.iter().map(|(view, positions)| (*view, positions.iter().position(|at| *at == Some(position))));
+        let below = views.chain([(self.table, Some(position))]).zip(&self.roles).skip(1);
+        let lacks = |((relation, at), role): &((&Relation, Option<usize>), &Option<pgsub_types::Oid>)| {
+            at.zip(**role).is_some_and(|(at, role)| {
+                !catalog.column_privileges(role, relation, relation.columns[at].id).contains(privilege)
+            })
+        };
+        below.into_iter().find(lacks).map(|((relation, _), _)| relation)
     }
 
     /// Whether the rows that it filters out must stay secret from the statement's own conditions.
@@ -111,6 +131,7 @@ impl<'a> Binder<'a> {
             only,
             views: Vec::new(),
             layers: Vec::new(),
+            roles: Vec::new(),
             positions,
             role: self.role,
         };
@@ -138,13 +159,10 @@ impl<'a> Binder<'a> {
     fn descend(&mut self, target: &mut Target<'a>, privileges: &[Privileges]) -> Result<()> {
         let (relation, first) = (target.table, privileges.first().copied().unwrap_or(Privileges::UPDATE));
         for privilege in privileges {
-            // Behind a view nothing is checked column by column.
-            if !target.views.is_empty() && self.restricted_role(relation, *privilege).is_some() {
-                return Err(super::relation::permission_denied(relation));
-            }
             self.use_relation(relation, TableAccess::Write, *privilege)?;
         }
         target.role = self.role;
+        target.roles.push(self.role);
         let query = match (relation.kind, &relation.query) {
             (RelationKind::Table | RelationKind::Partitioned, _) => return Ok(()),
             (RelationKind::View, _)

@@ -24,6 +24,9 @@ pub(super) fn role_name(parser: &mut Parser) -> Result<RoleName> {
 }
 
 pub(super) fn create_role(parser: &mut Parser, is_user: bool) -> Result<Ddl> {
+    if let Some(word) = parser.eat_any(&["current_user", "current_role", "session_user"]) {
+        bail!(RESERVED_NAME, "{} cannot be used as a role name here", word.to_uppercase());
+    }
     let name = parser.non_reserved_word()?;
     let mut options = role_options(parser)?;
     if is_user && !options.iter().any(|option| matches!(option, RoleOption::Flag("login", _))) {
@@ -47,6 +50,7 @@ pub(super) fn alter_role(parser: &mut Parser) -> Result<Ddl> {
             Ok(Ddl::GrantRoles(MembershipChange {
                 revoke,
                 roles: vec![group],
+                is_alter_group: true,
                 members,
                 options,
                 cascade: false,
@@ -81,6 +85,10 @@ fn role_options(parser: &mut Parser) -> Result<Vec<RoleOption>> {
             }
             options.push(RoleOption::Flag(flag, word == flag));
             parser.advance();
+            continue;
+        }
+        // PostgreSQL has long ignored it too.
+        if parser.after("sysid", Parser::integer)?.is_some() {
             continue;
         }
         if parser.at("unencrypted password") {
@@ -124,7 +132,15 @@ pub(super) fn grant(parser: &mut Parser, revoke: bool) -> Result<Ddl> {
     let granted_by = parser.after("granted by", role_name)?;
     let cascade = revoke && cascade(parser);
     let roles = change.privileges.into_iter().map(|(role, _)| role).collect();
-    Ok(Ddl::GrantRoles(MembershipChange { revoke, roles, members, options: role_options, cascade, granted_by }))
+    Ok(Ddl::GrantRoles(MembershipChange {
+        is_alter_group: false,
+        revoke,
+        roles,
+        members,
+        options: role_options,
+        cascade,
+        granted_by,
+    }))
 }
 
 fn privileges(parser: &mut Parser, revoke: bool) -> Result<PrivilegeChange> {

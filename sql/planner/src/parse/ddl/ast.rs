@@ -68,6 +68,15 @@ pub enum Ddl {
         with_data: bool,
     },
     CreateIndex(CreateIndex),
+    /// With no target, the whole database.
+    Reindex {
+        target: Option<ObjectName>,
+        concurrently: bool,
+    },
+    Cluster {
+        table: Option<QualifiedName>,
+        index: Option<String>,
+    },
     CreateSequence {
         relation: NewRelation,
         options: Vec<SequenceOption>,
@@ -687,6 +696,7 @@ pub enum GrantTarget {
 #[derive(Clone, Debug)]
 pub struct MembershipChange {
     pub revoke: bool,
+    pub is_alter_group: bool,
     pub roles: Vec<String>,
     pub members: Vec<RoleName>,
     /// `admin`, `inherit` or `set`. A REVOKE that has one clears only that option.

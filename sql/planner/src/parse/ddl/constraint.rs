@@ -31,7 +31,10 @@ pub(super) fn column_clauses(parser: &mut Parser, column: &mut ColumnDefinition,
             }
             column.value = Some(value);
         } else if let Some(rule) = column_rule(parser, &column.name)? {
-            let attributes = attributes(parser, &rule)?;
+            let attributes = attributes(parser, &rule).map_err(|mut error| {
+                error.state = pgsub_types::SqlState::SYNTAX_ERROR;
+                error
+            })?;
             column.constraints.push(ConstraintDefinition { name, rule, attributes, position });
         } else if name.is_some() {
             return Err(parser.unexpected());
@@ -188,7 +191,13 @@ fn references(parser: &mut Parser, columns: Vec<String>) -> Result<ForeignKeyDef
             "set null" => ReferentialAction::SetNull,
             _ => ReferentialAction::SetDefault,
         };
-        if event == "on update" {
+        if event == "on update" && parser.at_symbol("(") {
+            bail!(
+                FEATURE_NOT_SUPPORTED,
+                "a column list with {} is only supported for ON DELETE actions",
+                action.keywords()
+            );
+        } else if event == "on update" {
             key.on_update = action;
         } else {
             key.on_delete = action;

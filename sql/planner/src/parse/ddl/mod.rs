@@ -23,8 +23,19 @@ use super::utility::Setting;
 
 /// `None` if the statement is not DDL.
 pub(super) fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
-    let verbs =
-        ["create", "alter", "drop", "truncate", "comment on", "grant", "revoke", "refresh", "reassign owned by"];
+    let verbs = [
+        "create",
+        "alter",
+        "drop",
+        "truncate",
+        "comment on",
+        "grant",
+        "revoke",
+        "refresh",
+        "reindex",
+        "cluster",
+        "reassign owned by",
+    ];
     match parser.eat_any(&verbs) {
         Some("create") => create(parser),
         Some("alter") => alter::alter(parser),
@@ -33,6 +44,8 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
         Some("comment on") => object::comment(parser),
         Some("grant") => access::grant(parser, false).map(Some),
         Some("revoke") => access::grant(parser, true).map(Some),
+        Some("reindex") => reindex(parser).map(Some),
+        Some("cluster") => cluster(parser).map(Some),
         Some("refresh") => table::refresh(parser).map(Some),
         Some(_) => {
             let roles = parser.list(access::role_name)?;
@@ -170,6 +183,40 @@ fn database_options(parser: &mut Parser) -> Result<Vec<NamedOption>> {
         }
     }
     Ok(options)
+}
+
+fn maintenance_options(parser: &mut Parser, known: &[&str]) -> Result<Vec<NamedOption>> {
+    let options = if parser.at_symbol("(") { parser.options()? } else { Vec::new() };
+    match options.iter().find(|option| !known.contains(&option.name.as_str())) {
+        Some(option) => {
+            Err(pgsub_types::error!(SYNTAX_ERROR, "unrecognized option \"{}\"", option.name).at(option.position))
+        }
+        None => Ok(options),
+    }
+}
+
+fn reindex(parser: &mut Parser) -> Result<Ddl> {
+    let options = maintenance_options(parser, &["verbose", "concurrently"])?;
+    let kind = match parser.expect_any(&["index", "table", "schema", "database", "system"])? {
+        "index" => ObjectKind::Index,
+        "table" => ObjectKind::Table,
+        "schema" => ObjectKind::Schema,
+        _ => ObjectKind::Database,
+    };
+    let option = options.iter().find(|option| option.name == "concurrently");
+    let concurrently = parser.eat("concurrently") || option.map_or(Ok(false), NamedOption::boolean)?;
+    let is_unnamed = kind == ObjectKind::Database && parser.at_statement_end();
+    Ok(Ddl::Reindex { target: (!is_unnamed).then(|| object::object_name(parser, kind)).transpose()?, concurrently })
+}
+
+fn cluster(parser: &mut Parser) -> Result<Ddl> {
+    maintenance_options(parser, &["verbose"])?;
+    parser.eat("verbose");
+    let name = (!parser.at_statement_end()).then(|| parser.qualified_name()).transpose()?;
+    Ok(match parser.after("on", Parser::qualified_name)? {
+        Some(table) => Ddl::Cluster { table: Some(table), index: name.map(|name| name.name) },
+        None => Ddl::Cluster { table: name, index: parser.after("using", Parser::identifier)? },
+    })
 }
 
 fn truncate(parser: &mut Parser) -> Result<Ddl> {

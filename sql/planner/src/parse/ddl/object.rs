@@ -140,6 +140,10 @@ pub(super) fn drop(parser: &mut Parser) -> Result<Option<Ddl>> {
         }
         return Ok(Some(Ddl::DropDatabase { name, if_exists, force }));
     }
+    if kind == ObjectKind::Role && matches!(parser.word(), "public" | "current_user" | "current_role" | "session_user")
+    {
+        return Err(error!(INVALID_PARAMETER_VALUE, "cannot use special role specifier in DROP ROLE"));
+    }
     let objects = parser.list(|parser| object_name(parser, kind))?;
     Ok(Some(Ddl::Drop { objects, if_exists, cascade: kind != ObjectKind::Role && cascade(parser), concurrently }))
 }

@@ -89,6 +89,9 @@ fn table_element(parser: &mut Parser, table: &str, typed: bool) -> Result<TableE
 pub(super) fn column_definition(parser: &mut Parser, table: &str, typed: bool) -> Result<ColumnDefinition> {
     let mut column = ColumnDefinition::new(parser.located_identifier()?, None);
     if typed {
+        if parser.at("setof") {
+            return Err(error!(INVALID_TABLE_DEFINITION, "column \"{}\" cannot be declared SETOF", column.name.text));
+        }
         column.ty = Some(parser.type_name()?);
         column.storage = parser.after("storage", Parser::label)?;
         column.compression = parser.after("compression", Parser::label)?;
