@@ -320,3 +320,61 @@ RESET ROLE;
 --> RESET
 DROP ROLE routines_visitor;
 --> DROP ROLE
+
+-- On many rows at once
+CREATE FUNCTION ratio(a int, b int) RETURNS int LANGUAGE plpgsql STRICT AS $$ BEGIN RETURN coalesce(a / nullif(b, 0), -1); END $$;
+--> CREATE FUNCTION
+SELECT n, ratio(12, nullif(n, 2)), add(n, nullif(n, 3)) FROM generate_series(0, 4) n;
+--> n:int4|ratio:int4|add:int4
+--> 0|-1|0
+--> 1|12|2
+--> 2|NULL|4
+--> 3|4|NULL
+--> 4|3|8
+SELECT count(*), sum(step), max(word) FROM countdown(5000);
+--> count:int8|sum:int8|max:text
+--> 5002|12502499|tick
+CREATE TABLE seen (n bigint);
+--> CREATE TABLE
+CREATE FUNCTION so_far() RETURNS bigint LANGUAGE sql AS $$ SELECT count(*) FROM seen $$;
+--> CREATE FUNCTION
+INSERT INTO seen SELECT so_far() FROM generate_series(1, 3) RETURNING n;
+--> n:int8
+--> 0
+--> 1
+--> 2
+--> INSERT 0 3
+
+-- A standard body is bound when it is created
+CREATE FUNCTION seen_sum() RETURNS numeric BEGIN ATOMIC SELECT sum(n) FROM seen; END;
+--> CREATE FUNCTION
+SET search_path = '';
+--> SET
+SELECT public.seen_sum(), public.twice(2);
+--> seen_sum:numeric|twice:int4
+--> 3|4
+RESET search_path;
+--> RESET
+DROP TABLE seen;
+--> ERROR 2BP01: cannot drop table seen because other objects depend on it
+CREATE FUNCTION wrong() RETURNS anyelement LANGUAGE sql AS $$ SELECT 1 $$;
+--> ERROR 42P13: cannot determine result data type
+CREATE FUNCTION wrong() RETURNS int LANGUAGE plpgsql AS $$ DECLARE n absent; BEGIN END $$;
+--> ERROR 42704: type "absent" does not exist
+DO $$
+DECLARE each CURSOR FOR SELECT n FROM seen ORDER BY n;
+BEGIN
+  FOR r IN each LOOP
+    COMMIT;
+    SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+    RAISE NOTICE '% %', r.n, current_setting('transaction_isolation');
+  END LOOP;
+END $$;
+--> NOTICE 00000: 0 repeatable read
+--> NOTICE 00000: 1 repeatable read
+--> NOTICE 00000: 2 repeatable read
+--> DO
+PREPARE above(int) AS SELECT n FROM seen WHERE n > $1;
+--> PREPARE
+CREATE TABLE kept AS EXECUTE above(0);
+--> SELECT 2

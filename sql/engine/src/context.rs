@@ -17,8 +17,8 @@ use crate::statement::DomainCheck;
 use crate::transaction::Placement;
 use crate::{Engine, Level, Notice, Transaction};
 
-/// How deep routines and triggers may call each other.
-const DEPTH_MAX: u32 = 500;
+/// How much of a thread's stack nested routines and triggers may take. The rest is for the innermost statement.
+const NESTING_STACK_BYTES_MAX: usize = 16 << 20;
 const RECENT_SCOPES_MAX: usize = 8;
 
 /// Everything that binding a statement depends on.
@@ -74,6 +74,8 @@ pub(crate) struct Nesting {
     /// Set within a SECURITY DEFINER routine, and within mirrored code.
     pub forced_user: Option<Oid>,
     depth: u32,
+    /// An address on the stack at the outermost statement.
+    stack_base: usize,
     pub trigger_depth: u32,
     /// It is a publisher's code, which must leave nothing behind for the session to run with greater rights.
     pub is_mirrored: bool,
@@ -83,11 +85,14 @@ pub(crate) struct Nesting {
 
 impl Nesting {
     pub fn deeper(&self) -> Result<Nesting> {
-        if self.depth >= DEPTH_MAX {
-            let hint = format!("Routines and triggers can be nested at most {DEPTH_MAX} levels deep.");
+        let marker = 0_u8;
+        let here = std::ptr::from_ref(&marker).addr();
+        let stack_base = if self.depth == 0 { here } else { self.stack_base };
+        if here.abs_diff(stack_base) > NESTING_STACK_BYTES_MAX {
+            let hint = format!("Routines and triggers were nested {} levels deep.", self.depth);
             return Err(error!(STATEMENT_TOO_COMPLEX, "stack depth limit exceeded").with_hint(hint));
         }
-        Ok(Nesting { depth: self.depth + 1, constants: None, ..*self })
+        Ok(Nesting { depth: self.depth + 1, stack_base, constants: None, ..*self })
     }
 }
 
@@ -114,7 +119,12 @@ impl Context {
 
     /// The same statement a step later: it sees the transaction's writes and catalog edits so far.
     pub fn next_statement(&self) -> Result<Context> {
-        let (view, catalog) = self.transaction().statement_view(true)?;
+        self.next_step(true)
+    }
+
+    /// A step that `reads_rows` fixes the transaction's snapshot.
+    pub(crate) fn next_step(&self, reads_rows: bool) -> Result<Context> {
+        let (view, catalog) = self.transaction().statement_view(reads_rows)?;
         Ok(Context::assemble(self.transaction(), view, catalog, self.0.started_at, self.0.nesting.clone()))
     }
 

@@ -1,6 +1,7 @@
 //! pgsub as a subscriber of real publishers.
 
 mod bad_input;
+mod code;
 mod commands;
 mod conflicts;
 mod copying;

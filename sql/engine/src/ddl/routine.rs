@@ -13,6 +13,7 @@ use pgsub_types::{NO_TYPMOD, Oid, Result, Type, bail, error, oid};
 
 use super::Editor;
 use super::resolve::column_of;
+use super::stored_sql::render;
 use crate::routine::check_body;
 
 const ARGUMENTS_MAX: usize = 100;
@@ -131,10 +132,50 @@ impl Editor {
             }
             language => bail!(UNDEFINED_OBJECT, "language \"{language}\" does not exist"),
         }
+        self.check_signature(&routine)?;
         let oid = self.save_routine(routine, create.or_replace)?;
+        self.check_saved(oid)
+    }
+
+    fn check_signature(&self, routine: &Routine) -> Result<()> {
+        let is_sql = routine.language == "sql";
+        let pseudo = |oid| Type::builtin(oid).filter(|ty| ty.category() == b'P');
+        let is_polymorphic = |ty: &Type| ty.to_string().starts_with("any");
+        let inputs = || routine.inputs().filter_map(|input| pseudo(input.type_oid));
+        let mut outputs = routine.outputs().map(|output| output.type_oid).chain([routine.return_type]).filter_map(pseudo);
+        let is_allowed = |ty: &Type| is_polymorphic(ty) || !is_sql && ty.element().unwrap_or(ty).oid() == oid::RECORD;
+        if outputs.any(|ty| is_polymorphic(&ty)) && !inputs().any(|ty| is_polymorphic(&ty)) {
+            bail!(INVALID_FUNCTION_DEFINITION, "cannot determine result data type");
+        }
+        match (inputs().find(|ty| !is_allowed(ty)), routine.return_type == oid::TRIGGER) {
+            (Some(ty), _) if is_sql => bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot have arguments of type {ty}"),
+            (Some(ty), _) => bail!(FEATURE_NOT_SUPPORTED, "PL/pgSQL functions cannot accept type {ty}"),
+            (_, true) if is_sql => bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot return type trigger"),
+            (_, true) if !routine.parameters.is_empty() => bail!(INVALID_FUNCTION_DEFINITION, "trigger functions cannot have declared arguments"),
+            _ => Ok(()),
+        }
+    }
+
+    /// A standard body is stored as a view's query is, so it means the same under any search path.
+    fn check_saved(&self, oid: Oid) -> Result<()> {
         let context = self.context()?;
-        let is_checked = self.mirroring.is_none() && context.settings().is_on("check_function_bodies");
-        context.catalog().routine(oid).filter(|_| is_checked).map_or(Ok(()), |routine| check_body(&context, routine))
+        let is_checked = |routine: &&Arc<Routine>| self.mirroring.is_none() && (routine.standard_body || context.settings().is_on("check_function_bodies"));
+        let Some(routine) = context.catalog().routine(oid).filter(is_checked) else { return Ok(()) };
+        let statements = check_body(&context, routine)?;
+        if !routine.standard_body || statements.is_empty() {
+            return Ok(());
+        }
+        let mut body = Sql::default();
+        for (text, references) in statements {
+            let statement = render(&text, 0, references, context.catalog(), None)?;
+            body.text += &format!(" {};\n", statement.text);
+            body.uses.extend(statement.uses.into_iter().filter(|used| used.object() != oid));
+        }
+        body.text = match routine.body.text.get(..6).is_some_and(|word| word.eq_ignore_ascii_case("return")) {
+            true => format!("RETURN {}", body.text.trim_start_matches(" SELECT ").trim_end_matches(";\n")),
+            false => format!("BEGIN ATOMIC\n{}END", body.text),
+        };
+        self.put(Routine { body, ..Routine::clone(routine) })
     }
 
     fn set_routine_options(&self, routine: &mut Routine, options: &[RoutineOption]) -> Result<()> {

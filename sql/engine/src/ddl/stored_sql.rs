@@ -118,6 +118,10 @@ impl Editor {
         let is_affected = |sql: &Sql| sql.uses.iter().any(is_renamed);
         users.retain(|&oid| before.catalog().object(oid).is_some_and(|user| user.sql().into_iter().any(is_affected)));
         for &user in &users {
+            if before.catalog().routine(user).is_some_and(|routine| is_affected(&routine.body)) {
+                let user = self.describe(super::Item::Object(user));
+                return Err(error!(FEATURE_NOT_SUPPORTED, "renaming is not supported where the body of {user} has the name"));
+            }
             self.lock(user, pgsub_storage::LockMode::AccessExclusive)?;
         }
         rename()?;
@@ -278,7 +282,7 @@ fn uses(references: &[Reference]) -> Vec<Use> {
 }
 
 /// The text with the names that `catalog` has for what it refers to. `own` is the only table that it can see, if so.
-fn render(
+pub(super) fn render(
     text: &str,
     start: Position,
     mut references: Vec<Reference>,

@@ -60,7 +60,7 @@ impl Item {
                 .function
                 .call_set(&Call { context, arg_types, result_type, collation: &callee.collation }, operands),
             ExprKind::Routine(routine, _) if !(routine.strict && operands.iter().any(|arg| arg.is_null())) => {
-                context.call_routine_set(routine, arg_types, operands, result_type).map(rows::values)
+                context.call_routine_set(routine, arg_types, operands, result_type)
             }
             _ => Ok(rows::none()),
         }

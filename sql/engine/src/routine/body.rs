@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pgsub_catalog::{Routine, Trigger, oids};
-use pgsub_planner::parse::plpgsql::{self, ast::Program};
-use pgsub_types::{Error, Oid, Result, Type, Typmod, Value, error, oid};
+use pgsub_catalog::{Catalog, Routine, Trigger, oids};
+use pgsub_planner::parse::plpgsql::{self, ast::{Action, Program, Step}};
+use pgsub_types::{Error, Oid, Result, Type, Typmod, error, oid};
 
 use super::convert::Typed;
 use super::embedded::PlanSlot;
+use super::formula::Formula;
 use super::frame::Frame;
 use super::interpreter::Interpreter;
-use super::result::Shape;
+use super::result::{Results, Shape};
+use crate::context::Nesting;
 use crate::{Context, Settings};
 
 /// What a trigger's function is given after `found`. The first two hold the transition tables.
@@ -43,6 +45,7 @@ pub(super) struct Body {
     pub plans: Vec<PlanSlot>,
     /// For each variable, its declared type and the scope in which that was looked up.
     pub types: Vec<Mutex<Option<(u64, Type, Typmod)>>>,
+    pub formula: Mutex<Option<Arc<Formula>>>,
     /// The caller's settings at the last call, and what its SET clauses made of them. Plans last as long as these do.
     settings: Mutex<Option<[Arc<Settings>; 2]>>,
 }
@@ -86,7 +89,7 @@ impl Body {
         let program = program.map_err(without_position)?;
         let plans = (0..program.pieces).map(|_| PlanSlot::default()).collect();
         let types = program.variables.iter().map(|_| Mutex::default()).collect();
-        Ok(Body { routine, program, plans, types, settings: Mutex::default() })
+        Ok(Body { routine, program, plans, types, formula: Mutex::default(), settings: Mutex::default() })
     }
 
     /// `trigger` is 0 for a plain call.
@@ -114,10 +117,29 @@ impl Body {
         if self.is_sql() { self.program.variables.len() } else { self.routine.parameters.len() }
     }
 
-    pub fn run(&self, caller: &Context, mut invocation: Invocation<'_>) -> Result<Vec<Value>> {
+    /// The line of an error's context for the step that was running.
+    pub fn place(&self, step: Option<&Step>, catalog: &Catalog) -> String {
+        let routine = &self.routine;
+        let name = &routine.name;
+        if self.is_sql() {
+            return format!("SQL function \"{name}\" statement {}", step.map_or(1, |step| step.line));
+        }
+        let types: Vec<_> =
+            routine.inputs().filter_map(|input| Some(catalog.type_by_oid(input.type_oid)?.to_string())).collect();
+        let signature = if routine.oid == 0 { name.clone() } else { format!("{name}({})", types.join(",")) };
+        match step {
+            Some(Step { line, action: action @ Action::Declare(_) }) => {
+                format!("PL/pgSQL function {signature} line {line} during {}", action.name())
+            }
+            Some(Step { line, action }) => format!("PL/pgSQL function {signature} line {line} at {}", action.name()),
+            None => format!("PL/pgSQL function {signature}"),
+        }
+    }
+
+    /// What the routine's statements inherit.
+    pub fn nesting(&self, caller: &Context) -> Result<Nesting> {
         let routine = &*self.routine;
         let mut nesting = caller.nesting().deeper()?;
-        nesting.trigger_depth += u32::from(invocation.trigger.is_some());
         nesting.is_mirrored |= routine.mirrored_by.is_some();
         nesting.forced_user = match (routine.mirrored_by, routine.security_definer) {
             (Some(_), true) => Some(oids::MIRRORED_CODE),
@@ -125,6 +147,12 @@ impl Body {
             (None, true) => Some(routine.owner),
             (None, false) => nesting.forced_user,
         };
+        Ok(nesting)
+    }
+
+    pub fn run(&self, caller: &Context, mut invocation: Invocation<'_>) -> Result<Results> {
+        let (routine, mut nesting) = (&*self.routine, self.nesting(caller)?);
+        nesting.trigger_depth += u32::from(invocation.trigger.is_some());
         invocation.may_end_transaction &= !routine.security_definer && routine.settings.is_empty();
         let user = nesting.forced_user;
         let run = || Interpreter::run(Frame::new(self, caller.with_nesting(nesting), &mut invocation), invocation);

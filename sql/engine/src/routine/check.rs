@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use pgsub_catalog::{Routine, RoutineKind};
+use pgsub_catalog::Routine;
 use pgsub_functions::CastContext;
-use pgsub_planner::bind::OutputColumn;
+use pgsub_planner::bind::{OutputColumn, Reference};
 use pgsub_planner::parse::Statement;
-use pgsub_planner::parse::plpgsql::ast::{Action, Command, Sql};
-use pgsub_types::{Kind, NO_TYPMOD, Result, Type, Value, bail, error, oid};
+use pgsub_planner::parse::plpgsql::ast::{Action, Command};
+use pgsub_types::{Kind, NO_TYPMOD, Result, Type, Value, error};
 
 use super::body::{Body, Invocation, without_position};
 use super::frame::Frame;
@@ -15,55 +15,56 @@ use super::names::Resolver;
 use super::result::Shape;
 use crate::Context;
 
-/// `context` must have the routine in its catalog, so that the body may call it.
-pub(crate) fn check_body(context: &Context, routine: &Routine) -> Result<()> {
+/// Each statement of a body in SQL, with where it names objects.
+type Statements = Vec<(Arc<str>, Vec<Reference>)>;
+
+/// `context` must have the routine in its catalog, so that the body may call it. Gives no statements if they cannot
+/// be bound before a call.
+pub(crate) fn check_body(context: &Context, routine: &Routine) -> Result<Statements> {
     if !matches!(routine.language.as_str(), "sql" | "plpgsql") {
-        return Ok(());
+        return Ok(Vec::new());
     }
-    let body = Body::new(Arc::new(routine.clone()))?;
-    let type_of = |oid| context.catalog().type_by_oid(oid).unwrap_or(Type::UNKNOWN);
-    let inputs: Vec<_> = routine.inputs().map(|input| (type_of(input.type_oid), Value::Null)).collect();
-    if !body.is_sql() {
-        return Ok(());
-    } else if routine.return_type == oid::TRIGGER {
-        bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot return type trigger");
-    } else if inputs.iter().any(|(ty, _)| ty.kind() == Kind::Pseudo) {
-        return Ok(());
-    }
-    let transaction = context.transaction();
-    let checked = transaction.under_settings(
-        transaction.settings_with(context.user(), &routine.settings)?,
-        &routine.settings,
-        || {
-            let frame =
-                Frame::new(&body, context.next_statement()?, &mut Invocation::new(inputs, Shape::single(Type::VOID)));
-            let mut last = None;
-            for step in &body.program.body {
-                last = match &step.action {
-                    Action::Result(sql) => columns(&frame, sql)?,
-                    Action::Run { command: Command::Static(sql), .. } => columns(&frame, sql)?,
-                    _ => None,
-                };
-            }
-            let result = type_of(routine.return_type);
-            let fields = match result.fields() {
-                Some(fields) => fields.iter().map(|field| field.ty.clone()).collect(),
-                None if result == Type::RECORD || routine.kind == RoutineKind::Procedure => {
-                    routine.outputs().map(|output| type_of(output.type_oid)).collect()
-                }
-                None => vec![result.clone()],
-            };
-            check_result(context, &result, &fields, last)
-        },
-    );
-    checked.map_err(|error| without_position(error).with_context(format!("SQL function \"{}\"", routine.name)))
+    let (body, transaction) = (Body::new(Arc::new(routine.clone()))?, context.transaction());
+    let settings = transaction.settings_with(context.user(), &routine.settings)?;
+    let checked = transaction.under_settings(settings, &routine.settings, || {
+        let context = context.next_statement()?;
+        body.program.types.iter().try_for_each(|name| context.binder().type_name(name).map(drop))?;
+        if body.is_sql() { check_statements(&body, context) } else { Ok(Vec::new()) }
+    });
+    let place = if body.is_sql() { "SQL function" } else { "compilation of PL/pgSQL function" };
+    checked.map_err(|error| without_position(error).with_context(format!("{place} \"{}\"", routine.name)))
 }
 
-fn columns(frame: &Frame<'_>, sql: &Sql) -> Result<Option<Vec<OutputColumn>>> {
-    let Statement::Data(data) = &sql.statement else { return Ok(None) };
-    // Privileges are those of whoever comes to call it.
-    let (names, mut references) = (Resolver::new(frame, Some(sql.scope)), Vec::new());
-    Ok(names.binder(&frame.context).recording(&mut references).statement(data)?.columns)
+fn check_statements(body: &Body, context: Context) -> Result<Statements> {
+    let routine = &body.routine;
+    let type_of = |oid| context.catalog().type_by_oid(oid).unwrap_or(Type::UNKNOWN);
+    let inputs: Vec<_> = routine.inputs().map(|input| (type_of(input.type_oid), Value::Null)).collect();
+    if inputs.iter().any(|(ty, _)| ty.kind() == Kind::Pseudo) {
+        return Ok(Vec::new());
+    }
+    let frame = Frame::new(body, context.clone(), &mut Invocation::new(inputs, Shape::single(Type::VOID)));
+    let (mut statements, mut last) = (Vec::new(), None);
+    for step in &body.program.body {
+        let sql = match &step.action {
+            Action::Result(sql) => sql,
+            Action::Run { command: Command::Static(sql), .. } => sql,
+            _ => continue,
+        };
+        let (names, mut references) = (Resolver::new(&frame, Some(sql.scope)), Vec::new());
+        last = match &sql.statement {
+            // Privileges are those of whoever comes to call it.
+            Statement::Data(data) => names.binder(&context).recording(&mut references).statement(data)?.columns,
+            _ => None,
+        };
+        statements.push((sql.text.clone(), references));
+    }
+    let result = type_of(routine.return_type);
+    let fields = match result.fields() {
+        Some(fields) => fields.iter().map(|field| field.ty.clone()).collect(),
+        None if result == Type::RECORD => routine.outputs().map(|output| type_of(output.type_oid)).collect(),
+        None => vec![result.clone()],
+    };
+    check_result(&context, &result, &fields, last).map(|()| statements)
 }
 
 /// `fields` has the types of the result's columns; none if any record will do.

@@ -10,7 +10,7 @@ use crate::Format;
 use crate::statement::Scroller;
 
 impl Frame<'_> {
-    pub fn open(&mut self, open: &Open) -> Result<()> {
+    pub fn open(&mut self, open: &Open, is_holdable: bool) -> Result<()> {
         for (slot, sql) in &open.arguments {
             let value = self.evaluate(sql)?;
             self.assign(&Target::whole(*slot), value)?;
@@ -23,7 +23,7 @@ impl Frame<'_> {
         let (ready, text) = self.ready(&open.command)?;
         let scroll = if ready.plan.is_plain_query() { open.scroll } else { Some(false) };
         let scroller = Scroller::open(ready.plan, ready.values, ready.context, scroll)?;
-        self.context.declare_cursor(&name, text, scroller, Format::Text, false)?;
+        self.context.declare_cursor(&name, text, scroller, Format::Text, is_holdable)?;
         self.store(open.cursor, name.into());
         Ok(())
     }
@@ -32,7 +32,7 @@ impl Frame<'_> {
         if self.cells[cursor].ty != Type::REFCURSOR {
             bail!(DATATYPE_MISMATCH, "variable \"{}\" must be of type cursor or refcursor", self.name(cursor));
         }
-        Ok(self.values[cursor].datum().non_null().map(|name| name.text().to_owned()))
+        Ok(self.bindings.params[cursor].datum().non_null().map(|name| name.text().to_owned()))
     }
 
     fn open_portal(&self, cursor: Slot) -> Result<String> {

@@ -17,8 +17,8 @@ use super::convert::{Typed, convert, is_same_type};
 use super::frame::Frame;
 use super::names::{Constants, Resolver, TRANSITION_TABLES};
 use super::rows::RowReader;
-use crate::exec::{Bindings, Expression};
-use crate::statement::{Arguments, CachedPlan, Outcome, Plan, creates_table};
+use crate::exec::Expression;
+use crate::statement::{Arguments, CachedPlan, Outcome, Plan, creates_table, reads_rows};
 use crate::{CommandTag, Context};
 
 /// How one piece was last run, each way with the types that the variables it reads had then.
@@ -89,7 +89,7 @@ impl Frame<'_> {
                 }
             };
         let Some((expression, ty)) = &scalar.compiled else { return Ok(None) };
-        Ok(Some((ty.clone(), expression.value(&Bindings::new(self.values.clone()), &self.context)?)))
+        Ok(Some((ty.clone(), expression.value(&self.bindings, &self.context)?)))
     }
 
     fn compile_scalar(&self, sql: &Sql, expr: &Expr) -> Result<Scalar> {
@@ -165,7 +165,7 @@ impl Frame<'_> {
             statement => {
                 let constants = holds_query(statement).then(|| Constants::of(self, sql.scope));
                 let types = self.cells[..self.body.numbered()].iter().map(|cell| cell.ty.clone()).collect();
-                self.start_other(statement, &sql.text, &Arguments { types, values: self.values.clone() }, constants)
+                self.start_other(statement, &sql.text, &Arguments { types, values: self.bindings.params.clone() }, constants)
             }
         };
         outcome.map(RowReader::new).map_err(|error| self.in_statement(error, &sql.text))
@@ -202,7 +202,7 @@ impl Frame<'_> {
         let (types, mut values): (Vec<_>, Vec<_>) =
             arguments.iter().map(|sql| self.evaluate(sql)).collect::<Result<_>>()?;
         if self.trigger.is_some() {
-            values.extend(TRANSITION_TABLES.map(|slot| self.values[slot].clone()));
+            values.extend(TRANSITION_TABLES.map(|slot| self.bindings.params[slot].clone()));
         }
         Ok((text.text().into(), Arguments { types: types.into(), values: values.into() }))
     }
@@ -217,7 +217,7 @@ impl Frame<'_> {
             *slot.lock() = (cached.clone(), names.used());
             Ok(bound)
         })?;
-        self.admit(Ready { plan, values: self.values.clone(), context })
+        self.admit(Ready { plan, values: self.bindings.params.clone(), context })
     }
 
     fn ready_dynamic(&mut self, data: &DataStatement, arguments: &Arguments, reader: Reader) -> Result<Ready> {
@@ -247,10 +247,13 @@ impl Frame<'_> {
         constants: Option<Constants>,
     ) -> Result<Outcome> {
         self.check_allowed(statement)?;
-        self.advance()?;
+        // SET TRANSACTION may follow a COMMIT.
+        let reads_rows = reads_rows(statement);
+        self.context = self.context.next_step(reads_rows)?;
         let context = constants.map_or_else(|| self.context.clone(), |constants| self.context.holding(constants));
         let outcome = context.execute(statement, text, arguments)?;
-        self.advance().map(|()| outcome)
+        self.context = self.context.next_step(reads_rows)?;
+        Ok(outcome)
     }
 
     /// For a statement that is neither a query nor a change.

@@ -9,6 +9,7 @@ use pgsub_types::{Field, NO_TYPMOD, Result, Type, Typmod, Value, error};
 use super::body::{Body, Invocation};
 use super::convert::Typed;
 use crate::Context;
+use crate::exec::Bindings;
 
 #[derive(Clone)]
 pub(super) struct Cell {
@@ -30,8 +31,8 @@ pub(super) struct Frame<'a> {
     /// That of the latest statement.
     pub context: Context,
     pub cells: Vec<Cell>,
-    /// Shared with the statements that are running, as their parameters.
-    pub values: Arc<[Value]>,
+    /// The variables' values are its parameters, which are shared with the statements that are running.
+    pub bindings: Bindings,
     pub trigger: Option<&'a Trigger>,
     result: Type,
 }
@@ -49,7 +50,7 @@ impl<'a> Frame<'a> {
         Frame {
             body,
             context,
-            values: values.collect(),
+            bindings: Bindings::new(values.collect::<Arc<[Value]>>()),
             cells,
             trigger: invocation.trigger,
             result: invocation.shape.ty.clone(),
@@ -66,11 +67,11 @@ impl<'a> Frame<'a> {
     }
 
     pub fn get(&self, slot: Slot) -> Typed {
-        (self.cells[slot].ty.clone(), self.values[slot].clone())
+        (self.cells[slot].ty.clone(), self.bindings.params[slot].clone())
     }
 
     pub fn store(&mut self, slot: Slot, value: Value) {
-        Arc::make_mut(&mut self.values)[slot] = value;
+        Arc::make_mut(&mut self.bindings.params)[slot] = value;
     }
 
     /// Gives the variable this type and value, with no check.

@@ -3,18 +3,18 @@
 use pgsub_planner::parse::Statement;
 use pgsub_planner::parse::plpgsql::ast::{Action, Command, Handlers, LoopKind, RowUse, Sql, Step};
 use pgsub_planner::parse::utility::Utility;
-use pgsub_types::{Error, Result, SqlState, Type, Value, bail, error};
+use pgsub_types::{Error, Result, SqlState, Type, bail, error};
 
 use super::body::{Invocation, without_position};
 use super::frame::Frame;
-use super::result::Shape;
+use super::result::{Results, Shape};
 use super::rows::{RowReader, row_type};
 use super::{loops, raise};
 
 pub(super) struct Interpreter<'a> {
     frame: Frame<'a>,
     shape: Shape,
-    results: Vec<Value>,
+    results: Results,
     row_count: u64,
     /// The errors whose handlers are running, innermost last.
     handling: Vec<Error>,
@@ -33,8 +33,8 @@ enum Flow<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn run(frame: Frame<'a>, Invocation { shape, may_end_transaction, .. }: Invocation<'a>) -> Result<Vec<Value>> {
-        let (body, results, handling) = (frame.body, Vec::new(), Vec::new());
+    pub fn run(frame: Frame<'a>, Invocation { shape, may_end_transaction, .. }: Invocation<'a>) -> Result<Results> {
+        let (body, results, handling) = (frame.body, Results::new(shape.is_set), Vec::new());
         let mut this = Interpreter {
             frame,
             shape,
@@ -60,23 +60,8 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// The line of an error's context for the step that is running.
     fn place(&self) -> String {
-        let (routine, catalog) = (&self.frame.body.routine, self.frame.context.catalog());
-        let name = &routine.name;
-        if self.frame.body.is_sql() {
-            return format!("SQL function \"{name}\" statement {}", self.step.map_or(1, |step| step.line));
-        }
-        let types: Vec<_> =
-            routine.inputs().filter_map(|input| Some(catalog.type_by_oid(input.type_oid)?.to_string())).collect();
-        let signature = if routine.oid == 0 { name.clone() } else { format!("{name}({})", types.join(",")) };
-        match self.step {
-            Some(Step { line, action: action @ Action::Declare(_) }) => {
-                format!("PL/pgSQL function {signature} line {line} during {}", action.name())
-            }
-            Some(Step { line, action }) => format!("PL/pgSQL function {signature} line {line} at {}", action.name()),
-            None => format!("PL/pgSQL function {signature}"),
-        }
+        self.frame.body.place(self.step, self.frame.context.catalog())
     }
 
     fn steps(&mut self, steps: &'a [Step]) -> Result<Flow<'a>> {
@@ -134,7 +119,7 @@ impl<'a> Interpreter<'a> {
             }
             Action::Raise(raise) => raise::run(&mut self.frame, raise, self.handling.last()),
             Action::Assert(condition, message) => {
-                if self.frame.is_true(condition)? {
+                if !self.frame.context.settings().is_on("plpgsql.check_asserts") || self.frame.is_true(condition)? {
                     return Ok(());
                 }
                 let message = message.as_ref().map(|sql| raise::text(&mut self.frame, sql)).transpose()?.flatten();
@@ -150,7 +135,7 @@ impl<'a> Interpreter<'a> {
                 };
                 self.frame.assign(target, value)
             }),
-            Action::Open(open) => self.frame.open(open),
+            Action::Open(open) => self.frame.open(open, false),
             Action::Fetch { cursor, motion, targets } => {
                 self.frame.fetch(*cursor, motion, targets).map(|count| self.set_count(count))
             }
@@ -202,7 +187,7 @@ impl<'a> Interpreter<'a> {
     fn run_loop(&mut self, label: Option<&str>, kind: &'a LoopKind, body: &'a [Step]) -> Result<Flow<'a>> {
         let cursor =
             if let LoopKind::Cursor(_, open) = kind { Some((open.cursor, self.frame.get(open.cursor))) } else { None };
-        let (step, mut advance) = (self.step, loops::driver(&mut self.frame, kind)?);
+        let (step, mut advance) = (self.step, loops::driver(&mut self.frame, kind, self.may_end_transaction)?);
         let mut has_run = false;
         let flow = loop {
             self.step = step;
@@ -298,15 +283,13 @@ impl<'a> Interpreter<'a> {
                 .shape
                 .of_row(&self.frame.context, self.shape.outputs.iter().map(|slot| self.frame.get(*slot)).collect())?,
         };
-        self.results.push(value);
-        Ok(())
+        self.results.push(value, &self.frame.context)
     }
 
     /// Runs the last statement of a routine in SQL.
     fn give_result(&mut self, sql: &Sql) -> Result<()> {
         if let Some(value) = self.frame.evaluate_scalar(sql)? {
-            self.results.push(self.shape.of_row(&self.frame.context, vec![value])?);
-            return Ok(());
+            return self.results.push(self.shape.of_row(&self.frame.context, vec![value])?, &self.frame.context);
         }
         let mut rows = self.frame.start_static(sql)?;
         if self.shape.ty == Type::VOID && !self.shape.is_set {
@@ -317,7 +300,7 @@ impl<'a> Interpreter<'a> {
 
     fn give_rows(&mut self, mut rows: RowReader) -> Result<u64> {
         while let Some(row) = rows.next_of(if self.shape.is_set { u64::MAX } else { 1 })? {
-            self.results.push(self.shape.of_row(&self.frame.context, row)?);
+            self.results.push(self.shape.of_row(&self.frame.context, row)?, &self.frame.context)?;
             if !self.shape.is_set {
                 break;
             }

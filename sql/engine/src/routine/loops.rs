@@ -14,7 +14,7 @@ const LOOP_PREFETCH_ROWS: u64 = 256;
 /// Sets the loop's variables for its next round, or returns false.
 type Driver<'a> = Box<dyn FnMut(&mut Frame<'_>) -> Result<bool> + 'a>;
 
-pub(super) fn driver<'a>(frame: &mut Frame<'_>, kind: &'a LoopKind) -> Result<Driver<'a>> {
+pub(super) fn driver<'a>(frame: &mut Frame<'_>, kind: &'a LoopKind, may_end_transaction: bool) -> Result<Driver<'a>> {
     Ok(match kind {
         LoopKind::Forever => Box::new(|_| Ok(true)),
         LoopKind::While(condition) => Box::new(|frame| frame.is_true(condition)),
@@ -51,7 +51,7 @@ pub(super) fn driver<'a>(frame: &mut Frame<'_>, kind: &'a LoopKind) -> Result<Dr
         }
         LoopKind::Cursor(record, open) => {
             frame.reset(*record, (Type::RECORD, Value::Null));
-            frame.open(open)?;
+            frame.open(open, may_end_transaction)?;
             Box::new(
                 |frame| Ok(frame.fetch_towards(open.cursor, Direction::Forward(1), &[Target::whole(*record)])? > 0),
             )

@@ -10,6 +10,7 @@ mod check;
 mod convert;
 mod cursor;
 mod embedded;
+mod formula;
 mod frame;
 mod interpreter;
 mod loops;
@@ -19,17 +20,20 @@ mod raise;
 mod result;
 mod rows;
 
+use std::sync::Arc;
+
 use pgsub_catalog::{ParameterMode, Relation, RoutineKind, Trigger, TriggerTiming};
+use pgsub_functions::Rows;
 use pgsub_planner::plan::RoutineCall;
 use pgsub_types::array::{ArrayBuilder, Dimension};
-use pgsub_types::{Datum, Error, Result, Type, Value, bail, oid};
+use pgsub_types::{Batch, Datum, Error, Result, Type, Value, Vector, bail, oid};
 
 use self::body::{Body, Invocation};
 pub(crate) use self::built_in_trigger::register;
 pub(crate) use self::check::check_body;
 pub(crate) use self::names::Constants;
 pub(crate) use self::procedure::result_columns;
-use self::result::Shape;
+use self::result::{Results, Shape};
 use crate::Context;
 
 /// One firing of a trigger. The rows are records of the table's row type, or null.
@@ -45,31 +49,27 @@ pub(crate) struct Firing<'a> {
 }
 
 impl Context {
-    pub fn call_routine(
-        &self,
-        routine: &RoutineCall,
-        types: &[Type],
-        arguments: &[Datum<'_>],
-        result: &Type,
-    ) -> Result<Value> {
-        Ok(self.call_routine_set(routine, types, arguments, result)?.pop().unwrap_or_default())
+    pub fn call_routine(&self, routine: &RoutineCall, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Value> {
+        self.with_body(routine, |body, caller| body.run(caller, body.invocation(types, arguments, result))).map(Results::into_value)
     }
 
-    /// Gives at most one value unless the routine returns a set.
-    pub fn call_routine_set(
-        &self,
-        routine: &RoutineCall,
-        types: &[Type],
-        arguments: &[Datum<'_>],
-        result: &Type,
-    ) -> Result<Vec<Value>> {
+    /// Gives one value unless the routine returns a set.
+    pub fn call_routine_set(&self, routine: &RoutineCall, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Box<dyn Rows>> {
+        self.with_body(routine, |body, caller| body.run(caller, body.invocation(types, arguments, result))).map(Results::into_rows)
+    }
+
+    /// Calls it for every row of `arguments` at once, or gives `None` if its body does not allow that.
+    pub fn call_routine_on_batch(&self, routine: &RoutineCall, types: &[Type], arguments: Batch, result: &Type) -> Result<Option<Arc<Vector>>> {
+        self.with_body(routine, |body, caller| body.run_on_batch(caller, types, arguments, result))
+    }
+
+    fn with_body<T>(&self, routine: &RoutineCall, run: impl FnOnce(&Body, &Context) -> Result<T>) -> Result<T> {
         let body = Body::of(self, routine.oid, 0)?;
         if body.routine.return_type == oid::TRIGGER {
             bail!(FEATURE_NOT_SUPPORTED, "trigger functions can only be called as triggers");
         }
         // A mirrored routine confines itself.
-        let confined = (routine.is_confined && body.routine.mirrored_by.is_none()).then(|| self.confined());
-        body.run(confined.as_ref().unwrap_or(self), body.invocation(types, arguments, result))
+        if routine.is_confined && body.routine.mirrored_by.is_none() { run(&body, &self.confined()) } else { run(&body, self) }
     }
 
     /// Gives the row that the function returns, or null.
@@ -110,7 +110,7 @@ impl Context {
             (Type::TEXT_ARRAY, if arguments.is_empty() { Value::Null } else { arguments.finish_shaped(&[from_zero])? }),
         ];
         let invocation = Invocation { trigger: Some(trigger), ..Invocation::new(given, Shape::single(row_type)) };
-        Ok(Body::of(self, trigger.function, trigger.oid)?.run(self, invocation)?.pop().unwrap_or_default())
+        Body::of(self, trigger.function, trigger.oid)?.run(self, invocation).map(Results::into_value)
     }
 }
 

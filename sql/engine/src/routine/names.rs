@@ -45,6 +45,13 @@ impl<'a> Resolver<'a> {
     }
 }
 
+impl Frame<'_> {
+    fn on_conflict(&self) -> NameConflict {
+        let setting = || NameConflict::named(self.context.settings().get("plpgsql.variable_conflict").unwrap_or_default());
+        self.body.program.on_conflict.unwrap_or_else(setting)
+    }
+}
+
 fn find(names: &Names, scope: Scope, cells: &[Cell], parts: &[String]) -> Option<Variable> {
     let (slot, taken) = names.find(scope, parts)?;
     let Cell { ty, typmod, .. } = cells[slot].clone();
@@ -65,7 +72,7 @@ impl Variables for Resolver<'_> {
     }
 
     fn on_conflict(&self) -> NameConflict {
-        self.frame.body.program.on_conflict
+        self.frame.on_conflict()
     }
 
     fn table(&self, name: &str) -> Option<Variable> {
@@ -93,11 +100,11 @@ pub(crate) struct Constants {
 impl Constants {
     pub(super) fn of(frame: &Frame<'_>, scope: Scope) -> Constants {
         let program = &frame.body.program;
-        let arguments = Arguments { types: Resolver::new(frame, None).numbered.into(), values: frame.values.clone() };
+        let arguments = Arguments { types: Resolver::new(frame, None).numbered.into(), values: frame.bindings.params.clone() };
         Constants {
             names: program.names.clone(),
             scope,
-            on_conflict: program.on_conflict,
+            on_conflict: frame.on_conflict(),
             cells: frame.cells.clone(),
             arguments,
         }

@@ -56,7 +56,7 @@ impl Context {
         let values = values.collect::<Result<Vec<_>>>()?;
         let (body, ty) = (Body::of(self, procedure.oid, 0)?, &bound.expr.ty);
         let invocation = body.invocation(&types, &Vec::from_iter(values.iter().map(Value::datum)), ty);
-        let result = body.run(self, Invocation { may_end_transaction, ..invocation })?.pop().unwrap_or_default();
+        let result = body.run(self, Invocation { may_end_transaction, ..invocation })?.into_value();
         let Some(columns) = result_columns(ty) else { return Ok(Outcome::Done(CommandTag::new("CALL"))) };
         let row: Vec<Value> = unpack(ty, &result).into_iter().map(|(_, value)| value).collect();
         Rows::of_batch(columns, Batch::from_rows(row.len(), &[row]), "CALL", &self.next_statement()?).map(Outcome::Rows)
@@ -69,7 +69,7 @@ impl Frame<'_> {
         self.advance()?;
         let bound = Resolver::new(self, Some(sql.scope)).binder(&self.context).procedure_call(call)?;
         let targets = self.output_targets(sql, call, &bound)?;
-        let outcome = self.context.call_procedure(bound, self.values.clone(), may_end_transaction)?;
+        let outcome = self.context.call_procedure(bound, self.bindings.params.clone(), may_end_transaction)?;
         self.advance()?;
         let outputs = RowReader::new(outcome).next_row()?.unwrap_or_default();
         targets.iter().zip(outputs).try_for_each(|(target, value)| self.assign(target, value))

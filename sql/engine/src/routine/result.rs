@@ -1,10 +1,12 @@
 //! Making a routine's result from what its body gives.
 
+use pgsub_functions::{Rows, rows};
 use pgsub_planner::parse::plpgsql::ast::Slot;
-use pgsub_types::{Error, Kind, NO_TYPMOD, Result, Type, Value, bail, error};
+use pgsub_types::{BATCH_ROWS, Batch, Error, Kind, NO_TYPMOD, Result, Type, Value, VectorBuilder, bail, error};
 
 use super::convert::{Typed, convert, pack, unpack};
 use crate::Context;
+use crate::statement::Spool;
 
 /// What the caller expects back.
 pub(super) struct Shape {
@@ -82,6 +84,59 @@ impl Shape {
             None if ty.kind() == Kind::Record => Err(untyped_record()),
             _ => bail!(INVALID_FUNCTION_DEFINITION, "return type mismatch in function declared to return {ty}"),
         }
+    }
+}
+
+/// What a call has given so far.
+pub(super) enum Results {
+    Single(Value),
+    Set { older: Box<Spool>, newest: VectorBuilder },
+}
+
+impl Results {
+    pub fn new(is_set: bool) -> Results {
+        if is_set { Results::Set { older: Box::default(), newest: VectorBuilder::new() } } else { Results::Single(Value::Null) }
+    }
+
+    pub fn push(&mut self, value: Value, context: &Context) -> Result<()> {
+        match self {
+            Results::Single(only) => *only = value,
+            Results::Set { older, newest } => {
+                newest.push(value.datum());
+                if newest.len() == BATCH_ROWS || newest.memory_bytes() > context.settings().work_mem {
+                    let rows = newest.len();
+                    older.push(Batch::new(vec![newest.finish().into()], rows), context)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Null for a set.
+    pub fn into_value(self) -> Value {
+        if let Results::Single(value) = self { value } else { Value::Null }
+    }
+
+    pub fn into_rows(self) -> Box<dyn Rows> {
+        match self {
+            Results::Single(value) => rows::values([value]),
+            Results::Set { older, mut newest } => Box::new(SetRows { older, given: 0, newest: rows::column(newest.finish()) }),
+        }
+    }
+}
+
+struct SetRows {
+    older: Box<Spool>,
+    given: u64,
+    newest: Box<dyn Rows>,
+}
+
+impl Rows for SetRows {
+    fn fill(&mut self, columns: &mut [VectorBuilder], max_rows: usize) -> Result<usize> {
+        let Some(batch) = self.older.read(self.given, max_rows as u64)? else { return self.newest.fill(columns, max_rows) };
+        self.given += batch.rows as u64;
+        columns[0].extend(&batch.columns[0]);
+        Ok(batch.rows)
     }
 }
 

@@ -127,6 +127,8 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("max_standby_streaming_delay", "30000", amount(-1, Unit::Milliseconds), System),
         ("max_sync_workers_per_subscription", "2", count(0, 262_143), System),
         ("password_encryption", "scram-sha-256", Enum(&["md5", "scram-sha-256"]), OnlyDefault),
+        ("plpgsql.check_asserts", "on", Bool, User),
+        ("plpgsql.variable_conflict", "error", Enum(&["error", "use_variable", "use_column"]), Superuser),
         ("port", "5433", count(0, 65535), Internal),
         ("quote_all_identifiers", "off", Bool, OnlyDefault),
         ("role", "none", Text, User),

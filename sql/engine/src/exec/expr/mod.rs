@@ -4,13 +4,14 @@ mod array;
 mod input;
 mod logic;
 mod membership;
+mod single;
 mod subquery;
 
 use std::sync::Arc;
 
 use pgsub_functions::{Call, Volatility};
 use pgsub_planner::plan::{BoolTest, Callee, DomainCheck, Expr, ExprKind};
-use pgsub_types::{Data, Datum, Error, NO_TYPMOD, Result, Type, Value, Vector, VectorBuilder};
+use pgsub_types::{Batch, Data, Datum, Error, NO_TYPMOD, Result, Type, Value, Vector, VectorBuilder};
 use pgsub_types::{check_comparable, compare, error, io, record};
 use smallvec::SmallVec;
 
@@ -81,11 +82,7 @@ impl Scalar {
     }
 
     pub fn value(&self, env: Env<'_>) -> Result<Value> {
-        let evaluator = Evaluator { scalar: self, env };
-        match evaluator.leaf(&self.expr) {
-            Some(value) => value,
-            None => Ok(first_value(&*evaluator.evaluate(&self.expr, &Input::Unit)?)),
-        }
+        Evaluator { scalar: self, env }.value(&self.expr)
     }
 
     fn prepared(&self, address: usize) -> Option<&Prepared> {
@@ -158,7 +155,13 @@ impl Evaluator<'_> {
                     true => Ok(Value::Null),
                     false => self.env.context.call_routine(routine, &types, row, &expr.ty),
                 };
-                self.each_row(&self.arguments(args, input)?, rows, routine.volatility == Volatility::Immutable, call)
+                let values = self.arguments(args, input)?;
+                if rows > 1
+                    && let Some(results) = self.env.context.call_routine_on_batch(routine, &types, Batch::new(values.to_vec(), rows), &expr.ty)?
+                {
+                    return Ok(results);
+                }
+                self.each_row(&values, rows, routine.volatility == Volatility::Immutable, call)
             }
             ExprKind::IsDistinct { left, right, equal } => {
                 let sides = self.arguments([&**left, right], input)?;

@@ -19,9 +19,12 @@ pub struct Program {
     pub names: Names,
     /// The name of each variable, and whether it is CONSTANT.
     pub variables: Vec<(String, bool)>,
+    /// The types that declarations name.
+    pub types: Vec<TypeName>,
     /// The number of [`Sql`] pieces.
     pub pieces: usize,
-    pub on_conflict: NameConflict,
+    /// `None` leaves it to the setting `plpgsql.variable_conflict`.
+    pub on_conflict: Option<NameConflict>,
     pub body: Vec<Step>,
 }
 
@@ -31,6 +34,16 @@ pub enum NameConflict {
     Error,
     UseColumn,
     UseVariable,
+}
+
+impl NameConflict {
+    pub fn named(name: &str) -> NameConflict {
+        match name {
+            "use_column" => NameConflict::UseColumn,
+            "use_variable" => NameConflict::UseVariable,
+            _ => NameConflict::Error,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -133,6 +146,7 @@ impl Action {
             Action::Declare(_) => "statement block local variable initialization",
             Action::Block { .. } => "statement block",
             Action::Assign(..) => "assignment",
+            Action::Choose { otherwise: None, .. } => "CASE",
             Action::Choose { .. } => "IF",
             Action::Loop { kind: LoopKind::Forever, .. } => "LOOP",
             Action::Loop { kind: LoopKind::While(_), .. } => "WHILE",

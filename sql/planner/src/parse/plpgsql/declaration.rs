@@ -58,7 +58,9 @@ impl Body<'_> {
         let (slot, mut parts) = self.dotted_name()?;
         if !self.parser.eat_symbol("%") {
             self.parser.rewind(start);
-            return Ok((DeclaredType::Named(self.parser.type_name()?), false));
+            let name = self.parser.type_name()?;
+            self.types.push(name.clone());
+            return Ok((DeclaredType::Named(name), false));
         }
         let table = |mut parts: Vec<String>| {
             let name = QualifiedName { name: parts.pop()?, schema: parts.pop(), database: parts.pop(), position };

@@ -22,18 +22,14 @@ use super::{Parser, TokenKind, parse_all, syntax_error};
 /// `given` names the variables that exist before the body starts; a name may be empty.
 pub fn parse_plpgsql(routine: &Routine, given: &[&str]) -> Result<Program> {
     let mut body = Body::new(routine, given)?;
-    let mut on_conflict = NameConflict::Error;
+    let mut on_conflict = None;
     while body.parser.eat_symbol("#") {
         // The other options only add to messages.
         if body.parser.eat_any(&["print_strict_params on", "print_strict_params off", "option dump"]).is_some() {
             continue;
         }
         body.parser.expect("variable_conflict")?;
-        on_conflict = match body.parser.expect_any(&["error", "use_column", "use_variable"])? {
-            "error" => NameConflict::Error,
-            "use_column" => NameConflict::UseColumn,
-            _ => NameConflict::UseVariable,
-        };
+        on_conflict = Some(NameConflict::named(body.parser.expect_any(&["error", "use_column", "use_variable"])?));
     }
     let (line, label) = (body.line(), body.label()?);
     let action = body.block(label)?;
@@ -60,7 +56,7 @@ pub fn parse_sql_body(routine: &Routine, given: &[&str]) -> Result<Program> {
     let earlier =
         pieces.into_iter().map(|sql| Action::Run { command: Command::Static(sql.into()), rows: RowUse::Discard });
     let steps = (1..).zip(earlier.chain(last)).map(|(line, action)| Step { line, action }).collect();
-    Ok(body.finish(NameConflict::UseColumn, steps))
+    Ok(body.finish(Some(NameConflict::UseColumn), steps))
 }
 
 struct Body<'a> {
@@ -70,6 +66,7 @@ struct Body<'a> {
     scope: Scope,
     variables: Vec<(String, bool)>,
     cursors: Vec<Arc<cursor::Declared>>,
+    types: Vec<super::ast::TypeName>,
     pieces: usize,
     /// The enclosing blocks and loops: each one's label, and whether it is a loop.
     enclosing: Vec<(Option<String>, bool)>,
@@ -86,6 +83,7 @@ impl<'a> Body<'a> {
             scope: None,
             variables: Vec::new(),
             cursors: Vec::new(),
+            types: Vec::new(),
             pieces: 0,
             enclosing: vec![(Some(routine.name.clone()), false)],
             counted: (0, 1),
@@ -96,8 +94,8 @@ impl<'a> Body<'a> {
         Ok(body)
     }
 
-    fn finish(self, on_conflict: NameConflict, body: Vec<Step>) -> Program {
-        Program { names: self.names, variables: self.variables, pieces: self.pieces, on_conflict, body }
+    fn finish(self, on_conflict: Option<NameConflict>, body: Vec<Step>) -> Program {
+        Program { names: self.names, variables: self.variables, types: self.types, pieces: self.pieces, on_conflict, body }
     }
 
     fn line(&mut self) -> usize {
