@@ -38,6 +38,8 @@ use crate::tls::Tls;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // Tests name in FAILPOINTS the steps that are to go wrong.
+    let _faults = fail::FailScenario::setup();
     let outcome = match Invocation::read() {
         Invocation::Ask(command) => commands::run(&command),
         Invocation::Serve(options) => run(&options).map(|()| ExitCode::SUCCESS),

@@ -8,6 +8,7 @@ mod concurrency;
 mod connecting;
 mod kills_under_load;
 mod monitoring;
+mod limits;
 mod planning;
 mod publishing;
 mod random_sql;

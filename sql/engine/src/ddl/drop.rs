@@ -130,9 +130,10 @@ impl Editor {
         found
     }
 
-    /// Fails if anything else depends on it.
+    /// Drops an object or a trigger. Fails if anything else depends on it.
     pub fn drop_object(&self, oid: Oid) -> Result<()> {
-        self.drop_items(&[Item::Object(oid)], Dependents::Restrict)
+        let item = if self.catalog().object(oid).is_some() { Item::Object(oid) } else { Item::Trigger(oid) };
+        self.drop_items(&[item], Dependents::Restrict)
     }
 
     /// DROP has its own words for what it cannot find.

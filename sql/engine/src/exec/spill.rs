@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use pgsub_types::{BATCH_ROWS, Batch, Data, Result, Type, Vector, VectorBuilder, hash, row};
+use pgsub_types::{BATCH_ROWS, Batch, Data, Result, Type, Vector, VectorBuilder, bail, hash, row};
 
 use crate::Context;
 
@@ -15,13 +16,47 @@ const PIECE_BYTES: usize = 64 << 10;
 /// Made when first written to, and deleted with its last piece.
 #[derive(Default)]
 pub(super) struct SpillFile {
-    file: Option<Arc<File>>,
-    bytes: u64,
+    file: Option<Arc<CountedFile>>,
+}
+
+/// Counts towards its session's `temp_file_limit` while it lives.
+struct CountedFile {
+    file: File,
+    bytes: AtomicU64,
+    session: Arc<SessionBytes>,
+}
+
+#[derive(Default)]
+struct SessionBytes(AtomicU64);
+
+impl CountedFile {
+    fn new(context: &Context) -> Result<CountedFile> {
+        let file = tempfile::tempfile_in(context.temp_dir())?;
+        Ok(CountedFile { file, bytes: AtomicU64::new(0), session: context.transaction().session_state() })
+    }
+
+    /// Gives the offset at which the bytes lie.
+    fn append(&self, bytes: &[u8], context: &Context) -> Result<u64> {
+        let (length, limit) = (bytes.len() as u64, context.settings().integer("temp_file_limit"));
+        let offset = self.bytes.fetch_add(length, Ordering::Relaxed);
+        let total = self.session.0.fetch_add(length, Ordering::Relaxed) + length;
+        if u64::try_from(limit).is_ok_and(|kilobytes| total > kilobytes << 10) {
+            bail!(CONFIGURATION_LIMIT_EXCEEDED, "temporary file size exceeds \"temp_file_limit\" ({limit}kB)");
+        }
+        self.file.write_all_at(bytes, offset)?;
+        Ok(offset)
+    }
+}
+
+impl Drop for CountedFile {
+    fn drop(&mut self) {
+        self.session.0.fetch_sub(*self.bytes.get_mut(), Ordering::Relaxed);
+    }
 }
 
 #[derive(Clone)]
 pub(super) struct Piece {
-    file: Arc<File>,
+    file: Arc<CountedFile>,
     offset: u64,
     bytes: usize,
     rows: usize,
@@ -50,18 +85,16 @@ impl SpillFile {
         }
         let file = match &self.file {
             Some(file) => file,
-            None => self.file.insert(Arc::new(tempfile::tempfile_in(context.temp_dir())?)),
+            None => self.file.insert(Arc::new(CountedFile::new(context)?)),
         };
-        file.write_all_at(&out, self.bytes)?;
-        self.bytes += out.len() as u64;
-        Ok(Piece { file: file.clone(), offset: self.bytes - out.len() as u64, bytes: out.len(), rows: batch.rows })
+        Ok(Piece { file: file.clone(), offset: file.append(&out, context)?, bytes: out.len(), rows: batch.rows })
     }
 }
 
 impl Piece {
     pub fn read(&self) -> Result<Batch> {
         let mut bytes = vec![0; self.bytes];
-        self.file.read_exact_at(&mut bytes, self.offset)?;
+        self.file.file.read_exact_at(&mut bytes, self.offset)?;
         let (mut reader, mut columns) = (row::Reader::new(&bytes), Vec::new());
         let words = |reader: &mut row::Reader<'_>| -> Result<Vec<i64>> {
             Ok(reader.take(self.rows * 8)?.as_chunks().0.iter().copied().map(i64::from_ne_bytes).collect())

@@ -145,6 +145,7 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("statement_timeout", "0", MILLISECONDS, User),
         ("synchronous_commit", "on", Enum(&["local", "remote_write", "remote_apply", "on", "off"]), User),
         ("synchronous_standby_names", "", Text, Internal),
+        ("temp_file_limit", "67108864", amount(-1, Unit::Kilobytes), Superuser),
         ("temp_tablespaces", "", Text, OnlyDefault),
         ("TimeZone", "UTC", Text, User),
         ("timezone_abbreviations", "Default", Text, OnlyDefault),

@@ -1,0 +1,118 @@
+//! Clients that ask too much, send nonsense or stop reading harm only themselves.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use pgsub_harness::{Pgsub, Session};
+
+fn startup(version: u32, parameters: &str) -> Vec<u8> {
+    let length = parameters.len() as u32 + 9;
+    [&length.to_be_bytes(), &version.to_be_bytes(), parameters.as_bytes(), b"\0"].concat()
+}
+
+/// All that the server says before it hangs up.
+fn answer_to(server: &Pgsub, bytes: &[u8]) -> String {
+    let mut socket = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+    socket.write_all(bytes).unwrap();
+    let mut answer = Vec::new();
+    // It may end with a reset, since not all was read.
+    _ = socket.read_to_end(&mut answer);
+    answer.escape_ascii().to_string()
+}
+
+#[test]
+fn nothing_but_authentication_comes_before_authentication() {
+    let server = Pgsub::start();
+    let hello = startup(3 << 16, "user\0postgres\0");
+    let cases = [
+        ([&hello, &b"Q\0\0\0\x16CREATE ROLE early\0"[..]].concat(), "C08P01"),
+        ([&hello, &b"p\x7f\0\0\0"[..]].concat(), "C08P01"),
+        (b"GET / HTTP/1.1\r\n\r\n".to_vec(), "C08P01"),
+        (startup(2 << 16, "user\0postgres\0"), "C0A000"),
+        (startup(3 << 16, "database\0postgres\0"), "C28000"),
+    ];
+    for (bytes, code) in cases {
+        let answer = answer_to(&server, &bytes);
+        assert!(answer.contains(code) && !answer.contains("server_version"), "{answer}");
+    }
+    assert_eq!(server.value("SELECT to_regrole('early')"), "NULL");
+
+    let from_the_future = [startup(3 << 16 | 9, "user\0postgres\0_pq_.x\0on\0"), b"X\0\0\0\x04".to_vec()].concat();
+    let answer = answer_to(&server, &from_the_future);
+    assert!(answer.starts_with(r"v\x00\x00\x00\x13\x00\x03\x00\x02\x00\x00\x00\x01_pq_.x\x00R"), "{answer}");
+}
+
+#[test]
+fn what_is_past_a_limit_is_refused_and_the_session_goes_on() {
+    let server = Pgsub::start();
+    let mut session = server.connect();
+    let nested = |open: &str, inner: &str, close: &str, depth| format!("{}{inner}{}", open.repeat(depth), close.repeat(depth));
+    session.run(&format!(
+        "CREATE FUNCTION deep(n int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN {}; END $$;
+        CREATE TABLE echo (n int);
+        CREATE FUNCTION echo() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO echo VALUES (1); RETURN NULL; END $$;
+        CREATE TRIGGER echo AFTER INSERT ON echo EXECUTE FUNCTION echo()",
+        nested("abs(", "deep(n + 1)", ")", 300)
+    ));
+    let cases = [
+        (format!("SELECT {}", nested("(1 + ", "1", ")", 100_000)), "54001"),
+        (nested("SELECT * FROM (", "SELECT 1", ") t", 100_000), "54001"),
+        (format!("DO $$ {} $$", nested("BEGIN ", "", "END; ", 100_000)), "54001"),
+        ("SELECT repeat('[', 100000)::jsonb".into(), "54001"),
+        ("SELECT deep(1)".into(), "54001"),
+        ("INSERT INTO echo VALUES (1)".into(), "54001"),
+        ("SELECT repeat('abc', 500000000)".into(), "54000"),
+        (format!("SELECT 1{}", ", 1".repeat(1664)), "54011"),
+        (format!("SELECT concat(1{})", ", 1".repeat(100)), "54023"),
+        ("SELECT pg_notify('c', repeat('x', 8000))".into(), "22023"),
+        ("SET LOCAL work_mem = 64; SET LOCAL temp_file_limit = 100; SELECT n FROM generate_series(1, 100000) n ORDER BY -n".into(), "53400"),
+    ];
+    for (sql, code) in cases {
+        assert_eq!(session.error(&sql).code, code, "{sql:.100}");
+    }
+    assert_eq!(session.value("SELECT count(*) FROM echo"), "0");
+}
+
+#[test]
+fn the_last_connections_are_kept_for_superusers() {
+    let server = Pgsub::start();
+    let mut superuser = server.connect();
+    for sql in ["CREATE ROLE guest LOGIN PASSWORD 'guest'", "ALTER SYSTEM SET max_connections = 5", "SELECT pg_reload_conf()"] {
+        superuser.run(sql);
+    }
+    let clients = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";
+    pgsub_harness::wait_until("no earlier session is left", || superuser.value(clients) == "1");
+    let guest = server.as_user("guest", "guest");
+    let _only_guest = guest.connect();
+    assert_eq!(Session::open(&guest).err().unwrap().code, "53300");
+    let _reserved = [(); 3].map(|()| server.connect());
+    assert_eq!(Session::open(&server).err().unwrap().code, "53300");
+}
+
+#[test]
+fn a_client_that_never_reads_holds_up_nobody_and_can_be_ended() {
+    let mut server = Pgsub::start();
+    server.run("CREATE TABLE t AS SELECT 1 AS n");
+    let mut deaf = [server.connect(), server.connect()];
+    for session in &mut deaf {
+        session.send("SELECT repeat('x', 1000), generate_series(1, 1000000000) FROM t").unwrap();
+    }
+    let stuck = "FROM pg_stat_activity WHERE query LIKE 'SELECT repeat%'";
+    server.wait_for_rows(&format!("SELECT count(*) {stuck}"), &["2"]);
+    assert_eq!(server.value("UPDATE t SET n = 2 RETURNING n"), "2");
+    server.run(&format!("SELECT pg_terminate_backend(min(pid)) {stuck}"));
+    server.wait_for_rows(&format!("SELECT count(*) {stuck}"), &["1"]);
+    server.stop();
+}
+
+#[test]
+fn a_panic_ends_only_its_session_and_frees_its_locks() {
+    let mut server = Pgsub::new(&["--memory", "16MB"]);
+    server.variables.push(("FAILPOINTS".into(), "storage.after_spill=panic".into()));
+    server.start_again();
+    let (mut victim, mut other) = (server.connect(), server.connect());
+    other.run("CREATE TABLE t (n int PRIMARY KEY, filler text)");
+    let error = victim.error("INSERT INTO t SELECT n, repeat('x', 10000) FROM generate_series(1, 10000) n");
+    assert_eq!(error.code, "XX000");
+    assert_eq!(other.value("INSERT INTO t VALUES (1); SELECT count(*) FROM t"), "1");
+}
