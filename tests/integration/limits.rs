@@ -46,7 +46,8 @@ fn nothing_but_authentication_comes_before_authentication() {
 fn what_is_past_a_limit_is_refused_and_the_session_goes_on() {
     let server = Pgsub::start();
     let mut session = server.connect();
-    let nested = |open: &str, inner: &str, close: &str, depth| format!("{}{inner}{}", open.repeat(depth), close.repeat(depth));
+    let nested =
+        |open: &str, inner: &str, close: &str, depth| format!("{}{inner}{}", open.repeat(depth), close.repeat(depth));
     session.run(&format!(
         "CREATE FUNCTION deep(n int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN {}; END $$;
         CREATE TABLE echo (n int);
@@ -77,7 +78,9 @@ fn what_is_past_a_limit_is_refused_and_the_session_goes_on() {
 fn the_last_connections_are_kept_for_superusers() {
     let server = Pgsub::start();
     let mut superuser = server.connect();
-    for sql in ["CREATE ROLE guest LOGIN PASSWORD 'guest'", "ALTER SYSTEM SET max_connections = 5", "SELECT pg_reload_conf()"] {
+    for sql in
+        ["CREATE ROLE guest LOGIN PASSWORD 'guest'", "ALTER SYSTEM SET max_connections = 5", "SELECT pg_reload_conf()"]
+    {
         superuser.run(sql);
     }
     let clients = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'";

@@ -240,7 +240,7 @@ fn every_type_has_postgres_binary_form_both_ways() {
         B'1'::varbit; date '0001-02-03 BC'; time '1:2:3.4'; timetz '1:2+5:30'; timestamp 'infinity'; \
         timestamptz '2020-01-01 00:00+00'; interval '1 mon -2 days 3 s'; 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid; \
         '{ }'::json; '{\"a\": [1]}'::jsonb; '$.a'::jsonpath; '<a/>'::xml; inet '::1'; cidr '10/8'; \
-        macaddr '1:2:3:4:5:6'; macaddr8 '1:2:3:4:5:6:7:8'; point '1,2'; line '{1,2,3}'; lseg '1,2,3,4'; box '1,2,3,4'; \
+        macaddr '1:2:3:4:5:6'; macaddr8 '0102030405060708'; point '1,2'; line '{1,2,3}'; lseg '1,2,3,4'; box '1,2,3,4'; \
         path '[(1,2),(3,4)]'; polygon '1,2,3,4,5,0'; circle '1,2,3'; 'a:1A b'::tsvector; 'a & !b:*'::tsquery; \
         pg_lsn '1/2'; '(1,2)'::tid; '7'::xid; '8'::xid8; 'int4'::regtype; '1 2'::int2vector; '1 2'::oidvector; \
         '[0:1][1:1]={{1},{NULL}}'::int[]; '{}'::text[]; int4range(1, 5); numrange(NULL, 1.5); 'empty'::daterange; \
@@ -251,11 +251,14 @@ fn every_type_has_postgres_binary_form_both_ways() {
         // The bytes of the one value that a statement gives.
         let mut ask = |sql: &str, types: &[u32], parameters: &[&[u8]], format: u16| {
             let [expected, actual] = sessions.each_mut().map(|session| {
-                let frames = [parse("", sql, types), bind_as("", "", &[1], parameters, &[format]), execute("", 0), sync()];
+                let frames =
+                    [parse("", sql, types), bind_as("", "", &[1], parameters, &[format]), execute("", 0), sync()];
                 frames.iter().for_each(|(tag, body)| session.send_frame(*tag, body));
-                let answer: Vec<_> = std::iter::from_fn(|| session.receive_frame().filter(|(tag, _)| *tag != b'Z')).collect();
+                let answer: Vec<_> =
+                    std::iter::from_fn(|| session.receive_frame().filter(|(tag, _)| *tag != b'Z')).collect();
                 let row = answer.iter().find(|(tag, _)| *tag == b'D');
-                row.unwrap_or_else(|| panic!("{value}: {:?}", Vec::from_iter(answer.iter().cloned().map(show)))).1[6..].to_vec()
+                row.unwrap_or_else(|| panic!("{value}: {:?}", Vec::from_iter(answer.iter().cloned().map(show)))).1[6..]
+                    .to_vec()
             });
             assert_eq!(actual, expected, "{sql} for {value}");
             expected

@@ -260,3 +260,12 @@ INSERT INTO pages VALUES ('Running', 'the dogs'), (NULL, 'cats') RETURNING words
 --> INSERT 0 2
 UPDATE pages SET body = 'cats';
 --> UPDATE 1
+
+-- A table cannot be altered under the statement that writes to it
+CREATE FUNCTION add_index() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN CREATE INDEX ON pages (title); RETURN new; END $$;
+--> CREATE FUNCTION
+CREATE TRIGGER altering BEFORE INSERT ON pages FOR EACH ROW EXECUTE FUNCTION add_index();
+--> CREATE TRIGGER
+DO $$ BEGIN INSERT INTO pages VALUES ('Lost'); EXCEPTION WHEN object_in_use THEN RAISE NOTICE 'refused'; END $$;
+--> NOTICE 00000: refused
+--> DO

@@ -45,7 +45,8 @@ fn code_comes_across_and_triggers_fire_for_local_writes_only() {
 fn code_follows_the_publisher_and_keeps_what_was_granted() {
     with_pair(SHOP, |pair| {
         pair.subscribe(&[]);
-        pair.replica.run("CREATE ROLE analyst; GRANT SELECT ON moods TO analyst; CREATE VIEW mine AS SELECT id FROM moods");
+        pair.replica
+            .run("CREATE ROLE analyst; GRANT SELECT ON moods TO analyst; CREATE VIEW mine AS SELECT id FROM moods");
         pair.publish(
             "CREATE OR REPLACE FUNCTION feel(n int) RETURNS mood LANGUAGE sql AS $$ SELECT 'high'::mood $$;
             ALTER TABLE items RENAME name TO title;
@@ -59,7 +60,10 @@ fn code_follows_the_publisher_and_keeps_what_was_granted() {
         assert_eq!(pair.replica.value("INSERT INTO items VALUES (3, 'awl') RETURNING edits"), "NULL");
 
         pair.publish("ALTER TABLE items DROP edits CASCADE;\nDROP VIEW moods CASCADE;\nDROP FUNCTION count_edit");
-        pair.assert_same(&["SELECT * FROM items WHERE id < 3", "SELECT to_regclass('summary'), to_regproc('count_edit')"]);
+        pair.assert_same(&[
+            "SELECT * FROM items WHERE id < 3",
+            "SELECT to_regclass('summary'), to_regproc('count_edit')",
+        ]);
         pair.assert_rows("TABLE mine", &["1", "2", "3"]);
     });
 }
@@ -81,7 +85,13 @@ fn nothing_unpublished_is_revealed_and_gaps_hold_up_no_rows() {
         pair.subscribe(&[]);
         pair.publish("INSERT INTO staff VALUES (1, 'first', 10)");
         pair.assert_same(&["names"]);
-        let gaps = ["function public.cost()", "function public.native(integer,integer)", "function public.plan()", "view public.leaving", "view public.pay"];
+        let gaps = [
+            "function public.cost()",
+            "function public.native(integer,integer)",
+            "function public.plan()",
+            "view public.leaving",
+            "view public.pay",
+        ];
         pair.assert_rows("SELECT object FROM pgsub.schema_gaps", &gaps);
         let texts = "SELECT prosrc FROM pg_proc UNION SELECT definition FROM pg_views UNION SELECT reason FROM pgsub.schema_gaps";
         pair.assert_rows(&format!("SELECT * FROM ({texts}) t(text) WHERE text ~* 'salary|layoffs'"), &[]);
@@ -111,11 +121,26 @@ fn mirrored_code_never_has_a_superusers_rights() {
         for _ in ["subscribed", "released"] {
             let confined = "pg_mirrored_code";
             assert_eq!(replica.value("INSERT INTO t DEFAULT VALUES RETURNING *"), [confined; 3].join("|"));
-            assert_eq!(replica.value("SELECT definer(), run('TABLE t'), min(ours) FROM through_ours"), [confined; 3].join("|"));
-            for command in ["TABLE private", "TABLE pg_authid", "CREATE ROLE intruder SUPERUSER", "RESET ROLE", "SET search_path = x", "CREATE TEMP VIEW t AS SELECT"] {
+            assert_eq!(
+                replica.value("SELECT definer(), run('TABLE t'), min(ours) FROM through_ours"),
+                [confined; 3].join("|")
+            );
+            for command in [
+                "TABLE private",
+                "TABLE pg_authid",
+                "CREATE ROLE intruder SUPERUSER",
+                "RESET ROLE",
+                "SET search_path = x",
+                "CREATE TEMP VIEW t AS SELECT",
+            ] {
                 assert_eq!(replica.error(&format!("SELECT run('{command}')")).code, "42501", "{command}");
             }
-            for sql in ["INSERT INTO by_default DEFAULT VALUES", "INSERT INTO by_check VALUES (1)", "TABLE by_view", "SET ROLE pg_monitor; SELECT definer()"] {
+            for sql in [
+                "INSERT INTO by_default DEFAULT VALUES",
+                "INSERT INTO by_check VALUES (1)",
+                "TABLE by_view",
+                "SET ROLE pg_monitor; SELECT definer()",
+            ] {
                 assert_eq!(replica.error(sql).code, "42501", "{sql}");
             }
             replica.run("DROP SUBSCRIPTION IF EXISTS s");
@@ -125,9 +150,11 @@ fn mirrored_code_never_has_a_superusers_rights() {
 
 #[test]
 fn replica_triggers_fire_on_the_copy_and_on_apply() {
-    with_pair("CREATE TABLE t (k int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (-1, 'b'); CREATE PUBLICATION p FOR TABLE t", |pair| {
-        pair.replica.run(
-            "CREATE TABLE t (k int PRIMARY KEY, v text);
+    with_pair(
+        "CREATE TABLE t (k int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (-1, 'b'); CREATE PUBLICATION p FOR TABLE t",
+        |pair| {
+            pair.replica.run(
+                "CREATE TABLE t (k int PRIMARY KEY, v text);
             CREATE TABLE log (entry text);
             CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
                 $$ BEGIN INSERT INTO public.log VALUES (concat_ws(' ', tg_name, tg_op, old, new)); RETURN NULL; END $$;
@@ -138,12 +165,22 @@ fn replica_triggers_fire_on_the_copy_and_on_apply() {
             CREATE TRIGGER rows AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note();
             CREATE TRIGGER whole AFTER INSERT OR UPDATE OR TRUNCATE ON t EXECUTE FUNCTION note();
             ALTER TABLE t ENABLE REPLICA TRIGGER loud, ENABLE ALWAYS TRIGGER rows, ENABLE REPLICA TRIGGER whole",
-        );
-        pair.subscribe(&[]);
-        pair.publish("INSERT INTO t VALUES (2, 'c');\nUPDATE t SET v = 'd' WHERE k = 1;\nDELETE FROM t WHERE k = 2");
-        pair.assert_rows("TABLE t", &["1|D"]);
-        pair.publish("TRUNCATE t");
-        let log = ["rows INSERT (1,A)", "whole INSERT", "rows INSERT (2,C)", "rows UPDATE (1,A) (1,D)", "rows DELETE (2,C)", "whole TRUNCATE"];
-        pair.assert_rows("TABLE log", &log);
-    });
+            );
+            pair.subscribe(&[]);
+            pair.publish(
+                "INSERT INTO t VALUES (2, 'c');\nUPDATE t SET v = 'd' WHERE k = 1;\nDELETE FROM t WHERE k = 2",
+            );
+            pair.assert_rows("TABLE t", &["1|D"]);
+            pair.publish("TRUNCATE t");
+            let log = [
+                "rows INSERT (1,A)",
+                "whole INSERT",
+                "rows INSERT (2,C)",
+                "rows UPDATE (1,A) (1,D)",
+                "rows DELETE (2,C)",
+                "whole TRUNCATE",
+            ];
+            pair.assert_rows("TABLE log", &log);
+        },
+    );
 }

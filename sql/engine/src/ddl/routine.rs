@@ -142,16 +142,21 @@ impl Editor {
         let pseudo = |oid| Type::builtin(oid).filter(|ty| ty.category() == b'P');
         let is_polymorphic = |ty: &Type| ty.to_string().starts_with("any");
         let inputs = || routine.inputs().filter_map(|input| pseudo(input.type_oid));
-        let mut outputs = routine.outputs().map(|output| output.type_oid).chain([routine.return_type]).filter_map(pseudo);
+        let mut outputs =
+            routine.outputs().map(|output| output.type_oid).chain([routine.return_type]).filter_map(pseudo);
         let is_allowed = |ty: &Type| is_polymorphic(ty) || !is_sql && ty.element().unwrap_or(ty).oid() == oid::RECORD;
         if outputs.any(|ty| is_polymorphic(&ty)) && !inputs().any(|ty| is_polymorphic(&ty)) {
             bail!(INVALID_FUNCTION_DEFINITION, "cannot determine result data type");
         }
         match (inputs().find(|ty| !is_allowed(ty)), routine.return_type == oid::TRIGGER) {
-            (Some(ty), _) if is_sql => bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot have arguments of type {ty}"),
+            (Some(ty), _) if is_sql => {
+                bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot have arguments of type {ty}")
+            }
             (Some(ty), _) => bail!(FEATURE_NOT_SUPPORTED, "PL/pgSQL functions cannot accept type {ty}"),
             (_, true) if is_sql => bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot return type trigger"),
-            (_, true) if !routine.parameters.is_empty() => bail!(INVALID_FUNCTION_DEFINITION, "trigger functions cannot have declared arguments"),
+            (_, true) if !routine.parameters.is_empty() => {
+                bail!(INVALID_FUNCTION_DEFINITION, "trigger functions cannot have declared arguments")
+            }
             _ => Ok(()),
         }
     }
@@ -159,7 +164,9 @@ impl Editor {
     /// A standard body is stored as a view's query is, so it means the same under any search path.
     fn check_saved(&self, oid: Oid) -> Result<()> {
         let context = self.context()?;
-        let is_checked = |routine: &&Arc<Routine>| self.mirroring.is_none() && (routine.standard_body || context.settings().is_on("check_function_bodies"));
+        let is_checked = |routine: &&Arc<Routine>| {
+            self.mirroring.is_none() && (routine.standard_body || context.settings().is_on("check_function_bodies"))
+        };
         let Some(routine) = context.catalog().routine(oid).filter(is_checked) else { return Ok(()) };
         let statements = check_body(&context, routine)?;
         if !routine.standard_body || statements.is_empty() {

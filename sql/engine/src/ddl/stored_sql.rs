@@ -120,7 +120,10 @@ impl Editor {
         for &user in &users {
             if before.catalog().routine(user).is_some_and(|routine| is_affected(&routine.body)) {
                 let user = self.describe(super::Item::Object(user));
-                return Err(error!(FEATURE_NOT_SUPPORTED, "renaming is not supported where the body of {user} has the name"));
+                return Err(error!(
+                    FEATURE_NOT_SUPPORTED,
+                    "renaming is not supported where the body of {user} has the name"
+                ));
             }
             self.lock(user, pgsub_storage::LockMode::AccessExclusive)?;
         }

@@ -69,6 +69,9 @@ fn check_transition_tables(trigger: &Trigger, table: &Relation, has_column_list:
 fn check_condition(trigger: &Trigger, table: &Relation, condition: &RowExpr) -> Result<()> {
     let (read, (old, new)) = (condition.expr.columns(), condition.inputs.split_at(table.columns.len()));
     let [reads_old, reads_new] = [old, new].map(|ids| ids.iter().any(|id| read.contains(*id)));
+    if read.iter().any(|id| !condition.inputs.contains(&id) && Some(id) != condition.table_oid) {
+        bail!(FEATURE_NOT_SUPPORTED, "a trigger's WHEN condition cannot reference NEW system columns");
+    }
     let reads_generated =
         table.columns.iter().zip(new).any(|(column, id)| column.generated.is_some() && read.contains(*id));
     let problem = match () {
@@ -110,6 +113,14 @@ impl Editor {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", create.function.name);
         }
         (trigger.function, trigger.is_mirrored) = (function, self.mirroring.is_some());
+        if let Some(name) = create
+            .update_columns
+            .iter()
+            .enumerate()
+            .find_map(|(at, name)| create.update_columns[..at].contains(name).then_some(name))
+        {
+            bail!(DUPLICATE_COLUMN, "column \"{name}\" specified more than once");
+        }
         trigger.update_columns =
             create.update_columns.iter().map(|name| Ok(column_of(&table, name)?.id)).collect::<Result<_>>()?;
         let store =

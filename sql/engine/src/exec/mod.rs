@@ -49,11 +49,14 @@ pub struct Program(Source);
 pub type Prepare<'a> = &'a mut dyn FnMut(Query, &Context) -> Result<Program>;
 
 pub fn prepare(query: Query, context: &Context) -> Result<Program> {
-    let query = optimize::query(query, context)?;
-    Program::compile(&query, Compiler::new(context, &query.columns))
+    Program::of_optimized(&optimize::query(query, context)?, context)
 }
 
 impl Program {
+    pub fn of_optimized(query: &Query, context: &Context) -> Result<Program> {
+        Program::compile(query, Compiler::new(context, &query.columns))
+    }
+
     /// Compiles an optimized query so that it records what each of its operators does.
     pub fn measured(query: &Query, context: &Context, measures: &mut Measures) -> Result<Program> {
         Program::compile(query, Compiler::new(context, &query.columns).measuring(measures))

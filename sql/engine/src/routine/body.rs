@@ -5,7 +5,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use pgsub_catalog::{Catalog, Routine, Trigger, oids};
-use pgsub_planner::parse::plpgsql::{self, ast::{Action, Program, Step}};
+use pgsub_planner::parse::plpgsql::{
+    self,
+    ast::{Action, Program, Step},
+};
 use pgsub_types::{Error, Oid, Result, Type, Typmod, error, oid};
 
 use super::convert::Typed;

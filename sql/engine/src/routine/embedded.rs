@@ -165,7 +165,12 @@ impl Frame<'_> {
             statement => {
                 let constants = holds_query(statement).then(|| Constants::of(self, sql.scope));
                 let types = self.cells[..self.body.numbered()].iter().map(|cell| cell.ty.clone()).collect();
-                self.start_other(statement, &sql.text, &Arguments { types, values: self.bindings.params.clone() }, constants)
+                self.start_other(
+                    statement,
+                    &sql.text,
+                    &Arguments { types, values: self.bindings.params.clone() },
+                    constants,
+                )
             }
         };
         outcome.map(RowReader::new).map_err(|error| self.in_statement(error, &sql.text))

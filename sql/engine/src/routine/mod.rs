@@ -49,17 +49,37 @@ pub(crate) struct Firing<'a> {
 }
 
 impl Context {
-    pub fn call_routine(&self, routine: &RoutineCall, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Value> {
-        self.with_body(routine, |body, caller| body.run(caller, body.invocation(types, arguments, result))).map(Results::into_value)
+    pub fn call_routine(
+        &self,
+        routine: &RoutineCall,
+        types: &[Type],
+        arguments: &[Datum<'_>],
+        result: &Type,
+    ) -> Result<Value> {
+        self.with_body(routine, |body, caller| body.run(caller, body.invocation(types, arguments, result)))
+            .map(Results::into_value)
     }
 
     /// Gives one value unless the routine returns a set.
-    pub fn call_routine_set(&self, routine: &RoutineCall, types: &[Type], arguments: &[Datum<'_>], result: &Type) -> Result<Box<dyn Rows>> {
-        self.with_body(routine, |body, caller| body.run(caller, body.invocation(types, arguments, result))).map(Results::into_rows)
+    pub fn call_routine_set(
+        &self,
+        routine: &RoutineCall,
+        types: &[Type],
+        arguments: &[Datum<'_>],
+        result: &Type,
+    ) -> Result<Box<dyn Rows>> {
+        self.with_body(routine, |body, caller| body.run(caller, body.invocation(types, arguments, result)))
+            .map(Results::into_rows)
     }
 
     /// Calls it for every row of `arguments` at once, or gives `None` if its body does not allow that.
-    pub fn call_routine_on_batch(&self, routine: &RoutineCall, types: &[Type], arguments: Batch, result: &Type) -> Result<Option<Arc<Vector>>> {
+    pub fn call_routine_on_batch(
+        &self,
+        routine: &RoutineCall,
+        types: &[Type],
+        arguments: Batch,
+        result: &Type,
+    ) -> Result<Option<Arc<Vector>>> {
         self.with_body(routine, |body, caller| body.run_on_batch(caller, types, arguments, result))
     }
 
@@ -69,7 +89,11 @@ impl Context {
             bail!(FEATURE_NOT_SUPPORTED, "trigger functions can only be called as triggers");
         }
         // A mirrored routine confines itself.
-        if routine.is_confined && body.routine.mirrored_by.is_none() { run(&body, &self.confined()) } else { run(&body, self) }
+        if routine.is_confined && body.routine.mirrored_by.is_none() {
+            run(&body, &self.confined())
+        } else {
+            run(&body, self)
+        }
     }
 
     /// Gives the row that the function returns, or null.

@@ -47,7 +47,8 @@ impl<'a> Resolver<'a> {
 
 impl Frame<'_> {
     fn on_conflict(&self) -> NameConflict {
-        let setting = || NameConflict::named(self.context.settings().get("plpgsql.variable_conflict").unwrap_or_default());
+        let setting =
+            || NameConflict::named(self.context.settings().get("plpgsql.variable_conflict").unwrap_or_default());
         self.body.program.on_conflict.unwrap_or_else(setting)
     }
 }
@@ -100,7 +101,8 @@ pub(crate) struct Constants {
 impl Constants {
     pub(super) fn of(frame: &Frame<'_>, scope: Scope) -> Constants {
         let program = &frame.body.program;
-        let arguments = Arguments { types: Resolver::new(frame, None).numbered.into(), values: frame.bindings.params.clone() };
+        let arguments =
+            Arguments { types: Resolver::new(frame, None).numbered.into(), values: frame.bindings.params.clone() };
         Constants {
             names: program.names.clone(),
             scope,

@@ -95,7 +95,11 @@ pub(super) enum Results {
 
 impl Results {
     pub fn new(is_set: bool) -> Results {
-        if is_set { Results::Set { older: Box::default(), newest: VectorBuilder::new() } } else { Results::Single(Value::Null) }
+        if is_set {
+            Results::Set { older: Box::default(), newest: VectorBuilder::new() }
+        } else {
+            Results::Single(Value::Null)
+        }
     }
 
     pub fn push(&mut self, value: Value, context: &Context) -> Result<()> {
@@ -120,7 +124,9 @@ impl Results {
     pub fn into_rows(self) -> Box<dyn Rows> {
         match self {
             Results::Single(value) => rows::values([value]),
-            Results::Set { older, mut newest } => Box::new(SetRows { older, given: 0, newest: rows::column(newest.finish()) }),
+            Results::Set { older, mut newest } => {
+                Box::new(SetRows { older, given: 0, newest: rows::column(newest.finish()) })
+            }
         }
     }
 }
@@ -133,7 +139,9 @@ struct SetRows {
 
 impl Rows for SetRows {
     fn fill(&mut self, columns: &mut [VectorBuilder], max_rows: usize) -> Result<usize> {
-        let Some(batch) = self.older.read(self.given, max_rows as u64)? else { return self.newest.fill(columns, max_rows) };
+        let Some(batch) = self.older.read(self.given, max_rows as u64)? else {
+            return self.newest.fill(columns, max_rows);
+        };
         self.given += batch.rows as u64;
         columns[0].extend(&batch.columns[0]);
         Ok(batch.rows)

@@ -59,6 +59,7 @@ impl Engine {
             block: Block::None,
             open: None,
             unnamed: Default::default(),
+            templates: Default::default(),
             text: Arc::default(),
             started_at: None,
             has_alarm: false,

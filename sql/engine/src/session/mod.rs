@@ -3,6 +3,7 @@
 mod block;
 mod extended;
 mod login;
+mod templates;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -48,6 +49,7 @@ pub struct Session {
     statements: Arc<PreparedStatements>,
     portals: Arc<Portals>,
     unnamed: Unnamed,
+    templates: templates::Templates,
     /// The statement being run, or the last one.
     text: Arc<str>,
     /// When it began; `None` between statements.
@@ -87,6 +89,9 @@ impl Session {
     pub fn query(&mut self, text: &str, client: &mut dyn Client) -> Result<()> {
         self.unnamed.forget();
         self.start_statement(text.into())?;
+        if let Some(outcome) = self.run_by_template()? {
+            return self.answer(outcome, &[], true, client);
+        }
         let statements = self.parse_text()?;
         if statements.is_empty() {
             self.end_implicit_transaction()?;
@@ -100,20 +105,25 @@ impl Session {
             if statements.len() > 1 && self.block == Block::None {
                 self.block = Block::Implicit;
             }
-            let tag = match self.run(statement, &Arguments::default(), client)? {
-                Outcome::Done(tag) => tag,
-                Outcome::Rows(rows) => {
-                    let formats = self.formats_of(statement);
-                    client.describe_rows(&rows.columns, &formats);
-                    self.send_all(rows, &formats, client)?
-                }
-            };
-            // A commit can fail, and the client must then see the error in place of the tag.
-            if index + 1 == statements.len() {
-                self.end_implicit_transaction()?;
-            }
-            client.complete(&tag);
+            let outcome = self.run(statement, &Arguments::default(), client)?;
+            self.answer(outcome, &self.formats_of(statement), index + 1 == statements.len(), client)?;
         }
+        Ok(())
+    }
+
+    fn answer(&mut self, outcome: Outcome, formats: &[Format], is_last: bool, client: &mut dyn Client) -> Result<()> {
+        let tag = match outcome {
+            Outcome::Done(tag) => tag,
+            Outcome::Rows(rows) => {
+                client.describe_rows(&rows.columns, formats);
+                self.send_all(rows, formats, client)?
+            }
+        };
+        // A commit can fail, and the client must then see the error in place of the tag.
+        if is_last {
+            self.end_implicit_transaction()?;
+        }
+        client.complete(&tag);
         Ok(())
     }
 

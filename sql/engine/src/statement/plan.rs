@@ -47,7 +47,7 @@ impl Plan {
     }
 
     /// `prepare` is given the main query, then that of each data-modifying CTE.
-    pub(super) fn compile_by(bound: BoundStatement, context: &Context, prepare: exec::Prepare<'_>) -> Result<Plan> {
+    pub(crate) fn compile_by(bound: BoundStatement, context: &Context, prepare: exec::Prepare<'_>) -> Result<Plan> {
         let body = match bound.body {
             bind::Body::Query(query) => Body::Query(prepare(query, context)?),
             bind::Body::Change(change) => Body::Change(Box::new(Change::compile(*change, context, prepare)?)),
@@ -198,6 +198,10 @@ pub(super) fn result_columns(columns: Vec<bind::OutputColumn>) -> Arc<[ResultCol
 pub struct CachedPlan(Mutex<Option<Arc<Plan>>>);
 
 impl CachedPlan {
+    pub(crate) fn of(plan: Plan) -> CachedPlan {
+        CachedPlan(Mutex::new(Some(Arc::new(plan))))
+    }
+
     /// A plan that is valid now, with its tables locked, and the context to run it in.
     ///
     /// `start` gives a new context each time, because the snapshot must be taken after the locks: whoever we waited

@@ -140,6 +140,23 @@ impl Layout {
         })
     }
 
+    /// Fails if a routine or a later statement of the transaction has altered the table under rows that are on their way.
+    pub fn check_current(&self, context: &Context) -> Result<()> {
+        let (catalog, was) = (context.transaction().catalog(), &self.relation);
+        let is_alike = |now: &Arc<Relation>| {
+            let column = |column: &pgsub_catalog::Column| (column.id, column.ty.oid());
+            Arc::ptr_eq(now, was)
+                || now.trees().eq(was.trees()) && now.columns.iter().map(column).eq(was.columns.iter().map(column))
+        };
+        if catalog.version() == self.catalog_version || catalog.relation(was.oid).is_some_and(is_alike) {
+            return Ok(());
+        }
+        Err(error!(
+            OBJECT_IN_USE,
+            "cannot alter \"{}\" because it is being used by active queries in this session", was.name
+        ))
+    }
+
     pub fn oid(&self) -> Oid {
         self.relation.oid
     }

@@ -171,6 +171,7 @@ impl TableWriter {
 
     /// Ends the statement: runs referential actions, and the checks and AFTER triggers that are not deferred.
     pub fn finish(self, context: &Context) -> Result<()> {
+        self.target.check_current(context)?;
         self.checks.end_statement(context)?;
         self.firings.map_or(Ok(()), |firings| firings.end_statement(context, &self.target))
     }

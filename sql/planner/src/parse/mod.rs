@@ -14,6 +14,7 @@ pub mod plpgsql;
 mod primary;
 mod query;
 pub mod replication;
+pub mod template;
 #[cfg(test)]
 mod tests;
 mod type_name;

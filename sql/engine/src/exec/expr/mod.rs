@@ -157,7 +157,12 @@ impl Evaluator<'_> {
                 };
                 let values = self.arguments(args, input)?;
                 if rows > 1
-                    && let Some(results) = self.env.context.call_routine_on_batch(routine, &types, Batch::new(values.to_vec(), rows), &expr.ty)?
+                    && let Some(results) = self.env.context.call_routine_on_batch(
+                        routine,
+                        &types,
+                        Batch::new(values.to_vec(), rows),
+                        &expr.ty,
+                    )?
                 {
                     return Ok(results);
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pgsub_catalog::{RelationKind, TriggerTiming};
 use pgsub_types::array::ArrayBuilder;
-use pgsub_types::{Batch, Error, Result, Value, error, record};
+use pgsub_types::{Batch, Error, Result, Value, Vector, error, record};
 
 use super::queue::Queue;
 use super::{Event, Operation};
@@ -186,6 +186,11 @@ impl TableWriter {
             .into_iter()
             .zip(&row.columns)
             .for_each(|(at, values)| new.columns[at] = values.clone());
+        // Generated columns are computed after the BEFORE triggers.
+        for (values, _) in new.columns.iter_mut().zip(&holder.relation.columns).filter(|(_, it)| it.generated.is_some())
+        {
+            *values = Arc::new(Vector::constant(Value::Null, 1));
+        }
         let Some(new) = self.before_change(context, &holder, id, &old, Some(&new))? else {
             return Ok(self.nothing_written());
         };

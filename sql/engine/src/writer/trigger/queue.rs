@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pgsub_catalog::TriggerTiming;
-use pgsub_types::{BATCH_ROWS, Batch, Datum, Oid, Result, Value, VectorBuilder};
+use pgsub_types::{BATCH_ROWS, Batch, Datum, Oid, Result, Value, VectorBuilder, bail};
 
 use super::{Event, Operation};
 use crate::Context;
@@ -94,7 +94,14 @@ fn fire_or_defer(
         // It runs with the rights of whoever wrote the row.
         let context = context.with_nesting(nesting.clone());
         let context = if context.user() == user { context } else { context.as_user(user) };
-        if is_dropped { Ok(()) } else { call(&context, &layout, rows.clone()) }
+        if is_dropped {
+            return Ok(());
+        }
+        let now = Layout::of(&context, layout.oid())?;
+        if !now.stored.iter().map(|column| column.id).eq(layout.stored.iter().map(|column| column.id)) {
+            bail!(OBJECT_IN_USE, "cannot alter \"{}\" because it has pending trigger events", now.relation.name);
+        }
+        call(&context, &layout, rows.clone())
     });
     Ok(())
 }

@@ -95,7 +95,14 @@ impl<'a> Body<'a> {
     }
 
     fn finish(self, on_conflict: Option<NameConflict>, body: Vec<Step>) -> Program {
-        Program { names: self.names, variables: self.variables, types: self.types, pieces: self.pieces, on_conflict, body }
+        Program {
+            names: self.names,
+            variables: self.variables,
+            types: self.types,
+            pieces: self.pieces,
+            on_conflict,
+            body,
+        }
     }
 
     fn line(&mut self) -> usize {
