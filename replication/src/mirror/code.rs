@@ -138,6 +138,7 @@ impl<'a> Mirrorer<'a> {
         let piece = wanted.piece;
         let reason = match &piece.definition {
             _ if piece.kind == PieceKind::Policy => "roles are not mirrored, so neither is row security",
+            _ if piece.kind == PieceKind::Rule => "rules are not mirrored",
             _ if !wanted.may_be_seen => "it refers to a table or column that is not published",
             None => "an ordered-set aggregate cannot be defined here",
             Some(definition) => {

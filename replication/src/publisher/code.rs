@@ -23,6 +23,7 @@ pub enum PieceKind {
     View,
     Trigger,
     Policy,
+    Rule,
 }
 
 #[derive(Debug, Deserialize)]
@@ -67,7 +68,9 @@ impl CatalogReader<'_> {
                         AND t.oid >= 16384 ORDER BY 1) AS types
             FROM ({routines} UNION ALL {views} UNION ALL {triggers} UNION ALL
                 SELECT 'Policy', tableoid, oid, tableoid, oid, '', polname, NULL, false, false, false
-                FROM pg_policy WHERE polrelid {tables}
+                FROM pg_policy WHERE polrelid {tables} UNION ALL
+                SELECT 'Rule', tableoid, oid, tableoid, oid, '', rulename, NULL, false, false, false
+                FROM pg_rewrite WHERE ev_class {tables} AND rulename <> '_RETURN'
             ) piece(kind, class, object, dependent_class, dependent, schema, name, definition, is_trigger_function,
                 is_of_extension, is_enabled)
             WHERE pg_describe_object(class, object, 0) IS NOT NULL ORDER BY object"

@@ -440,6 +440,11 @@ impl Transaction {
         }
     }
 
+    /// READ ONLY lasts only as long as the savepoint under which it was set.
+    pub(crate) fn release(&self, savepoint: &Savepoint) {
+        self.0.state.lock().characteristics.read_only = savepoint.read_only;
+    }
+
     /// The savepoint stays usable; later ones do not.
     pub fn rollback_to(&self, savepoint: &Savepoint) {
         let mut state = self.0.state.lock();

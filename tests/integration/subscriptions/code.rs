@@ -80,6 +80,7 @@ fn nothing_unpublished_is_revealed_and_gaps_hold_up_no_rows() {
         CREATE FUNCTION native(int, int) RETURNS int LANGUAGE internal AS 'int4pl';
         CREATE FUNCTION plan() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO layoffs VALUES (new.id); RETURN NULL; END $$;
         CREATE TRIGGER planned AFTER INSERT ON staff FOR EACH ROW EXECUTE FUNCTION plan();
+        CREATE RULE kept AS ON DELETE TO staff DO INSTEAD NOTHING;
         CREATE PUBLICATION p FOR TABLE staff (id, name)";
     with_pair(setup, |pair| {
         pair.subscribe(&[]);
@@ -89,6 +90,7 @@ fn nothing_unpublished_is_revealed_and_gaps_hold_up_no_rows() {
             "function public.cost()",
             "function public.native(integer,integer)",
             "function public.plan()",
+            "rule kept on table public.staff",
             "view public.leaving",
             "view public.pay",
         ];

@@ -167,7 +167,9 @@ impl Session {
             }
             TransactionStatement::Release(name) => {
                 let index = self.find_savepoint("RELEASE SAVEPOINT", name)?;
-                self.opened().savepoints.truncate(index);
+                let open = self.opened();
+                open.transaction.release(&open.savepoints[index].1);
+                open.savepoints.truncate(index);
                 Ok("RELEASE")
             }
             TransactionStatement::RollbackTo(name) => {

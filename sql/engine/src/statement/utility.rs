@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pgsub_planner::parse::Statement;
-use pgsub_planner::parse::ast::{DataStatement, QualifiedName};
+use pgsub_planner::parse::ast::{DataStatement, QualifiedName, QueryBody};
 use pgsub_planner::parse::utility::{DeclareCursor, Utility};
 use pgsub_types::{Oid, Result, Type, bail, error};
 
@@ -186,8 +186,14 @@ fn declare(context: &Context, cursor: &DeclareCursor, text: &Arc<str>, arguments
     if !plan.is_plain_query() {
         bail!(FEATURE_NOT_SUPPORTED, "DECLARE CURSOR must not contain data-modifying statements in WITH");
     }
-    let scroller =
-        Scroller::open(plan, arguments.values.clone(), context.clone(), cursor.scroll.or(locks_rows.then_some(false)))?;
+    let reads_nothing = matches!(&cursor.query.body, QueryBody::Select(select) if select.from.is_empty())
+        && cursor.query.order_by.is_empty();
+    let scroller = Scroller::open(
+        plan,
+        arguments.values.clone(),
+        context.clone(),
+        cursor.scroll.or((locks_rows || reads_nothing).then_some(false)),
+    )?;
     let format = if cursor.binary { Format::Binary } else { Format::Text };
     context.declare_cursor(&cursor.name, text.clone(), scroller, format, cursor.hold)
 }
