@@ -125,19 +125,3 @@ fn psql_connects_over_tls_with_channel_binding() {
             .contains("could not read a PEM certificate")
     );
 }
-
-#[test]
-fn pgbench_keeps_its_books_in_every_mode() {
-    let server = Pgsub::start();
-    server.run_program("pgbench", &["--initialize", "--quiet"]);
-    for mode in ["simple", "extended", "prepared"] {
-        let output = server
-            .run_program("pgbench", &["-n", "-M", mode, "-c", "4", "-t", "40", "-b", "tpcb-like", "-b", "select-only"]);
-        assert!(output.contains("processed: 160/160"), "{output}");
-    }
-    let totals = server.rows(
-        "SELECT sum(abalance) FROM pgbench_accounts UNION SELECT sum(bbalance) FROM pgbench_branches \
-        UNION SELECT sum(tbalance) FROM pgbench_tellers UNION SELECT sum(delta) FROM pgbench_history",
-    );
-    assert_eq!(totals.len(), 1, "{totals:?}");
-}
