@@ -9,6 +9,7 @@ use crate::CastContext::Explicit;
 use crate::{Call, Registry, State, rows};
 
 type Parts<'a> = SmallVec<[Range<'a>; 1]>;
+type Property = fn(Range) -> bool;
 type Test = fn(&[Range], &[Range]) -> bool;
 
 const SHAPES: [&str; 2] = ["range", "multirange"];
@@ -80,7 +81,7 @@ fn construct(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
 }
 
 fn accessors(r: &mut Registry) {
-    let properties: [(&str, fn(Range) -> bool); 4] = [
+    let properties: [(&str, Property); 4] = [
         ("lower_inc", |range| range.includes_lower()),
         ("upper_inc", |range| range.includes_upper()),
         ("lower_inf", |range| range.lower.value.is_null()),

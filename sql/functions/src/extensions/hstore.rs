@@ -145,7 +145,8 @@ fn changing(r: &mut Registry) {
         )
     })
     .lax();
-    let deletions: [(&str, fn(Datum, &[u8], Datum) -> bool); 3] = [
+    type Deletes = fn(Datum, &[u8], Datum) -> bool;
+    let deletions: [(&str, Deletes); 3] = [
         ("text", |given, key, _| given.bytes() == key),
         ("text[]", |given, key, _| keys(given).any(|listed| listed == key)),
         ("hstore", |given, key, value| get(given.bytes(), key) == Some(value)),

@@ -9,10 +9,12 @@ use crate::{Call, Registry};
 const EXTENSION: &str = "pg_trgm";
 
 type Trigram = [char; 3];
+/// A test and a distance, then the same with their sides swapped.
+type Operators = &'static [(&'static str, &'static str)];
 type Measure = fn(&Call, &str, &str) -> Result<f32>;
 
 pub(super) fn register(r: &mut Registry) {
-    let measures: [(&str, Measure, f64, &[(&str, &str)]); 3] = [
+    let measures: [(&str, Measure, f64, Operators); 3] = [
         ("similarity", |_, left, right| Ok(similarity(left, right)), 0.3, &[("%", "<->")]),
         ("word_similarity", best_extent::<false>, 0.6, &[("<%", "<<->"), ("%>", "<->>")]),
         ("strict_word_similarity", best_extent::<true>, 0.5, &[("<<%", "<<<->"), ("%>>", "<->>>")]),
@@ -75,13 +77,9 @@ fn best_extent<const WHOLE_WORDS: bool>(call: &Call, sought: &str, text: &str) -
     let (sought, words) = (distinct(sought), by_word(text));
     let marked = words.iter().flat_map(|word| (1..).zip(word).map(|(nth, it)| (*it, nth == 1, nth == word.len())));
     let trigrams: Vec<(Trigram, bool, bool)> = marked.collect();
-    let (mut start, mut best) = (0, 0_f32);
-    if !WHOLE_WORDS {
-        start = trigrams.iter().position(|it| sought.contains(&it.0)).unwrap_or(trigrams.len());
-    }
-    let mut last_seen = HashMap::new();
-    for end in start..trigrams.len() {
-        let (trigram, _, ends_word) = trigrams[end];
+    let first = trigrams.iter().take_while(|it| !WHOLE_WORDS && !sought.contains(&it.0)).count();
+    let (mut start, mut best, mut last_seen) = (first, 0_f32, HashMap::new());
+    for (end, &(trigram, _, ends_word)) in trigrams.iter().enumerate().skip(first) {
         last_seen.insert(trigram, end);
         if !if WHOLE_WORDS { ends_word } else { sought.contains(&trigram) } {
             continue;

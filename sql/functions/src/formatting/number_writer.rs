@@ -143,7 +143,8 @@ impl<'a> Layout<'a> {
         for &symbol in &template.symbols {
             match symbol {
                 Symbol::Nine | Symbol::Zero | Symbol::Point if !template.roman => {
-                    if !self.write_place(symbol, out) {
+                    let has_digits = self.write_place(symbol, out);
+                    if !has_digits {
                         break;
                     }
                 }

@@ -80,7 +80,7 @@ impl Clauses {
                         ExprKind::Null
                     }
                 },
-                _ => return Err(syntax_error(&format!("invalid ON {event} behavior"), position)),
+                _ => return Err(syntax_error(format!("invalid ON {event} behavior"), position)),
             };
             arguments.push(cast(Expr::new(fallback, position), ty));
         }
