@@ -135,7 +135,8 @@ impl Reader<'_> {
                 bad_value = self.read_field(index, &field).err().map(|error| (error, target, field));
             }
         }
-        if !matches!(fields.next(), Ok(None)) && !(line.is_empty() && self.targets.is_empty()) {
+        let has_no_fields = line.is_empty() && self.targets.is_empty();
+        if !has_no_fields && !matches!(fields.next(), Ok(None)) {
             return Err(self.at_line(error!(BAD_COPY_FILE_FORMAT, "extra data after last expected column"), line));
         }
         let is_kept = bad_value.is_none();

@@ -27,7 +27,7 @@ pub(super) fn column_clauses(parser: &mut Parser, column: &mut ColumnDefinition,
             column.nullable = true;
         } else if let Some(value) = column_value(parser)? {
             if let Some(earlier) = &column.value {
-                return Err(clashing_values(earlier, &value, &column.name.text, table).at(position as usize));
+                return Err(clashing_values(earlier, &value, &column.name.text, table).at(position));
             }
             column.value = Some(value);
         } else if let Some(rule) = column_rule(parser, &column.name)? {

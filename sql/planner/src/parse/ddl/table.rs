@@ -49,7 +49,7 @@ pub(super) fn create_table(parser: &mut Parser, persistence: Persistence) -> Res
         None => (None, parser.after("inherits", |parser| parser.parenthesized_list(Parser::qualified_name))?),
     };
     let partition_by = parser.after("partition by", |parser| {
-        let position = parser.position() as usize;
+        let position = parser.position();
         let strategy = match parser.identifier()?.as_str() {
             "range" => PartitionStrategy::Range,
             "list" => PartitionStrategy::List,
