@@ -40,10 +40,11 @@ impl Attempt<'_> {
         let mut live = self.lasting.monitor.live.lock();
         (live.pid, live.publisher_position) = (Some(self.lasting.worker.pid()), live.publisher_position.max(end));
         drop(live);
+        tracing::info!("subscription \"{}\" is fetching its backlog up to {end}", self.subscription.name);
         match self.fetch_until(end, &quote_literal(slot)) {
             Ok(()) => {}
             Err(Stop::Publisher(error)) => {
-                tracing::debug!("the backlog is streamed, because fetching it failed: {error}")
+                tracing::info!("the rest of the backlog is streamed, because fetching it failed: {error}")
             }
             Err(Stop::Apply(error)) => return Err(error),
             Err(Stop::NextAttempt) => return Ok(Next::Reconnect),
@@ -55,8 +56,8 @@ impl Attempt<'_> {
         let mut connection = self.publisher.connect(Mode::Sql).map_err(Stop::Publisher)?;
         let is_binary = self.uses_binary();
         let options = self.plugin_options(&connection, is_binary).map_err(Stop::Apply)?;
-        let options = options.iter().filter(|(name, _)| *name != "streaming");
-        let options: String = options.map(|(name, value)| format!(", '{name}', {}", quote_literal(value))).collect();
+        let options: String =
+            options.iter().map(|(name, value)| format!(", '{name}', {}", quote_literal(value))).collect();
         loop {
             let (position, store) = (self.position, self.engine().store());
             store.wait_durable(store.snapshot().seq()).map_err(Stop::Apply)?;

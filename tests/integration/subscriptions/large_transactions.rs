@@ -153,13 +153,13 @@ fn a_keyless_table_takes_a_bulk_update_of_identical_rows() {
 }
 
 #[test]
-fn a_long_backlog_is_fetched_without_streaming() {
+fn a_long_backlog_is_fetched_through_sql() {
     on_versions(&[14, 18], SETUP, |pair| {
         pair.subscribe(&[]);
         pair.disable();
         let [a, b, c] = [0, 1000, 2000].map(many_rows);
         let mut left_open = pair.publisher.connect();
-        left_open.run("BEGIN; INSERT INTO t VALUES (-1, 'commits after the backlog')");
+        left_open.run(&format!("BEGIN; {}", many_rows(5000)));
         pair.publisher.run(&a);
         pair.publisher
             .run(&format!("BEGIN; {b}; SAVEPOINT one; {c}; ROLLBACK TO one; DELETE FROM t WHERE id % 3 = 1; COMMIT"));
@@ -173,10 +173,7 @@ fn a_long_backlog_is_fetched_without_streaming() {
         left_open.run("COMMIT");
         pair.assert_same(&["t"]);
         pair.assert_no_conflicts();
-        let counts = format!(
-            "SELECT stream_txns, spill_txns > 0 FROM pg_stat_replication_slots WHERE slot_name = '{}'",
-            pair.slot()
-        );
-        pair.publisher.wait_for_rows(&counts, &["0|t"]);
+        let log = pair.replica.log();
+        assert!(log.contains("is fetching its backlog") && !log.contains("fetching it failed"), "{log}");
     });
 }
