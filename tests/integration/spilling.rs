@@ -1,5 +1,7 @@
 //! Queries whose sorts, joins and groups outgrow their memory, or run on several threads, against PostgreSQL.
 
+use std::io::Write;
+
 use pgsub_harness::{Pgsub, Postgres};
 
 /// Enough rows for a scan to be shared between threads.
@@ -36,4 +38,22 @@ fn answers_do_not_depend_on_memory() {
             assert!(subject.rows(query) == expected, "with {memory}: {query}");
         }
     }
+}
+
+/// Past 100,000 rows a COPY sorts the rest apart, and checks their keys at its end.
+#[test]
+fn a_long_copy_keeps_its_rows_and_its_constraints() {
+    let pgsub = Pgsub::start();
+    let mut client = pgsub.client();
+    client.batch_execute("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n >= 0)); CREATE INDEX ON t (n)").unwrap();
+    let lines: String = (0..110_000).map(|n| format!("{}\t{}\n", n * 7 % 110_001, n % 1000)).collect();
+    let mut copy = |last_line: &str| {
+        let mut writer = client.copy_in("COPY t FROM STDIN").unwrap();
+        writer.write_all([&lines, last_line].concat().as_bytes()).unwrap();
+        writer.finish().map_err(|error| error.code().unwrap().code().to_owned())
+    };
+    assert_eq!(copy("7\t1\n"), Err("23505".into()));
+    assert_eq!(copy("-1\t-1\n"), Err("23514".into()));
+    assert_eq!(copy("-1\t999\n"), Ok(110_001));
+    assert_eq!(pgsub.rows("SELECT count(DISTINCT id), (SELECT count(*) FROM t WHERE n = 999) FROM t"), ["110001|111"]);
 }

@@ -89,7 +89,7 @@ impl Locker {
 
     /// Locks a key, present or not. Past a bound, one lock on all the tree's keys takes the place of further ones.
     pub fn lock_row(&mut self, tree: TreeId, key: &[u8], mode: RowLockMode, wait: Wait) -> Result<bool> {
-        if self.owned_trees.iter().any(|(owned, _)| *owned == tree) {
+        if self.owns_all_rows(tree) {
             return Ok(true);
         }
         let row = Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) };
@@ -111,6 +111,11 @@ impl Locker {
             self.held.push((granted, mode.into()));
         }
         Ok(true)
+    }
+
+    /// Whether nobody else holds, or can take, a row lock in the tree.
+    pub fn owns_all_rows(&self, tree: TreeId) -> bool {
+        self.owned_trees.iter().any(|(owned, _)| *owned == tree)
     }
 
     /// Takes all the tree's rows, unless someone else holds or awaits one.

@@ -12,6 +12,8 @@ use crate::exec::{Bindings, Expression};
 use crate::writer::{Operation, TableWriter};
 
 const BATCH_BYTES: usize = 4 << 20;
+/// With fewer rows, sorting them apart would not pay.
+const MANY_ROWS: u64 = 10_000;
 
 pub(super) struct Load<'a> {
     context: &'a Context,
@@ -132,6 +134,9 @@ impl<'a> Load<'a> {
         }
         if self.writer.goes_row_by_row() {
             return (0..rows.rows).try_for_each(|row| self.insert_line(&rows, row, lines[row]));
+        }
+        if self.inserted >= MANY_ROWS {
+            self.writer.expect_many(self.context);
         }
         let before = self.context.transaction().savepoint();
         if let Err(error) = self.writer.insert(self.context, &rows) {

@@ -68,6 +68,10 @@ impl ForeignKeys {
         Ok(keys)
     }
 
+    pub fn has_references(&self) -> bool {
+        !self.references.is_empty()
+    }
+
     /// Notes the keys that a row has come to refer to.
     pub fn note_references(&self, old: Option<&[Datum<'_>]>, new: &[Datum<'_>], checks: &mut Checks) {
         for (link, positions) in &self.references {

@@ -9,6 +9,7 @@ use pgsub_types::{Batch, Datum, Error, Oid, Result, VectorBuilder};
 use super::change::{Access, Collision, Keyed};
 use super::deferred::{Check, Checks};
 use super::layout::{KeyLayout, Layout};
+use super::long_copy::LongCopy;
 use super::router::{self, Portion};
 use super::stored_row::{Provenance, RowId, StoredRow};
 use super::trigger::Firings;
@@ -23,6 +24,7 @@ pub struct TableWriter {
     /// The table and key of the last row written.
     pub last_written: Option<(Oid, Vec<u8>)>,
     pub(super) firings: Option<Box<Firings>>,
+    long_copy: Option<Box<LongCopy>>,
 }
 
 /// Rows as they were stored, and the table that each went to.
@@ -51,12 +53,20 @@ impl TableWriter {
             target: Layout::of(context, table)?,
             checks: Checks::default(),
             firings: None,
+            long_copy: None,
             last_written: None,
         })
     }
 
     pub fn insert(&mut self, context: &Context, rows: &Batch) -> Result<Written> {
         if self.goes_row_by_row() { self.insert_firing(context, rows) } else { self.insert_rows(context, rows) }
+    }
+
+    /// Says that many more rows are likely, and that nothing reads them before [`Self::finish`].
+    pub fn expect_many(&mut self, context: &Context) {
+        if self.long_copy.is_none() && !self.has_triggers() {
+            self.long_copy = LongCopy::start(context, &self.target).map(Box::new);
+        }
     }
 
     /// The caller has locked the rows.
@@ -81,7 +91,10 @@ impl TableWriter {
         let mut portions = router::route(Access::waiting(context), &self.target, rows)?;
         for portion in &mut portions {
             self.prepare(context, portion)?;
-            self.write(context, portion, None)?;
+            match &mut self.long_copy {
+                Some(long_copy) => long_copy.push(context, &portion.rows)?,
+                None => self.write(context, portion, None)?,
+            }
         }
         self.written(portions, rows.rows)
     }
@@ -172,6 +185,7 @@ impl TableWriter {
     /// Ends the statement: runs referential actions, and the checks and AFTER triggers that are not deferred.
     pub fn finish(self, context: &Context) -> Result<()> {
         self.target.check_current(context)?;
+        self.long_copy.map_or(Ok(()), |long_copy| long_copy.finish(context))?;
         self.checks.end_statement(context)?;
         self.firings.map_or(Ok(()), |firings| firings.end_statement(context, &self.target))
     }

@@ -19,6 +19,7 @@ mod foreign_key;
 mod formula;
 mod layout;
 mod local;
+mod long_copy;
 pub(crate) mod partition_hash;
 mod rebuild;
 mod router;

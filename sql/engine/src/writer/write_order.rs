@@ -31,7 +31,7 @@ impl WriteOrder {
     }
 
     #[inline]
-    fn is_kept(&self) -> bool {
+    pub(super) fn is_kept(&self) -> bool {
         self.is_kept.load(Relaxed)
     }
 
