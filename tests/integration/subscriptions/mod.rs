@@ -12,6 +12,7 @@ mod pair;
 mod partitions;
 mod proxy;
 mod publications;
+mod random_history;
 mod rows;
 mod schema_changes;
 mod users_tables;
