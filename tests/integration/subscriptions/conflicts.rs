@@ -153,8 +153,13 @@ fn apply_waits_for_a_local_writer_but_is_never_its_victim() {
         let mut local = pair.replica.connect();
         local.run("BEGIN; UPDATE t SET n = -1 WHERE id = 2");
         pair.publish("UPDATE t SET n = 1 WHERE id = 1; UPDATE t SET n = 1 WHERE id = 2");
-        pair.replica.wait_for_rows("SELECT count(*) FROM pg_locks WHERE NOT granted", &["1"]);
-        let error = local.error("UPDATE t SET n = -1 WHERE id = 1");
+        // Row 1 can be had until apply has taken it, and is waiting for row 2.
+        let mut outcome = Ok(Default::default());
+        pgsub_harness::wait_until("the local transaction meets apply", || {
+            outcome = local.try_run("SAVEPOINT probe; UPDATE t SET n = -1 WHERE id = 1; ROLLBACK TO probe");
+            outcome.is_err()
+        });
+        let error = outcome.unwrap_err();
         assert!(["40P01", "40001"].contains(&&*error.code), "{error}");
         local.run("ROLLBACK");
         pair.assert_same(&["t"]);

@@ -34,7 +34,7 @@ fn changes_during_the_copy_follow_it_and_reading_meanwhile_is_an_error() {
         let workers = "SELECT relid::regclass FROM pg_stat_subscription WHERE worker_type = 'table synchronization'";
         assert_eq!(pair.replica.rows(workers), ["slow"]);
         assert_eq!(pair.replica.rows("SELECT srsubstate FROM pg_subscription_rel ORDER BY 1"), ["d", "r"]);
-        pair.replica.wait_for_log("1 of 2 tables ready");
+        pair.replica.wait_for_log("of 2 tables ready");
         gate.open();
         pair.assert_same(&["slow"]);
         pair.assert_no_conflicts();

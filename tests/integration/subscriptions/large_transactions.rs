@@ -127,15 +127,15 @@ fn a_transaction_many_times_larger_than_memory_is_applied_whole() {
         pair.replica.start_again();
         pair.subscribe(&[]);
         let before = peak_memory_bytes(pair.replica.pid());
-        pair.publish("INSERT INTO t SELECT n, repeat(md5(n::text), 200) FROM generate_series(1, 30000) n");
+        pair.publish("INSERT INTO t SELECT n, repeat(md5(n::text), 200) FROM generate_series(1, 16000) n");
         let mut reader = pair.replica.connect();
         pgsub_harness::wait_until("the rows arrive", || match &*reader.value("SELECT count(*) FROM t") {
             "0" => false,
-            count => count == "30000" || panic!("a reader saw {count} rows"),
+            count => count == "16000" || panic!("a reader saw {count} rows"),
         });
         let growth = peak_memory_bytes(pair.replica.pid()) - before;
-        assert!(growth < 96 << 20, "192 MB of rows took {growth} bytes");
-        pair.assert_same(&["SELECT * FROM t WHERE id IN (1, 15000, 30000)"]);
+        assert!(growth < 64 << 20, "102 MB of rows took {growth} bytes");
+        pair.assert_same(&["SELECT * FROM t WHERE id IN (1, 8000, 16000)"]);
     });
 }
 

@@ -232,8 +232,8 @@ fn rewrites_materialized_views_and_messages_leak_no_rows() {
         pair.replica.run("CREATE TABLE t (id int PRIMARY KEY, n bigint)");
         pair.subscribe(&["follow_schema = off"]);
         pair.publish(
-            "CREATE MATERIALIZED VIEW m AS TABLE t;
-             ALTER TABLE t ALTER n TYPE bigint;
+            "ALTER TABLE t ALTER n TYPE bigint;
+             CREATE MATERIALIZED VIEW m AS TABLE t;
              VACUUM FULL t;
              SELECT pg_logical_emit_message(true, 'a', 'b'), pg_logical_emit_message(false, 'a', 'b');
              INSERT INTO t VALUES (2, 2); REFRESH MATERIALIZED VIEW m",

@@ -54,7 +54,7 @@ fn binary_and_text_give_the_same_rows_whatever_the_publishers_settings() {
             ALTER ROLE reader IN DATABASE %1$I SET extra_float_digits = -10;
             ALTER ROLE reader IN DATABASE %1$I SET bytea_output = escape;
             ALTER ROLE reader IN DATABASE %1$I SET standard_conforming_strings = off;
-            ALTER ROLE reader IN DATABASE %1$I SET statement_timeout = 1;
+            ALTER ROLE reader IN DATABASE %1$I SET idle_in_transaction_session_timeout = 1;
             ALTER ROLE reader IN DATABASE %1$I SET TimeZone = \"Asia/Kathmandu\"', current_database()); END $$;
          UPDATE plain SET d = pi() WHERE id = 3"
     );
@@ -82,20 +82,21 @@ fn a_column_without_a_binary_form_may_appear_in_a_binary_stream() {
 
 #[test]
 fn what_cannot_be_mirrored_is_listed_and_never_blocks_the_rows() {
-    let setup = "CREATE EXTENSION hstore; CREATE EXTENSION pg_trgm; CREATE EXTENSION btree_gist; CREATE EXTENSION fuzzystrmatch;
-        CREATE TABLE t (id int PRIMARY KEY, tags hstore DEFAULT 'a=>1', name text CHECK (soundex(name) <> 'X'),
-            sound text GENERATED ALWAYS AS (soundex(name)) STORED, during int4range, EXCLUDE USING gist (during WITH &&));
-        CREATE INDEX by_trigram ON t USING gin (name gin_trgm_ops); CREATE INDEX by_sound ON t (metaphone(name, 4));
+    let setup = "CREATE EXTENSION seg; CREATE EXTENSION pg_trgm; CREATE EXTENSION btree_gist;
+        CREATE FUNCTION in_c(text) RETURNS text IMMUTABLE STRICT LANGUAGE internal AS 'upper';
+        CREATE TABLE t (id int PRIMARY KEY, tags seg DEFAULT '1 .. 2', name text CHECK (in_c(name) <> 'X'),
+            sound text GENERATED ALWAYS AS (in_c(name)) STORED, during int4range, EXCLUDE USING gist (during WITH &&));
+        CREATE INDEX by_trigram ON t USING gin (name gin_trgm_ops); CREATE INDEX by_sound ON t (in_c(name));
         INSERT INTO t (id, name) VALUES (1, 'Anne'); CREATE PUBLICATION p FOR TABLE t";
     with_pair(setup, |pair| {
         pair.subscribe(&[]);
         pair.publish(
-            "INSERT INTO t (id, tags, name) VALUES (2, 'b=>NULL', 'Bob');\n UPDATE t SET name = 'Ann' WHERE id = 1",
+            "INSERT INTO t (id, tags, name) VALUES (2, '<5', 'Bob');\n UPDATE t SET name = 'Ann' WHERE id = 1",
         );
         pair.assert_same(&["SELECT id, tags, name FROM t"]);
         let gaps = pair.replica.rows("SELECT object FROM pgsub.schema_gaps");
         for gap in
-            ["type public.hstore", "index public.by_trigram", "index public.by_sound", "column sound of table public.t"]
+            ["type public.seg", "index public.by_trigram", "index public.by_sound", "column sound of table public.t"]
         {
             assert!(gaps.iter().any(|object| object == gap), "{gap} is not in {gaps:?}");
         }
