@@ -17,8 +17,8 @@ pub fn resume_sequences(context: &Context, subscription: Oid, mut publisher: Opt
         still_fed.extend(Records(other.oid).tables(&view)?.into_iter().map(|table| table.local));
     }
     for (remote, local) in Records(subscription).objects(&view)?.local {
-        let is_ours = |relation: &&_| matches!(relation, Relation { sequence: Some(_), mirrored_by, .. } if *mirrored_by == Some(subscription));
-        if !context.catalog().relation(local).map(|relation| &**relation).is_some_and(|relation| is_ours(&relation)) {
+        let known = context.catalog().relation(local);
+        if !known.is_some_and(|known| known.sequence.is_some() && known.mirrored_by == Some(subscription)) {
             continue;
         }
         transaction.lock_table(local, LockMode::Exclusive)?;

@@ -37,6 +37,8 @@ pub struct Link {
     pub two_phase_started: bool,
     /// For each table, a digest of the last conflict that stopped it, which is in `pgsub.conflicts` already.
     pub reported_conflicts: BTreeMap<String, u64>,
+    /// Mirrored tables that were kept, as the user's, when the publisher dropped its own.
+    pub relics: BTreeSet<Oid>,
     /// The published tables on which the publisher refuses updates and deletes.
     pub without_identity: Vec<String>,
     /// The slot can no longer give the changes after the position.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pgsub_catalog::Subscription;
+use pgsub_catalog::{Subscription, Unreadable};
 use pgsub_engine::Context;
 use pgsub_types::{Lsn, Result, bail, error};
 
@@ -53,8 +53,10 @@ impl<'a> Waiter<'a> {
 
     fn until_copied(&self) -> Result<()> {
         self.until("the end of its copy", |_| {
-            let states = Records(self.subscription.oid).table_states(&self.context.engine().store().snapshot())?;
-            Ok(states.iter().all(|state| matches!(state, TableState::Ready | TableState::Unpublished)))
+            let (engine, oid) = (self.context.engine(), self.subscription.oid);
+            let is_whole = |state: &TableState| matches!(state, TableState::Ready | TableState::Unpublished);
+            Ok(Records(oid).table_states(&engine.store().snapshot())?.iter().all(is_whole)
+                && engine.catalog().relations().all(|table| table.unreadable != Some(Unreadable::FirstCopy(oid))))
         })
     }
 

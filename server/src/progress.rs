@@ -66,7 +66,8 @@ fn show(copies: &mut BTreeMap<String, Copy>, statuses: &[Status]) {
             Copy { bar: BARS.add(ProgressBar::new(0).with_style(style).with_prefix(name.clone())), last_logged: None }
         });
         let ready = format!("{} of {tables} tables ready", status.tables_ready);
-        let is_moving = copy.last_logged.is_none() || status.rows_copied != copy.bar.position() || ready != copy.bar.message();
+        let is_moving =
+            copy.last_logged.is_none() || status.rows_copied != copy.bar.position() || ready != copy.bar.message();
         if !io::stderr().is_terminal() && is_moving && copy.last_logged.is_none_or(|at| at.elapsed() >= LOG_INTERVAL) {
             tracing::info!(
                 "subscription \"{name}\" is copying: {rows} of about {} rows, {ready}",

@@ -11,13 +11,37 @@ use super::mirrored::give_up_names;
 use super::selection::Selection;
 use super::{Follower, alter, make_readable};
 use crate::apply::holds_only_replicated_rows;
+use crate::definition::FollowSchema;
 use crate::mirror::free_name;
-use crate::record::{TableRecord, TableState};
+use crate::record::{TableRecord, TableState, latest};
 
 /// The names that tables and indexes had before they were set aside.
 pub(super) type Names = BTreeMap<Oid, String>;
 
 impl Follower<'_> {
+    /// A table that outlived the publisher's gives up its name once another is published under it.
+    pub(super) fn rename_relics(&self) -> Result<()> {
+        let (remote, relics) = (self.remote, self.records().link(&latest(self.transaction))?.relics);
+        let published = remote.published.keys().filter_map(|oid| remote.tables.get(oid));
+        let relatives = published.flat_map(|table| remote.ancestry(table).chain(remote.family(table)));
+        for table in relatives.take_while(|_| !relics.is_empty() && self.definition.follow_schema != FollowSchema::Off)
+        {
+            let (catalog, database) = (self.transaction.catalog(), self.subscription.database);
+            let namesake = catalog
+                .schema_named(database, &table.schema)
+                .and_then(|schema| catalog.relation_named(database, schema.oid, &table.name));
+            if let Some(relic) = namesake.filter(|namesake| relics.contains(&namesake.oid)) {
+                let name = free_name(&relic.name, |name| catalog.class_named(database, relic.schema, name).is_some());
+                tracing::warn!(
+                    "table \"{}\" is now \"{name}\": the publisher has a new one of that name",
+                    table.display_name()
+                );
+                alter(self.transaction, relic.oid, |relic| relic.name = name)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Frees their names, and takes them out of their parents.
     pub(super) fn set_aside(&self, departed: &[TableRecord], selection: &Selection<'_>) -> Result<Names> {
         let catalog = self.transaction.catalog();
@@ -70,6 +94,7 @@ impl Follower<'_> {
                 gone.extend((!self.drop_if_unneeded(record.local)?).then_some(record));
             }
         }
+        records.change_link(transaction, |link| link.relics.extend(gone.iter().map(|record| record.local)))?;
         for record in gone.iter().chain(&unpublished) {
             let catalog = transaction.catalog();
             if names.contains_key(&record.local) {
@@ -92,6 +117,7 @@ impl Follower<'_> {
             .into_iter()
             .filter(|record| record.state == TableState::Stale || record.state == TableState::Ready && !self.is_ahead())
         {
+            make_readable(transaction, self.subscription.oid, record.local)?;
             records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
         }
         Ok(())

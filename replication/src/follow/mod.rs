@@ -18,7 +18,7 @@ mod users;
 use std::collections::{BTreeSet, HashMap};
 
 use pgsub_catalog::{Edit, Relation, Subscription, Unreadable};
-use pgsub_engine::Transaction;
+use pgsub_engine::{Editor, Transaction};
 use pgsub_protocol::pgoutput::{RelationId, Xid};
 use pgsub_storage::{KeyRange, LockMode, TreeId};
 use pgsub_types::identifier::quote_identifier;
@@ -72,9 +72,12 @@ pub struct Follower<'a> {
 impl Follower<'_> {
     pub fn follow(&self) -> Result<Outcome> {
         let tables = self.records().tables(&latest(self.transaction))?;
+        let before = self.transaction.context()?;
+        self.rename_relics()?;
         let selection = self.select(&tables)?;
         self.follow_users_tables(&selection, &tables)?;
         let outcome = self.follow_mirrored_tables(&selection, &tables)?;
+        Editor::new(&self.transaction.context()?).follow_renames(&before)?;
         self.records().change_link(self.transaction, |link| {
             let fingerprint = if outcome == Outcome::Followed { &self.remote.fingerprint } else { "" };
             link.fingerprint = Some(fingerprint.into());

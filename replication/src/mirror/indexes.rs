@@ -50,7 +50,19 @@ impl Mirrorer<'_> {
                     mirrored.some_wait = true;
                     continue;
                 }
-                None => (index.oid, index.storage) = (catalog.new_oid(), self.storage(&index, table)),
+                None => {
+                    // One that only the type of a column sets apart keeps its OID, as the user's foreign keys name it.
+                    let is_retyped = |old: &mut Index| {
+                        plan.pace == Pace::Emptied
+                            && old.unique
+                            && index.unique
+                            && old.predicate.is_none()
+                            && index.columns().is_some_and(|columns| old.columns() == Some(columns))
+                            && !old.parts.iter().map(|part| &part.ty).eq(index.parts.iter().map(|part| &part.ty))
+                    };
+                    let oid = old.extract_if(.., is_retyped).next().map_or_else(|| catalog.new_oid(), |old| old.oid);
+                    (index.oid, index.storage) = (oid, self.storage(&index, table));
+                }
             }
             index.name = free_name(&remote.name, |name| {
                 let elsewhere = catalog.class_named(table.database, table.schema, name);

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pgsub_catalog::{Column, ColumnId, Generated, Identity, Relation, RelationKind, RowKey, Sequence, Sql, Use};
+use pgsub_catalog::{
+    Column, ColumnId, Generated, Identity, IndexStorage, KeySource, Relation, RelationKind, RowKey, Sequence, Sql, Use,
+};
 use pgsub_engine::Context;
 use pgsub_engine::writer::{self, Provenance};
 use pgsub_types::array::Array;
@@ -131,7 +133,7 @@ impl Mirrorer<'_> {
             mirror.columns.insert(remote.number, id);
             let Some(column) = table.column_mut(id) else { continue };
             if was.is_some_and(|was| (was.type_oid, was.typmod) != (remote.type_oid, remote.typmod)) {
-                (column.ty, column.typmod) = (ty, typmod);
+                (column.ty, column.typmod) = (ty.clone(), typmod);
             }
             if plan.pace == Pace::Emptied && plan.old.is_some_and(|(old, _)| old.column(id).is_some()) {
                 // The rewrite gives every row a value.
@@ -142,6 +144,9 @@ impl Mirrorer<'_> {
             column.not_null = remote.not_null;
             column.only_inherited = !remote.is_local && !plan.parents.is_empty();
             column.comment = remote.comment.clone().or(column.comment.take());
+            if plan.old.is_some_and(|(old, _)| old.column(id).is_some_and(|was| was.ty != ty)) {
+                retype_users_indexes(table, mirror, id);
+            }
         }
         kept.iter().try_for_each(|remote| self.expressions(remote, is_sent(&remote.number), mirror, table))
     }
@@ -247,6 +252,21 @@ impl Mirrorer<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// The rewrite that follows a change of type builds the user's indexes anew, unless their meaning may have changed.
+fn retype_users_indexes(table: &mut Relation, mirror: &Mirror, id: ColumnId) {
+    let (oid, Some(column)) = (table.oid, table.column(id).cloned()) else { return };
+    for index in table.indexes.iter_mut().filter(|index| !mirror.parts.contains(&index.oid)) {
+        for part in index.parts.iter_mut().filter(|part| part.source == KeySource::Column(id)) {
+            (part.ty, part.collation) = (column.ty.clone(), column.collation);
+        }
+        let mut expressions = index.parts.iter().filter_map(|part| part.expression());
+        if index.tree().is_some() && expressions.any(|sql| sql.uses_column(oid, id)) {
+            index.storage =
+                IndexStorage::Disabled("the publisher has changed the type of a column that it uses".into());
+        }
     }
 }
 

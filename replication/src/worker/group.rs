@@ -115,7 +115,7 @@ impl Attempt<'_> {
         let Some(first) = findings.first_settled else { return };
         let mut live = self.lasting.monitor.live.lock();
         live.counters.conflicts.iter_mut().zip(findings.settled).for_each(|(total, more)| *total += more);
-        let count: u64 = findings.settled.iter().sum();
+        let count: u64 = findings.settled.iter().sum::<u64>().max(1);
         tracing::warn!(subscription = self.subscription.name, "{first}; {count} saved in pgsub.conflicts");
     }
 

@@ -203,3 +203,24 @@ fn local_ids_never_meet_the_publishers_and_rejoin_them_after_a_cut_over() {
         assert!(next_id(pair, "small") > issued);
     });
 }
+
+#[test]
+fn a_row_without_a_key_is_found_although_it_was_edited_here() {
+    let setup =
+        "CREATE TABLE t (n int, note text); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t;
+        INSERT INTO t VALUES (1, 'a'), (2, NULL), (3, 'c')";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run("UPDATE t SET note = 'first'; UPDATE t SET note = 'second', n = -n");
+        pair.replica.stop();
+        pair.replica.start_again();
+        pair.publish(
+            "UPDATE t SET n = 10 WHERE n = 1;\n DELETE FROM t WHERE n = 2;\n UPDATE t SET n = 100 WHERE n = 10",
+        );
+        pair.assert_rows("TABLE t", &["100|a", "-3|second"]);
+        pair.assert_rows(
+            "SELECT kind, local_row->>'n' FROM pgsub.conflicts",
+            &["update_origin_differs|-1", "delete_origin_differs|-2"],
+        );
+    });
+}

@@ -101,7 +101,9 @@ impl History<'_> {
                 println!("S: {sql};");
                 self.acknowledged.extend(answer.lines());
             }
-            Err(error) => assert!(["23", "40", "55"].contains(&&error.code[..2]) || error.code == "42P01", "{sql}: {error}"),
+            Err(error) => {
+                assert!(["23", "40", "55"].contains(&&error.code[..2]) || error.code == "42P01", "{sql}: {error}")
+            }
         }
     }
 
@@ -146,9 +148,11 @@ impl History<'_> {
         self.pair.alter("ENABLE");
         self.pair.catch_up();
         let mut replica = self.pair.replica.connect();
-        let tables = "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p')";
+        let tables =
+            "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p')";
         for table in self.publisher.rows(tables) {
-            let edited = replica.value(&format!("SELECT coalesce(array_agg(id), '{{}}') FROM {table} WHERE note LIKE 'local%'"));
+            let edited =
+                replica.value(&format!("SELECT coalesce(array_agg(id), '{{}}') FROM {table} WHERE note LIKE 'local%'"));
             // Columns are matched by name: one that is published again comes last here.
             let rows = format!("SELECT to_jsonb(t) FROM {table} t WHERE id <> ALL ('{edited}')");
             self.pair.assert_same(&[&rows, &format!("SELECT id FROM {table} WHERE id > 0")]);

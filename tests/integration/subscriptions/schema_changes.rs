@@ -184,7 +184,9 @@ fn following_never_takes_what_the_user_made() {
             "SELECT to_regclass('plain'), (SELECT count(*) FROM mine), max(id) FROM written",
             &["NULL|3|9"],
         );
-        pair.assert_rows("SELECT max(id) FROM reused1", &["9"]);
+        pair.publish(&TABLE.replace("$t", "written"));
+        pair.assert_same(&["written"]);
+        pair.assert_rows("SELECT max(id) FROM reused1 UNION ALL SELECT max(id) FROM written1", &["9", "9"]);
         pair.assert_rows("SELECT note, count(a) FROM extended GROUP BY 1", &["local|3"]);
     });
 }
@@ -216,5 +218,28 @@ fn readers_keep_the_last_consistent_state_while_a_table_is_copied_again() {
         assert_eq!(pair.replica.value("SELECT state FROM pgsub.tables WHERE table_name = 'public.t'"), "stale");
         gate.open();
         pair.assert_same(&["t", "other"]);
+    });
+}
+
+#[test]
+fn the_users_views_indexes_and_constraints_follow_renames_and_new_types() {
+    with_pair(&format!("{SETUP}; {}", TABLE.replace("$t", "t")), |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run(
+            "CREATE VIEW mine AS SELECT a FROM t WHERE b > 100; CREATE INDEX doubled ON t ((a * 2)); CREATE INDEX by_b ON t (b);
+             ALTER TABLE t ADD CHECK (a < 100); CREATE TABLE notes (id int REFERENCES t)",
+        );
+        pair.publish("ALTER TABLE t RENAME a TO c; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME c TO b; ALTER TABLE t RENAME TO u");
+        pair.catch_up();
+        pair.publish("INSERT INTO u VALUES (4, 40, 400)");
+        pair.assert_rows("SELECT a FROM mine", &["20", "30", "40"]);
+        pair.assert_rows("SELECT id FROM u WHERE b * 2 = 80", &["4"]);
+        assert_eq!(pair.replica.error("INSERT INTO u (id, b) VALUES (9, 100)").code, "23514");
+
+        pair.replica.run("DROP VIEW mine");
+        pair.publish("ALTER TABLE u ALTER id TYPE bigint, ALTER a TYPE text");
+        pair.assert_same(&["u", "SELECT id FROM u WHERE a = '200'"]);
+        pair.replica.run("INSERT INTO notes VALUES (1)");
+        assert_eq!(pair.replica.error("INSERT INTO notes VALUES (9)").code, "23503");
     });
 }

@@ -4,7 +4,7 @@
 //! `*` by its columns, so the text means the same under any search path and after ADD COLUMN. A rename binds the text
 //! again in the catalog as it was, and writes the names of the catalog as it is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -163,6 +163,36 @@ impl Editor {
         render(&sql.text, 0, references, &self.catalog(), None)
     }
 
+    /// Puts the names that mirroring has changed since `before` into the user's own SQL. Mirroring cannot be refused, so
+    /// SQL that cannot be mended is left as it is.
+    pub fn follow_renames(&self, before: &Context) -> Result<()> {
+        let (was, now) = (before.catalog(), self.catalog());
+        let has_new_name = |old: &&Object| match (old, now.object(old.oid())) {
+            (Object::Relation(old), Some(Object::Relation(new))) if !Arc::ptr_eq(old, new) => {
+                (was.schema_name(old.schema), &old.name) != (now.schema_name(new.schema), &new.name)
+                    || old.columns.iter().any(|old| new.column(old.id).is_some_and(|new| new.name != old.name))
+            }
+            (old, new) => new.is_some_and(|new| (old.schema(), old.name()) != (new.schema(), new.name())),
+        };
+        let renamed: BTreeSet<_> = was.objects().filter(has_new_name).map(Object::oid).collect();
+        let is_renamed = |used: &Use| was.container(used.object()).is_some_and(|it| renamed.contains(&it.oid()));
+        let is_affected = |sql: &Sql| !sql.is_mirrored && sql.uses.iter().any(is_renamed);
+        let remaining = was.objects().filter(|old| !renamed.is_empty() && now.object(old.oid()).is_some());
+        for old in remaining.filter(|old| old.sql().into_iter().any(is_affected)) {
+            self.lock(old.oid(), pgsub_storage::LockMode::AccessExclusive)?;
+            self.edit_sql(old, was, &mut |sql, place| {
+                if is_affected(sql)
+                    && old.sql().contains(&&*sql)
+                    && let Ok(references) = references_in(before, sql, place)
+                {
+                    *sql = render(&sql.text, 0, references, &now, None).unwrap_or_else(|_| sql.clone());
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     /// Mends the string constants that named an enum's label before it was renamed.
     pub(super) fn relabel(&self, from: &str, to: &str) -> Result<()> {
         let (context, old) = (self.context()?, quote_literal(from));
@@ -223,7 +253,7 @@ fn edit_relation_sql(
     edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>,
 ) -> Result<()> {
     new.query.iter_mut().try_for_each(|sql| edit(sql, Place::Query))?;
-    for (column, was) in new.columns.iter_mut().zip(&old.columns) {
+    for (column, was) in new.columns.iter_mut().filter_map(|column| old.column(column.id).map(|was| (column, was))) {
         let place = Place::Row(RowScope::Table(old), Expected::Column(&was.name, &was.ty, was.typmod));
         let generated = column.generated.iter_mut().map(|generated| &mut generated.expression);
         column.default.iter_mut().chain(generated).try_for_each(|sql| edit(sql, place))?;

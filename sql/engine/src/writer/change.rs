@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::layout::{KeyLayout, Layout};
 use super::stored_row::{HIDDEN_COLUMNS, Provenance, StoredRow};
-use super::{row_numbers, violation};
+use super::{as_sent, row_numbers, violation};
 use crate::{Context, index_entry};
 
 /// A full row and its key.
@@ -157,6 +157,12 @@ impl<'a> Access<'a> {
             }
         }
 
+        let replaced_values = match old.zip(new) {
+            Some((old, (new, provenance))) if provenance.edited => {
+                as_sent::replaced_values(self, layout, old, new.row)?
+            }
+            _ => None,
+        };
         let tree = layout.primary().tree;
         if let Some(old) = old.filter(|_| kept.is_none()) {
             self.lock_key(tree, old.key, RowLockMode::Update)?;
@@ -166,6 +172,7 @@ impl<'a> Access<'a> {
             let mut cells: SmallVec<[(ColumnId, Datum<'_>); 24]> =
                 layout.stored.iter().map(|column| column.id).zip(new.row.iter().copied()).collect();
             cells.extend(HIDDEN_COLUMNS.into_iter().zip(provenance.datums()));
+            cells.extend(replaced_values.as_deref().map(|values| (as_sent::AS_SENT, Datum::Bytes(values))));
             transaction.storage().put(tree, new.key, &cells)?;
         }
         Ok(())

@@ -6,6 +6,7 @@ use pgsub_catalog::{Edit, Index, IndexStorage, Relation};
 use pgsub_storage::{KeyRange, LockMode, RowLockMode};
 use pgsub_types::{Datum, Result};
 
+use super::as_sent::{self, EditedRows};
 use super::change::Access;
 use super::layout::{self, KeyLayout, Layout, tree_id};
 use super::rebuild::build_index;
@@ -28,6 +29,8 @@ pub(super) struct Finder {
     /// For each value that several rows share, the key of the last one found. Without it, each of a million identical
     /// rows would be looked for behind all those already deleted.
     twin_marks: HashMap<Vec<u8>, Vec<u8>>,
+    /// Looked for once a row is not found by its values.
+    edited: Option<EditedRows>,
 }
 
 pub(super) enum Search {
@@ -51,7 +54,7 @@ impl Finder {
                 Some(unique.or(best)?)
             }
         };
-        Some(Finder { index, identity, twin_marks: HashMap::default() })
+        Some(Finder { index, identity, twin_marks: HashMap::default(), edited: None })
     }
 
     /// Locks and returns the row. `wanted` has the table's shape; only the identity's columns are read.
@@ -107,6 +110,18 @@ impl Finder {
                 let Some(last) = keys.get(CANDIDATES_PER_READ - 1) else { break };
                 let Some(next) = KeyRange::after_prefix(last) else { break };
                 start = next;
+            }
+        }
+        let edited = match &mut self.edited {
+            _ if !is_by_value => return Ok(Search::Done(None)),
+            Some(edited) => edited,
+            none => none.insert(as_sent::edited_rows(access, layout, index)?),
+        };
+        for key in edited.get(&value).into_iter().flatten() {
+            if let Some(found) = lock_and_get(key)?
+                && as_sent::values(&found, layout).map(|sent| self.identity.iter().all(|&at| sent[at] == wanted[at]))?
+            {
+                return Ok(Search::Done(Some(found)));
             }
         }
         Ok(Search::Done(None))

@@ -8,6 +8,7 @@
 //! adds or removes a unique value locks that value, so a second writer waits and then sees the outcome.
 
 mod apply;
+mod as_sent;
 mod bulk;
 mod casualty;
 mod change;
