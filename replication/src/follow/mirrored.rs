@@ -21,7 +21,7 @@ type ByRemote = BTreeMap<RemoteOid, TableRecord>;
 impl Follower<'_> {
     pub(super) fn follow_mirrored_tables(&self, selection: &Selection<'_>, before: &[TableRecord]) -> Result<Outcome> {
         let (transaction, records) = (self.transaction, self.records());
-        let (stored, objects) = (records.tables(&latest(transaction))?, records.objects(&latest(transaction))?);
+        let (stored, mut objects) = (records.tables(&latest(transaction))?, records.objects(&latest(transaction))?);
         let mut tables = self.mirrors(selection, &stored, before);
         let mut unexplained = BTreeSet::new();
         for wanted in &selection.mirrored {
@@ -66,14 +66,12 @@ impl Follower<'_> {
             alter(transaction, record.local, |table| give_up_names(table, record))?;
         }
 
-        let objects = Objects {
-            gaps: objects
-                .gaps
-                .into_iter()
-                .filter(|(object, _)| ["index", "collation"].iter().any(|kind| object.starts_with(kind)))
-                .collect(),
-            ..objects
-        };
+        // The other gaps are found again at each pass.
+        let indexes =
+            self.remote.tables.values().flat_map(|table| table.indexes.iter().map(move |index| (table, index)));
+        let indexes: BTreeSet<_> =
+            indexes.map(|(table, index)| format!("index {}.{}", table.schema, index.name)).collect();
+        objects.gaps.retain(|object, _| object.starts_with("collation") || indexes.contains(object));
         let mut mirrorer = Mirrorer { transaction, subscription: self.subscription, remote: self.remote, objects };
         let changed: BTreeSet<_> = changed.iter().map(|table| table.source.oid).collect();
         let sources = selection.mirrored.iter().map(|table| (table.source.oid, &table.source)).collect();

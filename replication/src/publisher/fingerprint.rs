@@ -12,6 +12,9 @@ const STATE: &str = "txid_current_snapshot(),
     CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END,
     extract(epoch FROM current_setting('wal_writer_delay')::interval), current_setting('synchronous_standby_names')";
 
+/// PostgreSQL promises three times `wal_writer_delay`. A short setting leaves no room for a busy machine.
+const FLUSH_DELAY_MIN: Duration = Duration::from_millis(600);
+
 /// A pgsub streams nothing before it is flushed and shows, so it needs no snapshot.
 const PGSUB_STATE: &str = "'', pg_current_wal_lsn(), pg_current_wal_lsn(), 0, '',
     concat(pg_postmaster_start_time(), ' ', pgsub.catalog_version())";
@@ -66,7 +69,9 @@ impl Fingerprint {
             snapshot: row.text(0),
             position: row.parse(1)?,
             flushed: row.parse(2)?,
-            flush_delay: Duration::try_from_secs_f64(3.0 * row.parse::<f64>(3)?).unwrap_or_default(),
+            flush_delay: Duration::try_from_secs_f64(3.0 * row.parse::<f64>(3)?)
+                .unwrap_or_default()
+                .max(FLUSH_DELAY_MIN),
             has_synchronous_standbys: !row.text(4).is_empty(),
             text: row.text(5),
             at: Instant::now(),

@@ -1,6 +1,9 @@
 //! Sums of row hashes, computed by the publisher in SQL and here in Rust, with PostgreSQL's own hash functions.
 
+use std::collections::BTreeMap;
+
 use parking_lot::Mutex;
+use pgsub_engine::writer::Provenance;
 use pgsub_functions::hash;
 use pgsub_protocol::{Connection, Mode, quote_identifier, quote_literal};
 use pgsub_types::{Batch, Datum, Kind, Result, Type, io};
@@ -44,7 +47,7 @@ fn hash_of(ty: &Type, datum: Datum<'_>) -> Result<i32> {
 
 /// Small enough that the products of a row of 1,600 columns add up within a `bigint`.
 fn weight(position: usize) -> i64 {
-    (position as i64 + 1) * 0x9_E377 % (1 << 20) | 1
+    ((position as i64 + 1) * 0x9_E377 % (1 << 20)) | 1
 }
 
 /// The SQL that hashes a value without making its text, if the value has the same type on both sides.
@@ -136,7 +139,7 @@ impl Comparison<'_> {
     /// Returns the number of rows that were inserted here, which are left out.
     fn sum_part(&self, part: &Part, has_ranges: bool, sums: &mut [Sum]) -> Result<u64> {
         let mut local_rows = 0;
-        let is_replicated = |provenance: pgsub_engine::writer::Provenance| {
+        let is_replicated = |provenance: Provenance| {
             local_rows += u64::from(provenance.source.is_none());
             provenance.source == Some(self.plan.feed.subscription)
         };
@@ -159,7 +162,7 @@ impl Sum {
 }
 
 /// Each range's sum on the publisher and here, and the number of rows inserted here.
-type Totals = (std::collections::BTreeMap<usize, [Sum; 2]>, u64);
+type Totals = (BTreeMap<usize, [Sum; 2]>, u64);
 
 /// Both sides work at once.
 pub fn compare(tables: &[Comparison<'_>], hashes_alike: bool, streams: u64) -> Result<Vec<Sums>> {

@@ -3,7 +3,7 @@
 //! The position is known only once the snapshot has been taken, so meanwhile what arrives is applied a little late.
 //! Apply must not stop altogether: the snapshot waits for the publisher's open transactions, which may wait for us.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use pgsub_types::Result;
@@ -79,9 +79,9 @@ impl Attempt<'_> {
         Ok(self.await_snapshot_ahead(&mut ahead)?.map_or(Stage::Taking(ahead), Stage::Approaching))
     }
 
-    fn arrive(&self, place: &std::sync::Arc<MeetingPlace>, meeting: Result<Meeting>) {
+    fn arrive(&self, place: &Arc<MeetingPlace>, meeting: Result<Meeting>) {
         let mut live = self.lasting.monitor.live.lock();
-        live.meeting_places.retain(|other| other.as_ptr() != std::sync::Arc::as_ptr(place));
+        live.meeting_places.retain(|other| other.as_ptr() != Arc::as_ptr(place));
         *place.lock() = Some(meeting);
         self.lasting.monitor.advanced.notify_all();
     }

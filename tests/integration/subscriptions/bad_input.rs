@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use pgsub_harness::{Database, Installation, PASSWORD, Pgsub, free_port};
 
-use super::pair::with_pair;
+use super::pair::{Pair, start_publisher, with_pair};
 use super::proxy;
 
 #[test]
@@ -43,38 +43,39 @@ fn a_publisher_that_cannot_serve_is_explained() {
 
 #[test]
 fn a_malformed_message_stops_the_subscription_and_confirms_nothing() {
-    with_pair("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t", |pair| {
-        const MESSAGE_TYPE_AT: usize = 30;
-        let replacement = Arc::new(AtomicU8::new(b'I'));
-        let garble = {
-            let replacement = replacement.clone();
-            move |frame: &mut [u8]| {
-                if frame[0] == b'd' && frame[5] == b'w' && frame[MESSAGE_TYPE_AT] == b'I' {
-                    frame[MESSAGE_TYPE_AT] = replacement.load(Ordering::Relaxed);
-                }
+    // On the shared server, other tests could leave a backlog large enough to be fetched instead of streamed.
+    let Some(server) = start_publisher(18) else { return };
+    let pair = Pair::on_server(&server, "CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t");
+    const MESSAGE_TYPE_AT: usize = 30;
+    let replacement = Arc::new(AtomicU8::new(b'I'));
+    let garble = {
+        let replacement = replacement.clone();
+        move |frame: &mut [u8]| {
+            if frame[0] == b'd' && frame[5] == b'w' && frame[MESSAGE_TYPE_AT] == b'I' {
+                frame[MESSAGE_TYPE_AT] = replacement.load(Ordering::Relaxed);
             }
-        };
-        let conninfo = proxy::start(&pair.publisher, |_| {}, garble);
-        pair.subscribe(&[]);
-        for (id, (garbled, complaint)) in
-            [(b'?', "invalid logical replication message type"), (b'C', "")].into_iter().enumerate()
-        {
-            pair.disable();
-            replacement.store(garbled, Ordering::Relaxed);
-            pair.alter(&format!("CONNECTION '{conninfo}'"));
-            let within =
-                pair.publisher.value(&format!("INSERT INTO t VALUES ({id}) RETURNING pg_current_wal_insert_lsn()"));
-            pair.alter("ENABLE");
-            pair.wait_for_error(complaint);
-            let errors = "SELECT apply_error_count > 2 FROM pg_stat_subscription_stats";
-            pair.replica.wait_for_rows(errors, &["t"]);
-            assert_eq!(pair.replica.value(&format!("SELECT count(*) FROM t WHERE id = {id}")), "0");
-            pair.wait_for_slot(&format!("confirmed_flush_lsn <= '{within}'"), "t");
-            replacement.store(b'I', Ordering::Relaxed);
-            pair.assert_same(&["t"]);
-            pair.replica.run("SELECT pg_stat_reset_subscription_stats(NULL)");
         }
-    });
+    };
+    let conninfo = proxy::start(&pair.publisher, |_| {}, garble);
+    pair.subscribe(&[]);
+    for (id, (garbled, complaint)) in
+        [(b'?', "invalid logical replication message type"), (b'C', "")].into_iter().enumerate()
+    {
+        pair.disable();
+        replacement.store(garbled, Ordering::Relaxed);
+        pair.alter(&format!("CONNECTION '{conninfo}'"));
+        let within =
+            pair.publisher.value(&format!("INSERT INTO t VALUES ({id}) RETURNING pg_current_wal_insert_lsn()"));
+        pair.alter("ENABLE");
+        pair.wait_for_error(complaint);
+        let errors = "SELECT apply_error_count > 2 FROM pg_stat_subscription_stats";
+        pair.replica.wait_for_rows(errors, &["t"]);
+        assert_eq!(pair.replica.value(&format!("SELECT count(*) FROM t WHERE id = {id}")), "0");
+        pair.wait_for_slot(&format!("confirmed_flush_lsn <= '{within}'"), "t");
+        replacement.store(b'I', Ordering::Relaxed);
+        pair.assert_same(&["t"]);
+        pair.replica.run("SELECT pg_stat_reset_subscription_stats(NULL)");
+    }
 }
 
 #[test]

@@ -1,21 +1,27 @@
 //! The first copy, and its handover to the stream.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::pair::{Pair, on_versions, start_publisher, with_pair};
-use super::proxy::Gate;
+use super::proxy::{self, Gate};
 
 /// The copy of `slow` goes last, because it is the larger.
 const HELD_UP: &str = "CREATE TABLE quick (id int PRIMARY KEY); INSERT INTO quick VALUES (1);
     CREATE TABLE slow (id int PRIMARY KEY, n int); INSERT INTO slow SELECT n, n FROM generate_series(1, 1000) n;
     CREATE PUBLICATION p FOR ALL TABLES";
 
+fn subscribe_through(pair: &Pair, conninfo: &str) {
+    pair.replica.run(&format!(
+        "CREATE SUBSCRIPTION s CONNECTION '{conninfo}' PUBLICATION p WITH (slot_name = {})",
+        pair.slot()
+    ));
+}
+
 /// Subscribes, and returns once the copy has a snapshot and `quick` is ready, but `slow` has not been asked for.
 fn subscribe_held_up(pair: &mut Pair) -> Gate {
     let gate = Gate::start(&pair.publisher, "FROM ONLY \"public\".\"slow\"");
-    pair.replica.run(&format!(
-        "CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION p WITH (slot_name = {})",
-        gate.conninfo(),
-        pair.slot()
-    ));
+    subscribe_through(pair, gate.conninfo());
     gate.wait_until_reached();
     pair.replica.wait_for_rows("TABLE quick", &["1"]);
     gate
@@ -79,13 +85,20 @@ fn ddl_after_the_snapshot_makes_the_copy_start_over() {
 fn a_large_table_is_copied_in_pieces_within_the_worker_limit() {
     let setup =
         "CREATE TABLE t (id int PRIMARY KEY, filler text) WITH (fillfactor = 10); CREATE PUBLICATION p FOR TABLE t;
-        INSERT INTO t SELECT n, repeat('x', 700) FROM generate_series(1, 3200) n";
+        INSERT INTO t SELECT n, repeat('x', 700) FROM generate_series(1, 4200) n";
     on_versions(&[12, 18], setup, |pair| {
         pair.replica.run("ALTER SYSTEM SET max_sync_workers_per_subscription = 3");
         pair.replica.run("SELECT pg_reload_conf()");
-        pair.subscribe(&[]);
+        let copies = Arc::new(AtomicUsize::new(0));
+        let counter = copies.clone();
+        let count = move |frame: &mut [u8]| {
+            counter.fetch_add(String::from_utf8_lossy(frame).matches("COPY (SELECT \"id\"").count(), Ordering::Relaxed);
+        };
+        subscribe_through(pair, &proxy::start(&pair.publisher, count, |_| {}));
         pair.assert_same(&["SELECT count(*), sum(id), max(filler) FROM t"]);
-        pair.assert_rows("SELECT rows_copied FROM pgsub.tables", &["3200"]);
+        // Before version 14 each piece would scan the whole table.
+        assert_eq!(copies.load(Ordering::Relaxed), if pair.version >= 14 { 3 } else { 1 });
+        pair.assert_rows("SELECT rows_copied FROM pgsub.tables", &["4200"]);
     });
 }
 

@@ -194,6 +194,8 @@ fn a_restart_resumes_with_nothing_lost_or_doubled() {
     with_pair(setup, |pair| {
         let table = "\"Odd Schema\".\"it's\"";
         pair.subscribe_to("\"Odd, 'name'\"", &[]);
+        // Once a local commit is on disk, so is the copy before it.
+        pair.replica.run("CREATE TABLE durable ()");
         for round in 0..4 {
             pair.publish(&format!("INSERT INTO {table} SELECT generate_series(1, 3000)"));
             if round % 2 == 0 {
