@@ -1,4 +1,5 @@
-//! Subscriptions: mirrors a publisher's schema, copies its rows, and applies its changes.
+//! Subscriptions: mirrors a publisher's schema, copies its rows, and applies its changes. [`publishing`] is the
+//! other side.
 //!
 //! ```text
 //! statement ──> catalog ──> supervisor ──> worker ─┬─ stream  whole transactions in, positions out

@@ -51,7 +51,7 @@ fn a_restored_backup_is_consistent_and_leaves_the_original_its_slot() {
         wait_until_same(&publisher, server, "SELECT * FROM notes WHERE id > 0");
         assert_eq!(server.value("SELECT min(id) FROM notes"), "-1");
     }
-    assert_eq!(publisher.value("SELECT count(*) FROM pg_replication_slots"), "2");
+    publisher.wait_for_rows("SELECT count(*) FROM pg_replication_slots", &["2"]);
     assert_eq!(original.value("SELECT apply_error_count FROM pg_stat_subscription_stats"), "0");
 }
 

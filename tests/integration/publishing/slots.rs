@@ -191,11 +191,13 @@ fn a_subscriber_that_stops_reading_holds_up_no_writer_and_times_out() {
     ]);
     // Nobody reads its output, so it soon stops reading ours.
     let mut reader = reader.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    server.wait_for_rows("SELECT application_name, state FROM pg_stat_replication", &["pg_recvlogical|streaming"]);
+    let has_given_up = || server.log().contains("due to replication timeout");
+    let senders = || server.rows("SELECT application_name, state FROM pg_stat_replication");
+    wait_until("it streams", || senders() == ["pg_recvlogical|streaming"] || has_given_up());
     for _ in 0..20 {
         server.run("INSERT INTO notes (body) SELECT repeat('x', 100000) FROM generate_series(1, 10)");
     }
-    wait_until("the sender gives up", || server.log().contains("due to replication timeout"));
+    wait_until("the sender gives up", has_given_up);
     server.wait_for_rows("SELECT active FROM pg_replication_slots", &["f"]);
     reader.kill().unwrap();
     reader.wait().unwrap();

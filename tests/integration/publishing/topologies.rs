@@ -121,10 +121,14 @@ fn postgres_14_and_18_subscribe_through_pgsub() {
         retry_quickly(end);
         subscribe(end, name, &relay, options);
     }
+    // PostgreSQL cannot recover from a crash just as it drops the slot of a table's copy.
+    for end in &ends {
+        end.wait_for_rows(IS_COPIED, &["t"]);
+        end.run("CHECKPOINT");
+    }
     restart_pgsub(&mut relay, &load);
     restart_postgres(&mut source, &load);
     for end in &mut ends {
-        end.wait_for_rows(IS_COPIED, &["t"]);
         restart_postgres(end, &load);
         restart_pgsub(&mut relay, &load);
         assert_eq!(end.value("SELECT sum(balance) FROM accounts"), "0", "a transaction arrived in part");

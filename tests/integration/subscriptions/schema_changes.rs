@@ -96,6 +96,21 @@ fn changes_that_the_stream_hides_end_equal() {
     }
 }
 
+#[test]
+fn changes_on_a_pgsub_that_publishes_end_equal() {
+    let server = pgsub_harness::Pgsub::start();
+    server.run(&format!("CREATE ROLE reader LOGIN REPLICATION PASSWORD '{}'", pgsub_harness::PASSWORD));
+    let pair = || Pair::on_server(&server, &format!("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader; {SETUP}"));
+    let in_place = pair();
+    for (table, script) in follow(&in_place, &IN_PLACE[..7], Pace::Backlog).iter().zip(IN_PLACE) {
+        assert_eq!(in_place.copies_of(table), 1, "{script}");
+    }
+    follow(&pair(), &[&IN_PLACE[7..], PERHAPS_COPIED].concat(), Pace::Stepwise);
+    let muted = "ALTER PUBLICATION p SET (publish = '');\n DELETE FROM $t;\n ALTER PUBLICATION p SET (publish = 'insert, update, delete, truncate')";
+    let unlogged = PERHAPS_COPIED.iter().find(|script| script.contains("UNLOGGED")).unwrap();
+    [muted, unlogged].into_iter().for_each(|script| drop(follow(&pair(), &[script], Pace::Backlog)));
+}
+
 /// A new copy of one table looks at all the others afresh, and could cover up a wrong guess about them.
 #[test]
 fn each_ambiguous_backlog_ends_equal_by_itself() {
