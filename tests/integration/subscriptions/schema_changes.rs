@@ -100,7 +100,8 @@ fn changes_that_the_stream_hides_end_equal() {
 fn changes_on_a_pgsub_that_publishes_end_equal() {
     let server = pgsub_harness::Pgsub::start();
     server.run(&format!("CREATE ROLE reader LOGIN REPLICATION PASSWORD '{}'", pgsub_harness::PASSWORD));
-    let pair = || Pair::on_server(&server, &format!("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader; {SETUP}"));
+    let pair =
+        || Pair::on_server(&server, &format!("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader; {SETUP}"));
     let in_place = pair();
     for (table, script) in follow(&in_place, &IN_PLACE[..7], Pace::Backlog).iter().zip(IN_PLACE) {
         assert_eq!(in_place.copies_of(table), 1, "{script}");
