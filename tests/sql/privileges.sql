@@ -46,7 +46,7 @@ CREATE TABLE mine (a int);
 CREATE TABLE pg_temp.copy (LIKE staff);
 --> ERROR 42501: permission denied for table staff
 CREATE SCHEMA mine;
---> ERROR 42501: permission denied for database rec
+--> ERROR 42501: permission denied for database privileges
 CREATE ROLE friend;
 --> ERROR 42501: permission denied to create role
 ALTER ROLE clerk SUPERUSER;
