@@ -107,3 +107,6 @@ SELECT * FROM pg_input_error_info('abcd', 'varchar(3)');
 SELECT COLLATION FOR ('a'), COLLATION FOR ('a'::text), COLLATION FOR ('a' COLLATE "C" || 'b'), pg_typeof(-0x8000000000000000);
 --> pg_collation_for:text|pg_collation_for:text|pg_collation_for:text|pg_typeof:regtype
 --> NULL|"default"|"C"|bigint
+SELECT variance(5e131000 + step), round(var_pop(step * 1e-9000 + step * 1e-400) * 1e800, 6) FROM generate_series(1, 3) AS step;
+--> variance:numeric|round:numeric
+--> 1.00000000000000000000|0.666667

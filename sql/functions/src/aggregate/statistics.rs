@@ -37,7 +37,8 @@ fn spread<const SAMPLE: bool, const ROOT: bool>(r: &mut Registry, name: &str) {
             if values.count <= SAMPLE.into() {
                 return Ok(Value::Null);
             }
-            Ok(Numeric::variance(values.count, &values.total()?, &squares.total()?, SAMPLE, ROOT).to_value())
+            let (sum, squares) = (values.unbounded_total(), squares.unbounded_total());
+            Numeric::variance(values.count, &sum, &squares, SAMPLE, ROOT).add(&0.into()).map(|it| it.to_value())
         });
     }
     let finish: Finish = |moments, _| {

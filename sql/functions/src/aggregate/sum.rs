@@ -47,8 +47,12 @@ pub(super) struct ExactSum {
 
 impl ExactSum {
     pub fn total(&self) -> Result<Numeric> {
-        let small = Numeric::new(self.units, self.scale.into());
-        small.add(self.rest.as_deref().unwrap_or(&Numeric::default()))
+        self.unbounded_total().add(&Numeric::default())
+    }
+
+    /// It may be past the type's limits.
+    pub fn unbounded_total(&self) -> Numeric {
+        Numeric::new(self.units, self.scale.into()).add_unbounded(self.rest.as_deref().unwrap_or(&Numeric::default()))
     }
 
     pub fn add_large(&mut self, number: &Numeric) {
