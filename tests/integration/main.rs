@@ -11,6 +11,7 @@ mod limits;
 mod monitoring;
 mod planning;
 mod publishing;
+mod random_plans;
 mod random_sql;
 mod samples;
 mod server;
