@@ -24,6 +24,7 @@ mod sorter;
 mod spill;
 mod spool;
 mod stream;
+mod tailor;
 mod window;
 
 use std::sync::Arc;
@@ -43,13 +44,22 @@ use self::stream::{ALL, Reader};
 use crate::{Context, optimize};
 
 /// A compiled query. It holds for one version of the catalog.
-pub struct Program(Source);
+#[derive(Clone)]
+pub struct Program {
+    source: Source,
+    /// The query as it was bound, if it is to be planned for each run's parameters.
+    bound: Option<Arc<Query>>,
+}
 
 /// What makes a query runnable: [`prepare`], unless it is to be explained.
 pub type Prepare<'a> = &'a mut dyn FnMut(Query, &Context) -> Result<Program>;
 
 pub fn prepare(query: Query, context: &Context) -> Result<Program> {
-    Program::of_optimized(&optimize::query(query, context)?, context)
+    let bound = tailor::may_pay(&query.plan).then(|| query.plan.clone());
+    let query = optimize::query(query, context)?;
+    let program = Program::of_optimized(&query, context)?;
+    let bound = bound.filter(|_| tailor::pays(&query.plan, context));
+    Ok(Program { bound: bound.map(|plan| Arc::new(Query { plan, ..query })), ..program })
 }
 
 impl Program {
@@ -63,16 +73,16 @@ impl Program {
     }
 
     fn compile(query: &Query, mut compiler: Compiler<'_>) -> Result<Program> {
-        compiler.exactly(&query.plan, &query.output).map(Program)
+        compiler.exactly(&query.plan, &query.output).map(|source| Program { source, bound: None })
     }
 
     pub fn start(&self, bindings: Bindings) -> Cursor {
-        Cursor { source: self.0.clone(), bindings: bindings.for_new_run(), reader: None }
+        Cursor { program: self.clone(), bindings: bindings.for_new_run(), reader: None }
     }
 }
 
 pub struct Cursor {
-    source: Source,
+    program: Program,
     bindings: Bindings,
     reader: Option<Reader>,
 }
@@ -88,7 +98,12 @@ impl Cursor {
         let env = Env::new(context, &self.bindings);
         match &mut self.reader {
             Some(reader) => reader,
-            none => none.insert(self.source.open(env)?),
+            none => {
+                // A constant that fails in planning may be in a part that the run never reaches.
+                let bound = self.program.bound.as_ref().filter(|_| self.bindings.pinned.is_empty());
+                let tailored = bound.and_then(|bound| tailor::compile(bound, &self.bindings.params, context).ok());
+                none.insert(tailored.as_ref().unwrap_or(&self.program.source).open(env)?)
+            }
         }
         .next(env, rows)
     }

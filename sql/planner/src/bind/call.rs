@@ -254,7 +254,9 @@ impl<'a> Binder<'a> {
                     return Err(error!(WRONG_OBJECT_TYPE, "{}({}) is a procedure", routine.name, types.join(", "))
                         .with_hint("To call a procedure, use CALL."));
                 }
-                ExprKind::Routine(self.routine_call(routine)?, arguments)
+                let call = self.routine_call(routine)?;
+                self.inlined(routine, &arguments, &ty, collation)
+                    .map_or(ExprKind::Routine(call, arguments), |body| body.kind)
             }
         };
         let collation = self.result_collation(&ty, collation);

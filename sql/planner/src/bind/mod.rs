@@ -22,6 +22,7 @@ mod cursor;
 mod expr;
 mod from;
 mod grouping;
+mod inline;
 mod insert;
 mod merge;
 mod overload;
@@ -95,6 +96,8 @@ pub struct Binder<'a> {
     /// The text being bound is a publisher's.
     is_confined: bool,
     is_for_cursor: bool,
+    /// The text being bound is a function's body, which is to take the place of a call.
+    is_inlining: bool,
     variables: Option<&'a dyn Variables>,
     parameters: Vec<Type>,
     /// The statement may use more parameters than were declared.
@@ -135,6 +138,7 @@ impl<'a> Binder<'a> {
             role: path.role,
             is_confined: false,
             is_for_cursor: false,
+            is_inlining: false,
             variables: None,
             parameters: Vec::new(),
             infers_parameters: false,
