@@ -112,7 +112,7 @@ impl Binder<'_> {
         Ok(value.expr)
     }
 
-    pub(super) fn to_boolean(&mut self, value: Typed, construct: &str) -> Result<Expr> {
+    pub(super) fn boolean_argument(&mut self, value: Typed, construct: &str) -> Result<Expr> {
         self.argument_of(construct, value, &Type::BOOL)
     }
 

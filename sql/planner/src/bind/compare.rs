@@ -272,7 +272,7 @@ impl Binder<'_> {
             }
             for item in constants.into_iter().map(Operand::Value).chain(others) {
                 let test = binder.compare(&name, operand.clone(), item)?;
-                tests.push(binder.to_boolean(test, "IN")?);
+                tests.push(binder.boolean_argument(test, "IN")?);
             }
             Ok(if negated { Expr::and(tests) } else { Expr::or(tests) })
         };

@@ -82,7 +82,7 @@ impl Binder<'_> {
 
     pub(super) fn condition(&mut self, expr: &ast::Expr, clause: Clause) -> Result<Expr> {
         let value = self.expr_in(expr, clause)?;
-        self.to_boolean(value, clause.construct())
+        self.boolean_argument(value, clause.construct())
     }
 
     pub(super) fn exprs(&mut self, exprs: &[ast::Expr]) -> Result<Vec<Typed>> {
@@ -186,7 +186,7 @@ impl Binder<'_> {
 
     fn boolean(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {
         let value = self.expr(expr)?;
-        self.to_boolean(value, construct)
+        self.boolean_argument(value, construct)
     }
 
     fn is_test(&mut self, operand: &ast::Expr, test: IsTest, negated: bool) -> Result<Expr> {
@@ -262,7 +262,7 @@ impl Binder<'_> {
                 if let Some(operand) = &operand {
                     condition = binder.binary("=", Typed { position: when.position, ..operand.clone() }, condition)?;
                 }
-                conditions.push(binder.to_boolean(condition, "CASE/WHEN")?);
+                conditions.push(binder.boolean_argument(condition, "CASE/WHEN")?);
                 results.push(binder.expr(then)?);
             }
             if let Some(otherwise) = otherwise {

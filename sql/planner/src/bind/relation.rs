@@ -286,7 +286,7 @@ impl<'a> Binder<'a> {
             }
             self.expanding.push(policy.oid);
             let condition =
-                self.stored_over(row, sql, Clause::Policy).and_then(|value| self.to_boolean(value, "POLICY"));
+                self.stored_over(row, sql, Clause::Policy).and_then(|value| self.boolean_argument(value, "POLICY"));
             self.expanding.pop();
             match policy.restrictive {
                 true => restrictive.push((Some(policy.name.as_str()), condition?)),

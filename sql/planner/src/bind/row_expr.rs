@@ -51,7 +51,9 @@ impl<'a> Binder<'a> {
             let value = binder.expr_in(expr, clause)?;
             match expected {
                 Expected::Any => binder.resolve_unknown(value),
-                Expected::Boolean => Ok(Typed::plain(binder.to_boolean(value, clause.construct())?, expr.position)),
+                Expected::Boolean => {
+                    Ok(Typed::plain(binder.boolean_argument(value, clause.construct())?, expr.position))
+                }
                 Expected::Column(name, ty, typmod) => {
                     let what = if clause == Clause::Default { "default expression" } else { "expression" };
                     binder.assign_to(value, name, ty, typmod, what)

@@ -167,7 +167,14 @@ impl Optimizer<'_> {
         let (each, once) = (self.estimator.plan(&subquery.plan), self.estimator.plan(&grouped));
         let joining = hash_cost(outer.rows.max(once.rows), outer.rows.min(once.rows), true);
         let joined = once.cost + joining - saved_by_sieve(&grouped, once.cost + joining, outer.rows / once.rows);
-        if joined < outer.rows * (each.cost + RERUN_COST) {
+        // It is not run again for neighbouring rows with the same values, such as one row's matches in a join.
+        let (read, mut source, mut runs) = (subquery.plan.outer_columns(), &*input, outer.rows);
+        while let Plan::Join(join) = source
+            && read.is_subset(&join.left.produced())
+        {
+            (source, runs) = (&join.left, runs.min(self.estimator.plan(&join.left).rows));
+        }
+        if joined < runs * (each.cost + RERUN_COST) {
             *input = self.left_join(input.take(), grouped, on)?;
             self.plan_subqueries_of(&mut value, outer.rows)?;
             *expr = Expr::new(ExprKind::Relabel(Box::new(value)), expr.ty.clone());

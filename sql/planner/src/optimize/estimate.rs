@@ -28,6 +28,8 @@ pub(super) const OUTPUT_ROW: f64 = 10.0;
 const UNKNOWN_ROWS: f64 = 100.0;
 const UNKNOWN_DISTINCT: f64 = 200.0;
 const UNKNOWN_ELEMENTS: f64 = 10.0;
+/// The most that is assumed of a look-up by several columns that, if independent, would find fewer.
+const DEPENDENT_ROWS_MAX: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
@@ -233,6 +235,16 @@ impl<'a> Estimator<'a> {
             _ if scan.filter.is_empty() || index.is_some_and(|index| index.predicate.is_some()) => rows,
             0 if has_bound => rows,
             _ => table_rows * self.selectivity(table, scan, access.conditions.iter().collect()),
+        };
+        let visited = match &access.conditions[..] {
+            // The columns of one index are seldom independent.
+            [first, _, ..]
+                if access.range.prefix.len() > 1
+                    && !first.columns().is_subset(&scan.columns.iter().map(|column| column.0).collect()) =>
+            {
+                visited.max((table_rows * self.selectivity(table, scan, vec![first]) / 4.0).min(DEPENDENT_ROWS_MAX))
+            }
+            _ => visited,
         };
         let fetch = index.map_or(0.0, |_| GET_ROW + READ_BLOCK * self.environment.uncached_share(table));
         let row_cost = SCAN_ROW + scan.filter.len() as f64 * TEST_ROW + fetch;
