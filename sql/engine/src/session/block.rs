@@ -35,6 +35,8 @@ pub(super) struct Open {
     savepoints: Vec<(String, Savepoint, u64)>,
     first_portal: u64,
     has_run_statement: bool,
+    /// Before any BEGIN or SET TRANSACTION. An error outside a savepoint undoes those.
+    began_with: Characteristics,
 }
 
 impl Session {
@@ -51,6 +53,7 @@ impl Session {
             let transaction = Transaction::begin(self.worker.clone(), self.now());
             self.backend().activity.lock().transaction_start = Some(transaction.started_at());
             self.open = Some(Open {
+                began_with: transaction.characteristics(),
                 transaction,
                 savepoints: Vec::new(),
                 first_portal: self.portals.made(),
@@ -99,7 +102,9 @@ impl Session {
     pub fn fail(&mut self) {
         self.end_statement();
         self.unnamed.portal = None;
-        let characteristics = self.open.as_ref().map(|open| open.transaction.characteristics()).unwrap_or_default();
+        let characteristics = self.open.as_ref().map_or_else(Characteristics::default, |open| {
+            if open.savepoints.is_empty() { open.began_with } else { open.transaction.characteristics() }
+        });
         let block = match self.block {
             Block::None | Block::Implicit => Block::None,
             Block::Explicit => Block::Failed(characteristics),
@@ -201,6 +206,7 @@ impl Session {
         if chain {
             self.block = Block::Explicit;
             self.transaction().set_characteristics(characteristics)?;
+            self.opened().began_with = characteristics;
         }
         Ok(command)
     }
