@@ -65,7 +65,8 @@ fn a_dump_is_postgresqls_and_restores_both_ways() {
 
 fn assert_sample_round_trip(files: &[&str], database: &str) {
     let Some(folder) = std::env::var_os("SAMPLES_DIR") else {
-        return writeln!(io::stderr(), "SKIPPED {}: SAMPLES_DIR is not set", files[0]).unwrap();
+        // Unlike `eprintln!`, this is shown for a test that passes.
+        return io::stderr().write_all(format!("SKIPPED {}: SAMPLES_DIR is not set\n", files[0]).as_bytes()).unwrap();
     };
     let Some(postgres) = Postgres::start_version(18) else { return };
     for file in files {

@@ -103,14 +103,4 @@ pub(super) const TABLES: &[VirtualTable] = &[
          label text",
     ),
     empty("pg_user_mappings", 0, "umid oid, srvid oid, srvname name, umuser oid, usename name, umoptions _text"),
-    empty("pg_prepared_xacts", 0, "transaction xid, gid text, prepared timestamptz, owner name, database name"),
-    empty(
-        "pg_subscription",
-        6100,
-        "oid oid, subdbid oid, subskiplsn pg_lsn, subname name, subowner oid, subenabled bool, subbinary bool, \
-         substream char, subtwophasestate char, subdisableonerr bool, subpasswordrequired bool, \
-         subrunasowner bool, subfailover bool, subconninfo text, subslotname name, subsynccommit text, \
-         subpublications _text, suborigin text",
-    ),
-    empty("pg_subscription_rel", 6102, "srsubid oid, srrelid oid, srsubstate char, srsublsn pg_lsn"),
 ];

@@ -151,7 +151,7 @@ fn on_routines<const WITH_PUBLIC: bool>(context: &Context, rows: &mut Rows) -> R
 
 /// As in PostgreSQL, a sequence is listed only once something has been granted on it.
 fn on_sequences<const WITH_PUBLIC: bool>(context: &Context, rows: &mut Rows) -> Result<()> {
-    for sequence in relations_of(context, rows, "S").filter(|it| !super::is_identity(context, it)) {
+    for sequence in relations_of(context, rows, "S") {
         let (database, schema) = (database_name(context), context.catalog().schema_name(sequence.schema));
         for it in granted(
             context,
