@@ -1,4 +1,4 @@
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::process::{Command, Stdio};
 
 use pgsub_harness::{Installation, Pgsub};
@@ -32,7 +32,8 @@ fn completes_the_names_of_tables_and_columns() {
     terminal.args(["--quiet", "--command", &line, "/dev/null"]).env("TERM", "dumb");
     terminal.envs(psql.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut keys, mut screen) = (terminal.stdin.take().unwrap(), terminal.stdout.take().unwrap().bytes());
+    let (mut keys, mut screen) =
+        (terminal.stdin.take().unwrap(), BufReader::new(terminal.stdout.take().unwrap()).bytes());
     let mut shown = Vec::new();
     while !shown.ends_with(b"=# ") {
         shown.push(screen.next().expect("psql shows its prompt").unwrap());
