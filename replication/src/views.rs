@@ -154,7 +154,7 @@ fn pg_subscription(context: &Context, rows: &mut Rows) -> Result<()> {
             context.is_superuser().then_some(shown).into(),
             definition.slot_name.as_deref().into(),
             definition.synchronous_commit.as_str().into(),
-            array::pack(definition.publications.iter().map(|name| Datum::from_text(name))).into(),
+            array::pack(definition.publications.iter().map(|name| Datum::from_text(name))),
             if definition.only_local_origin { "none" } else { "any" }.into(),
         ]);
     }

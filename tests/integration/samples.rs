@@ -1,7 +1,6 @@
 //! Whole databases, mirrored with no step by hand. The public samples are not part of the project: these tests read
 //! them from the folder that `SAMPLES_DIR` names.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use pgsub_harness::{Database, Pgsub, Postgres, tpch, wait_until_same};
@@ -58,7 +57,7 @@ fn assert_mirrors(folder: &Path, files: &[&str], database: &str) {
 fn assert_sample_mirrors(files: &[&str], database: &str) {
     match std::env::var_os("SAMPLES_DIR") {
         Some(folder) => assert_mirrors(Path::new(&folder), files, database),
-        None => writeln!(io::stderr(), "SKIPPED {}: SAMPLES_DIR is not set", files[0]).unwrap(),
+        None => pgsub_harness::say_skipped("SAMPLES_DIR is not set"),
     }
 }
 

@@ -132,7 +132,7 @@ fn locked(context: &Context, name: &str) -> Result<Arc<Subscription>> {
 fn refuse_repeated_options(options: &[NamedOption]) -> Result<()> {
     let mut seen = BTreeSet::new();
     match options.iter().find(|option| !seen.insert(&option.name)) {
-        Some(option) => Err(error!(SYNTAX_ERROR, "conflicting or redundant options").at(option.position as usize)),
+        Some(option) => Err(error!(SYNTAX_ERROR, "conflicting or redundant options").at(option.position)),
         None => Ok(()),
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct SnapshotAhead {
 
 pub(super) enum Stage {
     Taking(SnapshotAhead),
-    Approaching(Snapshot),
+    Approaching(Box<Snapshot>),
 }
 
 impl Attempt<'_> {
@@ -56,7 +56,7 @@ impl Attempt<'_> {
         match self.approach(stage.take()) {
             Ok(Stage::Approaching(snapshot)) if snapshot.position <= self.lasting.inbox.position() => {
                 self.apply_whole_until(snapshot.position, Some(&stream.reporter))?;
-                self.arrive(&place, Ok(Meeting { snapshot, view: self.engine().store().snapshot() }));
+                self.arrive(&place, Ok(Meeting { snapshot: *snapshot, view: self.engine().store().snapshot() }));
             }
             Ok(next) => {
                 stream.reporter.ask_position();
@@ -76,7 +76,9 @@ impl Attempt<'_> {
             Some(Stage::Taking(ahead)) => ahead,
             Some(approaching) => return Ok(approaching),
         };
-        Ok(self.await_snapshot_ahead(&mut ahead)?.map_or(Stage::Taking(ahead), Stage::Approaching))
+        Ok(self
+            .await_snapshot_ahead(&mut ahead)?
+            .map_or(Stage::Taking(ahead), |snapshot| Stage::Approaching(snapshot.into())))
     }
 
     fn arrive(&self, place: &Arc<MeetingPlace>, meeting: Result<Meeting>) {

@@ -75,7 +75,7 @@ pub(crate) fn register(r: &mut Registry) {
 
     define(r, "pg_export_snapshot() -> text", |context, _| Ok(crate::snapshots::export(context).into())).volatile();
     define(r, "txid_current() -> int8", |context, _| Ok(context.transaction().number().into()));
-    define(r, "pg_current_xact_id() -> xid8", |context, _| Ok((context.transaction().number() as i64).into()));
+    define(r, "pg_current_xact_id() -> xid8", |context, _| Ok(context.transaction().number().into()));
     define(r, "pg_cancel_backend(int4) -> bool", |context, args| {
         signal(context, args[0].int(), InterruptReason::Cancel)
     })

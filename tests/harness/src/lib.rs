@@ -20,3 +20,9 @@ pub use wait::{patience, wait_until, wait_until_same};
 
 /// The password of the role `postgres` on every server started here.
 pub const PASSWORD: &str = "harness-secret";
+
+/// Unlike `eprintln!`, this is shown for a test that passes.
+pub fn say_skipped(reason: &str) {
+    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or_default());
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+}

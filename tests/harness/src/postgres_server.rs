@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use rustix::process::{Signal, getuid};
 use tempfile::TempDir;
@@ -35,9 +35,7 @@ impl Installation {
         let found = Installation::find(Some(major));
         if found.is_none() {
             assert!(env::var_os("CI").is_none(), "this test needs PostgreSQL {major}, which cannot be had");
-            let test = std::thread::current();
-            // Unlike `eprintln!`, this is shown for a test that passes.
-            writeln!(io::stderr(), "SKIPPED {}: it needs PostgreSQL {major}", test.name().unwrap_or_default()).unwrap();
+            crate::say_skipped(&format!("it needs PostgreSQL {major}"));
         }
         found
     }

@@ -1,6 +1,6 @@
 //! The way in and the way out.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use pgsub_harness::{Database, Pgsub, Postgres};
@@ -66,7 +66,7 @@ fn a_dump_is_postgresqls_and_restores_both_ways() {
 fn assert_sample_round_trip(files: &[&str], database: &str) {
     let Some(folder) = std::env::var_os("SAMPLES_DIR") else {
         // Unlike `eprintln!`, this is shown for a test that passes.
-        return io::stderr().write_all(format!("SKIPPED {}: SAMPLES_DIR is not set\n", files[0]).as_bytes()).unwrap();
+        return pgsub_harness::say_skipped("SAMPLES_DIR is not set");
     };
     let Some(postgres) = Postgres::start_version(18) else { return };
     for file in files {

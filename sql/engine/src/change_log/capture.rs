@@ -39,7 +39,7 @@ struct Body {
     extent: Extent,
     tail: Vec<u8>,
     /// Gets `tail` when that becomes a chunk, for the savepoints that need it back.
-    sealed: Option<Arc<OnceLock<Vec<u8>>>>,
+    sealed: Option<Sealed>,
     /// Of the transaction that the next change belongs to, if that is not the one of the change before.
     next_origin: Option<Origin>,
     /// By table, with the version of the transaction's catalog.
@@ -59,9 +59,11 @@ struct Extent {
     has_copy: bool,
 }
 
+type Sealed = Arc<OnceLock<Vec<u8>>>;
+
 /// A body at some moment.
 #[derive(Clone)]
-pub(crate) struct Mark(Option<(Extent, usize, Arc<OnceLock<Vec<u8>>>)>);
+pub(crate) struct Mark(Option<(Extent, usize, Sealed)>);
 
 impl Capture {
     pub fn mark(&self) -> Mark {

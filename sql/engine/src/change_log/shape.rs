@@ -69,9 +69,12 @@ pub(super) struct Encoded {
     as_text: Vec<Option<Type>>,
 }
 
-/// By table, with the catalog's version. `None` for a table that is not published.
+/// With the catalog's version. `None` for a table that is not published.
+type Versioned = (u64, Option<Arc<Encoded>>);
+
+/// By table.
 #[derive(Default)]
-pub(super) struct Cache(Mutex<HashMap<Oid, (u64, Option<Arc<Encoded>>)>>);
+pub(super) struct Cache(Mutex<HashMap<Oid, Versioned>>);
 
 impl Cache {
     pub fn get(&self, catalog: &Catalog, table: &Relation) -> Result<Option<Arc<Encoded>>> {

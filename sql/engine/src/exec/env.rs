@@ -21,7 +21,7 @@ pub struct Bindings {
     /// What data-modifying CTEs returned.
     pub supplied: Vec<(CteId, Vec<Batch>)>,
     pub pinned: Vec<PinnedRow>,
-    memos: Arc<Mutex<HashMap<u64, Arc<Mutex<Option<Remembered>>>>>>,
+    memos: Arc<Mutex<HashMap<u64, MemoPlace>>>,
 }
 
 /// To test a row again after a concurrent change, the scan that gives `key_column` reads just this row of this view.
@@ -114,6 +114,8 @@ pub(super) struct Memo {
     columns: Vec<ColumnId>,
     tables: Vec<CteId>,
 }
+
+type MemoPlace = Arc<Mutex<Option<Remembered>>>;
 
 struct Remembered {
     inputs: Vec<Option<Value>>,

@@ -13,9 +13,12 @@ use crate::exec::{Bindings, Expression};
 /// A value and its type. A record's type has its fields.
 pub(super) type Typed = (Type, Value);
 
+/// From a type to a type with a modifier.
+type CastKey = (Oid, Oid, Typmod);
+
 /// A session's compiled casts, good for one version of the catalog.
 #[derive(Default)]
-struct Casts(Mutex<HashMap<(Oid, Oid, Typmod), (u64, Cast)>>);
+struct Casts(Mutex<HashMap<CastKey, (u64, Cast)>>);
 
 /// `None` where there is none.
 type Cast = Option<Arc<Expression>>;

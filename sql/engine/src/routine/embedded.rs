@@ -21,11 +21,13 @@ use crate::exec::Expression;
 use crate::statement::{Arguments, CachedPlan, Outcome, Plan, creates_table, reads_rows};
 use crate::{CommandTag, Context};
 
+type TypesRead = Vec<(Slot, Type)>;
+
 /// How one piece was last run, each way with the types that the variables it reads had then.
 #[derive(Default)]
 pub(super) struct PlanSlot {
     scalar: Mutex<Option<Arc<Scalar>>>,
-    statement: Mutex<(Arc<CachedPlan>, Vec<(Slot, Type)>)>,
+    statement: Mutex<(Arc<CachedPlan>, TypesRead)>,
 }
 
 /// An expression that needs no plan.

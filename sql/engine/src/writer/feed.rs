@@ -52,8 +52,8 @@ impl Intake {
 
     /// All the table's columns, from the sent ones.
     pub fn widen(&self, context: &Context, sent: &Batch) -> Result<Batch> {
-        let mut rows =
-            Batch::new(vec![Arc::new(Vector::constant(Value::Null, sent.rows)); self.layout.width()], sent.rows);
+        let nulls = Arc::new(Vector::constant(Value::Null, sent.rows));
+        let mut rows = Batch::new(vec![nulls; self.layout.width()], sent.rows);
         for (position, default) in &self.defaults {
             rows.columns[*position] = default.evaluate(context, &rows)?;
         }

@@ -74,7 +74,7 @@ pub(super) fn push_entries<'a>(
 pub(super) fn find_taken(
     index: &KeyLayout,
     entries: &Loaded,
-    is_taken: &mut dyn FnMut(&[u8], Option<&[u8]>) -> Result<bool>,
+    is_taken: &mut impl FnMut(&[u8], Option<&[u8]>) -> Result<bool>,
 ) -> Result<Option<Vec<u8>>> {
     let mut scan = entries.scan(ScanOptions::default());
     let mut previous: Option<Vec<u8>> = None;
