@@ -5,6 +5,7 @@ mod code;
 mod commands;
 mod conflicts;
 mod copying;
+mod django;
 mod large_transactions;
 mod mending;
 mod monitoring;
