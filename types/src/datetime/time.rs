@@ -30,7 +30,8 @@ pub struct TimeTz {
 impl TimeTz {
     pub fn parse(text: &str, env: &dyn Env) -> Result<TimeTz> {
         let (micros, offset) = read_time(text, env).map_err(|fault| fault.into_error("time with time zone", text))?;
-        Ok(TimeTz { micros, offset })
+        // A POSIX zone can give an offset that could not be read back.
+        TimeTz { micros, offset }.checked()
     }
 
     pub fn write(self, out: &mut Vec<u8>) {
