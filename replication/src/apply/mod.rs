@@ -118,7 +118,7 @@ impl<'a> Applier<'a> {
         let (transaction, record) = (self.transaction, &self.setting.tables.by_local[&table]);
         self.installed = Some(table);
         let savepoint = transaction.savepoint();
-        match rows.install(&transaction.context()?) {
+        match rows.install(&self.setting.definition.writing_context(&transaction.context()?, table)) {
             Err(error) if error.state == SqlState::UNIQUE_VIOLATION => transaction.rollback_to(&savepoint),
             outcome => return outcome,
         }

@@ -58,12 +58,12 @@ impl<'a> Target<'a> {
 
     pub fn truncate(&mut self, restart_identity: bool) -> Result<()> {
         let Shape { context, table, setting, record, .. } = &self.shape;
-        fire_on_truncate(&context.as_user(table.owner), table.oid, TriggerTiming::Before)?;
+        fire_on_truncate(context, table.oid, TriggerTiming::Before)?;
         self.writer.remove_replicated(context, true, &mut |row| {
             Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, self.commit.0)?
                 .save(context)
         })?;
-        fire_on_truncate(&context.as_user(table.owner), table.oid, TriggerTiming::After)?;
+        fire_on_truncate(context, table.oid, TriggerTiming::After)?;
         // A mirrored sequence must stay in its own range.
         let catalog = context.transaction().catalog();
         for owned in catalog.dependents(table.oid).iter().filter(|_| restart_identity && record.mirror.is_none()) {

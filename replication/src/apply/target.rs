@@ -66,7 +66,7 @@ impl<'a> Target<'a> {
         transaction.lock_table(record.local, LockMode::RowExclusive)?;
         let context = transaction.context()?;
         let table = context.catalog().relation(record.local).ok_or_else(|| mapping::no_such_table(&name()))?.clone();
-        let context = if setting.definition.run_as_owner { context } else { context.as_user(table.owner) };
+        let context = setting.definition.writing_context(&context, table.oid);
 
         let names = layout.columns.iter().map(|column| column.name.as_str());
         let mapped = match &record.mirror {

@@ -62,7 +62,7 @@ impl Plan {
             decoders.push(decoder);
         }
         let feed = Feed { table: table.oid, subscription: subscription.oid, columns };
-        let context = if definition.run_as_owner { context } else { context.as_user(table.owner) };
+        let context = definition.writing_context(&context, table.oid);
         Ok(Plan {
             context,
             feed,

@@ -1,5 +1,7 @@
 //! Transactions that are streamed before they commit, prepared, or larger than memory.
 
+use pgsub_harness::Pgsub;
+
 use super::pair::{Pair, on_versions, on_versions_from, start_publisher, with_pair};
 
 const SETUP: &str = "CREATE TABLE t (id int PRIMARY KEY, note text); CREATE PUBLICATION p FOR TABLE t";
@@ -154,7 +156,8 @@ fn a_keyless_table_takes_a_bulk_update_of_identical_rows() {
 
 #[test]
 fn a_long_backlog_is_fetched_through_sql() {
-    on_versions(&[14, 18], SETUP, |pair| {
+    for server in [14, 18].into_iter().filter_map(start_publisher) {
+        let pair = Pair::on_server(&server, SETUP);
         pair.subscribe(&[]);
         pair.disable();
         let [a, b, c] = [0, 1000, 2000].map(many_rows);
@@ -175,5 +178,28 @@ fn a_long_backlog_is_fetched_through_sql() {
         pair.assert_no_conflicts();
         let log = pair.replica.log();
         assert!(log.contains("is fetching its backlog") && !log.contains("fetching it failed"), "{log}");
-    });
+    }
+}
+
+#[test]
+fn a_slot_made_for_two_phase_may_send_prepares_unasked_and_they_cascade_at_commit() {
+    let Some(server) = start_publisher(18) else { return };
+    let pair = Pair::on_server(&server, SETUP);
+    pair.publish(&format!(
+        "SELECT pg_create_logical_replication_slot('{}', 'pgoutput', twophase => true)",
+        pair.slot()
+    ));
+    pair.subscribe(&["create_slot = false"]);
+    pair.replica.run("CREATE PUBLICATION onward FOR TABLE t");
+    let last = Pgsub::mirror(&pair.replica, "onward");
+    pair.publish(
+        "BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'kept';
+         BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'undone';
+         INSERT INTO t VALUES (3)",
+    );
+    pair.assert_rows("SELECT id FROM t", &["3"]);
+    last.wait_for_rows("SELECT id FROM t", &["3"]);
+    pair.publish("ROLLBACK PREPARED 'undone';\n COMMIT PREPARED 'kept'");
+    pair.assert_rows("SELECT id FROM t", &["1", "3"]);
+    last.wait_for_rows("SELECT id FROM t ORDER BY id", &["1", "3"]);
 }

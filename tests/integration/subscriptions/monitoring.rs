@@ -128,3 +128,19 @@ fn as_a_synchronous_standby_it_shows_each_commit_and_outlasts_migrations() {
     pair.publish("ALTER TABLE t ADD extra int DEFAULT 3; UPDATE t SET extra = 4");
     pair.assert_same(&["t"]);
 }
+
+#[test]
+fn the_publisher_hears_from_us_while_apply_waits_for_a_lock() {
+    let setup = "CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t";
+    with_pair(setup, |pair| {
+        pair.publish(&format!("ALTER DATABASE {} SET wal_sender_timeout = '6s'", pair.publisher.name));
+        pair.subscribe(&[]);
+        let walsender = format!("SELECT active_pid FROM pg_replication_slots WHERE slot_name = '{}'", pair.slot());
+        let (before, mut holder) = (pair.publisher.value(&walsender), pair.replica.connect());
+        holder.run("BEGIN; LOCK TABLE t");
+        pair.publish("INSERT INTO t VALUES (1);\n SELECT pg_sleep(8)");
+        holder.run("COMMIT");
+        pair.assert_same(&["t"]);
+        assert_eq!(pair.publisher.value(&walsender), before);
+    });
+}

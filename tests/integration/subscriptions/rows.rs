@@ -229,3 +229,20 @@ fn under_identity_full_any_index_finds_the_right_row() {
         pair.assert_no_conflicts();
     });
 }
+
+#[test]
+fn a_key_without_overlaps_is_an_identity() {
+    let setup = "
+        CREATE TABLE stays (room int4range, during daterange, guest text, PRIMARY KEY (room, during WITHOUT OVERLAPS));
+        INSERT INTO stays VALUES ('[1,2)', '[2030-01-01,2030-01-05)', 'a'), ('[1,2)', '[2030-01-05,2030-01-09)', 'b');
+        CREATE PUBLICATION p FOR TABLE stays";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.publish(
+            "INSERT INTO stays VALUES ('[2,3)', '[2030-01-01,)', 'c'); UPDATE stays SET guest = 'd' WHERE guest = 'b';
+             UPDATE stays SET during = '[2030-02-01,2030-03-01)' WHERE guest = 'c'; DELETE FROM stays WHERE guest = 'a'",
+        );
+        pair.assert_same(&["stays"]);
+        pair.assert_no_conflicts();
+    });
+}

@@ -128,3 +128,26 @@ fn truncate_restarts_the_users_own_sequence() {
         pair.assert_rows("SELECT id, own FROM t", &["6|1"]);
     });
 }
+
+#[test]
+fn triggers_run_as_the_tables_owner_unless_the_subscription_says_otherwise() {
+    with_pair(
+        "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION p FOR TABLE t",
+        |pair| {
+            pair.replica.run(
+            "CREATE ROLE keeper; CREATE TABLE t (id int PRIMARY KEY, who text); ALTER TABLE t OWNER TO keeper;
+             CREATE FUNCTION sign() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN new.who := current_user; RETURN new; END';
+             CREATE TRIGGER sign BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION sign();
+             ALTER TABLE t ENABLE ALWAYS TRIGGER sign",
+        );
+            pair.subscribe(&[]);
+            pair.publish("INSERT INTO t VALUES (2)");
+            pair.catch_up();
+            pair.disable();
+            pair.alter("SET (run_as_owner = true)");
+            pair.publish("INSERT INTO t VALUES (3)");
+            pair.alter("ENABLE");
+            pair.assert_rows("SELECT * FROM t", &["1|keeper", "2|keeper", "3|postgres"]);
+        },
+    );
+}

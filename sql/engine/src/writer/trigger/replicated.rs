@@ -1,4 +1,4 @@
-//! The triggers that are enabled as REPLICA or ALWAYS, on apply and on a copy. They run as their table's owner.
+//! The triggers that are enabled as REPLICA or ALWAYS, on apply and on a copy.
 
 use std::sync::Arc;
 
@@ -23,15 +23,15 @@ impl Layout {
         [old, new]: [Option<&Batch>; 2],
         write: impl FnOnce(Batch) -> Result<Option<Batch>>,
     ) -> Result<()> {
-        let owner = context.next_statement()?.as_user(self.relation.owner);
+        let context = &context.next_statement()?;
         let assigned = Vec::from_iter(self.relation.columns.iter().map(|column| column.name.clone()));
-        let event = Event { context: &owner, layout: self, operation: operation_of(old, new), assigned: &assigned };
+        let event = Event { context, layout: self, operation: operation_of(old, new), assigned: &assigned };
         let Some(written) = event.intercept(TriggerTiming::Before, old, new)?.map(write).transpose()?.flatten() else {
             return Ok(());
         };
         let mut queue = Queue::default();
         queue.push(event, self, old, new.and(Some(&written)))?;
-        queue.fire(&owner.next_statement()?, &[])
+        queue.fire(&context.next_statement()?, &[])
     }
 }
 
@@ -67,7 +67,7 @@ impl TriggeredCopy {
         let mut writer = ApplyWriter::open(context, &self.feed, &[])?;
         let layout = &*Layout::of(context, self.feed.table)?;
         let fire = |timing| {
-            let context = &context.next_statement()?.as_user(layout.relation.owner);
+            let context = &context.next_statement()?;
             Event { context, layout, operation: Operation::Insert, assigned: &[] }
                 .fire_for_statement(timing, &Default::default())
         };
