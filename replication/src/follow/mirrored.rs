@@ -164,7 +164,7 @@ impl Follower<'_> {
         let Some(reason) = reason else { return Ok(TableState::Ready) };
         let table = wanted.source.display_name();
         if record.state == TableState::Ready {
-            may_copy_again(self.subscription, &wanted.source, reason)?;
+            may_copy_again(self.transaction, self.subscription, record, &wanted.source, reason)?;
         }
         tracing::info!("subscription \"{}\" copies table \"{table}\" again, because {reason}", self.subscription.name);
         Ok(TableState::Stale)

@@ -30,7 +30,7 @@ impl Attempt<'_> {
     /// `connection` is the one that will stream. Anything but `Continue` asks for the next attempt.
     pub(super) fn fetch_backlog(&mut self, connection: &mut Connection, slot: &str) -> Result<Next> {
         let is_possible = connection.version() >= 14 && !connection.is_pgsub() && !self.definition.two_phase;
-        if !is_possible || self.lasting.copies.are_under_way() {
+        if !is_possible || self.lasting.copies.are_under_way() || self.position < self.lasting.streams_until {
             return Ok(Next::Continue);
         }
         let end = connection.identify_system()?.position;
@@ -41,7 +41,11 @@ impl Attempt<'_> {
         (live.pid, live.publisher_position) = (Some(self.lasting.worker.pid()), live.publisher_position.max(end));
         drop(live);
         tracing::info!("subscription \"{}\" is fetching its backlog up to {end}", self.subscription.name);
-        match self.fetch_until(end, &quote_literal(slot)) {
+        let fetched = self.fetch_until(end, &quote_literal(slot));
+        if matches!(fetched, Err(Stop::Publisher(_) | Stop::Apply(_))) {
+            self.lasting.streams_until = end;
+        }
+        match fetched {
             Ok(()) => {}
             Err(Stop::Publisher(error)) => {
                 tracing::info!("the rest of the backlog is streamed, because fetching it failed: {error}")

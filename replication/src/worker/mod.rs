@@ -54,6 +54,7 @@ pub fn run(
         inbox,
         copies: FirstCopies::new(snapshot),
         must_use_text: false,
+        streams_until: Lsn(0),
         retry: Retry::default(),
     };
     while interrupt.reason() != Some(InterruptReason::Terminate) {
@@ -90,6 +91,8 @@ struct Lasting {
     inbox: Inbox,
     copies: FirstCopies,
     must_use_text: bool,
+    /// The end of a backlog whose fetching failed. Each retry would have the publisher build a whole batch again.
+    streams_until: Lsn,
     retry: Retry,
 }
 
@@ -234,7 +237,7 @@ impl<'a> Attempt<'a> {
         if record.state != TableState::Ready {
             return Ok(());
         }
-        may_copy_again(&self.subscription, &record.source, reason)?;
+        may_copy_again(transaction, &self.subscription, record, &record.source, reason)?;
         let (subscription, table) = (&self.subscription.name, record.source.display_name());
         tracing::warn!("subscription \"{subscription}\" copies table \"{table}\" again, because {reason}");
         self.records.put_table(transaction, &TableRecord { state: TableState::Stale, ..record.clone() })

@@ -86,20 +86,26 @@ fn a_large_table_is_copied_in_pieces_within_the_worker_limit() {
     let setup =
         "CREATE TABLE t (id int PRIMARY KEY, filler text) WITH (fillfactor = 10); CREATE PUBLICATION p FOR TABLE t;
         INSERT INTO t SELECT n, repeat('x', 700) FROM generate_series(1, 4200) n";
-    on_versions(&[12, 18], setup, |pair| {
-        pair.replica.run("ALTER SYSTEM SET max_sync_workers_per_subscription = 3");
-        pair.replica.run("SELECT pg_reload_conf()");
-        let copies = Arc::new(AtomicUsize::new(0));
-        let counter = copies.clone();
-        let count = move |frame: &mut [u8]| {
-            counter.fetch_add(String::from_utf8_lossy(frame).matches("COPY (SELECT \"id\"").count(), Ordering::Relaxed);
-        };
-        subscribe_through(pair, &proxy::start(&pair.publisher, count, |_| {}));
-        pair.assert_same(&["SELECT count(*), sum(id), max(filler) FROM t"]);
-        // Before version 14 each piece would scan the whole table.
-        assert_eq!(copies.load(Ordering::Relaxed), if pair.version >= 14 { 3 } else { 1 });
-        pair.assert_rows("SELECT rows_copied FROM pgsub.tables", &["4200"]);
-    });
+    // Before version 14 each piece would scan the whole table. The apply worker takes one of the workers.
+    for (version, workers, streams) in [(12, 8, 1), (18, 8, 3), (18, 3, 2)] {
+        on_versions(&[version], setup, |pair| {
+            pair.replica.run("ALTER SYSTEM SET max_sync_workers_per_subscription = 3");
+            pair.replica.run(&format!("ALTER SYSTEM SET max_logical_replication_workers = {workers}"));
+            pair.replica.run("SELECT pg_reload_conf()");
+            let copies = Arc::new(AtomicUsize::new(0));
+            let counter = copies.clone();
+            let count = move |frame: &mut [u8]| {
+                counter.fetch_add(
+                    String::from_utf8_lossy(frame).matches("COPY (SELECT \"id\"").count(),
+                    Ordering::Relaxed,
+                );
+            };
+            subscribe_through(pair, &proxy::start(&pair.publisher, count, |_| {}));
+            pair.assert_same(&["SELECT count(*), sum(id), max(filler) FROM t"]);
+            assert_eq!(copies.load(Ordering::Relaxed), streams);
+            pair.assert_rows("SELECT rows_copied FROM pgsub.tables", &["4200"]);
+        });
+    }
 }
 
 #[test]

@@ -203,3 +203,24 @@ fn a_slot_made_for_two_phase_may_send_prepares_unasked_and_they_cascade_at_commi
     pair.assert_rows("SELECT id FROM t", &["1", "3"]);
     last.wait_for_rows("SELECT id FROM t ORDER BY id", &["1", "3"]);
 }
+
+#[test]
+fn a_backlog_that_stops_apply_is_not_fetched_again_at_each_retry() {
+    with_pair(SETUP, |pair| {
+        pair.subscribe(&[]);
+        pair.disable();
+        pair.replica.run("INSERT INTO t VALUES (-1, 'in the way')");
+        pair.publish("INSERT INTO t VALUES (-1, 'sent')");
+        for id in 2..5 {
+            pair.publish(&format!("INSERT INTO t VALUES (-{id}, 'later');\n SELECT pg_switch_wal()"));
+        }
+        let fetches = || pair.replica.log().matches("is fetching its backlog").count();
+        let before = fetches();
+        pair.alter("ENABLE");
+        pair.wait_for_error("insert_exists");
+        pair.replica.wait_for_rows("SELECT apply_error_count > 2 FROM pg_stat_subscription_stats", &["t"]);
+        assert_eq!(fetches(), before + 1);
+        pair.replica.run("DELETE FROM t WHERE id = -1");
+        pair.assert_same(&["t"]);
+    });
+}

@@ -103,6 +103,25 @@ fn a_slot_that_was_dropped_recreated_or_consumed_is_mended_unasked() {
 }
 
 #[test]
+fn mending_never_doubles_rows_without_a_key_that_were_loaded_by_hand() {
+    let table = "CREATE TABLE t (n int); INSERT INTO t VALUES (1), (2)";
+    with_pair(&format!("{table}; CREATE PUBLICATION p FOR TABLE t"), |pair| {
+        pair.replica.run(table);
+        pair.subscribe(&["copy_data = false"]);
+        pair.publish_as_backlog(&format!(
+            "SELECT pg_drop_replication_slot('{}');\n INSERT INTO t VALUES (3)",
+            pair.slot()
+        ));
+        let hint = pair.wait_for_error("must be copied again");
+        assert!(hint.contains("Delete the rows") && hint.contains("RESYNC TABLE public.t"), "{hint}");
+        assert_eq!(pair.replica.value("SELECT count(*) FROM t"), "2");
+        pair.replica.run("DELETE FROM t");
+        pair.alter("RESYNC TABLE public.t");
+        pair.assert_same(&["t"]);
+    });
+}
+
+#[test]
 fn a_slot_that_lost_its_log_is_made_again() {
     let Some(server) = start_publisher(18) else { return };
     let pair = Pair::on_server(&server, SETUP);

@@ -2,7 +2,7 @@
 
 use pgsub_harness::{Pgsub, Postgres};
 
-use super::pair::{on_versions, on_versions_from, with_pair};
+use super::pair::{new_database, on_versions, on_versions_from, reader_conninfo, with_pair};
 
 /// A text that is too large and too random to stay within its row.
 pub const LARGE: &str = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 200))";
@@ -85,6 +85,26 @@ fn under_identity_full_exactly_one_twin_changes() {
         pair.publish("INSERT INTO t SELECT * FROM t;\n UPDATE t SET p = NULL");
         pair.assert_same(&["t"]);
         pair.assert_no_conflicts();
+    });
+}
+
+#[test]
+fn of_identical_rows_from_several_sources_the_subscriptions_own_changes() {
+    let setup = "CREATE TABLE t (n int); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t";
+    let Some(other) = new_database(18, setup) else { return };
+    with_pair(setup, |pair| {
+        let twins = "INSERT INTO t SELECT 1 FROM generate_series(1, 10)";
+        pair.subscribe(&[]);
+        pair.replica.run(&format!("CREATE SUBSCRIPTION twins CONNECTION '{}' PUBLICATION p", reader_conninfo(&other)));
+        pair.replica.run(twins);
+        other.run(twins);
+        pair.replica.wait_for_rows("SELECT count(*) FROM t", &["20"]);
+        pair.publish(&format!("{twins};\n {twins}; UPDATE t SET n = 2;\n {twins}; DELETE FROM t WHERE n = 1"));
+        pair.assert_rows("SELECT n, count(*) FROM t GROUP BY 1", &["1|20", "2|20"]);
+        pair.assert_no_conflicts();
+        pair.alter("RESYNC");
+        pair.assert_rows("SELECT n, count(*) FROM t GROUP BY 1", &["1|20", "2|20"]);
+        pair.replica.run("DROP SUBSCRIPTION twins");
     });
 }
 

@@ -208,7 +208,7 @@ impl ApplyWriter {
             if self.identity.is_empty() {
                 return Err(Error::internal("a replicated change names its row by no column"));
             }
-            *finder = Finder::new(&leaf.layout, identity());
+            *finder = Finder::new(&leaf.layout, identity(), self.intake.subscription);
         }
         let wanted = spread(sent, &leaf.positions, leaf.layout.width());
         match finder.as_mut().map(|finder| finder.find(access, &leaf.layout, &wanted)).transpose()? {

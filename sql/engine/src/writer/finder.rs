@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 use pgsub_catalog::{Edit, Index, IndexStorage, Relation};
 use pgsub_storage::{KeyRange, LockMode, RowLockMode};
-use pgsub_types::{Datum, Result};
+use pgsub_types::{Datum, Oid, Result};
 
 use super::as_sent::{self, EditedRows};
 use super::change::Access;
@@ -26,11 +26,24 @@ pub(super) struct Finder {
     index: Option<usize>,
     /// Where the identity's columns are in the table.
     identity: Vec<usize>,
-    /// For each value that several rows share, the key of the last one found. Without it, each of a million identical
+    /// Of several identical rows, one that this subscription brought is meant.
+    subscription: Oid,
+    /// For each value that several rows share, where the last one was found. Without it, each of a million identical
     /// rows would be looked for behind all those already deleted.
-    twin_marks: HashMap<Vec<u8>, Vec<u8>>,
+    twin_marks: HashMap<Vec<u8>, TwinMark>,
     /// Looked for once a row is not found by its values.
     edited: Option<EditedRows>,
+}
+
+struct TwinMark {
+    key: Vec<u8>,
+    among: Among,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Among {
+    OwnRows,
+    AllRows,
 }
 
 pub(super) enum Search {
@@ -40,7 +53,7 @@ pub(super) enum Search {
 
 impl Finder {
     /// `None` until [`add_hash_index`] has been called, if no index will do.
-    pub fn new(layout: &Layout, identity: Vec<usize>) -> Option<Finder> {
+    pub fn new(layout: &Layout, identity: Vec<usize>, subscription: Oid) -> Option<Finder> {
         let is_covered =
             |key: &KeyLayout| key.predicate.is_none() && key.parts.iter().all(|part| identity.contains(&part.slot));
         let identifies = |key: &KeyLayout| is_covered(key) && identifies(layout, key);
@@ -54,7 +67,7 @@ impl Finder {
                 Some(unique.or(best)?)
             }
         };
-        Some(Finder { index, identity, twin_marks: HashMap::default(), edited: None })
+        Some(Finder { index, identity, subscription, twin_marks: HashMap::default(), edited: None })
     }
 
     /// Locks and returns the row. `wanted` has the table's shape; only the identity's columns are read.
@@ -70,16 +83,21 @@ impl Finder {
 
         // Among rows that only the publisher keeps unique, every column of the identity must match.
         let is_by_value = !identifies(layout, index) || index.is_deferrable;
-        let is_wanted = |found: &StoredRow| -> Result<bool> {
+        let has_identity = |row: &[Datum<'_>]| self.identity.iter().all(|&at| row[at] == wanted[at]);
+        let is_wanted_among = |found: &StoredRow, among: Among| -> Result<bool> {
             let row = found.row.datums(&layout.stored)?;
-            if is_by_value {
-                return Ok(self.identity.iter().all(|&position| row[position] == wanted[position]));
+            if !is_by_value {
+                let mut held = Vec::new();
+                return Ok(index.encode(|slot| row[slot], &mut held) && held == value);
             }
-            let mut held = Vec::new();
-            Ok(index.encode(|slot| row[slot], &mut held) && held == value)
+            Ok(has_identity(&row) && (among == Among::AllRows || found.provenance()?.source == Some(self.subscription)))
         };
-        let (mark, mut wrong) = (self.twin_marks.remove(&value), 0);
-        for mut start in mark.into_iter().chain([Vec::new()]) {
+        let mark = self.twin_marks.remove(&value);
+        let prefers_own = is_by_value && mark.as_ref().is_none_or(|mark| mark.among == Among::OwnRows);
+        let from_start = prefers_own.then_some(Among::OwnRows).into_iter().chain([Among::AllRows]);
+        let passes = mark.into_iter().chain(from_start.map(|among| TwinMark { key: Vec::new(), among }));
+        for TwinMark { key: mut start, among } in passes {
+            let (is_wanted, mut wrong) = (|found: &StoredRow| is_wanted_among(found, among), 0);
             loop {
                 let keys = access.keys_with(index, &value, &start, CANDIDATES_PER_READ)?;
                 for key in &keys {
@@ -103,7 +121,7 @@ impl Finder {
                         self.twin_marks.clear();
                     }
                     if keys.len() > 1 {
-                        self.twin_marks.insert(value, key.clone());
+                        self.twin_marks.insert(value, TwinMark { key: key.clone(), among });
                     }
                     return Ok(Search::Done(Some(found)));
                 }
@@ -119,7 +137,7 @@ impl Finder {
         };
         for key in edited.get(&value).into_iter().flatten() {
             if let Some(found) = lock_and_get(key)?
-                && as_sent::values(&found, layout).map(|sent| self.identity.iter().all(|&at| sent[at] == wanted[at]))?
+                && has_identity(&as_sent::values(&found, layout)?)
             {
                 return Ok(Search::Done(Some(found)));
             }
