@@ -23,3 +23,11 @@ DROP TABLE notes;
 DROP TABLE IF EXISTS notes;
 --> NOTICE 00000: table "notes" does not exist, skipping
 --> DROP TABLE
+
+CREATE SEQUENCE turns;
+--> CREATE SEQUENCE
+SELECT n, nextval('turns') * 10 AS first, currval('turns') + nextval('turns') AS second FROM generate_series(1, 3) n;
+--> n:int4|first:int8|second:int8
+--> 1|10|3
+--> 2|30|7
+--> 3|50|11

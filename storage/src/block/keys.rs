@@ -111,7 +111,7 @@ impl Keys {
                     u64::from_be_bytes(data[row * width..][..8].try_into().expect("eight bytes")) >> (64 - 8 * width)
                 };
                 let wanted = reduced.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-                let row = partition_point(rows, |row| word(row) < wanted);
+                let row = interpolate(rows, wanted, word);
                 (row, row < rows && word(row) == wanted)
             }
             _ => {
@@ -121,4 +121,24 @@ impl Keys {
         };
         if is_same && order == Ordering::Equal { Ok(row) } else { Err(row) }
     }
+}
+
+/// The first row whose word is not below `wanted`. Counters and random keys are spread evenly, so a guess and a few
+/// growing steps from it miss the processor's cache less often than a binary search would.
+#[inline]
+fn interpolate(rows: usize, wanted: u64, word: impl Fn(usize) -> u64) -> usize {
+    let (first, last) = (word(0), word(rows - 1));
+    if wanted <= first || wanted > last {
+        return if wanted <= first { 0 } else { rows };
+    }
+    let guess = (((wanted - first) as f64 / (last - first) as f64 * (rows - 1) as f64) as usize).min(rows - 1);
+    // The word at `low` is below it, and the word at `high` is not.
+    let (mut low, mut high, mut step) = (guess, guess, 2);
+    while word(high) < wanted {
+        (low, high, step) = (high, (high + step).min(rows - 1), step * 4);
+    }
+    while word(low) >= wanted {
+        (low, high, step) = (low.saturating_sub(step), low, step * 4);
+    }
+    low + 1 + partition_point(high - low - 1, |row| word(low + 1 + row) < wanted)
 }

@@ -12,8 +12,6 @@ use crate::exec::{Bindings, Expression};
 use crate::writer::{Operation, TableWriter};
 
 const BATCH_BYTES: usize = 4 << 20;
-/// With fewer rows, sorting them apart would not pay.
-const MANY_ROWS: u64 = 10_000;
 
 pub(super) struct Load<'a> {
     context: &'a Context,
@@ -135,9 +133,7 @@ impl<'a> Load<'a> {
         if self.writer.goes_row_by_row() {
             return (0..rows.rows).try_for_each(|row| self.insert_line(&rows, row, lines[row]));
         }
-        if self.inserted >= MANY_ROWS {
-            self.writer.expect_many(self.context);
-        }
+        self.writer.sort_if_long(self.context, self.inserted);
         let before = self.context.transaction().savepoint();
         if let Err(error) = self.writer.insert(self.context, &rows) {
             self.context.transaction().rollback_to(&before);

@@ -199,6 +199,7 @@ impl Editor {
         let plan = crate::Plan::compile(bound, context)?;
         plan.lock_tables(context.transaction())?;
         plan.start(self.arguments.values.clone(), context.clone())?.drain(&mut |rows| {
+            writer.sort_if_long(context, count);
             count += rows.rows as u64;
             writer.insert(context, &rows).map(drop)
         })?;

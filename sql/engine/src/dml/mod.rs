@@ -270,9 +270,13 @@ impl Change {
             if is_row_by_row {
                 (0..batch.rows).try_for_each(|row| run.change_rows(batch.slice(row..row + 1)))?;
             } else {
+                if matches!(self.kind, Kind::Insert(None)) {
+                    run.writer.sort_if_long(context, run.rows);
+                }
                 run.change_rows(batch)?;
             }
         }
+        run.writer.settle_sorted(context)?;
         if let (Some(cursor), Some((holder, key))) = (cursor, run.writer.last_written.take()) {
             context.follow_current_row(cursor, holder, key)?;
         }

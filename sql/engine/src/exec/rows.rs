@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pgsub_functions::Volatility;
-use pgsub_planner::plan::{Branch, ColumnId, ColumnSet, Expr};
+use pgsub_planner::plan::{Branch, ColumnId, ColumnSet, Expr, ExprKind};
 use pgsub_types::{BATCH_ROWS, Batch, Result, Value, VectorBuilder};
 
 use super::compile::{Compiler, Source};
@@ -99,6 +99,8 @@ enum Work {
     Nothing,
     Filter(Vec<Scalar>),
     Compute(Vec<Scalar>),
+    /// Volatile calls that read no column, made in turn for each row.
+    Draw(Vec<Scalar>),
 }
 
 fn step(input: Source, kept: Vec<usize>, work: Work, layout: Vec<ColumnId>) -> Source {
@@ -130,10 +132,47 @@ pub(super) fn compute(
     columns: &[(ColumnId, Expr)],
     needed: &ColumnSet,
 ) -> Result<Source> {
+    let (input, drawn) = draw_first(compiler, input, columns)?;
     let (kept, mut layout) = input.kept(needed);
-    let columns = columns.iter().filter(|(id, expr)| needed.contains(*id) || expr.is_volatile());
+    let columns =
+        drawn.as_deref().unwrap_or(columns).iter().filter(|(id, expr)| needed.contains(*id) || expr.is_volatile());
     layout.extend(columns.clone().map(|(id, _)| *id));
     Ok(step(input, kept, Work::Compute(compiler.scalars(columns.map(|(_, expr)| expr))?), layout))
+}
+
+type Definitions = Vec<(ColumnId, Expr)>;
+
+/// If several calls such as `random()` are all that is volatile, makes them columns of the input, so that the rest need
+/// not be computed row by row. Then it also gives the definitions that read those columns.
+fn draw_first(
+    compiler: &mut Compiler<'_>,
+    input: Source,
+    columns: &[(ColumnId, Expr)],
+) -> Result<(Source, Option<Definitions>)> {
+    fn take_out(expr: &mut Expr, first: u32, draws: &mut Vec<Expr>) {
+        match &expr.kind {
+            ExprKind::Call(_, args) if expr.is_volatile() && args.iter().all(|arg| arg.as_const().is_some()) => {
+                let column = Expr::column(ColumnId(first + draws.len() as u32), expr.ty.clone());
+                draws.push(std::mem::replace(expr, column));
+            }
+            // These evaluate each operand for every row.
+            ExprKind::Call(..) | ExprKind::Relabel(_) | ExprKind::IoCast(_) | ExprKind::Subscript(..) => {
+                expr.for_each_child_mut(&mut |child| take_out(child, first, draws));
+            }
+            _ => {}
+        }
+    }
+    if !columns.iter().any(|(_, expr)| expr.is_volatile()) {
+        return Ok((input, None));
+    }
+    let (mut columns, mut draws, first) = (columns.to_vec(), Vec::new(), compiler.columns.next_id().0);
+    columns.iter_mut().for_each(|(_, expr)| take_out(expr, first, &mut draws));
+    if draws.len() < 2 || columns.iter().any(|(_, expr)| expr.is_volatile() || expr.has_subquery()) {
+        return Ok((input, None));
+    }
+    let layout = input.layout.iter().copied().chain((first..).take(draws.len()).map(ColumnId)).collect();
+    let kept = (0..input.layout.len()).collect();
+    Ok((step(input, kept, Work::Draw(compiler.scalars(&draws)?), layout), Some(columns)))
 }
 
 /// Gives these columns in this order. Those that the input lacks come from enclosing rows.
@@ -164,6 +203,18 @@ impl Step {
                 let mut out = pick(batch, &self.kept);
                 out.columns.extend(evaluate_all(values, &input, env)?);
                 out
+            }
+            Work::Draw(calls) => {
+                let mut drawn = vec![VectorBuilder::with_capacity(batch.rows); calls.len()];
+                for _ in 0..batch.rows {
+                    for (call, values) in calls.iter().zip(&mut drawn) {
+                        values.push(call.value(env)?.datum());
+                    }
+                }
+                Batch::new(
+                    [batch.columns.clone(), Batch::from_builders(&mut drawn, batch.rows).columns].concat(),
+                    batch.rows,
+                )
             }
         })
     }
@@ -202,7 +253,11 @@ impl Stream for Stepping {
 
     fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
         let step = &self.step;
-        let computed = if let Work::Compute(values) = &step.work { &values[..] } else { &[] };
+        let computed = match &step.work {
+            Work::Compute(values) => &values[..],
+            Work::Draw(_) => return,
+            Work::Nothing | Work::Filter(_) => &[],
+        };
         let source =
             match step.layout.iter().position(|id| *id == column).and_then(|at| at.checked_sub(step.kept.len())) {
                 Some(at) => computed[at].expr().as_column(),

@@ -62,11 +62,17 @@ impl TableWriter {
         if self.goes_row_by_row() { self.insert_firing(context, rows) } else { self.insert_rows(context, rows) }
     }
 
-    /// Says that many more rows are likely, and that nothing reads them before [`Self::finish`].
-    pub fn expect_many(&mut self, context: &Context) {
-        if self.long_copy.is_none() && !self.has_triggers() {
+    /// For a caller that has inserted so many rows, and lets nothing read the rest before [`Self::settle_sorted`].
+    pub fn sort_if_long(&mut self, context: &Context, rows: u64) {
+        /// With fewer, sorting the rest apart would not pay.
+        const MANY_ROWS: u64 = 10_000;
+        if rows >= MANY_ROWS && self.long_copy.is_none() && !self.has_triggers() {
             self.long_copy = LongCopy::start(context, &self.target).map(Box::new);
         }
+    }
+
+    pub fn settle_sorted(&mut self, context: &Context) -> Result<()> {
+        self.long_copy.take().map_or(Ok(()), |long_copy| long_copy.finish(context))
     }
 
     /// The caller has locked the rows.
@@ -183,9 +189,9 @@ impl TableWriter {
     }
 
     /// Ends the statement: runs referential actions, and the checks and AFTER triggers that are not deferred.
-    pub fn finish(self, context: &Context) -> Result<()> {
+    pub fn finish(mut self, context: &Context) -> Result<()> {
         self.target.check_current(context)?;
-        self.long_copy.map_or(Ok(()), |long_copy| long_copy.finish(context))?;
+        self.settle_sorted(context)?;
         self.checks.end_statement(context)?;
         self.firings.map_or(Ok(()), |firings| firings.end_statement(context, &self.target))
     }

@@ -1,4 +1,4 @@
-//! The rest of a long COPY FROM, sorted and packed as a subscription's copy is. Its keys are checked at the end.
+//! The rest of a long COPY FROM or INSERT, sorted and packed as a subscription's copy is. Its keys are checked at the end.
 
 use std::sync::Arc;
 

@@ -24,8 +24,14 @@ pub struct Columns(Vec<ColumnInfo>);
 
 impl Columns {
     pub fn add(&mut self, name: impl Into<String>, ty: Type) -> ColumnId {
+        let id = self.next_id();
         self.0.push(ColumnInfo { name: name.into(), ty });
-        ColumnId(self.0.len() as u32 - 1)
+        id
+    }
+
+    /// No column has this id, or any above it.
+    pub fn next_id(&self) -> ColumnId {
+        ColumnId(self.0.len() as u32)
     }
 
     /// A new column with the name and type of another.
