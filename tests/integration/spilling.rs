@@ -57,3 +57,20 @@ fn a_long_copy_keeps_its_rows_and_its_constraints() {
     assert_eq!(copy("-1\t999\n"), Ok(110_001));
     assert_eq!(pgsub.rows("SELECT count(DISTINCT id), (SELECT count(*) FROM t WHERE n = 999) FROM t"), ["110001|111"]);
 }
+
+#[test]
+fn what_cannot_spill_is_refused_past_its_limit() {
+    let pgsub = Pgsub::start_with(&["--memory", "16MB"]);
+    let mut session = pgsub.connect();
+    session.run("CREATE VIEW wide AS SELECT n, n || repeat('x', 10000) AS pad FROM generate_series(1, 8000) n");
+    let queries = [
+        "SELECT count(previous) FROM (SELECT lag(pad) OVER () AS previous FROM wide) t",
+        "SELECT 'a' NOT IN (SELECT pad FROM wide)",
+        "SELECT length(percentile_disc(0.5) WITHIN GROUP (ORDER BY pad)) FROM wide",
+    ];
+    for query in queries {
+        assert_eq!(session.error(query).code, "53200", "{query}");
+    }
+    session.run("SET work_mem = '200MB'");
+    assert_eq!(session.value(queries[0]), "7999");
+}

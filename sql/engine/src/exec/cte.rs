@@ -9,6 +9,7 @@ use pgsub_types::{Batch, Error, Result, Type};
 use super::compile::{Compiler, Source};
 use super::env::{Env, unique_number};
 use super::key_table::{KeyTable, first_rows};
+use super::memory::check_unspilled;
 use super::rows::pick;
 use super::spool::Spool;
 use super::stream::{Operator, Reader, Stream, Stride};
@@ -161,6 +162,7 @@ impl Stream for Recursing {
         if let Some(seen) = &mut self.seen {
             let known = seen.len();
             batch = batch.take(&first_rows(&seen.add(&batch.columns, batch.rows), known));
+            check_unspilled("The distinct rows of a recursive UNION", seen.memory_bytes(), env.context)?;
         }
         self.rows.push(batch.clone(), env.context)?;
         Ok(Some(batch))

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use pgsub_types::{Result, error};
+
 use crate::Context;
 
 /// An operator may use this much however many others are running, since spilling less would gain nothing.
@@ -17,6 +19,18 @@ impl WorkMemory {
     pub fn new(limit_bytes: usize) -> Arc<WorkMemory> {
         Arc::new(WorkMemory { limit_bytes, used_bytes: AtomicUsize::new(0) })
     }
+}
+
+/// For what cannot spill: refuses a size that could cost the whole server its life.
+pub(super) fn check_unspilled(what: &str, bytes: usize, context: &Context) -> Result<()> {
+    const TIMES_THE_POOL: usize = 8;
+    let limit = (context.engine().work_memory.limit_bytes * TIMES_THE_POOL).max(context.settings().work_mem);
+    if bytes <= limit {
+        return Ok(());
+    }
+    Err(error!(OUT_OF_MEMORY, "out of memory")
+        .with_detail(format!("{what} must fit in memory, and would take over {} MB.", limit >> 20))
+        .with_hint("Raise work_mem above that size, or --memory above a quarter of it."))
 }
 
 /// One operator's part, given back when dropped.

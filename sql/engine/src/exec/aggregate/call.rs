@@ -13,6 +13,7 @@ use crate::exec::env::Env;
 use crate::exec::expr::{Input, Scalar, constant, evaluate_all, rows_where, types_of};
 use crate::exec::key_table::{ABSENT, KeyTable, first_rows};
 use crate::exec::memory::Reservation;
+use crate::exec::memory::check_unspilled;
 use crate::exec::sort::Ordering;
 use crate::exec::sorter::{Boundaries, Sorter};
 
@@ -123,7 +124,8 @@ impl AggregateCall {
 
     fn update(&self, accumulator: &mut dyn Accumulator, groups: Groups<'_>, args: &Batch, env: Env<'_>) -> Result<()> {
         let args: smallvec::SmallVec<[&Vector; 4]> = args.columns.iter().map(|arg| &**arg).collect();
-        accumulator.update(&self.site(env.context), groups, &args)
+        accumulator.update(&self.site(env.context), groups, &args)?;
+        check_unspilled("The values that an aggregate collects", accumulator.memory_bytes(), env.context)
     }
 
     fn update_by_last_column(&self, accumulator: &mut dyn Accumulator, mut rows: Batch, env: Env<'_>) -> Result<()> {

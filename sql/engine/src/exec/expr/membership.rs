@@ -40,6 +40,10 @@ impl ValueSet {
         self.table.add(keys, rows);
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.table.memory_bytes()
+    }
+
     /// `IN` or, for `ALL`, `NOT IN`. A key that is not found gives null if it or the set has a null anywhere.
     pub fn test(&self, quantifier: Quantifier, keys: &[Arc<Vector>], rows: usize) -> Vector {
         let numbers = self.table.find(keys, rows, false);

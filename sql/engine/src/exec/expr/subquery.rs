@@ -12,6 +12,7 @@ use super::membership::{ValueSet, Verdict, membership_test};
 use super::{Evaluator, Input, constant};
 use crate::exec::compile::{Compiler, Source};
 use crate::exec::env::{Env, Memo};
+use crate::exec::memory::check_unspilled;
 use crate::exec::spool::Spool;
 use crate::exec::stream::{ALL, Stride};
 
@@ -145,6 +146,7 @@ impl Evaluator<'_> {
             subplan.source.open(self.env)?.for_each(self.env, |batch| {
                 if let Some((set, (_, theirs))) = set.as_mut().zip(sides.as_ref()) {
                     set.add(&self.arguments(theirs.iter().copied(), &Input::Batch(layout, &batch))?, batch.rows);
+                    check_unspilled("The distinct values of a subquery", set.memory_bytes(), self.env.context)?;
                 }
                 if is_one_key { Ok(()) } else { rows.push(batch, self.env.context) }
             })?;

@@ -7,7 +7,7 @@ use pgsub_types::{Batch, Result, Type, Vector};
 use crate::exec::env::Env;
 use crate::exec::expr::{Input, Scalar, evaluate_all};
 use crate::exec::key_table::KeyTable;
-use crate::exec::memory::Reservation;
+use crate::exec::memory::{Reservation, check_unspilled};
 use crate::exec::parallel;
 use crate::exec::sieve::Sieve;
 use crate::exec::spill::{Gathered, Partitioner, Partitions};
@@ -84,7 +84,7 @@ pub(super) fn build(input: Reader, keying: &Keying, depth: u64, may_fork: bool, 
         {
             part.spill(keying, depth, env)?;
         }
-        Ok(())
+        check_unspilled("The rows of a join that no equality tells apart", part.rows.memory_bytes(), env.context)
     })?;
     if parts.iter().any(|part| part.overflow.is_some()) {
         let mut partitions = Partitions::default();

@@ -17,7 +17,7 @@ use self::functions::Arguments;
 use super::compile::{Compiler, Source};
 use super::env::Env;
 use super::expr::{Input, Scalar, evaluate_all};
-use super::memory::Reservation;
+use super::memory::{Reservation, check_unspilled};
 use super::rows::pick;
 use super::sort::Ordering;
 use super::sorter::{Boundaries, Sorter};
@@ -258,6 +258,11 @@ impl Windowed {
         self.layout.peers.extend(peers.map(|row| self.operands.rows + row));
         let operands = evaluate_all(&self.window.operands, &Input::Batch(&self.window.sorted.1, &batch), env)?;
         self.operands.push(&Batch::new(operands, batch.rows));
+        check_unspilled(
+            "The arguments of window functions over one partition",
+            self.operands.memory_bytes(),
+            env.context,
+        )?;
         let rows = pick(&batch, &self.window.kept);
         // The sort's rows all share its buffers, so only their own parts count.
         let own_bytes =
