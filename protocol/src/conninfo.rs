@@ -188,6 +188,11 @@ impl Conninfo {
         };
         match accepts {
             _ if value.is_empty() => {}
+            // Such a value would be shown, in errors and in the catalog.
+            _ if *keyword != "password" && value.to_ascii_lowercase().contains("password=") => {
+                return Err(syntax(format_args!("the value of \"{keyword}\" runs on into the password"))
+                    .with_hint("Separate the settings with spaces, and write an empty value as ''."));
+            }
             Integer if value.trim().parse::<i32>().is_err() => {
                 return Err(syntax(format_args!(
                     "invalid integer value \"{value}\" for connection option \"{keyword}\""
@@ -358,6 +363,9 @@ mod tests {
         for bad in [
             "password=my secret",
             "password=my secret=x",
+            "dbname= password=secret",
+            "port= password=secret",
+            "host=h;password=secret",
             "postgre://u:secret@h/d",
             "postgres://u:secret/x@h/d",
             "postgres://u:x@secret@h/d",

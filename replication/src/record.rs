@@ -64,8 +64,11 @@ pub struct Objects {
     pub local: BTreeMap<RemoteOid, Oid>,
     /// Routines, views and triggers, by their kind and the publisher's OID: each one's OID here and its digest.
     pub code: BTreeMap<String, (Oid, u64)>,
-    /// A digest of the comments on objects other than tables.
+    /// A digest of the comments.
     pub comments: u64,
+    /// What has a comment on the publisher, as COMMENT ON names it.
+    #[serde(default)]
+    pub commented: BTreeSet<String>,
     /// What was not mirrored, and why.
     pub gaps: BTreeMap<String, String>,
 }

@@ -55,6 +55,56 @@ fn copy_obeys_grants_and_policies(server: &Database, clerk: &Database) {
 }
 
 #[test]
+fn an_aggregate_or_an_idle_merge_needs_privileges_too() {
+    on_both(|server| {
+        server.run(
+            "CREATE ROLE clerk LOGIN PASSWORD 'pw'; GRANT CREATE ON SCHEMA public TO clerk; CREATE TABLE staff (id int);
+             CREATE FUNCTION step(int, int) RETURNS int LANGUAGE sql AS 'SELECT 1'; REVOKE ALL ON FUNCTION step FROM PUBLIC",
+        );
+        for sql in [
+            "CREATE AGGREGATE stepped(int) (SFUNC = step, STYPE = int)",
+            "MERGE INTO staff USING (SELECT) one ON true WHEN MATCHED THEN DO NOTHING",
+        ] {
+            assert_eq!(server.as_user("clerk", "pw").error(sql).code, "42501", "{sql}");
+        }
+    });
+}
+
+#[test]
+fn only_superusers_manage_subscriptions_and_nobody_sees_their_passwords() {
+    let server = Pgsub::start();
+    let conninfo = format!("postgresql://postgres:hunter2@127.0.0.1:{}/postgres", server.port);
+    server.run(
+        "CREATE ROLE clerk LOGIN PASSWORD 'pw' CREATEDB CREATEROLE REPLICATION;
+         GRANT pg_read_all_data, pg_monitor TO clerk; GRANT ALL ON DATABASE postgres TO clerk",
+    );
+    let create = |name| format!("CREATE SUBSCRIPTION {name} CONNECTION '{conninfo}' PUBLICATION p");
+    server.run(&format!("{} WITH (connect = false)", create("s")));
+
+    let clerk = server.as_user("clerk", "pw");
+    let actions = ["ENABLE", "RESYNC", "RENAME TO t", "OWNER TO clerk", "CONNECTION ''", "SET (binary = false)"];
+    let others = [create("t"), "DROP SUBSCRIPTION s".into(), "SELECT pgsub.verify('s')".into()];
+    for sql in actions.map(|action| format!("ALTER SUBSCRIPTION s {action}")).iter().chain(&others) {
+        assert_eq!(clerk.error(sql).code, "42501", "{sql}");
+    }
+    assert_eq!(clerk.value("SELECT subconninfo FROM pg_subscription"), "NULL");
+
+    let (alter, mut sessions) =
+        (format!("ALTER SUBSCRIPTION s CONNECTION '{conninfo}'"), [server.connect(), server.connect()]);
+    sessions[0].run(&alter);
+    sessions[1].run(&format!("DO $$ BEGIN {alter}; END $$"));
+    for shown in [
+        clerk.rows("SELECT query FROM pg_stat_activity").join(" "),
+        server.psql(&["-c", r"\dRs+"]),
+        server.run_program("pg_dump", &["-s"]),
+        format!("{:?}", server.error(&create("t"))),
+        server.log(),
+    ] {
+        assert!(!shown.is_empty() && !shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
 fn an_exclusion_constraint_holds_between_transactions() {
     on_both(|server| {
         server.run("CREATE TABLE slots (during int4range, EXCLUDE USING gist (during WITH &&))");

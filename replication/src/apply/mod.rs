@@ -18,7 +18,7 @@ use pgsub_types::{Error, Lsn, Oid, Result, SqlState, error};
 
 pub use conflict::{Conflict, ConflictKind, conflicts_table};
 pub use prepared::load_prepared;
-pub use removal::{holds_only_replicated_rows, remove_replicated_rows, save_dropped_values};
+pub use removal::{holds_only_replicated_rows, remove_rows, save_dropped_values};
 
 use crate::definition::{Definition, FollowSchema, OnConflict};
 use crate::mapping;

@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Relation, Subscription};
 use pgsub_engine::Context;
-use pgsub_engine::writer::{ApplyWriter, Feed, Provenance};
+use pgsub_engine::writer::{ApplyWriter, Feed, Provenance, Removal};
 use pgsub_storage::{KeyRange, ScanOptions, TreeId};
 use pgsub_types::{Batch, Oid, Result};
 
@@ -15,10 +15,10 @@ fn writer(context: &Context, subscription: Oid, table: &Relation) -> Result<Appl
     ApplyWriter::open(context, &Feed { table: table.oid, subscription, columns }, &[])
 }
 
-/// Makes room for a new copy. Rows inserted here stay, and those edited here are saved.
-pub fn remove_replicated_rows(context: &Context, subscription: &Subscription, table: Oid) -> Result<()> {
+/// Makes room for a new copy. The rows that go are saved if they were written here.
+pub fn remove_rows(context: &Context, subscription: &Subscription, table: Oid, removal: Removal) -> Result<()> {
     let Some(table) = context.catalog().relation(table) else { return Ok(()) };
-    writer(context, subscription.oid, table)?.remove_replicated(context, false, &mut |row| {
+    writer(context, subscription.oid, table)?.remove_replicated(context, removal, &mut |row| {
         Conflict::removal(context, subscription, table, &row, ConflictKind::Copy, None)?.save(context)
     })
 }
@@ -55,7 +55,7 @@ pub fn holds_only_replicated_rows(context: &Context, subscription: Oid, table: O
         return Ok(true);
     };
     let (savepoint, mut has_edits) = (transaction.savepoint(), false);
-    writer(context, subscription, table)?.remove_replicated(context, false, &mut |_| {
+    writer(context, subscription, table)?.remove_replicated(context, Removal::OnlyReplicated, &mut |_| {
         has_edits = true;
         Ok(())
     })?;

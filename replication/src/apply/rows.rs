@@ -1,7 +1,7 @@
 //! Inserts, updates and deletes, and what happens when one meets a row that is not the publisher's.
 
 use pgsub_catalog::{Edit, Relation, Sequence, TriggerTiming};
-use pgsub_engine::writer::{ApplyWriter, Collision, StoredRow, fire_on_truncate};
+use pgsub_engine::writer::{ApplyWriter, Collision, Removal, StoredRow, fire_on_truncate};
 use pgsub_protocol::pgoutput::Tuple;
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Datum, Error, Lsn, Result, Value, error};
@@ -59,7 +59,7 @@ impl<'a> Target<'a> {
     pub fn truncate(&mut self, restart_identity: bool) -> Result<()> {
         let Shape { context, table, setting, record, .. } = &self.shape;
         fire_on_truncate(context, table.oid, TriggerTiming::Before)?;
-        self.writer.remove_replicated(context, true, &mut |row| {
+        self.writer.remove_replicated(context, Removal::Truncation, &mut |row| {
             Conflict::removal(context, setting.subscription, table, &row, ConflictKind::Truncate, self.commit.0)?
                 .save(context)
         })?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pgsub_catalog::Relation;
+use pgsub_engine::writer::Removal;
 use pgsub_protocol::pgoutput::RelationId;
 use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result};
@@ -11,7 +12,7 @@ use pgsub_types::{Oid, Result};
 use super::comparison::{may_have_been_unlogged, reason_to_copy};
 use super::selection::{Selection, Wanted};
 use super::{Follower, Occasion, Outcome, alter, make_readable, may_copy_again};
-use crate::apply::remove_replicated_rows;
+use crate::apply::remove_rows;
 use crate::definition::FollowSchema;
 use crate::mirror::{Mirrorer, Pace, Plan};
 use crate::record::{Mirror, Objects, RemoteOid, TableRecord, TableState, latest};
@@ -45,7 +46,7 @@ impl Follower<'_> {
             return Ok(Outcome::NeedsCopy);
         }
         for &table in &stale {
-            remove_replicated_rows(&transaction.context()?, self.subscription, table)?;
+            remove_rows(&transaction.context()?, self.subscription, table, Removal::OnlyReplicated)?;
         }
 
         let wanted: BTreeSet<_> = selection.mirrored.iter().map(|wanted| wanted.source.oid).collect();

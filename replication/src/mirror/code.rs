@@ -13,6 +13,7 @@ use pgsub_types::identifier::{quote_identifier, quote_literal};
 use pgsub_types::{Error, NO_TYPMOD, Oid, Result, SqlState, error};
 
 use super::{Mirrorer, disclosure, free_name};
+use crate::publisher::catalog::RemoteCatalog;
 use crate::publisher::code::{Piece, PieceKind};
 use crate::record::{RemoteOid, Source};
 
@@ -253,14 +254,30 @@ impl<'a> Mirrorer<'a> {
     }
 
     fn comments(&mut self) -> Result<()> {
-        let digest = digest((&self.remote.code.comments, self.remote.tables.len()));
+        let (remote, commented) = (self.remote, commented_objects(self.remote));
+        let digest = digest((&remote.code.comments, &commented, remote.tables.len()));
         if std::mem::replace(&mut self.objects.comments, digest) != digest {
-            let editor = self.editor()?;
-            // Many are about objects that are not here.
-            self.remote.code.comments.iter().for_each(|comment| _ = editor.comment_on_mirrored(comment));
+            let (editor, before) = (self.editor()?, std::mem::replace(&mut self.objects.commented, commented));
+            let deleted = before.difference(&self.objects.commented).map(|object| (object, "NULL".into()));
+            let present = remote.code.comments.iter().map(|(object, text)| (object, quote_literal(text)));
+            for (object, comment) in deleted.chain(present) {
+                // Many are about objects that are not here.
+                _ = editor.comment_on_mirrored(&format!("COMMENT ON {object} IS {comment}"));
+            }
         }
         Ok(())
     }
+}
+
+fn commented_objects(remote: &RemoteCatalog) -> BTreeSet<String> {
+    let mut objects = BTreeSet::from_iter(remote.code.comments.iter().map(|(object, _)| object.clone()));
+    for table in remote.tables.values() {
+        let name = || format!("{}.{}", quote_identifier(&table.schema), quote_identifier(&table.name));
+        objects.extend(table.comment.as_ref().map(|_| format!("table {}", name())));
+        let columns = table.columns.iter().filter(|column| column.comment.is_some());
+        objects.extend(columns.map(|column| format!("column {}.{}", name(), quote_identifier(&column.name))));
+    }
+    objects
 }
 
 /// The new view, with the old one's identity and what the user has given that.

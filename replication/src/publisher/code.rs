@@ -13,8 +13,8 @@ pub struct RemoteCode {
     pub pieces: Vec<Piece>,
     /// Every table and view outside the system's schemas.
     pub relations: Vec<(RemoteOid, String)>,
-    /// COMMENT statements for what is not a table or its column.
-    pub comments: Vec<String>,
+    /// For what is not a table or its column: the object, as COMMENT ON names it, and its comment.
+    pub comments: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -80,7 +80,7 @@ impl CatalogReader<'_> {
             WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND {IS_USERS}"
         ))?;
         let comments = self.values(
-            "SELECT to_json(format('COMMENT ON %s %s IS %L', kind, identity, description))
+            "SELECT json_build_array(kind || ' ' || identity, description)
             FROM pg_description, pg_identify_object(classoid, objoid, objsubid),
                 LATERAL (SELECT CASE WHEN type ~ 'view column' THEN 'column' WHEN type = 'table constraint'
                     THEN 'constraint' WHEN type = 'composite type' THEN 'type' ELSE type END AS kind) named

@@ -8,6 +8,7 @@ mod backlog;
 mod continuity;
 mod first_copy;
 mod group;
+mod homeward;
 mod meeting;
 mod recopy;
 mod streaming;

@@ -28,11 +28,19 @@ impl Attempt<'_> {
     pub(super) fn recopy(&mut self, mut connection: Connection, slot: &str) -> Result<()> {
         self.lasting.copies.abandon();
         let is_awaited = publisher::commits_wait_for(&mut connection)?;
+        let way_home = self.way_home(&mut connection)?;
         let mut stream = self.open_stream(connection, slot)?;
-        let snapshot =
-            if is_awaited { self.snapshot_while_applying(&mut stream)? } else { Snapshot::take(&self.publisher)? };
+        let early_snapshot = is_awaited.then(|| self.snapshot_while_applying(&mut stream)).transpose()?;
+        let transaction = self.lasting.worker.begin();
+        let snapshot = match early_snapshot {
+            Some(snapshot) => snapshot,
+            None => {
+                self.hand_over_local_rows(&way_home, &transaction)?;
+                Snapshot::take(&self.publisher)?
+            }
+        };
         let committed_tables = std::mem::take(&mut self.tables);
-        let outcome = self.replace_stale_tables(snapshot, &mut stream);
+        let outcome = self.replace_stale_tables(transaction, snapshot, &mut stream);
         self.tables = committed_tables;
         outcome
     }
@@ -49,8 +57,13 @@ impl Attempt<'_> {
         }
     }
 
-    fn replace_stale_tables(&mut self, snapshot: Snapshot, stream: &mut Stream) -> Result<()> {
-        let (transaction, position) = (self.lasting.worker.begin(), snapshot.position);
+    fn replace_stale_tables(
+        &mut self,
+        transaction: Transaction,
+        snapshot: Snapshot,
+        stream: &mut Stream,
+    ) -> Result<()> {
+        let position = snapshot.position;
         let mut findings = self.copy_stale_tables(&transaction, snapshot)?;
         self.apply_until(position, &transaction, stream, &mut findings)?;
         for record in self.tables_to_copy() {

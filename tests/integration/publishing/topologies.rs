@@ -192,6 +192,54 @@ fn postgres_and_pgsub_feed_each_other_and_nothing_echoes() {
     assert_eq!(pgsub.value("SELECT count(*) FROM pgsub.conflicts WHERE kind NOT LIKE '%origin_differs'"), "0");
 }
 
+#[test]
+fn copying_again_takes_back_the_rows_that_went_home() {
+    let Some(postgres) = Postgres::start_version(18) else { return };
+    postgres.run(&format!("{SCHEMA}; {ACCOUNTS}; INSERT INTO moves VALUES (0, 0)"));
+    let pgsub = Pgsub::start();
+    subscribe(&pgsub, "away", &postgres, "origin = none");
+    pgsub.run("SELECT pgsub.wait_for('away', timeout => '100s'); CREATE PUBLICATION everything FOR ALL TABLES");
+    subscribe(&postgres, "home", &pgsub, "origin = none, copy_data = false");
+    let load = Load::start(&pgsub, 1, |random| {
+        let id = random.random_range(1001..i32::MAX);
+        format!(
+            "INSERT INTO accounts VALUES ({id}, 1); INSERT INTO moves VALUES ({id}, 1); UPDATE accounts SET balance = {id} WHERE id = 1"
+        )
+    });
+    load.wait_for_more();
+    pgsub.run("ALTER SUBSCRIPTION away RESYNC");
+    pgsub.run("SELECT pgsub.wait_for('away', timeout => '100s')");
+    load.wait_for_more();
+    postgres.run("ALTER TABLE accounts ALTER balance TYPE numeric(20) USING balance + 0; ALTER TABLE moves ALTER amount TYPE bigint");
+    pgsub.run("SELECT pgsub.wait_for('away', timeout => '100s')");
+    drop(load);
+    wait_until_confirmed(&pgsub);
+    TABLES.iter().for_each(|table| wait_until_same(&postgres, &pgsub, table));
+    assert_eq!(pgsub.value("SELECT count(*) - count(DISTINCT account) FROM moves"), "0");
+}
+
+#[test]
+fn one_table_gathers_shards_that_are_truncated_and_copied_apart() {
+    let (postgres, pgsub) = (Postgres::start(), Pgsub::start());
+    let table = "CREATE TABLE orders (region text, id bigint, total numeric, PRIMARY KEY (region, id))";
+    pgsub.run(table);
+    let [east, west] = ["east", "west"].map(|region| {
+        postgres.run(&format!("CREATE DATABASE {region}"));
+        let shard = postgres.named(region);
+        shard.run(&format!(
+            "{table}; INSERT INTO orders VALUES ('{region}', 1, 1); CREATE PUBLICATION everything FOR TABLE orders"
+        ));
+        subscribe(&pgsub, region, &shard, "");
+        shard
+    });
+    pgsub.wait_for_rows(IS_COPIED, &["t"]);
+    east.run("TRUNCATE orders; INSERT INTO orders VALUES ('east', 2, 2)");
+    west.run("INSERT INTO orders VALUES ('west', 2, 2)");
+    pgsub.run("ALTER SUBSCRIPTION west RESYNC");
+    pgsub.run("SELECT pgsub.wait_for(name, timeout => '100s') FROM pgsub.subscriptions");
+    assert_eq!(pgsub.rows("TABLE orders ORDER BY 1, 2"), ["east|2|2", "west|1|1", "west|2|2"]);
+}
+
 /// `PAIR_SEED` makes other runs.
 #[test]
 fn two_pgsubs_converge_after_conflicting_writes_and_deletes() {

@@ -69,6 +69,31 @@ fn code_follows_the_publisher_and_keeps_what_was_granted() {
 }
 
 #[test]
+fn a_deleted_comment_goes_and_the_users_own_stays() {
+    with_pair(
+        &format!("{SHOP}; COMMENT ON TABLE items IS 'a table'; COMMENT ON COLUMN items.name IS 'a name'"),
+        |pair| {
+            pair.subscribe(&[]);
+            pair.replica.run("COMMENT ON COLUMN items.edits IS 'mine'");
+            let comments =
+                "SELECT description FROM pg_description WHERE objoid >= 16384 AND description !~ '^(mine|standard)'";
+            for object in [
+                "TABLE items",
+                "COLUMN items.name",
+                "VIEW moods",
+                "COLUMN moods.feel",
+                "FUNCTION feel",
+                "INDEX items_loud",
+            ] {
+                pair.publish(&format!("COMMENT ON {object} IS NULL"));
+                pair.assert_same(&[comments]);
+            }
+            pair.assert_rows("SELECT col_description('items'::regclass, 3)", &["mine"]);
+        },
+    );
+}
+
+#[test]
 fn nothing_unpublished_is_revealed_and_gaps_hold_up_no_rows() {
     let setup = "
         CREATE TABLE staff (id int PRIMARY KEY, name text, salary int);
@@ -114,12 +139,14 @@ fn mirrored_code_never_has_a_superusers_rights() {
         CREATE TABLE by_default (a text DEFAULT set_config('search_path', 'x', false));
         CREATE TABLE by_check (a int CHECK (pg_reload_conf()));
         CREATE VIEW by_view AS SELECT pg_terminate_backend(pg_backend_pid()) FROM t;
+        CREATE VIEW by_catalog AS SELECT subconninfo FROM pg_subscription LEFT JOIN t ON false;
         CREATE VIEW through_ours AS SELECT ours() FROM t;
         CREATE PUBLICATION p FOR ALL TABLES";
     with_pair(setup, |pair| {
         let replica = &pair.replica;
         replica.run("CREATE TABLE private (n int); CREATE FUNCTION ours() RETURNS text LANGUAGE sql AS 'SELECT current_user::text'");
         pair.subscribe(&[]);
+        assert_eq!(replica.value("TABLE by_catalog"), "NULL");
         for _ in ["subscribed", "released"] {
             let confined = "pg_mirrored_code";
             assert_eq!(replica.value("INSERT INTO t DEFAULT VALUES RETURNING *"), [confined; 3].join("|"));

@@ -13,13 +13,9 @@ impl Editor {
     pub(super) fn create_accessory(&self, create: &CreateAccessory) -> Result<()> {
         let types = create.types.iter().map(|name| Ok(self.type_named(name)?.0)).collect::<Result<Vec<_>>>()?;
         let oids: Vec<Oid> = types.iter().map(Type::oid).collect();
-        let find = |name: &ObjectName| {
+        let find = |name: &ObjectName| -> Result<_> {
             let arguments = name.parameters.as_deref().map_or(Ok(oids.clone()), |given| self.parameter_oids(given))?;
             let (function, result) = self.support_function(&name.name, &arguments)?;
-            let catalog = self.catalog();
-            if catalog.routine(function).is_some_and(|own| !catalog.can_execute(self.user(), own)) {
-                bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", name.name.name);
-            }
             Ok((function, arguments, result))
         };
         let function = create.function.as_ref().map(find).transpose()?;

@@ -297,9 +297,13 @@ impl Editor {
         let fitting = own
             .chain(built_in)
             .filter(|(types, ..)| types.len() == arguments.len() && types.iter().zip(arguments).all(takes));
-        fitting.min_by_key(|(types, ..)| types != arguments).map(|(_, oid, result)| (oid, result)).ok_or_else(|| {
+        let (_, oid, result) = fitting.min_by_key(|(types, ..)| types != arguments).ok_or_else(|| {
             let types: Vec<String> = arguments.iter().map(|&oid| self.type_name(oid)).collect();
             error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", "))
-        })
+        })?;
+        if catalog.routine(oid).is_some_and(|own| !catalog.can_execute(self.user(), own)) {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", name.name);
+        }
+        Ok((oid, result))
     }
 }

@@ -107,11 +107,6 @@ impl Editor {
         if result != oid::TRIGGER {
             bail!(INVALID_OBJECT_DEFINITION, "function {} must return type trigger", create.function);
         }
-        if !self.is_superuser()
-            && self.catalog().routine(function).is_some_and(|it| !self.catalog().can_execute(self.user(), it))
-        {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", create.function.name);
-        }
         (trigger.function, trigger.is_mirrored) = (function, self.mirroring.is_some());
         if let Some(name) = create
             .update_columns

@@ -151,9 +151,15 @@ impl Session {
     }
 
     fn show_activity(&self, statements: &[Statement]) {
+        // A routine's body may hold a connection URI, whose password has no keyword before it.
+        let names_secret = || {
+            let text = self.text.to_ascii_lowercase();
+            text.contains("password") || text.contains("subscription")
+        };
         let is_private = |statement: &Statement| match statement {
-            Statement::Data(_) | Statement::Utility(_) => false,
-            Statement::Ddl(_) => self.text.to_ascii_lowercase().contains("password"),
+            Statement::Data(_) => false,
+            Statement::Utility(utility) => matches!(**utility, Utility::Do { .. }) && names_secret(),
+            Statement::Ddl(_) => names_secret(),
             Statement::Replication(_) => true,
         };
         let mut activity = self.backend().activity.lock();

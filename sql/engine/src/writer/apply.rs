@@ -14,6 +14,16 @@ use super::router;
 use super::stored_row::{Provenance, StoredRow};
 use crate::Context;
 
+/// Which rows go with those of a subscription.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Removal {
+    OnlyReplicated,
+    /// Those inserted here too, which a new copy is about to bring back.
+    WithSentHome,
+    /// Those inserted here too.
+    Truncation,
+}
+
 /// Serves one transaction. Its rows hold the feed's columns. It checks no foreign key.
 pub struct ApplyWriter {
     intake: Intake,
@@ -124,10 +134,10 @@ impl ApplyWriter {
     pub fn remove_replicated(
         &mut self,
         context: &Context,
-        with_local_inserts: bool,
+        removal: Removal,
         lost: &mut dyn FnMut(StoredRow) -> Result<()>,
     ) -> Result<()> {
-        let subscription = self.intake.subscription;
+        let (subscription, with_local_inserts) = (self.intake.subscription, removal != Removal::OnlyReplicated);
         let goes =
             |provenance: Provenance| provenance.source.map_or(with_local_inserts, |source| source == subscription);
         for table in self.holders(context) {
@@ -139,7 +149,7 @@ impl ApplyWriter {
                 some_stay |= !goes(provenance);
                 if goes(provenance) && provenance.is_local() { lost(row()) } else { Ok(()) }
             })?;
-            if some_stay || !self.log_emptying(context, &layout, with_local_inserts)? {
+            if some_stay || !self.log_emptying(context, &layout, removal == Removal::Truncation)? {
                 for_each_row(access, &layout, &mut |provenance, row| {
                     if goes(provenance) { self.discard(context, &row()) } else { Ok(()) }
                 })?;

@@ -31,7 +31,7 @@ mod trigger;
 mod violation;
 mod write_order;
 
-pub use apply::ApplyWriter;
+pub use apply::{ApplyWriter, Removal};
 pub use bulk::{BulkLoad, BulkStream, LoadedTable};
 pub use change::Collision;
 pub use feed::Feed;

@@ -388,7 +388,10 @@ fn privileges(action: &ChangeAction) -> Vec<Privileges> {
                     ast::MergeAction::Delete => *privilege == Privileges::DELETE,
                 })
             };
-            [Privileges::INSERT, Privileges::UPDATE, Privileges::DELETE].into_iter().filter(needs).collect()
+            let needed =
+                Vec::from_iter([Privileges::INSERT, Privileges::UPDATE, Privileges::DELETE].into_iter().filter(needs));
+            // One that changes nothing still tells whether rows match.
+            if needed.is_empty() { vec![Privileges::SELECT] } else { needed }
         }
     }
 }

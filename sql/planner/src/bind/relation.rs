@@ -149,6 +149,7 @@ impl<'a> Binder<'a> {
                     alias: alias.clone(),
                     columns,
                     hints: Vec::new(),
+                    is_confined: self.is_confined,
                 });
                 let table_oid = Expr::constant(Value::Int(relation.oid.into()), Type::OID);
                 Ok((plan.compute(vec![(image.table, table_oid)]), self.image_range(relation, &image)))

@@ -72,6 +72,8 @@ pub struct VirtualScan {
     pub columns: Vec<(ColumnId, usize)>,
     /// What the columns at these positions must be. Other rows may come too, so a filter above tests the same.
     pub hints: Vec<(usize, KeyMatch)>,
+    /// A publisher's view reads it, and must not be shown what only the caller may see.
+    pub is_confined: bool,
 }
 
 impl TableScan {

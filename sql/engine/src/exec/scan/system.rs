@@ -17,6 +17,7 @@ struct Virtual {
     positions: Vec<usize>,
     /// A column's position, and the value or, with true, the array of values that it must have.
     hints: Vec<(usize, Scalar, bool)>,
+    is_confined: bool,
 }
 
 pub(in crate::exec) fn compile_virtual(compiler: &mut Compiler<'_>, scan: &VirtualScan) -> Result<Source> {
@@ -27,7 +28,7 @@ pub(in crate::exec) fn compile_virtual(compiler: &mut Compiler<'_>, scan: &Virtu
         }
     }
     let (layout, positions): (Vec<_>, _) = scan.columns.iter().copied().unzip();
-    Ok(Source::new(Virtual { table: scan.table, positions, hints }, layout))
+    Ok(Source::new(Virtual { table: scan.table, positions, hints, is_confined: scan.is_confined }, layout))
 }
 
 impl Operator for Virtual {
@@ -44,7 +45,8 @@ impl Operator for Virtual {
                 Ok((*position, values))
             };
             let hints: Vec<_> = self.hints.iter().map(hint).collect::<Result<_>>()?;
-            Ok(Reader::of_batches(system::scan(env.context, self.table, &self.positions, &hints)?.into_iter().map(Ok)))
+            let context = if self.is_confined { &env.context.confined() } else { env.context };
+            Ok(Reader::of_batches(system::scan(context, self.table, &self.positions, &hints)?.into_iter().map(Ok)))
         }))
     }
 }
