@@ -230,3 +230,15 @@ ROLLBACK;
 --> ROLLBACK
 SELECT has_table_privilege('books', 'fly');
 --> ERROR 22023: unrecognized privilege type: "fly"
+SELECT oid::regprocedure::text, prokind, oid IN (SELECT aggfnoid FROM pg_aggregate) AS is_listed FROM pg_proc WHERE proname IN ('abs', 'every');
+--> oid:text|prokind:char|is_listed:bool
+--> abs(bigint)|f|f
+--> abs(double precision)|f|f
+--> abs(integer)|f|f
+--> abs(numeric)|f|f
+--> abs(real)|f|f
+--> abs(smallint)|f|f
+--> every(boolean)|a|t
+SELECT proname, prosrc FROM pg_proc WHERE oid = 'abs(int)'::regprocedure;
+--> proname:name|prosrc:text
+--> abs|int4abs

@@ -86,7 +86,8 @@ impl Attempt<'_> {
             let slots = self.engine().slots().all();
             let is_behind = |name: &&String| !slots.iter().any(|slot| slot.name == **name && slot.confirmed >= head);
             let Some(slot) = way.slots.iter().find(is_behind) else { return Ok(()) };
-            if Instant::now() > deadline {
+            let is_read = slots.iter().any(|it| it.name == *slot && it.holder.is_some());
+            if !is_read || Instant::now() > deadline {
                 let message = "cannot copy again until the publisher has applied what was written here";
                 return Err(error!(LOCK_NOT_AVAILABLE, "{message}")
                     .with_hint(format!("Enable, mend or drop its subscription that reads slot \"{slot}\".")));

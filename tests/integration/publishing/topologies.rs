@@ -213,6 +213,13 @@ fn copying_again_takes_back_the_rows_that_went_home() {
     postgres.run("ALTER TABLE accounts ALTER balance TYPE numeric(20) USING balance + 0; ALTER TABLE moves ALTER amount TYPE bigint");
     pgsub.run("SELECT pgsub.wait_for('away', timeout => '100s')");
     drop(load);
+    postgres.run("ALTER SUBSCRIPTION home DISABLE");
+    pgsub.wait_for_rows("SELECT active FROM pg_replication_slots", &["f"]);
+    pgsub.run("UPDATE accounts SET balance = -1 WHERE id = 2");
+    pgsub.run("ALTER SUBSCRIPTION away RESYNC");
+    pgsub.wait_for_rows("SELECT last_error ~ 'until the publisher has applied' FROM pgsub.subscriptions", &["t"]);
+    postgres.run("ALTER SUBSCRIPTION home ENABLE");
+    pgsub.run("SELECT pgsub.wait_for('away', timeout => '100s')");
     wait_until_confirmed(&pgsub);
     TABLES.iter().for_each(|table| wait_until_same(&postgres, &pgsub, table));
     assert_eq!(pgsub.value("SELECT count(*) - count(DISTINCT account) FROM moves"), "0");

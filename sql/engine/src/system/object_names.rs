@@ -112,7 +112,12 @@ fn single_name(text: &str) -> Result<String> {
 fn overloads(context: &Context, schema: Option<&str>, name: &str) -> Result<Vec<(Oid, Vec<Oid>)>> {
     let in_schema = |own: &str| schema.unwrap_or("pg_catalog") == own;
     let built_in = context.engine().registry().functions(name).iter().filter(|function| in_schema(function.schema));
-    let mut found: Vec<_> = built_in.map(|it| (it.oid, it.arg_types.iter().map(Type::oid).collect())).collect();
+    let listed_oid = |function: Oid| {
+        let mut aliases = context.engine().registry().aliases();
+        aliases.find(|alias| alias.2.oid == function && alias.1 == name).map_or(function, |alias| alias.0)
+    };
+    let mut found: Vec<_> =
+        built_in.map(|it| (listed_oid(it.oid), it.arg_types.iter().map(Type::oid).collect())).collect();
     let support = Some(routines::support_function(name)).filter(|oid| *oid != 0 && found.is_empty());
     found.extend(support.filter(|_| in_schema("pg_catalog")).map(|oid| (oid, Vec::new())));
     let routines = context.search_path().routines(context.catalog(), schema, name)?;

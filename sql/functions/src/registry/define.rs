@@ -210,6 +210,7 @@ impl Drop for Entry<'_> {
         for &name in [function.name].iter().chain(&self.aliases) {
             self.registry.functions.entry(name).or_default().push(function);
         }
+        self.registry.aliases.extend(self.aliases.iter().map(|&name| (name, function)));
         for &name in &self.operators {
             let (right, left) = function.arg_types.split_last().expect("an operator has an operand");
             let oid = FIRST_OID + self.registry.operator_count;

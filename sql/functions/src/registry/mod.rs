@@ -13,12 +13,14 @@ pub use define::Entry;
 
 /// Entries are numbered from here in the order of their definition, clear of the OIDs of types and of users' objects.
 const FIRST_OID: Oid = 7000;
+const FIRST_ALIAS_OID: Oid = 3000;
 
 /// Entries live as long as the process. Clone [`Registry::builtin`] to add more.
 #[derive(Clone, Default)]
 pub struct Registry {
     all: Vec<&'static Function>,
     functions: HashMap<&'static str, Vec<&'static Function>>,
+    aliases: Vec<(&'static str, &'static Function)>,
     operators: HashMap<&'static str, Vec<Operator>>,
     operator_count: u32,
     casts: HashMap<(Oid, Oid), Cast>,
@@ -116,6 +118,11 @@ impl Registry {
     /// In the order of their OIDs.
     pub fn all_functions(&self) -> &[&'static Function] {
         &self.all
+    }
+
+    /// The further names of functions, each with an OID of its own for the catalog.
+    pub fn aliases(&self) -> impl Iterator<Item = (Oid, &'static str, &'static Function)> {
+        (FIRST_ALIAS_OID..).zip(&self.aliases).map(|(oid, &(name, function))| (oid, name, function))
     }
 
     pub fn all_operators(&self) -> impl Iterator<Item = &Operator> {

@@ -139,12 +139,18 @@ fn as_routine(context: &Context, function: &Function) -> Routine {
     }
 }
 
+fn alias_as_routine(context: &Context, (oid, name, function): (Oid, &str, &Function)) -> Routine {
+    Routine { oid, name: name.into(), ..as_routine(context, function) }
+}
+
 /// Any function that `pg_proc` lists.
 pub fn find(context: &Context, oid: Oid) -> Option<std::sync::Arc<Routine>> {
     let support = || SUPPORT_FUNCTIONS.get(oid.checked_sub(FIRST_SUPPORT_OID)? as usize).cloned();
     let registered = context.engine().registry().function_by_oid(oid).map(|function| as_routine(context, function));
+    let alias = || context.engine().registry().aliases().find(|alias| alias.0 == oid);
     registered
         .or_else(support)
+        .or_else(|| alias().map(|alias| alias_as_routine(context, alias)))
         .map(Into::into)
         .or_else(|| context.catalog().routine(oid).filter(|it| it.database == context.database()).cloned())
 }
@@ -160,8 +166,10 @@ fn procedures(context: &Context, rows: &mut Rows) -> Result<()> {
     let may_want = |name: &str| rows.wanted("proname").is_none_or(|names| names.contains(&name.into()));
     let listed =
         |function: &&&Function| may_want(function.name) && registry.functions(function.name).contains(function);
-    for function in registry.all_functions().iter().filter(listed).collect::<Vec<_>>() {
-        procedure(context, rows, &as_routine(context, function))?;
+    let functions = registry.all_functions().iter().filter(listed).map(|function| as_routine(context, function));
+    let aliases = registry.aliases().filter(|alias| may_want(alias.1)).map(|alias| alias_as_routine(context, alias));
+    for routine in Vec::from_iter(functions.chain(aliases)) {
+        procedure(context, rows, &routine)?;
     }
     let mut support = SUPPORT_FUNCTIONS.iter().filter(|routine| registry.functions(&routine.name).is_empty());
     support.try_for_each(|routine| procedure(context, rows, routine))?;
@@ -237,14 +245,16 @@ fn procedure(context: &Context, rows: &mut Rows, it: &Routine) -> Result<()> {
 }
 
 fn aggregates(context: &Context, rows: &mut Rows) -> Result<()> {
-    for function in context.engine().registry().all_functions() {
+    let registry = context.engine().registry();
+    let aliases = registry.aliases().map(|(oid, _, function)| (oid, function));
+    for (function_oid, function) in registry.all_functions().iter().map(|it| (it.oid, *it)).chain(aliases) {
         let (kind, direct) = match function.as_aggregate().map(|aggregate| aggregate.kind) {
             None => continue,
             Some(AggregateKind::Plain) => ('n', 0),
             Some(AggregateKind::OrderedSet { direct_args }) => ('o', direct_args),
             Some(AggregateKind::Hypothetical) => ('h', 1),
         };
-        row!(rows, [function.oid, kind, direct, 0, 0, oid::INTERNAL, Value::Null]);
+        row!(rows, [function_oid, kind, direct, 0, 0, oid::INTERNAL, Value::Null]);
     }
     for routine in user_routines(context, rows) {
         let RoutineKind::Aggregate(it) = &routine.kind else { continue };
