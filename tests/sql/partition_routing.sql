@@ -91,3 +91,17 @@ UPDATE things SET id = id * 10;
 SELECT * FROM boxes;
 --> id:int4|label:text|weight:int4
 --> 12|box|7
+CREATE TABLE scattered (n int, word text) PARTITION BY HASH (n, word);
+--> CREATE TABLE
+SELECT n, satisfies_hash_partition('scattered'::regclass, 3, 1, n, 'w'::text) FROM generate_series(1, 6) n;
+--> n:int4|satisfies_hash_partition:bool
+--> 1|t
+--> 2|f
+--> 3|f
+--> 4|f
+--> 5|t
+--> 6|f
+SELECT satisfies_hash_partition('scattered'::regclass, 3, 3, 1, 'w'::text);
+--> ERROR 22023: remainder for hash partition must be less than modulus
+SELECT satisfies_hash_partition('scattered'::regclass, 3, 1, 1);
+--> ERROR 22023: number of partitioning columns (2) does not match number of partition keys provided (1)

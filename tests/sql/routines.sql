@@ -378,3 +378,14 @@ PREPARE above(int) AS SELECT n FROM seen WHERE n > $1;
 --> PREPARE
 CREATE TABLE kept AS EXECUTE above(0);
 --> SELECT 2
+SET plpgsql.extra_errors = 'too_many_rows, shadowed_variables';
+--> SET
+SET plpgsql.extra_warnings = 'all';
+--> SET
+CREATE FUNCTION hides_argument(n int) RETURNS int LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN RETURN n; END $$;
+--> ERROR 42712: variable "n" shadows a previously defined variable
+DO $$ DECLARE n int; BEGIN SELECT generate_series(1, 2) INTO n; END $$;
+--> ERROR P0003: query returned more than one row
+DO $$ DECLARE n int; BEGIN SELECT 1, 2 INTO n; END $$;
+--> WARNING 42804: number of source and target fields in assignment does not match
+--> DO

@@ -134,3 +134,49 @@ CREATE RULE wrong AS ON INSERT TO readings DO DELETE FROM outliers WHERE value =
 --> ERROR 42P17: ON INSERT rule cannot use OLD
 CREATE RULE wrong AS ON INSERT TO readings DO INSTEAD INSERT INTO outliers VALUES (1) RETURNING value, value;
 --> ERROR 42P17: RETURNING list has too many entries
+CREATE TABLE waiting (n int);
+--> CREATE TABLE
+CREATE TABLE diverted (n int);
+--> CREATE TABLE
+CREATE TABLE landed (n int);
+--> CREATE TABLE
+INSERT INTO waiting VALUES (1), (2);
+--> INSERT 0 2
+CREATE RULE divert AS ON INSERT TO diverted DO INSTEAD INSERT INTO landed SELECT new.n;
+--> CREATE RULE
+WITH taken AS (DELETE FROM waiting RETURNING n) INSERT INTO diverted SELECT n FROM taken;
+--> ERROR 0A000: INSERT ... SELECT rule actions are not supported for queries having data-modifying statements in WITH
+CREATE OR REPLACE RULE divert AS ON INSERT TO diverted DO INSTEAD NOTHING;
+--> CREATE RULE
+WITH taken AS (DELETE FROM waiting RETURNING n) INSERT INTO diverted SELECT n FROM taken;
+--> INSERT 0 0
+SELECT * FROM waiting;
+--> n:int4
+--> 1
+--> 2
+CREATE OR REPLACE RULE divert AS ON INSERT TO diverted DO INSTEAD INSERT INTO landed VALUES (new.n);
+--> CREATE RULE
+WITH taken AS (DELETE FROM waiting RETURNING n) INSERT INTO diverted SELECT n FROM taken;
+--> INSERT 0 2
+SELECT * FROM landed;
+--> n:int4
+--> 1
+--> 2
+CREATE VIEW doubled AS SELECT n, 2 * n AS twice FROM landed;
+--> CREATE VIEW
+CREATE VIEW counted AS SELECT count(*) AS n FROM landed;
+--> CREATE VIEW
+CREATE VIEW over_counted AS SELECT n FROM counted;
+--> CREATE VIEW
+CREATE RULE count_in AS ON INSERT TO counted DO INSTEAD INSERT INTO landed VALUES (new.n);
+--> CREATE RULE
+SELECT v::text, pg_relation_is_updatable(v, false), pg_column_is_updatable(v, 1::int2, false), pg_column_is_updatable(v, 2::int2, false) FROM unnest('{doubled,counted,over_counted}'::regclass[]) v;
+--> v:text|pg_relation_is_updatable:int4|pg_column_is_updatable:bool|pg_column_is_updatable:bool
+--> counted|8|f|f
+--> doubled|28|t|f
+--> over_counted|8|f|f
+SELECT table_name, is_updatable, is_insertable_into FROM information_schema.views WHERE table_name IN ('doubled', 'counted', 'over_counted');
+--> table_name:name|is_updatable:varchar|is_insertable_into:varchar
+--> counted|NO|YES
+--> doubled|YES|YES
+--> over_counted|NO|YES

@@ -279,3 +279,41 @@ DELETE FROM nodes WHERE id = 2;
 SELECT count(*), sum(id) FROM nodes;
 --> count:int8|sum:int8
 --> 245|70765
+CREATE TABLE busy_parent (id int PRIMARY KEY);
+--> CREATE TABLE
+CREATE TABLE busy_child (id int REFERENCES busy_parent DEFERRABLE INITIALLY DEFERRED);
+--> CREATE TABLE
+BEGIN;
+--> BEGIN
+DECLARE reading CURSOR FOR SELECT * FROM busy_child;
+--> DECLARE CURSOR
+SAVEPOINT busy;
+--> SAVEPOINT
+ALTER TABLE busy_child ADD note text;
+--> ERROR 55006: cannot ALTER TABLE "busy_child" because it is being used by active queries in this session
+ROLLBACK TO busy;
+--> ROLLBACK
+DROP TABLE busy_child;
+--> ERROR 55006: cannot DROP TABLE "busy_child" because it is being used by active queries in this session
+ROLLBACK TO busy;
+--> ROLLBACK
+CLOSE reading;
+--> CLOSE CURSOR
+INSERT INTO busy_parent VALUES (1);
+--> INSERT 0 1
+INSERT INTO busy_child VALUES (1);
+--> INSERT 0 1
+SAVEPOINT pending;
+--> SAVEPOINT
+TRUNCATE busy_child;
+--> ERROR 55006: cannot TRUNCATE "busy_child" because it has pending trigger events
+ROLLBACK TO pending;
+--> ROLLBACK
+ALTER TABLE busy_parent ADD note text;
+--> ALTER TABLE
+SET CONSTRAINTS ALL IMMEDIATE;
+--> SET CONSTRAINTS
+TRUNCATE busy_child;
+--> TRUNCATE TABLE
+COMMIT;
+--> COMMIT

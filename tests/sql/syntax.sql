@@ -49,3 +49,7 @@ SELECT '{"a":1,"a":2}' IS JSON OBJECT, '{"a":1,"a":2}' IS JSON WITH UNIQUE KEYS,
 SELECT JSON_ARRAYAGG(n ORDER BY n DESC), JSON_OBJECTAGG(n: n RETURNING jsonb) FROM generate_series(1, 2) n;
 --> json_arrayagg:json|json_objectagg:jsonb
 --> [2, 1]|{"1": 1, "2": 2}
+COPY (SELECT 1) TO STDOUT (FORMAT json);
+--> ERROR 42601: syntax error at or near "FORMAT"
+COPY (SELECT 1) TO STDOUT (FORMAT 'json');
+--> ERROR 22023: COPY format "json" not recognized

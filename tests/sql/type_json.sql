@@ -110,3 +110,19 @@ CREATE INDEX ON doc (JSON_VALUE(body, '$.name'));
 --> CREATE INDEX
 CREATE INDEX ON doc (JSON_VALUE(body, '$.name.datetime() < $.at.timestamp_tz()'));
 --> ERROR 42P17: functions in index expression must be marked IMMUTABLE
+CREATE DOMAIN required AS int NOT NULL;
+--> CREATE DOMAIN
+SELECT JSON_VALUE('7', '$' RETURNING required), JSON_QUERY('7', '$' RETURNING required), JSON_VALUE('{}', '$.a' RETURNING required DEFAULT 3 ON EMPTY);
+--> json_value:int4|json_query:int4|json_value:int4
+--> 7|7|3
+SELECT JSON_VALUE('null', '$' RETURNING required DEFAULT 4 ON ERROR);
+--> json_value:int4
+--> 4
+SELECT JSON_VALUE('null', '$' RETURNING required ERROR ON ERROR);
+--> ERROR 23502: domain required does not allow null values
+SELECT JSON_VALUE('"x"', '$' RETURNING required);
+--> ERROR 42804: could not coerce ON ERROR expression (NULL) to the RETURNING type
+SELECT JSON_VALUE('{}', '$.a' RETURNING required);
+--> ERROR 42804: could not coerce ON EMPTY expression (NULL) to the RETURNING type
+SELECT JSON_VALUE(NULL::jsonb, '$' RETURNING required);
+--> ERROR 42804: could not coerce ON ERROR expression (NULL) to the RETURNING type

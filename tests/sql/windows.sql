@@ -170,3 +170,26 @@ SELECT t, count(*) OVER (ORDER BY t RANGE '1 hour' PRECEDING) FROM unnest('{10:0
 --> 08:30:00+00|2
 --> 10:00:00+02|1
 --> 23:30:00-05|1
+SELECT t, count(*) OVER (ORDER BY t RANGE '1 day 1 hour' PRECEDING) FROM (VALUES (time '1:00'), ('5:00'), ('5:30')) v (t);
+--> t:time|count:int8
+--> 01:00:00|1
+--> 05:00:00|1
+--> 05:30:00|2
+SELECT t, count(*) OVER (ORDER BY t RANGE BETWEEN '-1 day 1 hour' PRECEDING AND 'infinity' FOLLOWING) FROM (VALUES (timetz '1:00+0'), ('5:00+0'), ('5:30+0')) v (t);
+--> t:timetz|count:int8
+--> 01:00:00+00|3
+--> 05:00:00+00|2
+--> 05:30:00+00|2
+SELECT t, count(*) OVER (ORDER BY t RANGE '1 day -1 hour' PRECEDING) FROM (VALUES (time '1:00')) v (t);
+--> ERROR 22013: invalid preceding or following size in window function
+SELECT t, count(*) OVER (ORDER BY t RANGE BETWEEN 'infinity' PRECEDING AND 'infinity' FOLLOWING) AS around, count(*) OVER (ORDER BY t DESC RANGE BETWEEN 'infinity' PRECEDING AND 'infinity' PRECEDING) AS behind FROM (VALUES (timestamp '2020-01-01'), ('infinity'), ('-infinity'), (NULL)) v (t);
+--> t:timestamp|around:int8|behind:int8
+--> -infinity|3|3
+--> 2020-01-01 00:00:00|3|1
+--> NULL|1|1
+--> infinity|3|1
+SELECT t, count(*) OVER (ORDER BY t RANGE BETWEEN 'infinity' FOLLOWING AND 'infinity' FOLLOWING) FROM (VALUES (interval '1 day'), ('infinity'), ('-infinity')) v (t);
+--> t:interval|count:int8
+--> -infinity|3
+--> 1 day|1
+--> infinity|1

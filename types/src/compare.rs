@@ -35,7 +35,9 @@ pub fn check_comparable(ty: &Type) -> Result<()> {
         }
         Kind::Opaque if *ty != Type::ACLITEM => Err(Error::unsupported(format_args!("comparing values of type {ty}"))),
         Kind::Array => ty.element().map_or(Ok(()), check_comparable),
-        Kind::Record => ty.fields().unwrap_or_default().iter().try_for_each(|field| check_comparable(&field.ty)),
+        Kind::Record => {
+            ty.fields().ok_or_else(crate::record::shapeless)?.iter().try_for_each(|field| check_comparable(&field.ty))
+        }
         _ => Ok(()),
     }
 }

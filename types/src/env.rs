@@ -54,6 +54,11 @@ pub trait Env: Send + Sync {
         None
     }
 
+    /// Refuses a label that could yet be rolled back while values of it remain.
+    fn check_enum_rank(&self, _enum_type: Oid, _rank: i64) -> Result<()> {
+        Ok(())
+    }
+
     /// The ranks of all an enum's labels, in order.
     fn enum_ranks(&self, _enum_type: Oid) -> Vec<i64> {
         Vec::new()

@@ -142,6 +142,9 @@ pub fn decode_text<'a>(
     scratch: &'a mut Vec<u8>,
 ) -> Result<Datum<'a>> {
     Ok(match ty.kind() {
+        Kind::Opaque if let Some(like) = ty.like() => {
+            filled(scratch, |out| write_text(like, parse_text(like, crate::NO_TYPMOD, text, env)?.datum(), env, out))?
+        }
         Kind::Bool => Datum::Bool(integer::parse_bool(text).ok_or_else(|| invalid_input("boolean", text))?),
         Kind::Int2 | Kind::Int4 | Kind::Int8 => Datum::Int(integer::parse(ty, text)?),
         Kind::Oid => Datum::Int(integer::parse_unsigned(ty.base(), text)?),
@@ -162,7 +165,7 @@ pub fn decode_text<'a>(
         Kind::Lsn if *ty.base() == Type::XID8 => Datum::Int(integer::parse_unsigned(ty.base(), text)?),
         Kind::Lsn => Datum::Int(text.parse::<Lsn>()?.0 as i64),
         Kind::Enum => match env.enum_rank(ty.base().oid(), text) {
-            Some(rank) => Datum::Int(rank),
+            Some(rank) => env.check_enum_rank(ty.base().oid(), rank).map(|()| Datum::Int(rank))?,
             None => bail!(INVALID_TEXT_REPRESENTATION, "invalid input value for enum {}: \"{text}\"", ty.base()),
         },
         Kind::Array => filled(scratch, |out| array::io::parse(ty, typmod::effective(ty, typmod), text, env, out))?,

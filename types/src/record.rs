@@ -1,4 +1,6 @@
 //! Composite values. One is held as its fields packed by [`crate::row`]; fields added to the type since read as NULL.
+//!
+//! A `record` whose fields the binder does not know is [`described`]: it carries them with it. It is never stored.
 
 use crate::io::{self, is_space};
 use crate::{Datum, Env, Error, Field, Result, Type, Value, bail, error, row};
@@ -18,12 +20,74 @@ pub fn field(packed: &[u8], index: usize) -> Datum<'_> {
     row::Reader::new(packed).nth(index).unwrap_or_default()
 }
 
-fn input_fields(ty: &Type) -> Result<&[Field]> {
-    ty.fields().ok_or_else(|| error!(FEATURE_NOT_SUPPORTED, "input of anonymous composite types is not implemented"))
+/// What a described record starts with. No text has a zero byte.
+const DESCRIBED: Datum<'static> = Datum::Bytes(b"\0described record");
+
+/// A record of type `ty` as a value of the shapeless `record`.
+pub fn described(ty: &Type, packed: &[u8]) -> Value {
+    if ty.is_shapeless() {
+        return packed.to_vec().into();
+    }
+    let mut out = Vec::new();
+    [DESCRIBED, Datum::Bytes(packed)].into_iter().for_each(|part| row::push(&mut out, part));
+    push_type(ty, &mut out);
+    out.into()
 }
 
-fn output_fields(ty: &Type) -> Result<&[Field]> {
-    ty.fields().ok_or_else(|| Error::unsupported("a record whose fields are not known before the query runs"))
+fn push_type(ty: &Type, out: &mut Vec<u8>) {
+    let row_type = ty.element().unwrap_or(ty);
+    let fields = row_type.fields().filter(|_| *row_type == Type::RECORD);
+    row::push(out, Datum::Int(ty.oid().into()));
+    row::push(out, fields.map_or(Datum::Null, |fields| Datum::Int(fields.len() as i64)));
+    for field in fields.unwrap_or_default() {
+        row::push(out, Datum::from_text(&field.name));
+        row::push(out, Datum::Int(field.typmod.into()));
+        push_type(&field.ty, out);
+    }
+}
+
+fn read_type(parts: &mut row::Reader, env: &dyn Env) -> Option<Type> {
+    let (Datum::Int(oid), count) = (parts.next()?, parts.next()?) else { return None };
+    let Datum::Int(count) = count else { return env.type_by_oid(oid as u32) };
+    let field = |_| {
+        let (name @ Datum::Bytes(_), Datum::Int(typmod)) = (parts.next()?, parts.next()?) else { return None };
+        Some(Field { name: name.text().into(), typmod: typmod as i32, ty: read_type(parts, env)? })
+    };
+    let record = Type::new_record((0..count).map(field).collect::<Option<_>>()?);
+    if record.oid() == oid as u32 { Some(record) } else { record.array() }
+}
+
+/// The packed fields of a record, be it described or not.
+pub fn content<'a>(ty: &Type, packed: &'a [u8]) -> &'a [u8] {
+    match (ty.is_shapeless() && field(packed, 0) == DESCRIBED).then(|| field(packed, 1)) {
+        Some(Datum::Bytes(content)) => content,
+        _ => packed,
+    }
+}
+
+/// A type that has the record's fields, and those fields packed.
+pub fn revealed<'a>(ty: &Type, packed: &'a [u8], env: &dyn Env) -> Result<(Type, &'a [u8])> {
+    if !ty.is_shapeless() {
+        return Ok((ty.clone(), packed));
+    }
+    let mut parts = row::Reader::new(packed);
+    match (parts.next(), parts.next()) {
+        (Some(mark), Some(Datum::Bytes(content)))
+            if mark == DESCRIBED
+                && let Some(ty) = read_type(&mut parts, env) =>
+        {
+            Ok((ty, content))
+        }
+        _ => Err(shapeless()),
+    }
+}
+
+pub fn shapeless() -> Error {
+    Error::unsupported("this use of a record whose fields are not known before the query runs")
+}
+
+fn input_fields(ty: &Type) -> Result<&[Field]> {
+    ty.fields().ok_or_else(|| error!(FEATURE_NOT_SUPPORTED, "input of anonymous composite types is not implemented"))
 }
 
 pub(crate) fn parse(ty: &Type, text: &str, env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
@@ -80,9 +144,9 @@ pub(crate) fn quote_item(out: &mut Vec<u8>, start: usize, special: &[u8]) -> Res
 }
 
 pub(crate) fn write(ty: &Type, packed: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
-    output_fields(ty)?;
+    let (ty, packed) = revealed(ty, packed, env)?;
     out.push(b'(');
-    for (index, (field, datum)) in fields(ty, packed).enumerate() {
+    for (index, (field, datum)) in fields(&ty, packed).enumerate() {
         if index > 0 {
             out.push(b',');
         }
@@ -120,8 +184,9 @@ pub(crate) fn receive(ty: &Type, mut bytes: &[u8], env: &dyn Env, out: &mut Vec<
 }
 
 pub(crate) fn send(ty: &Type, packed: &[u8], env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
-    out.extend_from_slice(&(output_fields(ty)?.len() as i32).to_be_bytes());
-    for (field, datum) in fields(ty, packed) {
+    let (ty, packed) = revealed(ty, packed, env)?;
+    out.extend_from_slice(&(ty.fields().unwrap_or_default().len() as i32).to_be_bytes());
+    for (field, datum) in fields(&ty, packed) {
         out.extend_from_slice(&field.ty.oid().to_be_bytes());
         io::write_binary_with_length(&field.ty, datum, env, out)?;
     }

@@ -106,6 +106,7 @@ pub(crate) enum Parts {
     Subtype(Type, Oid),
     /// A multirange's range type.
     Range(Type),
+    Like(Type),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -154,6 +155,11 @@ impl Type {
 
     pub fn new_multirange(oid: Oid, array_oid: Oid, name: &str, range: Type) -> Type {
         Type::user(oid, array_oid, name, Kind::Multirange, b'R', -1, Parts::Range(range))
+    }
+
+    /// A user's base type, held as the text that `like` writes.
+    pub fn new_base(oid: Oid, array_oid: Oid, name: &str, like: Type) -> Type {
+        Type::user(oid, array_oid, name, Kind::Opaque, b'U', -1, Parts::Like(like))
     }
 
     pub fn new_opaque(oid: Oid, array_oid: Oid, name: &str) -> Type {
@@ -231,6 +237,20 @@ impl Type {
     pub fn fields(&self) -> Option<&[Field]> {
         match &self.base().definition().parts {
             Parts::Fields(fields) => Some(fields),
+            _ => None,
+        }
+    }
+
+    /// Whether it is `record` with no known fields, or an array of that.
+    pub fn is_shapeless(&self) -> bool {
+        let ty = self.element().unwrap_or(self);
+        ty.kind() == Kind::Record && ty.fields().is_none()
+    }
+
+    /// The built-in type whose input and output a user's base type shares.
+    pub fn like(&self) -> Option<&Type> {
+        match &self.base().definition().parts {
+            Parts::Like(like) => Some(like),
             _ => None,
         }
     }

@@ -132,7 +132,7 @@ fn pg_publication_tables(context: &Context, rows: &mut Rows) -> Result<()> {
             catalog.schema_name(it.table.schema).into(),
             it.table.name.as_str().into(),
             it.columns().next().map(|_| array::pack(it.columns().map(|column| Datum::from_text(&column.name)))).into(),
-            it.filter.map(|sql| Describer::new(context, false).condition(it.table, &sql.text)).into(),
+            it.filter.map(|sql| Describer::new(context, false).condition(it.table, sql)).into(),
         ]);
     }
     Ok(())

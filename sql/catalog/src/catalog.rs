@@ -248,6 +248,10 @@ impl Contents {
                 TypeDefinition::Multirange(range) => {
                     self.resolved(*range).map(|range| Type::new_multirange(oid, ty.array_type, &ty.name, range))
                 }
+                TypeDefinition::Shell => Some(Type::new_opaque(oid, ty.array_type, &ty.name)),
+                TypeDefinition::Base { like, .. } => {
+                    Type::builtin(*like).map(|like| Type::new_base(oid, ty.array_type, &ty.name, like))
+                }
                 // An extension's type, in whichever schema it was put, is another name for the built-in one.
                 TypeDefinition::Opaque => Some(match Type::of_extension(&ty.name) {
                     Some(builtin) => Type::new_domain(oid, ty.array_type, &ty.name, builtin, pgsub_types::NO_TYPMOD),

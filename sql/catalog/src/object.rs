@@ -231,7 +231,10 @@ impl Object {
                 TypeDefinition::Domain(domain) => vec![domain.base],
                 TypeDefinition::Range(range) => vec![range.subtype],
                 TypeDefinition::Multirange(range) => vec![*range],
-                TypeDefinition::Enum(_) | TypeDefinition::Opaque => Vec::new(),
+                TypeDefinition::Enum(_)
+                | TypeDefinition::Opaque
+                | TypeDefinition::Shell
+                | TypeDefinition::Base { .. } => Vec::new(),
             },
             _ => Vec::new(),
         }
@@ -270,6 +273,9 @@ impl Object {
                 required.extend(relation.foreign_keys().map(|(_, key)| key.referenced_table));
                 required.extend(relation.triggers.iter().map(|trigger| trigger.function));
                 required.extend(relation.sequence.iter().filter_map(|it| it.owned_by).map(|(table, _)| table));
+            }
+            Self::Type(ty) if let TypeDefinition::Base { input, output, .. } = ty.definition => {
+                required.extend([input, output])
             }
             Self::Accessory(it) => required.extend(it.types.iter().chain(&it.function)),
             Self::Routine(routine) => {

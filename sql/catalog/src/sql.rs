@@ -12,6 +12,9 @@ pub struct Sql {
     /// The user's objects that it names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Use>,
+    /// The last column that each relation in a FROM had. The text does not see those added since.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub last_columns: Vec<(Oid, ColumnId)>,
     /// A publisher wrote it, so it never runs with a superuser's rights.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_mirrored: bool,

@@ -31,6 +31,14 @@ pub enum TypeDefinition {
     Range(Range),
     /// The OID is its range type's.
     Multirange(Oid),
+    /// A name for a base type that is yet to be defined, so that its functions can be.
+    Shell,
+    /// Its two functions are those of the built-in type `like`, under other names.
+    Base {
+        like: Oid,
+        input: Oid,
+        output: Oid,
+    },
     /// A type that we do not know. Its values are the publisher's text.
     Opaque,
 }

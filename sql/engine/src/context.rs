@@ -354,6 +354,20 @@ impl Env for Context {
         self.catalog().enum_rank(enum_type, label)
     }
 
+    fn check_enum_rank(&self, enum_type: Oid, rank: i64) -> Result<()> {
+        let committed = crate::engine::catalog_of(self.snapshot());
+        // A publisher's label has been committed there.
+        if self.backend().client.is_some()
+            && committed.enum_label(enum_type, rank).is_none()
+            && let Some(ty) = committed.user_type(enum_type).filter(|ty| ty.mirrored_by.is_none())
+        {
+            let (label, name) = (self.enum_label(enum_type, rank).unwrap_or_default(), &ty.name);
+            return Err(error!(UNSAFE_NEW_ENUM_VALUE_USAGE, "unsafe use of new value \"{label}\" of enum type {name}")
+                .with_hint("New enum values must be committed before they can be used."));
+        }
+        Ok(())
+    }
+
     fn enum_ranks(&self, enum_type: Oid) -> Vec<i64> {
         let labels = self.catalog().user_type(enum_type).and_then(|ty| ty.as_enum());
         labels.iter().flat_map(|labels| &labels.labels).map(|label| label.rank).collect()

@@ -106,7 +106,8 @@ pub(crate) enum Placement {
 
 #[derive(Clone, Default)]
 struct Deferred {
-    checks: imbl::Vector<(Oid, Check)>,
+    /// Each with its constraint, and the table whose change called for it.
+    checks: imbl::Vector<(Oid, Oid, Check)>,
     /// SET CONSTRAINTS, oldest first: a constraint or all of them, and whether it is deferred.
     modes: Vec<(Option<Oid>, bool)>,
 }
@@ -380,8 +381,12 @@ impl Transaction {
     }
 
     /// Runs `check` before the commit, or when SET CONSTRAINTS makes the constraint immediate.
-    pub fn defer(&self, constraint: Oid, check: impl Fn(&Context) -> Result<()> + Send + Sync + 'static) {
-        self.0.state.lock().deferred.checks.push_back((constraint, Arc::new(check)));
+    pub fn defer(&self, constraint: Oid, table: Oid, check: impl Fn(&Context) -> Result<()> + Send + Sync + 'static) {
+        self.0.state.lock().deferred.checks.push_back((constraint, table, Arc::new(check)));
+    }
+
+    pub(crate) fn has_deferred_checks(&self, table: Oid) -> bool {
+        self.0.state.lock().deferred.checks.iter().any(|(_, changed, _)| *changed == table)
     }
 
     /// SET CONSTRAINTS, for one constraint or all.
@@ -398,13 +403,13 @@ impl Transaction {
             }
             let checks = std::mem::take(&mut state.deferred.checks).into_iter();
             let (due, later): (imbl::Vector<_>, _) =
-                checks.partition(|(of, _)| constraint.is_none_or(|wanted| wanted == *of));
+                checks.partition(|(of, ..)| constraint.is_none_or(|wanted| wanted == *of));
             state.deferred.checks = later;
             drop(state);
             if due.is_empty() {
                 return Ok(());
             }
-            due.iter().try_for_each(|(_, check)| check(&self.context()?))?;
+            due.iter().try_for_each(|(.., check)| check(&self.context()?))?;
         }
     }
 

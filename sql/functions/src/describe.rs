@@ -36,6 +36,10 @@ pub(crate) fn register(r: &mut Registry) {
     .stable();
     r.scalar("getdatabaseencoding() -> name", |_, _| Ok("UTF8".into())).stable();
 
+    r.scalar("pgsub_described(record) -> record", |call, args| {
+        Ok(record::described(&call.arg_types[0], args[0].bytes()))
+    });
+
     binary_forms(r);
 
     r.scalar("pg_size_pretty(int8) -> text", |_, args| pretty_size(&Numeric::from_datum(args[0])));
@@ -60,12 +64,17 @@ fn ranks(call: &Call) -> Vec<i64> {
 
 fn some_label(call: &Call, rank: Option<&i64>) -> Result<Value> {
     let empty = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "enum {} contains no values", call.arg_types[0]);
-    rank.copied().map(Value::Int).ok_or_else(empty)
+    usable(call, *rank.ok_or_else(empty)?).map(Value::Int)
+}
+
+fn usable(call: &Call, rank: i64) -> Result<i64> {
+    call.env().check_enum_rank(call.arg_types[0].base().oid(), rank).map(|()| rank)
 }
 
 fn enum_range(call: &Call, args: &[Datum]) -> Result<Value> {
     let range = args[0].non_null().map_or(i64::MIN, Datum::int)..=args[1].non_null().map_or(i64::MAX, Datum::int);
-    Ok(array::pack(ranks(call).into_iter().filter(|rank| range.contains(rank)).map(Datum::Int)))
+    let within = ranks(call).into_iter().filter(|rank| range.contains(rank));
+    Ok(array::pack(within.map(|rank| usable(call, rank).map(Datum::Int)).collect::<Result<Vec<_>>>()?))
 }
 
 /// What is wrong with the text as a value of the named type. Not knowing how to tell is an error.

@@ -27,6 +27,13 @@ impl Editor {
             AccessoryKind::HashClass if !self.is_superuser() => {
                 bail!(INSUFFICIENT_PRIVILEGE, "must be superuser to create an operator class")
             }
+            // Whatever would hash the values of a base type is refused, so its class needs no function.
+            AccessoryKind::HashClass if signature.is_none() && types[0].like().is_some() => {
+                self.creation_schema(&create.name)?
+            }
+            AccessoryKind::HashClass if signature.is_none() => {
+                return Err(Error::unsupported("a hash operator class that is a default or has no support function 2"));
+            }
             AccessoryKind::HashClass if signature != Some((&[oids[0], oid::INT8], oid::INT8)) => {
                 bail!(INVALID_OBJECT_DEFINITION, "hash function 2 must take the type and a bigint, and return bigint")
             }
@@ -117,6 +124,7 @@ impl Editor {
             None if method == 'b' && !self.is_superuser() => {
                 bail!(INSUFFICIENT_PRIVILEGE, "must be superuser to create a cast WITHOUT FUNCTION")
             }
+            None if method == 'b' && from.like().unwrap_or(from) == to.like().unwrap_or(to) => "",
             None if method == 'b' && !is_alike(from, to.base().oid()) => match to.kind() {
                 Kind::Record | Kind::Enum | Kind::Array => "these data types are not binary-compatible",
                 _ => return Err(Error::unsupported("a cast WITHOUT FUNCTION between these types")),

@@ -62,13 +62,7 @@ impl Editor {
             self.check_row_type_unstored(&table)?;
         }
         let family = self.family(oid);
-        let add = || self.changing_fields(&family, || self.save_new_column(table, name));
-        // A stored NATURAL JOIN would take up the new column.
-        let is_natural = |user: &Object| user.sql().iter().any(|sql| sql.text.to_lowercase().contains("natural"));
-        match self.mirroring.is_none() && self.catalog().dependents(oid).into_iter().any(is_natural) {
-            true => self.renaming(&family, add)?,
-            false => add()?,
-        }
+        self.changing_fields(&family, || self.save_new_column(table, name))?;
         self.add_first_constraints(oid, column_constraints(definition))
     }
 

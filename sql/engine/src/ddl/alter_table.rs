@@ -119,6 +119,7 @@ impl Editor {
             return actions.into_iter().try_for_each(|action| self.alter_index(item.oid(), &name.name.name, action));
         };
         let table = self.relation(oid)?;
+        self.check_not_in_use(oid, "ALTER TABLE")?;
         let typed = self.typed_tables(&table, !name.only)?;
         self.check_independent_conversions(&table, &actions)?;
         for action in actions {

@@ -70,7 +70,7 @@ impl Piece {
 
     /// The columns of `table` that it needs so far are ones that it goes with.
     fn within(mut self, table: Oid) -> Self {
-        self.belongs_to.extend(self.needs.extract_if(.., |used| matches!(used, Use::Column(oid, _) if *oid == table)));
+        self.belongs_to.extend(self.needs.extract_if(.., |used| used.object() == table));
         self
     }
 
@@ -102,6 +102,9 @@ pub(crate) fn pieces(object: &Object) -> Vec<Piece> {
     match object {
         Object::Relation(relation) => relation_pieces(whole, relation),
         Object::Type(ty) if let TypeDefinition::Multirange(range) = ty.definition => vec![whole.part_of([range])],
+        Object::Type(ty) if let TypeDefinition::Base { input, output, .. } = ty.definition => {
+            vec![whole.needing([input, output])]
+        }
         Object::Type(ty) => {
             let default = ty.as_domain().and_then(|domain| domain.default.as_ref());
             let checks = object.constraints().iter().map(|it| Piece::new(Item::Constraint(it.oid)).running(it.check()));

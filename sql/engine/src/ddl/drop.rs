@@ -93,6 +93,9 @@ impl Editor {
             }
         }
         targets.iter().try_for_each(|&item| self.check_droppable_alone(item))?;
+        if objects[0].kind == ObjectKind::Table {
+            targets.iter().try_for_each(|item| self.check_not_in_use(item.oid(), "DROP TABLE"))?;
+        }
         let catalog = self.catalog();
         if let Some((_, index)) = catalog
             .index(targets.first().map_or(0, |item| item.oid()))

@@ -137,6 +137,16 @@ impl Editor {
         Ok(Relation::clone(&*self.relation(oid)?))
     }
 
+    /// Refuses to change a table under this session's own cursor, or before its deferred checks have run.
+    pub(super) fn check_not_in_use(&self, table: Oid, command: &str) -> Result<()> {
+        let reason = match self.mirroring {
+            None if self.statement.portals().are_reading(table) => "is being used by active queries in this session",
+            None if self.statement.transaction().has_deferred_checks(table) => "has pending trigger events",
+            _ => return Ok(()),
+        };
+        bail!(OBJECT_IN_USE, "cannot {command} \"{}\" because it {reason}", self.object(table)?.name())
+    }
+
     pub(super) fn children(&self, table: Oid) -> Vec<Oid> {
         self.catalog().children(table).map(|child| child.oid).collect()
     }

@@ -4,7 +4,6 @@ use pgsub_catalog::{
     Constraint, ConstraintKind, Index, IndexMethod, IndexStorage, KeyPart, KeySource, Relation, RelationKind,
     ReplicaIdentity,
 };
-use pgsub_functions::Volatility;
 use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
 use pgsub_planner::parse::ddl::{
     ConstraintDefinition, CreateIndex, IdentityDefinition, IndexDefinition, KeyDefinition,
@@ -17,7 +16,7 @@ use super::column::translate_columns;
 use super::constraint::{check_constraint_name, declared};
 use super::names::distinct_names;
 use super::resolve::not_for;
-use super::stored_sql::{is_more_volatile, translate};
+use super::stored_sql::translate;
 use super::table::change_options;
 use super::{Editor, Item};
 
@@ -194,7 +193,7 @@ impl Editor {
             let (sql, bound) = self.store_expr(predicate, scope, Clause::IndexPredicate, Expected::Boolean)?;
             match bound {
                 None => disabled = Some(format!("its predicate {} cannot be run here", sql.text)),
-                Some(bound) if self.mirroring.is_none() && is_more_volatile(&bound.expr, Volatility::Immutable) => {
+                Some(_) if self.mirroring.is_none() && self.is_changeable(table, &sql)? => {
                     bail!(INVALID_OBJECT_DEFINITION, "functions in index predicate must be marked IMMUTABLE")
                 }
                 Some(_) => {}
@@ -217,9 +216,7 @@ impl Editor {
             Some(column) => KeyPart::of_column(column),
             None => {
                 let (sql, bound) = self.store_expr(&key.expression, RowScope::Table(table), clause, Expected::Any)?;
-                if self.mirroring.is_none()
-                    && bound.as_ref().is_some_and(|it| is_more_volatile(&it.expr, Volatility::Immutable))
-                {
+                if self.mirroring.is_none() && self.is_changeable(table, &sql)? {
                     let place = if clause == Clause::PartitionKey { "partition key" } else { "index" };
                     bail!(INVALID_OBJECT_DEFINITION, "functions in {place} expression must be marked IMMUTABLE");
                 }

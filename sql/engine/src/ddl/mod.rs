@@ -3,6 +3,7 @@
 mod accessory;
 mod alter_column;
 mod alter_table;
+mod base_type;
 mod column;
 mod constraint;
 mod database;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pgsub_catalog::{AclKind, Aggregate, Object, Parameter, ParameterMode, Routine, RoutineKind, Sql, Volatility};
-use pgsub_planner::bind::{Clause, Expected, RowScope};
+use pgsub_planner::bind::{Clause, Expected, RowScope, is_determined};
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{
     CreateAggregate, CreateRoutine, ObjectName, ParameterDefinition, RoutineOption, SettingChange, split_member,
@@ -22,6 +22,9 @@ const TRANSACTION_MODES: [&str; 3] = ["transaction_isolation", "transaction_read
 impl Editor {
     pub(super) fn parameter_type(&self, parameter: &ParameterDefinition) -> Result<Type> {
         if !parameter.of_column {
+            if let Some(shell) = self.bind(|binder| Ok(binder.shell_type(&parameter.ty)))? {
+                return Ok(shell);
+            }
             return Ok(self.type_named(&parameter.ty)?.0);
         }
         let name = &parameter.ty.name;
@@ -127,6 +130,10 @@ impl Editor {
                 bail!(INVALID_FUNCTION_DEFINITION, "inline SQL function body only valid for language SQL")
             }
             "plpgsql" => {}
+            "internal" if !create.procedure && self.mirroring.is_none() => {
+                self.check_internal(&routine)?;
+                return self.save_routine(routine, create.or_replace).map(drop);
+            }
             language @ ("c" | "internal") => {
                 bail!(FEATURE_NOT_SUPPORTED, "functions in language {language} are not supported")
             }
@@ -145,7 +152,7 @@ impl Editor {
         let mut outputs =
             routine.outputs().map(|output| output.type_oid).chain([routine.return_type]).filter_map(pseudo);
         let is_allowed = |ty: &Type| is_polymorphic(ty) || !is_sql && ty.element().unwrap_or(ty).oid() == oid::RECORD;
-        if outputs.any(|ty| is_polymorphic(&ty)) && !inputs().any(|ty| is_polymorphic(&ty)) {
+        if !outputs.all(|ty| is_determined(&ty, &Vec::from_iter(inputs()))) {
             bail!(INVALID_FUNCTION_DEFINITION, "cannot determine result data type");
         }
         match (inputs().find(|ty| !is_allowed(ty)), routine.return_type == oid::TRIGGER) {
@@ -269,11 +276,39 @@ impl Editor {
         let mut routine = self.new_routine(&create.name, RoutineKind::Function, &create.parameters)?;
         let state_type = self.type_named(&create.state_type)?.0.oid();
         let arguments = [&[state_type], &routine.input_types()[..]].concat();
-        let (transition, _) = self.support_function(&create.transition, &arguments)?;
+        let types = self.types_of(&arguments);
+        if !is_determined(&types[0], &types[1..]) {
+            bail!(INVALID_FUNCTION_DEFINITION, "cannot determine transition data type");
+        }
+        if let Some(text) = create.initial_state.as_ref().filter(|_| types[0].category() != b'P') {
+            pgsub_types::io::parse_text(&types[0], NO_TYPMOD, text, &self.context()?)?;
+        }
+        let (transition, next_state) = self.support_function(&create.transition, &arguments)?;
+        if next_state != state_type {
+            bail!(DATATYPE_MISMATCH, "return type of transition function {} is not {}", create.transition, types[0]);
+        }
+        let registry = self.statement.engine().registry();
+        let is_strict = self
+            .catalog()
+            .routine(transition)
+            .map(|own| own.strict)
+            .or_else(|| Some(registry.function_by_oid(transition)?.strict));
+        let starts_from_input = types.get(1).is_some_and(|first| {
+            self.bind(|binder| Ok(binder.result_for(&types[..1], first, &types[1..2]))).is_ok_and(|fit| fit.is_some())
+        });
+        if is_strict == Some(true) && create.initial_state.is_none() && !starts_from_input {
+            bail!(
+                INVALID_FUNCTION_DEFINITION,
+                "must not omit initial value when transition function is strict and transition type is not compatible with input type"
+            );
+        }
         let taken = if create.finish_takes_arguments { &arguments[..] } else { &arguments[..1] };
         let finish = create.finish.as_ref().map(|name| self.support_function(name, taken)).transpose()?;
         let initial_state = create.initial_state.clone();
         routine.return_type = finish.map_or(state_type, |(_, result)| result);
+        if !is_determined(&self.types_of(&[routine.return_type])[0], &types[1..]) {
+            bail!(DATATYPE_MISMATCH, "cannot determine result data type");
+        }
         routine.kind = RoutineKind::Aggregate(Aggregate {
             transition,
             state_type,
@@ -284,6 +319,11 @@ impl Editor {
         self.save_routine(routine, create.or_replace).map(drop)
     }
 
+    fn types_of(&self, oids: &[Oid]) -> Vec<Type> {
+        let catalog = self.catalog();
+        oids.iter().map(|oid| catalog.type_by_oid(*oid).unwrap_or(Type::UNKNOWN)).collect()
+    }
+
     /// The OID and the result type of the user's or the built-in function that takes these arguments.
     pub(super) fn support_function(&self, name: &QualifiedName, arguments: &[Oid]) -> Result<(Oid, Oid)> {
         let catalog = self.catalog();
@@ -291,13 +331,15 @@ impl Editor {
         let own = own.into_iter().map(|routine| (routine.input_types(), routine.oid, routine.return_type));
         let built_in = self.statement.engine().registry().functions(&name.name).iter();
         let built_in = built_in.map(|it| (it.arg_types.iter().map(Type::oid).collect(), it.oid, it.result_type.oid()));
-        let takes = |(declared, given): (&Oid, &Oid)| {
-            declared == given || Type::builtin(*declared).is_some_and(|ty| ty.category() == b'P')
-        };
-        let fitting = own
-            .chain(built_in)
-            .filter(|(types, ..)| types.len() == arguments.len() && types.iter().zip(arguments).all(takes));
-        let (_, oid, result) = fitting.min_by_key(|(types, ..)| types != arguments).ok_or_else(|| {
+        let given = self.types_of(arguments);
+        let fittest = self.bind(|binder| {
+            let fitting = own.chain(built_in).filter_map(|(types, oid, result)| {
+                let result = binder.result_for(&self.types_of(&types), &self.types_of(&[result])[0], &given)?;
+                Some((types != arguments, oid, result.oid()))
+            });
+            Ok(fitting.min_by_key(|(is_inexact, ..)| *is_inexact))
+        })?;
+        let (_, oid, result) = fittest.ok_or_else(|| {
             let types: Vec<String> = arguments.iter().map(|&oid| self.type_name(oid)).collect();
             error!(UNDEFINED_FUNCTION, "function {name}({}) does not exist", types.join(", "))
         })?;

@@ -4,11 +4,13 @@
 //! `*` by its columns, so the text means the same under any search path and after ADD COLUMN. A rename binds the text
 //! again in the catalog as it was, and writes the names of the catalog as it is.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use pgsub_catalog::{Catalog, Object, Privileges, Relation, SearchPath, Sql, TypeDefinition, Use, oids};
+use pgsub_catalog::{
+    Catalog, ColumnId, Object, Privileges, Relation, Routine, SearchPath, Sql, TypeDefinition, Use, oids,
+};
 use pgsub_functions::Volatility;
 use pgsub_planner::bind::{
     Binder, BoundStatement, Clause, Expected, OutputColumn, Reference, Referent, RowExpr, RowScope,
@@ -18,7 +20,7 @@ use pgsub_planner::parse::ddl::Written;
 use pgsub_planner::parse::{Parser, parse_all, parse_expr, parse_query};
 use pgsub_planner::plan::{self, ExprKind};
 use pgsub_types::identifier::{quote_identifier, quote_literal};
-use pgsub_types::{Oid, Result, SqlState, error};
+use pgsub_types::{Oid, Result, error, io};
 
 use super::Editor;
 use crate::Context;
@@ -30,6 +32,8 @@ enum Place<'a> {
     Row(RowScope<'a>, Expected<'a>),
     RuleCondition(&'a Relation, Privileges),
     RuleAction(&'a Relation, Privileges),
+    /// `RETURN` or `BEGIN ATOMIC`.
+    Body(&'a Routine),
 }
 
 impl Editor {
@@ -102,6 +106,11 @@ impl Editor {
         self.bind(|binder| binder.stored_expr(sql, RowScope::Table(table), Clause::Check, Expected::Any))
     }
 
+    /// Whether it can give two values for one row. A function in SQL whose body takes its place is judged by that.
+    pub(super) fn is_changeable(&self, table: &Relation, sql: &Sql) -> Result<bool> {
+        Ok(is_more_volatile(&self.rebind(table, sql)?.expr, Volatility::Immutable))
+    }
+
     pub(super) fn same_expression(&self, table: &Relation, a: &Sql, b: &Sql) -> bool {
         a.text == b.text || matches!((self.rebind(table, a), self.rebind(table, b)), (Ok(a), Ok(b)) if a.expr == b.expr)
     }
@@ -118,13 +127,6 @@ impl Editor {
         let is_affected = |sql: &Sql| sql.uses.iter().any(is_renamed);
         users.retain(|&oid| before.catalog().object(oid).is_some_and(|user| user.sql().into_iter().any(is_affected)));
         for &user in &users {
-            if before.catalog().routine(user).is_some_and(|routine| is_affected(&routine.body)) {
-                let user = self.describe(super::Item::Object(user));
-                return Err(error!(
-                    FEATURE_NOT_SUPPORTED,
-                    "renaming is not supported where the body of {user} has the name"
-                ));
-            }
             self.lock(user, pgsub_storage::LockMode::AccessExclusive)?;
         }
         rename()?;
@@ -193,21 +195,32 @@ impl Editor {
         Ok(())
     }
 
-    /// Mends the string constants that named an enum's label before it was renamed.
-    pub(super) fn relabel(&self, from: &str, to: &str) -> Result<()> {
-        let (context, old) = (self.context()?, quote_literal(from));
-        let mentions = |object: &&Object| object.sql().iter().any(|sql| sql.text.contains(&old));
-        for object in context.catalog().objects().filter(|it| it.database() == self.database()).filter(mentions) {
-            self.lock(object.oid(), pgsub_storage::LockMode::AccessExclusive)?;
-            self.edit_sql(object, context.catalog(), &mut |sql, place| {
-                while let Err(error) = references_in(&context, sql, place)
-                    && let Some(at) = error.position.filter(|_| error.state == SqlState::INVALID_TEXT_REPRESENTATION)
-                    && sql.text[at..].starts_with(&old)
-                {
-                    sql.text.replace_range(at..at + old.len(), &quote_literal(to));
-                }
-                Ok(())
+    /// Mends the constants that hold a label of an enum which had another name in `before`.
+    pub(super) fn relabel(&self, before: &Context, renamed: Oid) -> Result<()> {
+        let after = self.context()?;
+        let respell = |reference: Reference| {
+            let Referent::Labels(ty, value) = &reference.target else { return None };
+            let [old, new] = [before, &after].map(|context| io::to_text(ty, value.datum(), context).ok());
+            let target = Referent::Literal(new.filter(|new| Some(new) != old.as_ref())?);
+            Some(Reference { target, ..reference })
+        };
+        let has_strings = |object: &&Object| object.sql().iter().any(|sql| sql.text.contains(['\'', '$']));
+        let others = before.catalog().objects().filter(|it| it.database() == self.database() && it.oid() != renamed);
+        for object in others.filter(has_strings) {
+            let mend = |sql: &Sql, place: Place| {
+                let labels = references_in(before, sql, place).unwrap_or_default().into_iter().filter_map(respell);
+                Ok(render(&sql.text, 0, labels.collect(), after.catalog(), None)?.text)
+            };
+            let mut is_affected = false;
+            self.edited_sql(object, before.catalog(), &mut |sql, place| {
+                mend(sql, place).map(|text| is_affected |= text != sql.text)
             })?;
+            if is_affected {
+                self.lock(object.oid(), pgsub_storage::LockMode::AccessExclusive)?;
+                self.edit_sql(object, before.catalog(), &mut |sql, place| {
+                    mend(sql, place).map(|text| sql.text = text)
+                })?;
+            }
         }
         Ok(())
     }
@@ -219,6 +232,15 @@ impl Editor {
         catalog: &Catalog,
         edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>,
     ) -> Result<()> {
+        self.put(self.edited_sql(old, catalog, edit)?)
+    }
+
+    fn edited_sql(
+        &self,
+        old: &Object,
+        catalog: &Catalog,
+        edit: &mut dyn FnMut(&mut Sql, Place) -> Result<()>,
+    ) -> Result<Object> {
         let mut object = self.object(old.oid())?;
         match (&mut object, old) {
             (Object::Relation(new), Object::Relation(old)) => edit_relation_sql(Arc::make_mut(new), old, edit)?,
@@ -237,13 +259,16 @@ impl Editor {
                         .try_for_each(|sql| edit(sql, place))?;
                 }
             }
-            (Object::Routine(routine), _) => {
+            (Object::Routine(routine), Object::Routine(old)) => {
+                if old.standard_body {
+                    edit(&mut Arc::make_mut(routine).body, Place::Body(old))?;
+                }
                 let defaults = Arc::make_mut(routine).parameters.iter_mut().filter_map(|it| it.default.as_mut());
                 defaults.into_iter().try_for_each(|sql| edit(sql, Place::Row(RowScope::None, Expected::Any)))?;
             }
             _ => {}
         }
-        self.put(object)
+        Ok(object)
     }
 }
 
@@ -285,6 +310,7 @@ fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Refer
         Place::RuleAction(table, event) => {
             drop(binder.rule_action(table, event, &*parse_all(&sql.text, Parser::rule_action)?)?)
         }
+        Place::Body(routine) => return body_references(context, routine),
         Place::Query => drop(binder.statement(&DataStatement::Query(parse_query(&sql.text)?))?),
         Place::Row(scope, expected) => {
             drop(binder.row_expr(&parse_expr(&sql.text)?, scope, Clause::Policy, expected)?)
@@ -293,19 +319,43 @@ fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Refer
     Ok(references)
 }
 
+/// Each statement of a stored body stands in its text as it is, but for the `SELECT` that `RETURN` stands for.
+fn body_references(context: &Context, routine: &Routine) -> Result<Vec<Reference>> {
+    let (body, mut all, mut passed) = (&routine.body.text, Vec::new(), 0);
+    let is_return = body.starts_with("RETURN ");
+    for (text, references) in crate::routine::check_body(context, routine)? {
+        let Some(found) = (if is_return { Some(0) } else { body[passed..].find(&*text) }) else { continue };
+        let start = passed + found;
+        passed = start + text.len();
+        all.extend(
+            references.into_iter().map(|reference| Reference { position: start + reference.position, ..reference }),
+        );
+    }
+    all.retain(|reference| reference.target != Referent::Routine(routine.oid));
+    Ok(all)
+}
+
 fn uses(references: &[Reference]) -> Vec<Use> {
     let mut uses: Vec<Use> = Vec::new();
     for reference in references {
         uses.push(match reference.target {
             Referent::Column(table, column) | Referent::ImpliedColumn(table, column) => Use::Column(table, column),
             Referent::Relation { oid, .. }
+            | Referent::WholeRow { oid, .. }
             | Referent::RegClass(oid)
             | Referent::PrimaryKey(oid)
             | Referent::Type(oid)
             | Referent::Accessory(oid)
             | Referent::Routine(oid)
             | Referent::Collation(oid) => Use::Object(oid),
-            Referent::Star(_) | Referent::Qualifier(_) | Referent::OwnName(_) | Referent::Literal(_) => continue,
+            Referent::Star(_)
+            | Referent::Qualifier(_)
+            | Referent::OwnName(_)
+            | Referent::Literal(_)
+            | Referent::Labels(..)
+            | Referent::NaturalJoin { .. }
+            | Referent::Shared(..)
+            | Referent::Present(..) => continue,
         });
     }
     uses.retain(|used| used.object() >= oids::FIRST_USER);
@@ -322,9 +372,28 @@ pub(super) fn render(
     catalog: &Catalog,
     own: Option<&Relation>,
 ) -> Result<Sql> {
-    let uses = uses(&references);
+    let (mut uses, kept) = (uses(&references), kept_names(&references, catalog));
+    let (mut last_columns, mut whole_rows) = (BTreeMap::new(), Vec::new());
+    let (mut edits, mut join_edits) = (Vec::new(), Vec::new());
     references.retain(|reference| {
-        !matches!(reference.target, Referent::ImpliedColumn(..) | Referent::Accessory(_) | Referent::PrimaryKey(_))
+        match &reference.target {
+            Referent::Present(table, id) if *table >= oids::FIRST_USER => {
+                last_columns.insert(*table, *id);
+            }
+            Referent::WholeRow { oid, is_own: false } => whole_rows.push(*oid),
+            Referent::NaturalJoin { end, shared } if reference.position >= start => {
+                join_edits.extend(spell_out_join(text, reference.position - start..end - start, shared))
+            }
+            Referent::Column(table, id) if kept.contains_key(&(*table, *id)) => {}
+            Referent::ImpliedColumn(..)
+            | Referent::Shared(..)
+            | Referent::Accessory(_)
+            | Referent::PrimaryKey(_)
+            | Referent::Present(..)
+            | Referent::Labels(..) => {}
+            _ => return true,
+        }
+        false
     });
     references.sort_by_key(|reference| reference.position);
     let mut qualifiers: HashMap<Position, String> = HashMap::new();
@@ -338,27 +407,43 @@ pub(super) fn render(
         false
     });
     let mut references = references.iter().filter(|reference| reference.position >= start).peekable();
-    let (mut parser, mut rendered, mut copied) = (Parser::new(text)?, String::new(), 0);
+    let mut parser = Parser::new(text)?;
     // For each open parenthesis, whether a select list is being read.
     let (mut in_select_list, mut starts_item) = (vec![false], false);
     while !parser.at_end() {
         let at = parser.position();
         if let Some(qualifier) = qualifiers.get(&(start + at)) {
-            rendered += &format!("{}{}.", &text[copied..at], quote_identifier(qualifier));
             while parser.symbol_at(1) == "." {
                 parser.skip(2);
             }
-            copied = parser.position();
+            edits.push((at..parser.position(), format!("{}.", quote_identifier(qualifier))));
         }
         while references.next_if(|reference| reference.position - start < at).is_some() {}
         if let Some(reference) = references.next_if(|reference| reference.position - start == at) {
             let name = Spelling::read(&mut parser)?;
             let ends_item = parser.at_end() || parser.at("from") || matches!(parser.symbol(), "," | ")");
             let is_item = starts_item && ends_item && in_select_list.last() == Some(&true);
-            if let Some((range, replacement)) = name.replacement(&reference.target, catalog, own, is_item, text) {
-                rendered.push_str(&text[copied..range.start]);
-                rendered.push_str(&replacement);
-                copied = range.end;
+            edits.extend(name.replacement(&reference.target, catalog, own, is_item, &whole_rows, text));
+            if let Referent::Relation { oid, aliased } = reference.target
+                && let Some(table) = catalog.relation(oid)
+                && let Some(last) = table.columns.iter().rposition(|column| kept.contains_key(&(oid, column.id)))
+            {
+                let columns = &table.columns[..=last];
+                let names =
+                    columns.iter().map(|column| quote_identifier(kept.get(&(oid, column.id)).unwrap_or(&column.name)));
+                let names = names.collect::<Vec<_>>().join(", ");
+                uses.extend(columns.iter().map(|column| Use::Column(oid, column.id)));
+                let has_alias = aliased
+                    || edits.last().is_some_and(|(_, spelled)| {
+                        spelled.ends_with(&format!(" AS {}", quote_identifier(&name.last)))
+                    });
+                if aliased {
+                    parser.eat("as");
+                    parser.advance();
+                }
+                let alias = if has_alias { String::new() } else { format!(" {}", quote_identifier(&table.name)) };
+                let end = parser.text_since(0).len();
+                edits.push((end..end, format!("{alias}({names})")));
             }
             starts_item = false;
             continue;
@@ -372,7 +457,35 @@ pub(super) fn render(
         }
         parser.advance();
     }
-    Ok(Sql { uses, ..Sql::new(rendered + &text[copied..]) })
+    uses.sort_unstable();
+    uses.dedup();
+    join_edits.sort_by_key(|(range, _)| (range.start, range.end));
+    join_edits.dedup();
+    edits.append(&mut join_edits);
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut rendered, mut copied) = (String::new(), 0);
+    for (range, replacement) in edits {
+        rendered.extend([&text[copied..range.start], &replacement]);
+        copied = range.end;
+    }
+    Ok(Sql { uses, last_columns: last_columns.into_iter().collect(), ..Sql::new(rendered + &text[copied..]) })
+}
+
+/// The renamed columns that a join is `USING`. Both sides must have one name, so an alias keeps the old one.
+fn kept_names(references: &[Reference], catalog: &Catalog) -> HashMap<(Oid, ColumnId), String> {
+    let kept = |reference: &Reference| {
+        let Referent::Shared(table, id, name) = &reference.target else { return None };
+        (catalog.relation(*table)?.column(*id)?.name != *name).then(|| ((*table, *id), name.clone()))
+    };
+    references.iter().filter_map(kept).collect()
+}
+
+/// The edits that turn the NATURAL JOIN in `span` into a join on the columns that its sides share now.
+fn spell_out_join(text: &str, span: Range<usize>, shared: &[String]) -> [(Range<usize>, String); 2] {
+    let names = shared.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ");
+    let condition = if shared.is_empty() { " ON true".into() } else { format!(" USING ({names})") };
+    let keyword_end = text.len() - text[span.start + "natural".len()..].trim_start().len();
+    [(span.start..keyword_end, String::new()), (span.end..span.end, condition)]
 }
 
 /// A dotted name, `*` or string in the text.
@@ -380,11 +493,12 @@ struct Spelling {
     whole: Range<usize>,
     last_starts: usize,
     last: String,
+    is_string: bool,
 }
 
 impl Spelling {
     fn read(parser: &mut Parser) -> Result<Self> {
-        let start = parser.position();
+        let (start, is_string) = (parser.position(), parser.at_string());
         loop {
             let last_starts = parser.position();
             let last = parser.label().unwrap_or_else(|_| {
@@ -393,7 +507,7 @@ impl Spelling {
             });
             if !parser.eat_symbol(".") {
                 let whole = start..start + parser.text_since(start).len();
-                return Ok(Self { whole, last_starts, last });
+                return Ok(Self { whole, last_starts, last, is_string });
             }
         }
     }
@@ -405,6 +519,7 @@ impl Spelling {
         catalog: &Catalog,
         own: Option<&Relation>,
         is_item: bool,
+        whole_rows: &[Oid],
         text: &str,
     ) -> Option<(Range<usize>, String)> {
         let qualified = |oid| {
@@ -428,10 +543,18 @@ impl Spelling {
             Referent::Relation { oid, aliased } => {
                 let is_qualifier =
                     text.to_lowercase().contains(&format!("{}.", quote_identifier(&self.last).to_lowercase()));
-                keeping_name(qualified(*oid)?, &catalog.relation(*oid)?.name, !aliased && is_qualifier)
+                keeping_name(
+                    qualified(*oid)?,
+                    &catalog.relation(*oid)?.name,
+                    !aliased && (is_qualifier || whole_rows.contains(oid)),
+                )
             }
-            Referent::Literal(value) if text[self.whole.clone()].starts_with('\'') => quote_literal(value),
-            Referent::Literal(_) | Referent::OwnName(_) => return None,
+            Referent::WholeRow { oid, .. } => {
+                let table = catalog.relation(*oid)?;
+                let needs_star = self.last.is_empty() || table.column_named(&table.name).is_some();
+                format!("{}{}", quote_identifier(&table.name), if needs_star { ".*" } else { "" })
+            }
+            Referent::Literal(value) if self.is_string => quote_literal(value),
             Referent::RegClass(oid) => quote_literal(&qualified(*oid)?),
             Referent::Type(oid) | Referent::Routine(oid) | Referent::Collation(oid) => qualified(*oid)?,
             Referent::Star(columns) if self.last.is_empty() && !columns.is_empty() => {
@@ -443,13 +566,7 @@ impl Spelling {
                 let trailing = if text[self.whole.end..].starts_with(char::is_alphabetic) { " " } else { "" };
                 format!("{space}{}{trailing}", columns.iter().map(spell).collect::<Vec<_>>().join(", "))
             }
-            Referent::Star(_)
-            | Referent::ImpliedColumn(..)
-            | Referent::Qualifier(_)
-            | Referent::Accessory(_)
-            | Referent::PrimaryKey(_) => {
-                return None;
-            }
+            _ => return None,
         };
         Some((self.whole.clone(), replacement))
     }

@@ -29,6 +29,7 @@ impl Editor {
             }
         }
         self.add_referencing_tables(&mut tables, cascade)?;
+        tables.iter().try_for_each(|&table| self.check_not_in_use(table, "TRUNCATE"))?;
         let fire =
             |timing| tables.iter().try_for_each(|&table| writer::fire_on_truncate(&self.statement, table, timing));
         fire(TriggerTiming::Before)?;

@@ -55,6 +55,8 @@ impl Editor {
     pub(super) fn define_type(&self, name: &QualifiedName, new: &NewType) -> Result<()> {
         let (schema, name) = (self.creation_schema(name)?, &name.name);
         let definition = match new {
+            NewType::Shell => self.require_superuser("create a base type").map(|()| TypeDefinition::Shell)?,
+            NewType::Base { input, output } => return self.define_base_type(schema, name, input, output),
             NewType::Composite(attributes) => return self.create_composite(schema, name, attributes),
             NewType::Enum(names) => {
                 let mut labels = Enum::default();
@@ -227,8 +229,9 @@ impl Editor {
                     return Err(duplicate_label(to));
                 }
                 labels.labels[position].name = to.clone();
+                let before = self.context()?;
                 self.put(changed)?;
-                return self.relabel(from, to);
+                return self.relabel(&before, oid);
             }
             (TypeDefinition::Domain(domain), TypeAction::SetDefault(default)) => {
                 self.set_domain_default(&ty.name, domain, default.as_ref())?

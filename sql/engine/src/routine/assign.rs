@@ -4,12 +4,12 @@ use pgsub_planner::parse::plpgsql::ast::{Selector, Slot, Sql, Target};
 use pgsub_types::array::{self, Array, Bounds};
 use pgsub_types::{Field, Kind, NO_TYPMOD, Result, Type, Typmod, Value, bail, error, record};
 
-use super::convert::{Typed, convert, pack};
+use super::convert::{Typed, convert, pack, revealed};
 use super::frame::{Frame, field};
 
 impl Frame<'_> {
     pub fn assign(&mut self, target: &Target, new: Typed) -> Result<()> {
-        let slot = target.slot;
+        let (slot, new) = (target.slot, revealed(&self.context, new)?);
         let cell = &mut self.cells[slot];
         if cell.is_open && target.path.is_empty() && !new.1.is_null() {
             if new.0.kind() != Kind::Record {
@@ -42,11 +42,21 @@ impl Frame<'_> {
         {
             let cell = &self.cells[target.slot];
             let ty = if cell.is_open { row_type.clone() } else { cell.ty.base().clone() };
+            self.check_width(&row, ty.fields().unwrap_or_default().len())?;
             let value = pack(&self.context, row, &ty)?;
             return self.assign(target, (ty, value));
         }
+        self.check_width(&row, targets.len())?;
         let values = row.into_iter().chain(std::iter::repeat((Type::UNKNOWN, Value::Null)));
         targets.iter().zip(values).try_for_each(|(target, value)| self.assign(target, value))
+    }
+
+    fn check_width(&self, row: &[Typed], targets: usize) -> Result<()> {
+        if row.is_empty() || row.len() == targets {
+            return Ok(());
+        }
+        let complaint = error!(DATATYPE_MISMATCH, "number of source and target fields in assignment does not match");
+        super::check::extra_check(&self.context, "strict_multi_assignment", || Ok(Some(complaint)))
     }
 
     /// `old`, which is in the variable `slot`, with the part that `path` selects replaced.

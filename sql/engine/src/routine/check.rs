@@ -7,7 +7,7 @@ use pgsub_functions::CastContext;
 use pgsub_planner::bind::{OutputColumn, Reference};
 use pgsub_planner::parse::Statement;
 use pgsub_planner::parse::plpgsql::ast::{Action, Command};
-use pgsub_types::{Kind, NO_TYPMOD, Result, Type, Value, error};
+use pgsub_types::{Error, Kind, NO_TYPMOD, Result, Type, Value, error};
 
 use super::body::{Body, Invocation, without_position};
 use super::frame::Frame;
@@ -25,14 +25,33 @@ pub(crate) fn check_body(context: &Context, routine: &Routine) -> Result<Stateme
         return Ok(Vec::new());
     }
     let (body, transaction) = (Body::new(Arc::new(routine.clone()))?, context.transaction());
+    for name in &body.program.shadowing {
+        let complaint = error!(DUPLICATE_ALIAS, "variable \"{name}\" shadows a previously defined variable");
+        extra_check(context, "shadowed_variables", || Ok(Some(complaint)))?;
+    }
     let settings = transaction.settings_with(context.user(), &routine.settings)?;
     let checked = transaction.under_settings(settings, &routine.settings, || {
-        let context = context.next_statement()?;
+        let context = context.with_nesting(context.nesting().clone());
         body.program.types.iter().try_for_each(|name| context.binder().type_name(name).map(drop))?;
         if body.is_sql() { check_statements(&body, context) } else { Ok(Vec::new()) }
     });
     let place = if body.is_sql() { "SQL function" } else { "compilation of PL/pgSQL function" };
     checked.map_err(|error| without_position(error).with_context(format!("{place} \"{}\"", routine.name)))
+}
+
+/// Runs a check that `plpgsql.extra_errors` or `plpgsql.extra_warnings` asks for.
+pub(super) fn extra_check(context: &Context, name: &str, find: impl FnOnce() -> Result<Option<Error>>) -> Result<()> {
+    let asks = |setting| {
+        context.settings().get(setting).is_some_and(|list| {
+            list.split(',').any(|it| ["all", name].iter().any(|word| it.trim().eq_ignore_ascii_case(word)))
+        })
+    };
+    if asks("plpgsql.extra_errors") {
+        return find()?.map_or(Ok(()), Err);
+    } else if asks("plpgsql.extra_warnings") {
+        find()?.into_iter().for_each(|complaint| context.warning(complaint));
+    }
+    Ok(())
 }
 
 fn check_statements(body: &Body, context: Context) -> Result<Statements> {

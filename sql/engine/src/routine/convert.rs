@@ -52,7 +52,18 @@ pub(super) fn is_same_type(a: &Type, b: &Type) -> bool {
         }
 }
 
-pub(super) fn convert(context: &Context, (from, value): Typed, to: &Type, typmod: Typmod) -> Result<Value> {
+/// A record that carries its shape as one whose type has it. Other values stay as they are.
+pub(super) fn revealed(context: &Context, (ty, value): Typed) -> Result<Typed> {
+    match &value {
+        Value::Bytes(packed) if ty == Type::RECORD && ty.is_shapeless() => {
+            record::revealed(&ty, packed, context).map(|(ty, fields)| (ty, fields.to_vec().into()))
+        }
+        _ => Ok((ty, value)),
+    }
+}
+
+pub(super) fn convert(context: &Context, given: Typed, to: &Type, typmod: Typmod) -> Result<Value> {
+    let (from, value) = revealed(context, given)?;
     let is_open_record = to.kind() == Kind::Record && to.fields().is_none();
     if typmod == NO_TYPMOD && is_same_type(&from, to) || value.is_null() && !to.is_domain() {
         return Ok(value);
@@ -63,7 +74,7 @@ pub(super) fn convert(context: &Context, (from, value): Typed, to: &Type, typmod
         let row = if value.is_null() { value } else { pack(context, unpack(&from, &value), to)? };
         return if to.is_domain() { convert(context, (to.base().clone(), row), to, typmod) } else { Ok(row) };
     } else if from.kind() == Kind::Record && is_open_record {
-        return Ok(value);
+        return Ok(record::described(&from, value.datum().bytes()));
     }
     let Some(cast) = assignment_cast(context, &from, to, typmod)? else {
         let parsed = match value.datum().non_null() {

@@ -244,6 +244,9 @@ impl<'a> Interpreter<'a> {
                     let hint = "Make sure the query returns a single row, or use LIMIT 1.";
                     return Err(error!(TOO_MANY_ROWS, "query returned more than one row").with_hint(hint));
                 }
+                let surplus =
+                    || Ok(rows.next_row()?.map(|_| error!(TOO_MANY_ROWS, "query returned more than one row")));
+                super::check::extra_check(&self.frame.context, "too_many_rows", surplus)?;
                 self.frame.assign_row(targets, &ty, row.unwrap_or_default())?;
             }
             (RowUse::None, Some(_)) if is_static => {
@@ -288,7 +291,9 @@ impl<'a> Interpreter<'a> {
 
     /// Runs the last statement of a routine in SQL.
     fn give_result(&mut self, sql: &Sql) -> Result<()> {
-        if let Some(value) = self.frame.evaluate_scalar(sql)? {
+        if !self.shape.ty.is_shapeless()
+            && let Some(value) = self.frame.evaluate_scalar(sql)?
+        {
             return self.results.push(self.shape.of_row(&self.frame.context, vec![value])?, &self.frame.context);
         }
         let mut rows = self.frame.start_static(sql)?;
@@ -299,7 +304,17 @@ impl<'a> Interpreter<'a> {
     }
 
     fn give_rows(&mut self, mut rows: RowReader) -> Result<u64> {
-        while let Some(row) = rows.next_of(if self.shape.is_set { u64::MAX } else { 1 })? {
+        // With no shape to meet, the columns give the result its own.
+        let is_loose = |columns: &&[crate::ResultColumn]| {
+            self.shape.ty == Type::RECORD
+                && self.shape.ty.is_shapeless()
+                && !matches!(columns, [only] if only.ty.fields().is_some() || only.ty == Type::RECORD)
+        };
+        let own_shape = rows.columns().filter(is_loose).map(super::rows::row_type);
+        while let Some(mut row) = rows.next_of(if self.shape.is_set { u64::MAX } else { 1 })? {
+            if let Some(ty) = &own_shape {
+                row = vec![(ty.clone(), super::convert::pack(&self.frame.context, row, ty)?)];
+            }
             self.results.push(self.shape.of_row(&self.frame.context, row)?, &self.frame.context)?;
             if !self.shape.is_set {
                 break;

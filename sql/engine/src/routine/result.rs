@@ -2,9 +2,9 @@
 
 use pgsub_functions::{Rows, rows};
 use pgsub_planner::parse::plpgsql::ast::Slot;
-use pgsub_types::{BATCH_ROWS, Batch, Error, Kind, NO_TYPMOD, Result, Type, Value, VectorBuilder, bail, error};
+use pgsub_types::{BATCH_ROWS, Batch, Kind, NO_TYPMOD, Result, Type, Value, VectorBuilder, bail, error};
 
-use super::convert::{Typed, convert, pack, unpack};
+use super::convert::{Typed, convert, pack, revealed, unpack};
 use crate::Context;
 use crate::statement::Spool;
 
@@ -26,11 +26,14 @@ impl Shape {
     }
 
     /// From the value of a RETURN. A row must have the result's own field types.
-    pub fn of_value(&self, context: &Context, (ty, value): Typed) -> Result<Value> {
+    pub fn of_value(&self, context: &Context, given: Typed) -> Result<Value> {
+        let (ty, value) = revealed(context, given)?;
         if self.ty.kind() != Kind::Record || value.is_null() || ty == self.ty && ty != Type::RECORD {
             return convert(context, (ty, value), &self.ty, NO_TYPMOD);
         } else if ty.kind() != Kind::Record {
             bail!(DATATYPE_MISMATCH, "cannot return non-composite value from function returning composite type");
+        } else if self.ty.is_shapeless() {
+            return convert(context, (ty, value), &self.ty, NO_TYPMOD);
         }
         let types = ty.fields().unwrap_or_default().iter().map(|field| &field.ty);
         self.check_columns(types.collect(), "returned record type does not match expected record type")?;
@@ -41,7 +44,7 @@ impl Shape {
     pub fn check_columns(&self, given: Vec<&Type>, message: &str) -> Result<()> {
         let expected: Vec<_> = match self.ty.fields() {
             Some(fields) => fields.iter().map(|field| &field.ty).collect(),
-            None if self.ty.kind() == Kind::Record => return Err(untyped_record()),
+            None if self.ty.kind() == Kind::Record => return Ok(()),
             None => vec![&self.ty],
         };
         let detail = match given.iter().zip(&expected).position(|(given, expected)| given != expected) {
@@ -68,10 +71,11 @@ impl Shape {
         match (ty.kind(), &row[..]) {
             (Kind::Void, _) => return Ok("".into()),
             (Kind::Record, [(from, value)]) if from.kind() == Kind::Record && !is_only_field(from) => {
-                if value.is_null() {
-                    return Ok(Value::Null);
+                if value.is_null() || fields.is_none() {
+                    return convert(context, row.remove(0), ty, NO_TYPMOD);
                 }
-                row = unpack(from, value);
+                let (from, value) = revealed(context, row.remove(0))?;
+                row = unpack(&from, &value);
             }
             (Kind::Record, _) => {}
             (_, [_]) => return convert(context, row.remove(0), ty, NO_TYPMOD),
@@ -81,7 +85,7 @@ impl Shape {
             Some(fields) if fields.len() == row.len() => {
                 convert(context, (ty.base().clone(), pack(context, row, ty)?), ty, NO_TYPMOD)
             }
-            None if ty.kind() == Kind::Record => Err(untyped_record()),
+            None if ty.kind() == Kind::Record => Err(pgsub_types::record::shapeless()),
             _ => bail!(INVALID_FUNCTION_DEFINITION, "return type mismatch in function declared to return {ty}"),
         }
     }
@@ -146,8 +150,4 @@ impl Rows for SetRows {
         columns[0].extend(&batch.columns[0]);
         Ok(batch.rows)
     }
-}
-
-fn untyped_record() -> Error {
-    Error::unsupported("a result of type record with no column definition list")
 }

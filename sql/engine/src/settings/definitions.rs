@@ -128,6 +128,8 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("max_sync_workers_per_subscription", "2", count(0, 262_143), System),
         ("password_encryption", "scram-sha-256", Enum(&["md5", "scram-sha-256"]), OnlyDefault),
         ("plpgsql.check_asserts", "on", Bool, User),
+        ("plpgsql.extra_errors", "none", Text, User),
+        ("plpgsql.extra_warnings", "none", Text, User),
         ("plpgsql.variable_conflict", "error", Enum(&["error", "use_variable", "use_column"]), Superuser),
         ("port", "5433", count(0, 65535), Internal),
         ("quote_all_identifiers", "off", Bool, OnlyDefault),
@@ -171,6 +173,7 @@ const TUNING: &[(&str, &str, Domain)] = {
     &[
         ("backslash_quote", "safe_encoding", Enum(&["safe_encoding", "on", "off"])),
         ("client_connection_check_interval", "0", MILLISECONDS),
+        ("compute_query_id", "auto", Enum(&["auto", "regress", "on", "off"])),
         ("constraint_exclusion", "partition", Enum(&["partition", "on", "off"])),
         ("cpu_index_tuple_cost", "0.005", Real),
         ("cpu_operator_cost", "0.0025", Real),
@@ -186,6 +189,8 @@ const TUNING: &[(&str, &str, Domain)] = {
         ("enable_partitionwise_join", "off", Bool),
         ("from_collapse_limit", "8", count(1, INT_MAX)),
         ("geqo_threshold", "12", count(2, INT_MAX)),
+        ("gin_fuzzy_search_limit", "0", count(0, INT_MAX)),
+        ("gin_pending_list_limit", "4096", amount(64, Unit::Kilobytes)),
         ("hash_mem_multiplier", "2", Real),
         ("jit", "off", Bool),
         ("jit_above_cost", "100000", Real),
@@ -217,7 +222,7 @@ const TUNING_SWITCHES: &str = "enable_async_append enable_bitmapscan enable_dist
     enable_indexscan enable_material enable_memoize enable_mergejoin enable_nestloop enable_parallel_append \
     enable_parallel_hash enable_partition_pruning enable_presorted_aggregate enable_self_join_elimination \
     enable_seqscan enable_sort enable_tidscan escape_string_warning geqo parallel_leader_participation \
-    synchronize_seqscans";
+    synchronize_seqscans track_counts";
 
 /// In the order of their lower-case names.
 pub static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {

@@ -30,6 +30,8 @@ pub struct Scroller {
     position: u64,
     /// The tables whose rows it can point to.
     located: Vec<Oid>,
+    /// The relations that a declared cursor reads.
+    relations: Vec<Oid>,
     /// The position at which a change through the cursor last wrote a row, and where that row is now.
     moved: Option<(u64, Oid, Vec<u8>)>,
 }
@@ -50,6 +52,7 @@ impl Scroller {
             read: 0,
             position: 0,
             located: Vec::new(),
+            relations: Vec::new(),
             moved: None,
         }
     }
@@ -58,9 +61,14 @@ impl Scroller {
     pub fn open(plan: Arc<Plan>, parameters: Arc<[Value]>, context: Context, scroll: Option<bool>) -> Result<Scroller> {
         let mut scroller = Scroller::new(start(&plan, &parameters, context)?);
         scroller.located.clone_from(&plan.located);
+        scroller.relations.extend(plan.locks.iter().map(|(relation, _)| relation));
         scroller.kept = (scroll == Some(true)).then(Spool::default);
         scroller.restart = (scroll != Some(false)).then_some((plan, parameters));
         Ok(scroller)
+    }
+
+    pub(super) fn reads(&self, relation: Oid) -> bool {
+        self.source.is_some() && self.relations.contains(&relation)
     }
 
     pub(crate) fn can_go_back(&self) -> bool {

@@ -27,7 +27,7 @@ pub struct Plan {
     /// What rules run before the body, and after it.
     added: [Vec<Change>; 2],
     uncounted: Option<&'static str>,
-    locks: Vec<(Oid, LockMode)>,
+    pub(super) locks: Vec<(Oid, LockMode)>,
     /// The command to name if a read-only transaction must refuse it.
     writes_as: Option<&'static str>,
     scope_id: u64,

@@ -61,6 +61,11 @@ impl Portals {
         self.by_name.lock().iter().map(|(name, (_, portal))| (name.clone(), portal.clone())).collect()
     }
 
+    /// Whether an open cursor reads the relation.
+    pub fn are_reading(&self, relation: Oid) -> bool {
+        self.all().iter().any(|(_, portal)| matches!(portal.state.try_lock().as_deref(), Some(PortalState::Open(cursor)) if cursor.reads(relation)))
+    }
+
     pub fn remove(&self, name: &str) {
         self.by_name.lock().remove(name);
     }

@@ -93,7 +93,7 @@ impl Checks {
                 .map(|constraint| (constraint.parent.unwrap_or(constraint.oid), constraint.initially_deferred))
             {
                 Some((oid, initially)) if transaction.is_deferred(oid, initially) => {
-                    transaction.defer(oid, move |context| {
+                    transaction.defer(oid, check.changed_table(), move |context| {
                         let is_dropped = context.catalog().constraint(oid).is_none();
                         if is_dropped { Ok(()) } else { check.run(context) }
                     })
@@ -119,6 +119,15 @@ impl Check {
             Check::Referencing { link, .. } => Some(&link.constraint),
             Check::Exclusion { exclusion, .. } => Some(&exclusion.constraint),
             Check::Referenced { link, new, .. } => link.takes_no_action(new.is_some()).then_some(&link.constraint),
+        }
+    }
+
+    fn changed_table(&self) -> Oid {
+        match self {
+            Check::Unique { layout, .. } => layout.oid(),
+            Check::Exclusion { table, .. } => *table,
+            Check::Referencing { link, .. } => link.tables()[0],
+            Check::Referenced { link, .. } => link.tables()[1],
         }
     }
 

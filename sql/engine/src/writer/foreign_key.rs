@@ -150,6 +150,11 @@ impl End {
 }
 
 impl Link {
+    /// The child and the parent.
+    pub fn tables(&self) -> [pgsub_types::Oid; 2] {
+        [&self.child, &self.parent].map(|end| end.table.oid)
+    }
+
     fn new(context: &Context, child: Arc<Relation>, constraint: &Constraint, key: &ForeignKey) -> Result<Link> {
         let parent = End::new(context, layout::relation(context, key.referenced_table)?, &key.referenced_columns)?;
         Ok(Link {

@@ -2,9 +2,22 @@
 //! sends rows partition by partition.
 
 use pgsub_functions::hash;
-use pgsub_types::{Datum, Result, Type};
+use pgsub_types::identifier::quote_identifier;
+use pgsub_types::{Datum, Oid, Result, Type};
 
-pub(super) const SEED: u64 = 0x7A5B_2236_7996_DCFD;
+use crate::Context;
+
+pub(crate) const SEED: u64 = 0x7A5B_2236_7996_DCFD;
+
+/// The name of an operator class's hash function, as SQL.
+pub(crate) fn function_of(context: &Context, class: Oid) -> Option<String> {
+    let catalog = context.transaction().catalog();
+    let function = catalog.accessory(class)?.function?;
+    Some(match catalog.routine(function) {
+        Some(own) => format!("{}.{}", quote_identifier(catalog.schema_name(own.schema)), quote_identifier(&own.name)),
+        None => context.engine().registry().function_by_oid(function)?.name.into(),
+    })
+}
 
 /// A part with no type has been hashed already, by its operator class.
 pub(crate) fn of_key<'a>(key: impl Iterator<Item = (Option<&'a Type>, Datum<'a>)>) -> Result<u64> {

@@ -152,12 +152,7 @@ pub(super) fn group<T: Copy + Eq + Hash>(items: impl Iterator<Item = T>) -> Vec<
 
 /// The call of an operator class's hash function on a part of the key; null for a null.
 fn hash_call(context: &Context, table: &Relation, part: &KeyPart, class: Oid) -> Option<Sql> {
-    let catalog = context.transaction().catalog();
-    let function = catalog.accessory(class)?.function?;
-    let name = match catalog.routine(function) {
-        Some(own) => format!("{}.{}", quote_identifier(catalog.schema_name(own.schema)), quote_identifier(&own.name)),
-        None => context.engine().registry().function_by_oid(function)?.name.into(),
-    };
+    let name = partition_hash::function_of(context, class)?;
     let value = match &part.source {
         KeySource::Column(id) => Sql::new(quote_identifier(&table.column(*id)?.name)),
         KeySource::Expression(sql) => sql.clone(),

@@ -20,6 +20,11 @@ pub(super) fn register(r: &mut Registry) {
         let unit = Unit::of_length(args[0].bytes()).ok_or_else(|| unit_not_recognized(args[0], ty))?;
         Ok(truncate(unit, args[1].int(), Some(&zone)).ok_or_else(|| unit_not_supported(args[0], ty))??.into())
     });
+    // A window's frame over times of day ignores the months and days of its offset.
+    r.scalar("pgsub_time_part(interval) -> interval", |_, args| {
+        let whole = interval(args[0]);
+        Ok(interval_value(if whole.is_finite() { Interval::from_micros(whole.micros) } else { whole }))
+    });
     for ty in ["timestamp", "timestamptz"] {
         r.scalar(&format!("date_bin(interval, {ty}, {ty}) -> {ty}"), |_, args| {
             Ok(bin(interval(args[0]), args[1].int(), args[2].int())?.into())

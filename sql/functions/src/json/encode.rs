@@ -102,9 +102,9 @@ fn write_dimension(
 }
 
 pub fn write_record(ty: &Type, datum: Datum, separator: &str, env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
-    ty.fields().ok_or_else(|| Error::unsupported("a record whose fields are not known before the query runs"))?;
+    let (ty, packed) = record::revealed(ty, datum.bytes(), env)?;
     out.push(b'{');
-    for (index, (field, value)) in record::fields(ty, datum.bytes()).enumerate() {
+    for (index, (field, value)) in record::fields(&ty, packed).enumerate() {
         out.extend_from_slice(if index > 0 { separator.as_bytes() } else { b"" });
         write_string(field.name.as_bytes(), out);
         out.push(b':');

@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Accessory, AccessoryKind, Use};
 use pgsub_functions::{CastContext, Comparison};
-use pgsub_types::{Error, Oid, Result, Type, Typmod, Value};
+use pgsub_types::{Oid, Result, Type, Typmod, Value};
 
 use super::coerce::relabel;
 use super::expr::Typed;
@@ -39,9 +39,6 @@ impl<'a> Binder<'a> {
         if name.schema.is_none() {
             let stored = self.stored_uses.iter().filter_map(|used| catalog.accessory(Use::object(*used)));
             found.extend(stored.filter(|operator| operator.name == name.name));
-        }
-        if self.trace.is_some() && catalog.accessories().any(|operator| operator.name == name.name) {
-            return Err(Error::unsupported("writing out an operator that a user may have defined"));
         }
         let mut operators: Vec<Operator> = Vec::new();
         for operator in found
@@ -81,7 +78,8 @@ impl<'a> Binder<'a> {
     ) -> Result<Expr> {
         self.record(0, Referent::Accessory(cast.oid));
         let Some(function) = self.function_of(cast) else {
-            let is_by_text = matches!(cast.kind, AccessoryKind::Cast { method: 'i', .. });
+            let is_by_text =
+                matches!(cast.kind, AccessoryKind::Cast { method: 'i', .. }) || value.ty.like().or(to.like()).is_some();
             return Ok(if is_by_text {
                 Expr::new(ExprKind::IoCast(value.into()), to.clone())
             } else {

@@ -1,7 +1,7 @@
 //! What binding produces.
 
 use pgsub_catalog::ColumnId as Attribute;
-use pgsub_types::{Error, Oid, Type, Typmod};
+use pgsub_types::{Error, Oid, Type, Typmod, Value};
 
 pub use crate::parse::ast::MergeMatch;
 use crate::parse::ast::Position;
@@ -199,6 +199,22 @@ pub enum Referent {
     OwnName(Oid),
     /// A date or time, spelled so that no setting or clock changes what it means.
     Literal(String),
+    /// A constant that holds labels of an enum.
+    Labels(Type, Value),
+    /// The table's name stands for its row. `is_own` in an expression that belongs to that table.
+    WholeRow {
+        oid: Oid,
+        is_own: bool,
+    },
+    /// The position is the keyword's, and `end` that of the right side.
+    NaturalJoin {
+        end: Position,
+        shared: Vec<String>,
+    },
+    /// A relation in FROM, and the last of its columns that the text sees. It has no position.
+    Present(Oid, Attribute),
+    /// A column that a join is `USING`, and its name. It has no position.
+    Shared(Oid, Attribute, String),
     /// What `*` or `t.*` stands for: each column's qualifier, if it needs one, and name.
     Star(Vec<(Option<String>, String)>),
 }

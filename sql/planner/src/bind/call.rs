@@ -5,7 +5,7 @@ use pgsub_functions::{Body, CastContext, Function, Volatility};
 use pgsub_types::{Error, Field, Kind, NO_TYPMOD, Result, Type, bail, error};
 
 use super::accessory::Operator;
-use super::coerce::array_type;
+use super::coerce::{array_type, is_described};
 use super::collate::Derivation;
 use super::expr::Typed;
 use super::overload::{Callable, Candidate, Failure, Notation, Types};
@@ -49,6 +49,7 @@ impl<'a> Binder<'a> {
         }
         let notation = Notation { count: arguments.len(), names: &call.argument_names, variadic: call.variadic };
         let name = super::sql_json::function_for(call, &arguments)?;
+        super::sql_json::defer_domain_checks(call, &mut arguments);
         let resolved = match self.resolve_call(name.as_ref().unwrap_or(&call.name), arguments, notation)? {
             Meaning::Call(resolved) => resolved,
             Meaning::Value(value) => return refuse_aggregate_syntax(call).map(|()| value),
@@ -166,6 +167,10 @@ impl<'a> Binder<'a> {
             {
                 bail!(INDETERMINATE_DATATYPE, "could not determine data type of parameter ${}", index + 1);
             }
+            let reads_fields = matches!(callable, Callable::Builtin(function) if function.name != "row_to_json");
+            if reads_fields && *declared == Type::RECORD && is_described(&argument.expr) {
+                return Err(pgsub_types::record::shapeless());
+            }
             *argument = self.promote(argument.take(), &instance.resolve(declared)?)?;
         }
         let collation = self.common_collation(&arguments)?;
@@ -255,8 +260,12 @@ impl<'a> Binder<'a> {
                         .with_hint("To call a procedure, use CALL."));
                 }
                 let call = self.routine_call(routine)?;
-                self.inlined(routine, &arguments, &ty, collation)
-                    .map_or(ExprKind::Routine(call, arguments), |body| body.kind)
+                match self.internal_function(routine) {
+                    Some(function) => self.internal_call(function, arguments, &ty, collation)?.kind,
+                    None => self
+                        .inlined(routine, &arguments, &ty, collation)
+                        .map_or(ExprKind::Routine(call, arguments), |body| body.kind),
+                }
             }
         };
         let collation = self.result_collation(&ty, collation);

@@ -70,6 +70,8 @@ impl<'a> Binder<'a> {
             origin => u8::from(origin == Origin::Instead && step.change.command() == command),
         };
         let Some((main, rank)) = steps.iter().map(rank).enumerate().max_by_key(|(_, rank)| *rank) else {
+            // With nothing left of the statement, its WITH does not run either.
+            self.cte_changes.clear();
             return Ok((None, Rewriting { uncounted: Some(command), ..Rewriting::default() }, columns));
         };
         let mut before: Vec<Change> = steps.into_iter().map(Step::finish).collect();

@@ -23,6 +23,11 @@ pub(super) fn relabel(expr: Expr, ty: &Type) -> Expr {
     }
 }
 
+/// Whether it gives records that carry their own shape.
+pub(super) fn is_described(expr: &Expr) -> bool {
+    expr.ty.is_shapeless() && expr.as_const().is_none()
+}
+
 pub(super) fn array_type(element: &Type) -> Result<Type> {
     element.array().ok_or_else(|| error!(UNDEFINED_OBJECT, "could not find array type for data type {element}"))
 }
@@ -77,10 +82,13 @@ impl Binder<'_> {
     fn record_literal(&mut self, literal: &Expr, ty: &Type, position: crate::parse::ast::Position) {
         let inner = ty.element().unwrap_or(ty);
         let is_moment = inner.category() == b'D' || [Type::TSRANGE, Type::TSTZRANGE, Type::DATERANGE].contains(inner);
-        if let Some(text) = literal.as_const().filter(|text| is_moment && !text.is_null())
-            && let Ok(value) = io::parse_text(ty, NO_TYPMOD, text.datum().text(), self.env)
-            && let Ok(text) = io::to_text(ty, value.datum(), &pgsub_types::PlainEnv::default())
-        {
+        let text = literal.as_const().filter(|text| (is_moment || holds_enum(ty)) && !text.is_null());
+        let Some(Ok(value)) = text.map(|text| io::parse_text(ty, NO_TYPMOD, text.datum().text(), self.env)) else {
+            return;
+        };
+        if !is_moment {
+            self.record(position, Referent::Labels(ty.clone(), value));
+        } else if let Ok(text) = io::to_text(ty, value.datum(), &pgsub_types::PlainEnv::default()) {
             self.record(position, Referent::Literal(text));
         }
     }
@@ -242,7 +250,12 @@ impl Binder<'_> {
         }
     }
 
-    fn map_array(&mut self, array: Expr, to: &Type, map: impl FnOnce(&mut Self, Expr) -> Result<Expr>) -> Result<Expr> {
+    pub(super) fn map_array(
+        &mut self,
+        array: Expr,
+        to: &Type,
+        map: impl FnOnce(&mut Self, Expr) -> Result<Expr>,
+    ) -> Result<Expr> {
         let element = self.columns.add("", array.ty.element().unwrap_or(&Type::UNKNOWN).clone());
         let body = map(self, self.columns.reference(element))?;
         let unchanged = match &body.kind {
@@ -347,7 +360,7 @@ impl Binder<'_> {
             *value = self.promote(value.take(), &ty)?;
         }
         if ty == Type::RECORD {
-            ty = self.unify_records(construct, values)?;
+            ty = self.unify_records(values)?;
         }
         let typmod =
             values.first().map(|first| first.typmod).filter(|first| values.iter().all(|value| value.typmod == *first));
@@ -356,18 +369,29 @@ impl Binder<'_> {
         Ok(Typed { expr: Expr::null(ty), typmod: typmod.unwrap_or(NO_TYPMOD), collation, position })
     }
 
-    /// A record's value does not say what its fields are, so records that meet must have one shape.
-    fn unify_records(&mut self, construct: &str, values: &mut [Typed]) -> Result<Type> {
-        let Some(shape) = values.iter().find_map(|value| value.expr.ty.fields()) else { return Ok(Type::RECORD) };
-        let mut shape = shape.to_vec();
+    /// The fields that all of the records can be brought to, if there are such.
+    fn common_shape(&self, values: &[Typed]) -> Option<Vec<pgsub_types::Field>> {
         let shapes: Vec<_> = values.iter().filter_map(|value| value.expr.ty.fields()).collect();
-        let dissimilar = || Error::unsupported(format!("{construct} over records of different shapes"));
-        if shapes.iter().any(|other| other.len() != shape.len()) {
-            return Err(dissimilar());
+        let mut shape = shapes.first()?.to_vec();
+        if shapes.iter().any(|other| other.len() != shape.len()) || values.iter().any(|value| is_described(&value.expr))
+        {
+            return None;
         }
         for (index, field) in shape.iter_mut().enumerate() {
-            field.ty = self.find_common_type(shapes.iter().map(|shape| &shape[index].ty)).map_err(|_| dissimilar())?;
+            field.ty = self.find_common_type(shapes.iter().map(|shape| &shape[index].ty)).ok()?;
         }
+        Some(shape)
+    }
+
+    /// Records that meet are given one shape, or else each carries its own.
+    fn unify_records(&mut self, values: &mut [Typed]) -> Result<Type> {
+        let Some(shape) = self.common_shape(values) else {
+            let describe = self.registry.functions("pgsub_described")[0];
+            for value in values.iter_mut().filter(|value| !value.expr.ty.is_shapeless()) {
+                value.expr = Expr::call(describe, Collation::C, vec![value.expr.take()], Type::RECORD);
+            }
+            return Ok(Type::RECORD);
+        };
         let ty = Type::new_record(shape.clone());
         for value in values {
             value.expr = match value.expr.ty.fields() {
@@ -389,6 +413,10 @@ fn cannot_cast(from: &Type, to: &Type) -> Error {
 
 fn parts(ty: &Type) -> impl Iterator<Item = &Type> {
     ty.element().or(ty.subtype()).into_iter().chain(ty.fields().unwrap_or_default().iter().map(|field| &field.ty))
+}
+
+fn holds_enum(ty: &Type) -> bool {
+    ty.kind() == Kind::Enum || parts(ty).any(holds_enum)
 }
 
 fn holds_domain(ty: &Type) -> bool {

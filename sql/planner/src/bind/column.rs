@@ -45,7 +45,7 @@ impl<'a> Binder<'a> {
                 }
             }
             return match self.find_range(None, name)? {
-                Some(place) => Ok(ScopeColumn::new("", self.whole_row(place, position)?)),
+                Some(place) => Ok(ScopeColumn::new("", self.named_row(place, position)?)),
                 None => Err(self.missing_column(None, name)),
             };
         }
@@ -126,6 +126,12 @@ impl<'a> Binder<'a> {
                 Ok(Some(ScopeColumn::new("ctid", Typed::plain(value, 0))))
             }
             (None, _, Some(_)) if SYSTEM_COLUMNS.contains(&name) => {
+                if self.levels.last().is_some_and(|level| matches!(level.clause, Clause::Check | Clause::Generated)) {
+                    bail!(
+                        INVALID_COLUMN_REFERENCE,
+                        "cannot use system column \"{name}\" in a check or a generated column"
+                    );
+                }
                 Err(Error::unsupported(format!("the system column \"{name}\"")))
             }
             _ => Ok(None),
@@ -179,7 +185,7 @@ impl<'a> Binder<'a> {
         if column.denied {
             return Err(super::relation::permission_denied(relation));
         }
-        match named_at.filter(|_| relation.column(attribute).is_some_and(|own| own.name == column.name)) {
+        match named_at.filter(|_| !column.is_aliased) {
             Some(position) => self.record(position, Referent::Column(relation.oid, attribute)),
             None => self.record(named_at.unwrap_or(0), Referent::ImpliedColumn(relation.oid, attribute)),
         }
@@ -252,6 +258,17 @@ impl<'a> Binder<'a> {
         columns.into_iter().map(|column| self.use_column(place, column, None)).collect()
     }
 
+    fn named_row(&mut self, place: Place, position: Position) -> Result<Typed> {
+        let range = self.range_at(place);
+        if let Some(table) = range.relation.filter(|table| table.name == range.name) {
+            let is_own = place.0 == 0 && self.levels[0].clause == Clause::Policy;
+            self.record(position, Referent::WholeRow { oid: table.oid, is_own });
+        }
+        let row = self.whole_row(place, position)?;
+        self.trace_value(&ast::Expr::new(ast::ExprKind::Column(Vec::new()), position), &row);
+        Ok(row)
+    }
+
     fn whole_row(&mut self, place: Place, position: Position) -> Result<Typed> {
         let recorded = self.references.take();
         let columns = self.range_columns(place);
@@ -274,7 +291,7 @@ impl<'a> Binder<'a> {
     /// `t.*` where one value is wanted.
     pub(super) fn qualified_row(&mut self, qualifiers: &[String], position: Position) -> Result<Typed> {
         match self.qualifier(qualifiers) {
-            Ok(place) => self.whole_row(place, position),
+            Ok(place) => self.named_row(place, position),
             Err(error) if self.variables.is_some() => {
                 self.column(qualifiers, position).map(|row| row.value).map_err(|_| error)
             }
@@ -313,7 +330,9 @@ impl<'a> Binder<'a> {
         }
         let mut columns = Vec::new();
         for place in &places {
-            columns.append(&mut self.range_columns(*place)?);
+            for column in self.range_at(*place).named_columns() {
+                columns.push(self.use_column(*place, column, None)?);
+            }
         }
         if self.references.is_some() {
             let ranges = &self.levels[places[0].0].ranges;
@@ -323,8 +342,17 @@ impl<'a> Binder<'a> {
             };
             let qualifier =
                 |column| ranges.iter().find(|range| holds(range, column)).map(|range| range.name.to_string());
-            let names = columns.iter().map(|column| (qualifier(column), column.name.to_string())).collect();
-            self.record(position, Referent::Star(names));
+            let names: Vec<_> = columns.iter().map(|column| (qualifier(column), column.name.to_string())).collect();
+            let is_clear = |(qualifier, name): &(Option<String>, String)| match qualifier {
+                Some(qualifier) => ranges
+                    .iter()
+                    .filter(|range| range.name_visible && range.name == *qualifier)
+                    .all(|range| self.find_in_range(range, name).is_ok()),
+                None => self.find_in_level(places[0].0, name).is_ok(),
+            };
+            if names.iter().all(is_clear) {
+                self.record(position, Referent::Star(names));
+            }
         }
         Ok(columns)
     }

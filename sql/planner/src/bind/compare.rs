@@ -105,7 +105,8 @@ impl Binder<'_> {
             bail!(SYNTAX_ERROR, "unequal number of entries in row expressions");
         }
         let pairs: Vec<_> = left.into_iter().zip(right).collect();
-        let symbol = name.name.as_str();
+        // `~<~` and `*<` order as `<` does, by other rules.
+        let symbol = name.name.trim_matches(['~', '*']);
         if pairs.is_empty() {
             bail!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length");
         }
@@ -114,10 +115,12 @@ impl Binder<'_> {
             return Ok(if symbol == "=" { Expr::and(tests) } else { Expr::or(tests) });
         }
         if !matches!(symbol, "<" | "<=" | ">" | ">=") {
-            bail!(FEATURE_NOT_SUPPORTED, "could not determine interpretation of row comparison operator {symbol}");
+            bail!(FEATURE_NOT_SUPPORTED, "could not determine interpretation of row comparison operator {name}");
         }
         // The first pair that is not equal decides.
-        let [differs, strict, loose] = ["<>", &symbol[..1], &format!("{}=", &symbol[..1])]
+        let alike = |other: &str| name.name.replace(symbol, other);
+        let differs = if name.name.starts_with('~') { "<>".into() } else { alike("<>") };
+        let [differs, strict, loose] = [differs, alike(&symbol[..1]), alike(&format!("{}=", &symbol[..1]))]
             .map(|symbol| QualifiedName::bare(symbol, name.position));
         let (first, last) = (pairs[0].clone(), pairs.len() - 1);
         let (mut arms, mut otherwise) = (Vec::new(), Expr::boolean(false));
@@ -149,13 +152,56 @@ impl Binder<'_> {
             bail!(SYNTAX_ERROR, "unequal number of entries in row expressions");
         }
         let tests = left.into_iter().zip(right).map(|(left, right)| {
-            let ExprKind::Call(equal, mut operands) = self.binary("=", left, right)?.expr.kind else {
-                return Err(Error::unsupported("IS DISTINCT FROM with a user's operator"));
+            let name = QualifiedName::bare("=", left.position);
+            let operator = self.find_operator(&name, &[left.expr.ty.clone(), right.expr.ty.clone()]);
+            if operator.is_ok_and(|operator| operator.defined.is_some()) {
+                return self.distinct_by_users_operator(&name, left, right);
+            }
+            let ExprKind::Call(equal, mut operands) = self.operator(&name, vec![left, right])?.expr.kind else {
+                return Err(Error::internal("a built-in operator is not a call"));
             };
             let (left, right) = (operands[0].take().into(), operands[1].take().into());
             Ok(Expr::new(ExprKind::IsDistinct { left, right, equal }, Type::BOOL))
         });
         Ok(Expr::or(tests.collect::<Result<_>>()?))
+    }
+
+    fn distinct_by_users_operator(&mut self, name: &QualifiedName, left: Typed, right: Typed) -> Result<Expr> {
+        self.with_shared(Operand::Value(left), |binder, left| {
+            binder.with_shared(Operand::Value(right), |binder, right| {
+                let [left, right] = [left, right].map(Operand::into_value);
+                let is_null = |value: &Typed, negated| value.expr.clone().null_test(negated);
+                let arms =
+                    vec![(is_null(&left, false), is_null(&right, true)), (is_null(&right, false), Expr::boolean(true))];
+                let differs = Expr::new(ExprKind::Not(binder.test(name, left, right)?.into()), Type::BOOL);
+                Ok(Expr::new(ExprKind::Case(arms, differs.into()), Type::BOOL))
+            })
+        })
+    }
+
+    /// Applies the operator to each element, and then looks for truth among the outcomes.
+    fn quantified_by_users_operator(
+        &mut self,
+        name: &QualifiedName,
+        left: Typed,
+        all: bool,
+        array: Typed,
+    ) -> Result<Expr> {
+        let (outcomes_type, position) = (array_type(&Type::BOOL)?, name.position);
+        let outcomes = self.with_shared(Operand::Value(left), |binder, left| {
+            binder.map_array(array.expr, &outcomes_type, |binder, element| {
+                let element = Typed::plain(element, position);
+                let test = binder
+                    .operator(name, vec![left.into_value(), Typed { collation: array.collation, ..element }])?
+                    .expr;
+                if test.ty != Type::BOOL {
+                    bail!(WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires operator to yield boolean");
+                }
+                Ok(test)
+            })
+        })?;
+        let [truth, outcomes] = [Expr::boolean(true), outcomes].map(|expr| Typed::plain(expr, position));
+        self.quantified_array(&QualifiedName::builtin("=", position), truth, all, outcomes)
     }
 
     /// Lets `build` use the operand many times.
@@ -290,10 +336,11 @@ impl Binder<'_> {
         let element =
             if array.is_unknown() { &Type::UNKNOWN } else { array.expr.ty.element().ok_or_else(not_an_array)? };
         let given = [left.expr.ty.clone(), element.clone()];
-        let Operator { callable: Callable::Builtin(function), operands: declared, defined: None } =
-            self.find_operator(name, &given)?
-        else {
-            return Err(Error::unsupported("ANY, ALL or IN over a list with a user's operator"));
+        let Operator { callable, operands: declared, defined } = self.find_operator(name, &given)?;
+        let (Callable::Builtin(function), None) = (callable, defined) else {
+            let ty = array_type(&self.instance(&declared, &given)?.resolve(&declared[1])?)?;
+            let array = self.promote(array, &ty)?;
+            return self.quantified_by_users_operator(name, left, all, array);
         };
         if function.result_type != Type::BOOL {
             bail!(WRONG_OBJECT_TYPE, "op ANY/ALL (array) requires operator to yield boolean");

@@ -3,7 +3,7 @@
 use pgsub_types::{Result, Type, bail, error};
 
 use super::scope::{Lockable, Range, ScopeColumn};
-use super::{Binder, Clause};
+use super::{Binder, Clause, Referent};
 use crate::parse::ast::{self, FromItem, JoinCondition};
 use crate::plan::{Expr, ExprKind, JoinKind, Plan};
 
@@ -38,6 +38,8 @@ impl<'a> Binder<'a> {
                 ((rows.plan, Range { lockable: rows.lockable, ..Range::new("", rows.columns) }), alias)
             }
         };
+        self.hide_later_columns(&mut range);
+        self.note_aliased(&range, alias.as_ref())?;
         range.apply_alias(alias.as_ref())?;
         if let FromItem::Functions { functions, .. } = item {
             self.trace_function(functions[0].call.position, &range);
@@ -65,7 +67,7 @@ impl<'a> Binder<'a> {
         let end = self.level().ranges.len();
 
         let [mut left_columns, mut right_columns] =
-            [middle, end].map(|after| self.level().ranges[after - 1].columns.clone());
+            [middle, end].map(|after| self.level().ranges[after - 1].named_columns());
         let (mut conditions, mut columns) = (Vec::new(), Vec::new());
         let shared = match &join.condition {
             JoinCondition::Cross => Vec::new(),
@@ -74,12 +76,15 @@ impl<'a> Binder<'a> {
                 Vec::new()
             }
             JoinCondition::Using { columns, .. } => columns.clone(),
-            JoinCondition::Natural => {
+            JoinCondition::Natural(span) => {
                 let in_both =
                     left_columns.iter().filter(|column| right_columns.iter().any(|other| other.name == column.name));
-                in_both.map(|column| column.name.to_string()).collect()
+                let shared: Vec<_> = in_both.map(|column| column.name.to_string()).collect();
+                self.record(span.start, Referent::NaturalJoin { end: span.end, shared: shared.clone() });
+                shared
             }
         };
+        self.active_trace().into_iter().for_each(|trace| trace.shared.extend_from_slice(&shared));
         for (index, name) in shared.iter().enumerate() {
             if shared[..index].contains(name) {
                 bail!(DUPLICATE_COLUMN, "column name \"{name}\" appears more than once in USING clause");
@@ -87,6 +92,12 @@ impl<'a> Binder<'a> {
             let (left, right) =
                 (take_column(&mut left_columns, name, "left")?, take_column(&mut right_columns, name, "right")?);
             [&left, &right].into_iter().try_for_each(|column| self.note_read(column, None))?;
+            for column in [&left, &right].into_iter().filter(|column| column.direct && !column.is_aliased) {
+                column
+                    .origin
+                    .into_iter()
+                    .for_each(|(table, id)| self.record(0, Referent::Shared(table, id, name.clone())));
+            }
             conditions.push(self.binary("=", left.value.clone(), right.value.clone())?.expr);
             columns.push(self.merged_column(kind, left, right)?);
         }
@@ -107,10 +118,28 @@ impl<'a> Binder<'a> {
         }
         columns.extend(left_columns.into_iter().chain(right_columns));
         let mut range = Range { lockable: Lockable::Never("a join"), ..Range::new("", columns) };
-        range.apply_alias(join.alias.as_ref())?;
         level.unique_from = unique_from;
-        level.add(range)?;
+        self.note_aliased(&range, join.alias.as_ref())?;
+        range.apply_alias(join.alias.as_ref())?;
+        self.level().add(range)?;
         Ok(left.join(kind, right, conditions))
+    }
+
+    /// Hides the columns that were added after the text was stored, which might take over a name or a place.
+    fn hide_later_columns(&mut self, range: &mut Range) {
+        let Some(table) = range.relation else { return };
+        let known = self.last_columns.iter().find(|(oid, _)| *oid == table.oid).map(|(_, last)| *last);
+        let last = known.or(table.columns.last().map(|column| column.id)).unwrap_or(0);
+        self.record(0, Referent::Present(table.oid, last));
+        for (column, _) in range.columns.iter_mut().zip(&table.columns).filter(|(_, own)| own.id > last) {
+            column.name = "".into();
+        }
+    }
+
+    /// Aliases go by position, so stored text needs each column that has one.
+    fn note_aliased(&mut self, range: &Range, alias: Option<&ast::Alias>) -> Result<()> {
+        let count = alias.filter(|_| self.references.is_some()).map_or(0, |alias| alias.columns.len());
+        range.columns.iter().take(count).try_for_each(|column| self.note_read(column, None))
     }
 
     fn merged_column(

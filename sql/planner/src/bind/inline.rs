@@ -45,7 +45,8 @@ impl Binder<'_> {
             && routine.settings.is_empty()
             && !routine.security_definer;
         let is_to_be_run = self.references.is_none() && self.trace.is_none() && !self.is_inlining;
-        let has_plain_types = ty.fields().is_none() && [0, DEFAULT_COLLATION].contains(&collation.oid());
+        let has_plain_types = ty.element().unwrap_or(ty).kind() != pgsub_types::Kind::Record
+            && [0, DEFAULT_COLLATION].contains(&collation.oid());
         if !(is_plain && is_to_be_run && has_plain_types) || arguments.iter().any(|argument| argument.has_set_call()) {
             return None;
         }

@@ -13,7 +13,7 @@ use crate::parse::ast::{self, Arbiter, QueryBody};
 use crate::plan::{Expr, ExprKind, Plan};
 
 /// The lists of a `VALUES` that has no other clause, and so may hold `DEFAULT`.
-fn plain_values(query: &ast::Query) -> Option<&[Vec<ast::Expr>]> {
+pub(super) fn plain_values(query: &ast::Query) -> Option<&[Vec<ast::Expr>]> {
     let bare = query.with.is_none() && query.order_by.is_empty() && query.locking.is_empty();
     match &query.body {
         QueryBody::Values(rows) if bare && query.limit.is_none() && query.offset.is_none() => Some(rows),

@@ -24,6 +24,7 @@ mod from;
 mod grouping;
 mod inline;
 mod insert;
+mod internal;
 mod merge;
 mod overload;
 mod polymorphic;
@@ -52,6 +53,7 @@ use pgsub_types::{Env, Oid, Result, Type, Typmod, Value, bail};
 pub use self::bound::*;
 pub use self::clause::Clause;
 pub use self::column_name::column_name;
+pub use self::polymorphic::is_determined;
 pub use self::row_expr::{Expected, RowScope};
 use self::scope::Level;
 pub(crate) use self::trace::Trace;
@@ -113,6 +115,8 @@ pub struct Binder<'a> {
     readers: Vec<(crate::plan::ColumnId, &'a pgsub_catalog::Relation, Option<Oid>)>,
     /// What the stored text being bound was found to use. No search path leads to its operators.
     stored_uses: Vec<Use>,
+    /// Its [`Sql::last_columns`].
+    last_columns: Vec<(Oid, pgsub_catalog::ColumnId)>,
     columns: Columns,
     /// The queries being bound, outermost first.
     levels: Vec<Level<'a>>,
@@ -149,6 +153,7 @@ impl<'a> Binder<'a> {
             rule_event: None,
             readers: Vec::new(),
             stored_uses: Vec::new(),
+            last_columns: Vec::new(),
             columns: Columns::default(),
             levels: Vec::new(),
             expanding: Vec::new(),
@@ -181,7 +186,7 @@ impl<'a> Binder<'a> {
 
     /// For binding text from the catalog as if it were a statement.
     pub fn for_stored(self, sql: &Sql) -> Self {
-        Self { stored_uses: sql.uses.clone(), ..self }
+        Self { stored_uses: sql.uses.clone(), last_columns: sql.last_columns.clone(), ..self }
     }
 
     /// Notes the objects that the text names, and checks no table privileges: the text is to be stored, not run.
@@ -255,8 +260,9 @@ impl<'a> Binder<'a> {
 
     fn stored_sql<T>(&mut self, sql: &Sql, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outer = std::mem::replace(&mut self.stored_uses, sql.uses.clone());
+        let outer_columns = std::mem::replace(&mut self.last_columns, sql.last_columns.clone());
         let bound = self.stored(sql.is_mirrored, bind);
-        self.stored_uses = outer;
+        (self.stored_uses, self.last_columns) = (outer, outer_columns);
         bound
     }
 

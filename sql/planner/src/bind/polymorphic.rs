@@ -30,7 +30,35 @@ fn range_element(range: &Type) -> Option<&Type> {
     range.subtype().filter(|_| range.kind() == Kind::Range)
 }
 
+/// Whether a call with these inputs settles what `output` stands for.
+pub fn is_determined(output: &Type, inputs: &[Type]) -> bool {
+    let family = |ty: &Type| ty.name().starts_with("anycompatible");
+    let is_range = |ty: &Type| ty.name().ends_with("range");
+    let settles = |input: &Type| {
+        is_polymorphic(input) && family(input) == family(output) && (is_range(input) || !is_range(output))
+    };
+    !is_polymorphic(output) || inputs.iter().any(settles)
+}
+
 impl Binder<'_> {
+    /// What a function gives if it can take these types with no conversion. They may be polymorphic themselves.
+    pub fn result_for(&self, declared: &[Type], result: &Type, given: &[Type]) -> Option<Type> {
+        if declared == given {
+            return Some(result.clone());
+        }
+        let takes = |(declared, given): (&Type, &Type)| {
+            let relabels = || {
+                self.registry.cast(given.base(), declared).is_some_and(|cast| {
+                    cast.function.is_none() && cast.context == CastContext::Implicit && declared.category() != b'N'
+                })
+            };
+            let is_record = *declared == Type::RECORD && given.kind() == Kind::Record;
+            is_polymorphic(declared) || [given, given.base(), &Type::ANY].contains(&declared) || is_record || relabels()
+        };
+        (declared.len() == given.len() && declared.iter().zip(given).all(takes)).then_some(())?;
+        Some(self.instantiate(declared, given)?.resolve(result).unwrap_or_else(|_| result.clone()))
+    }
+
     /// `None` if the arguments contradict one another.
     pub(super) fn instantiate(&self, declared: &[Type], given: &[Type]) -> Option<Instance> {
         let mut instance = Instance::default();

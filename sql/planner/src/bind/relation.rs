@@ -74,6 +74,7 @@ impl<'a> Binder<'a> {
             },
             origin: Some((relation.oid, column.id)),
             direct: true,
+            is_aliased: false,
             denied: restricted.is_some_and(|role| {
                 !self.catalog.column_privileges(role, relation, column.id).contains(Privileges::SELECT)
             }),

@@ -74,7 +74,7 @@ impl<'a> Binder<'a> {
     ) -> Result<RowExpr> {
         self.stored_depth += 1;
         self.is_confined |= sql.is_mirrored;
-        self.stored_uses = sql.uses.clone();
+        self = self.for_stored(sql);
         parse_expr(&sql.text).and_then(|expr| self.row_expr(&expr, scope, clause, expected)).map_err(|mut error| {
             error.position = None;
             error

@@ -118,6 +118,12 @@ impl<'a> Binder<'a> {
                 self.rule_event = Some(Event { plan, is_whole_table: is_whole_table && condition.is_none() });
                 let (ranges, action) =
                     (self.old_and_new(table, event, &images, false), parse_all(&sql.text, Parser::rule_action)?);
+                if !self.cte_changes.is_empty() && inserts_from_query(&action) {
+                    bail!(
+                        FEATURE_NOT_SUPPORTED,
+                        "INSERT ... SELECT rule actions are not supported for queries having data-modifying statements in WITH"
+                    );
+                }
                 let (own, _) = self.inside_rule(table, rule, sql, ranges, |binder| binder.steps(&action))?;
                 steps.extend(own.into_iter().map(|step| match (rule.is_instead, step.origin) {
                     (false, Origin::Statement) => Step { origin: Origin::Also, ..step },
@@ -206,6 +212,11 @@ impl Change {
             _ => self.recheck = Some(Expr::and(self.recheck.take().into_iter().chain([condition]).collect())),
         }
     }
+}
+
+fn inserts_from_query(action: &ast::Change) -> bool {
+    let ast::ChangeAction::Insert(insert) = &action.action else { return false };
+    insert.source.as_deref().is_some_and(|query| super::insert::plain_values(query).is_none())
 }
 
 fn has_join(plan: &Plan) -> bool {

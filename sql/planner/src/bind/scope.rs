@@ -91,13 +91,19 @@ pub(super) struct ScopeColumn<'a> {
     pub origin: Option<(Oid, Attribute)>,
     /// `origin` is named in this very query.
     pub direct: bool,
+    /// Its name comes from a list of aliases.
+    pub is_aliased: bool,
     /// The role may not read it.
     pub denied: bool,
 }
 
 impl<'a> ScopeColumn<'a> {
     pub fn new(name: impl Into<Cow<'a, str>>, value: Typed) -> Self {
-        Self { name: name.into(), value, origin: None, direct: false, denied: false }
+        Self { name: name.into(), value, origin: None, direct: false, is_aliased: false, denied: false }
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.direct && self.name.is_empty()
     }
 }
 
@@ -126,6 +132,11 @@ impl<'a> Range<'a> {
         self.columns.iter().filter_map(|column| column.value.expr.as_column())
     }
 
+    /// Less those that stored text is not to see, which have no name.
+    pub fn named_columns(&self) -> Vec<ScopeColumn<'a>> {
+        self.columns.iter().filter(|column| !column.is_hidden()).cloned().collect()
+    }
+
     pub fn apply_alias(&mut self, alias: Option<&ast::Alias>) -> Result<()> {
         let Some(alias) = alias else { return Ok(()) };
         if alias.columns.len() > self.columns.len() {
@@ -137,7 +148,7 @@ impl<'a> Range<'a> {
         }
         (self.name, self.aliased, self.name_visible) = (alias.name.clone().into(), true, true);
         for (column, name) in self.columns.iter_mut().zip(&alias.columns) {
-            column.name = name.clone().into();
+            (column.name, column.is_aliased) = (name.clone().into(), true);
         }
         Ok(())
     }

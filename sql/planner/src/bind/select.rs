@@ -178,9 +178,13 @@ impl<'a> Binder<'a> {
     pub(super) fn sort_key(&mut self, value: Typed, item: Option<&ast::OrderItem>) -> Result<SortKey> {
         let Typed { expr, collation, position, .. } = self.resolve_unknown(value)?;
         check_sortable(&expr.ty, "ordering").map_err(|error| error.at(position))?;
-        let descending = match item.and_then(|item| item.using.as_ref()) {
+        let using = item.and_then(|item| item.using.as_ref());
+        // These two order text by its bytes.
+        let is_bytewise = using.is_some_and(|operator| matches!(operator.name.as_str(), "~<~" | "~>~"));
+        let descending = match using {
             None => item.is_some_and(|item| item.descending),
             Some(operator) => match self.find_operator(operator, &[expr.ty.clone(), expr.ty.clone()])?.comparison() {
+                _ if is_bytewise => operator.name == "~>~",
                 Some(Comparison::Lt) => false,
                 Some(Comparison::Gt) => true,
                 _ => {
@@ -193,7 +197,8 @@ impl<'a> Binder<'a> {
             },
         };
         let nulls_first = item.and_then(|item| item.nulls_first).unwrap_or(descending);
-        Ok(SortKey { collation: self.ordering_of(&expr.ty, collation)?, expr, descending, nulls_first })
+        let collation = if is_bytewise { pgsub_types::Collation::C } else { self.ordering_of(&expr.ty, collation)? };
+        Ok(SortKey { collation, expr, descending, nulls_first })
     }
 
     /// For `DISTINCT ON`, also adds to `order` the keys that it lacks.

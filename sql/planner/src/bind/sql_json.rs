@@ -21,6 +21,17 @@ fn is_true(flag: &Typed) -> bool {
     flag.expr.as_const() == Some(&Value::Bool(true))
 }
 
+/// The results for `ON EMPTY` and `ON ERROR` need meet a domain's constraints only if they are used.
+pub(super) fn defer_domain_checks(call: &ast::Call, arguments: &mut [Typed]) {
+    if matches!(call.name.name.as_str(), "sql_json_value" | "sql_json_query" | "sql_json_column") {
+        for fallback in arguments.iter_mut().take(2) {
+            if let crate::plan::ExprKind::Domain(check) = &fallback.expr.kind {
+                fallback.expr = super::coerce::relabel(check.arg.clone(), &fallback.expr.ty);
+            }
+        }
+    }
+}
+
 /// Checks the arguments of an SQL/JSON form, and names the function to call if it is not the one that was written.
 pub(super) fn function_for(call: &ast::Call, arguments: &[Typed]) -> Result<Option<QualifiedName>> {
     let name = call.name.name.as_str();

@@ -48,6 +48,16 @@ impl<'a> Binder<'a> {
                     FunctionColumns::Whole(id)
                 }
             };
+            // Stored text needs the fields that it reads of a table's or a type's rows.
+            if let Some(holder) = self
+                .catalog
+                .relation_containing(call.expr.ty.base().oid())
+                .filter(|_| self.references.is_some() && call.expr.ty.fields().is_some())
+            {
+                for (column, own) in columns.iter_mut().rev().zip(holder.columns.iter().rev()) {
+                    (column.origin, column.direct) = (Some((holder.oid, own.id)), true);
+                }
+            }
             for (column, (.., collation)) in columns.iter_mut().rev().zip(function.columns.iter().rev()) {
                 if let Some(name) = collation {
                     column.value.collation =
@@ -82,7 +92,8 @@ impl<'a> Binder<'a> {
             bail!(FEATURE_NOT_SUPPORTED, "set-returning functions must appear at top level of FROM");
         }
         let ty = &call.expr.ty;
-        let declares_outputs = ty.fields().is_some() && self.output_name(&call.expr).is_some();
+        let declares_outputs = ty.fields().is_some()
+            && (self.output_name(&call.expr).is_some() || matches!(call.expr.kind, ExprKind::Routine(..)));
         let problem = match (function.columns.is_empty(), ty.kind()) {
             (true, Kind::Record) if ty.fields().is_none() => "is required for functions returning \"record\"",
             (true, _) => return Ok(call),
@@ -110,6 +121,19 @@ impl<'a> Binder<'a> {
         };
         if !ty.fields().is_none_or(stated) {
             return Err(error!(DATATYPE_MISMATCH, "function return row and query-specified return row do not match"));
+        }
+        if !matches!(call.expr.kind, ExprKind::Routine(..)) {
+            let mut passes_on_described = false;
+            call.expr.for_each_child_mut(&mut |child| passes_on_described |= super::coerce::is_described(child));
+            if passes_on_described {
+                return Err(pgsub_types::record::shapeless());
+            }
+        }
+        // The list can say no more of a nested record than that it is one.
+        for (field, own) in fields.iter_mut().zip(call.expr.ty.fields().unwrap_or_default()) {
+            if field.ty.is_shapeless() && own.ty == field.ty {
+                field.ty = own.ty.clone();
+            }
         }
         (call.expr.ty, call.typmod) = (Type::new_record(fields), NO_TYPMOD);
         Ok(call)

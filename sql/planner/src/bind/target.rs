@@ -50,6 +50,10 @@ impl Target<'_> {
         below.into_iter().find(lacks).map(|((relation, _), _)| relation)
     }
 
+    fn writable_columns(&self) -> Vec<pgsub_catalog::ColumnId> {
+        self.named.columns.iter().zip(&self.positions).filter_map(|(column, at)| at.and(Some(column.id))).collect()
+    }
+
     /// Whether the rows that it filters out must stay secret from the statement's own conditions.
     pub fn hides_rows(&self) -> bool {
         self.table.row_security || self.views.iter().any(|(view, _)| super::relation::is_on(view, "security_barrier"))
@@ -107,13 +111,32 @@ impl<'a> Binder<'a> {
         self.target_of(named, change.alias.clone(), change.table.only, privileges)
     }
 
-    /// The columns of a view that can be written with no trigger's help; `None` if it cannot be written at all.
+    /// The columns of a view that can be written with no help from a trigger or rule; `None` if it cannot be at all.
     pub fn writable_columns(mut self, view: &'a Relation) -> Option<Vec<pgsub_catalog::ColumnId>> {
         self.role = None;
-        let positions = self.target_of(view, None, false, &[]).ok()?.positions;
-        Some(
-            view.columns.iter().zip(positions).filter_map(|(column, position)| position.and(Some(column.id))).collect(),
-        )
+        Some(self.target_of(view, None, false, &[]).ok()?.writable_columns())
+    }
+
+    /// Whether the command can be run on the relation, and if a column is given, write to it.
+    pub fn allows(
+        mut self,
+        relation: &'a Relation,
+        command: Privileges,
+        column: Option<pgsub_catalog::ColumnId>,
+        with_triggers: bool,
+    ) -> bool {
+        self.role = None;
+        let is_ruled = |view: &Relation| view.rules.iter().any(|rule| rule.event == command && rule.replaces());
+        [&[command][..], &[]].into_iter().any(|commands| {
+            self.target_of(relation, None, false, commands).is_ok_and(|target| {
+                let columns = target.writable_columns();
+                (with_triggers || target.table.is_table() || is_ruled(target.table))
+                    && column.map_or(
+                        command == Privileges::DELETE || target.views.is_empty() || !columns.is_empty(),
+                        |column| columns.contains(&column),
+                    )
+            })
+        })
     }
 
     fn target_of(
@@ -187,6 +210,9 @@ impl<'a> Binder<'a> {
             (RelationKind::View, Some(query)) => parse_query(&query.text)?,
             (RelationKind::Virtual, _) => {
                 return Err(Error::unsupported(format!("changing the system relation \"{}\"", relation.name)));
+            }
+            (_, _) if let Some((view, _)) = target.views.last() => {
+                return Err(not_updatable(view, first, "that do not select from a single table or view"));
             }
             (kind, _) => bail!(WRONG_OBJECT_TYPE, "cannot change {} \"{}\"", kind.noun(), relation.name),
         };

@@ -19,6 +19,8 @@ pub(crate) struct Trace {
     types: HashMap<(Position, Discriminant<ast::ExprKind>), (Type, Typmod)>,
     /// By the position of a column reference, unless it is to a whole row.
     pub columns: HashMap<Position, TracedColumn>,
+    /// The names that joins are `USING`.
+    pub shared: Vec<String>,
     /// By the position of a function in FROM.
     pub function_columns: HashMap<Position, Vec<String>>,
 }
@@ -51,7 +53,7 @@ impl<'a> Binder<'a> {
         Self { trace: Some(trace), ..self }
     }
 
-    fn active_trace(&mut self) -> Option<&mut Trace> {
+    pub(super) fn active_trace(&mut self) -> Option<&mut Trace> {
         self.trace.as_deref_mut().filter(|_| self.stored_depth == 0)
     }
 
@@ -102,12 +104,12 @@ impl<'a> Binder<'a> {
     }
 
     pub(crate) fn operator_signature(&self, name: &QualifiedName, types: &[Type]) -> Result<Signature> {
-        let super::accessory::Operator { callable, operands: declared, .. } = self.find_operator(name, types)?;
+        let super::accessory::Operator { callable, operands: declared, defined } = self.find_operator(name, types)?;
         let instance = self.instance(&declared, types)?;
         let arguments = declared.iter().map(|ty| instance.resolve(ty)).collect::<Result<Vec<_>>>()?;
         let own = if let Callable::Builtin(function) = callable { function.extension } else { None };
         let extension = own.or(arguments.contains(&Type::CITEXT).then_some("citext"));
-        Ok(Signature { routine: None, extension, arguments, variadic_from: None })
+        Ok(Signature { routine: defined, extension, arguments, variadic_from: None })
     }
 
     pub(crate) fn common_type(&self, types: &[Type]) -> Option<Type> {

@@ -12,11 +12,24 @@ impl Binder<'_> {
         let missing = || error!(UNDEFINED_OBJECT, "type \"{name}{}\" does not exist", if *array { "[]" } else { "" });
         let resolved = self.find_type(name).and_then(|ty| {
             let element = ty.ok_or_else(missing)?;
+            if self.is_shell(&element) {
+                bail!(UNDEFINED_OBJECT, "type \"{name}\" is only a shell");
+            }
             self.record(name.position, Referent::Type(element.oid()));
             let typmod = type_modifier(&element, modifiers)?;
             Ok((if *array { element.array().ok_or_else(missing)? } else { element }, typmod))
         });
         resolved.map_err(|error| error.at(name.position))
+    }
+
+    fn is_shell(&self, ty: &Type) -> bool {
+        let is_shell = |own: &pgsub_catalog::UserType| matches!(own.definition, pgsub_catalog::TypeDefinition::Shell);
+        ty.kind() == Kind::Opaque && self.catalog.user_type(ty.oid()).is_some_and(|own| is_shell(own))
+    }
+
+    /// The type, if it is one that only functions may name as yet.
+    pub fn shell_type(&self, name: &TypeName) -> Option<Type> {
+        self.find_type(&name.name).ok()?.filter(|ty| !name.array && self.is_shell(ty))
     }
 
     pub(super) fn find_type(&self, name: &QualifiedName) -> Result<Option<Type>> {

@@ -136,23 +136,23 @@ impl Binder<'_> {
             }
             ast::FrameUnit::Groups => (FrameUnit::Groups, "GROUPS"),
         };
-        let mut offset = |distance: &ast::Expr, preceding: bool| {
+        let mut offset = |distance: &ast::Expr, preceding: bool, is_end: bool| {
             if unit == FrameUnit::Range && order.len() != 1 {
                 bail!(WINDOWING_ERROR, "RANGE with offset PRECEDING/FOLLOWING requires exactly one ORDER BY column");
             }
             let distance = self.without_columns(distance, Clause::FrameOffset(keyword))?;
             match unit {
-                FrameUnit::Range => self.range_offset(distance, &order[0], preceding),
+                FrameUnit::Range => self.range_offset(distance, &order[0], preceding, is_end),
                 _ => {
                     Ok(FrameOffset { distance: self.argument_of(keyword, distance, &Type::INT8)?, edge_and_key: None })
                 }
             }
         };
-        let mut bound = |bound: &ast::FrameBound| match bound {
+        let mut bound = |bound: &ast::FrameBound, is_end: bool| match bound {
             ast::FrameBound::UnboundedPreceding | ast::FrameBound::UnboundedFollowing => Ok(FrameBound::Unbounded),
             ast::FrameBound::CurrentRow => Ok(FrameBound::CurrentRow),
-            ast::FrameBound::Preceding(distance) => offset(distance, true).map(FrameBound::Preceding),
-            ast::FrameBound::Following(distance) => offset(distance, false).map(FrameBound::Following),
+            ast::FrameBound::Preceding(distance) => offset(distance, true, is_end).map(FrameBound::Preceding),
+            ast::FrameBound::Following(distance) => offset(distance, false, is_end).map(FrameBound::Following),
         };
         let exclusion = match frame.exclusion {
             ast::FrameExclusion::NoOthers => FrameExclusion::NoOthers,
@@ -160,10 +160,10 @@ impl Binder<'_> {
             ast::FrameExclusion::Group => FrameExclusion::Group,
             ast::FrameExclusion::Ties => FrameExclusion::Ties,
         };
-        Ok(Frame { unit, start: bound(&frame.start)?, end: bound(&frame.end)?, exclusion })
+        Ok(Frame { unit, start: bound(&frame.start, false)?, end: bound(&frame.end, true)?, exclusion })
     }
 
-    fn range_offset(&mut self, distance: Typed, key: &SortKey, preceding: bool) -> Result<FrameOffset> {
+    fn range_offset(&mut self, distance: Typed, key: &SortKey, preceding: bool, is_end: bool) -> Result<FrameOffset> {
         let (column, given) = (&key.expr.ty, distance.expr.ty.clone());
         let unsupported = format!("RANGE with offset PRECEDING/FOLLOWING is not supported for column type {column}");
         // The edge is worked out in a type in which it can neither overflow nor wrap around.
@@ -177,20 +177,37 @@ impl Binder<'_> {
             Kind::Time | Kind::TimeTz | Kind::Interval => (Type::INTERVAL, Type::INTERVAL),
             _ => bail!(FEATURE_NOT_SUPPORTED, "{unsupported}"),
         };
-        let distance =
+        let mut distance =
             self.try_coerce(distance, &offset_type, NO_TYPMOD, CastContext::Implicit)?.map_err(|distance| {
                 error!(FEATURE_NOT_SUPPORTED, "{unsupported} and offset type {given}")
                     .with_hint("Cast the offset value to an appropriate type.")
                     .at(distance.position)
             })?;
         let (position, mut value) = (distance.position, Typed::plain(key.expr.clone(), distance.position));
+        if matches!(column.kind(), Kind::Time | Kind::TimeTz) {
+            distance = self.builtin("pgsub_time_part", vec![distance], position)?;
+        }
         if column.kind() == Kind::TimeTz {
             let seconds = self.builtin("date_part", vec![Typed::string("epoch", position), value], position)?;
             let second = self.promote(Typed::string("1 second", position), &wide)?;
             value = self.binary("*", second, seconds)?;
         }
         let value = self.coerce(value, &wide, NO_TYPMOD, CastContext::Explicit)?;
-        let edge = self.binary(if preceding == key.descending { "+" } else { "-" }, value.clone(), distance.clone())?;
+        let adds = preceding == key.descending;
+        let mut edge = self.binary(if adds { "+" } else { "-" }, value.clone(), distance.clone())?;
+        if offset_type == Type::INTERVAL {
+            // An infinite distance from the opposite infinity reaches every row.
+            let infinity = |is_positive, ty: &Type| {
+                let text = if is_positive { "infinity" } else { "-infinity" };
+                let value = pgsub_types::io::parse_text(ty, NO_TYPMOD, text, &pgsub_types::PlainEnv::default());
+                value.map(|value| Typed::plain(Expr::constant(value, ty.clone()), position))
+            };
+            let is_endless = self.binary("=", distance.clone(), infinity(true, &offset_type)?)?.expr;
+            let is_opposite = self.binary("=", value.clone(), infinity(!adds, &wide)?)?.expr;
+            let farthest = infinity(is_end != key.descending, &wide)?.expr;
+            let arms = vec![(Expr::and(vec![is_endless, is_opposite]), farthest)];
+            edge = edge.like(crate::plan::ExprKind::Case(arms, edge.expr.clone().into()));
+        }
         Ok(FrameOffset { distance: distance.expr, edge_and_key: Some((edge.expr, value.expr)) })
     }
 

@@ -1,5 +1,6 @@
 //! Expressions, with their casts and parentheses.
 
+use pgsub_catalog::Names;
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Kind, NO_TYPMOD, Result, Type, Typmod, io, oid};
 
@@ -190,6 +191,15 @@ impl Writer<'_> {
         self.enclosed(true, |writer| writer.list(arguments, ", ", |writer, (expr, wanted)| writer.value(expr, wanted)))
     }
 
+    /// An item of a list in which `t.*` would stand for all of the columns, so that a whole row needs a cast.
+    pub(super) fn list_item(&mut self, expr: &Expr, wanted: Wanted) -> Result<()> {
+        self.value(expr, wanted)?;
+        if matches!(expr.kind, ExprKind::Column(_)) && !self.trace.columns.contains_key(&expr.position) {
+            self.label(&self.type_of(expr), NO_TYPMOD);
+        }
+        Ok(())
+    }
+
     /// As it is, with no cast that its place may add.
     fn bare(&mut self, expr: &Expr) -> Result<()> {
         if let Some(rewritten) = self.rewritten(expr) {
@@ -218,7 +228,12 @@ impl Writer<'_> {
             ExprKind::ArraySubquery(query) => self.subquery("ARRAY", query)?,
             ExprKind::QuantifiedQuery { name, left, all, query } => self.quantified_query(name, left, *all, query)?,
             ExprKind::Array(elements) => self.array(elements, &ty)?,
-            ExprKind::Row { fields, .. } => self.call_like("ROW", fields.iter().map(|it| (it, Wanted::AS_IT_IS)))?,
+            ExprKind::Row { fields, .. } => {
+                self.push("ROW");
+                self.enclosed(true, |writer| {
+                    writer.list(fields, ", ", |writer, field| writer.list_item(field, Wanted::AS_IT_IS))
+                })?
+            }
             ExprKind::Cast(operand, _) => match &operand.kind {
                 ExprKind::Array(elements) if ty.element().is_some() && !ty.is_domain() => self.array(elements, &ty)?,
                 _ => self.cast(operand, &ty, typmod)?,
@@ -308,6 +323,12 @@ impl Writer<'_> {
     fn operator(&self, name: &QualifiedName, types: &[Type]) -> Result<(String, Vec<Type>)> {
         let signature = self.binder.operator_signature(name, types)?;
         let schema = signature.extension.and_then(|extension| self.deparser.names.hidden_extension_schema(extension));
+        let Names { catalog, path } = self.deparser.names;
+        let own = signature.routine.and_then(|oid| catalog.accessory(oid)).map(|operator| operator.schema);
+        let hidden = own.filter(|own| path.searched().all(|schema| schema != *own));
+        let hidden =
+            hidden.map(|schema| pgsub_types::identifier::quote_identifier(catalog.schema_name(schema)).into_owned());
+        let schema = hidden.or(schema.map(|schema| schema.to_string()));
         let written = schema.map_or(name.name.clone(), |schema| format!("OPERATOR({schema}.{})", name.name));
         Ok((written, signature.arguments))
     }

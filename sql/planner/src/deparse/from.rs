@@ -89,13 +89,21 @@ impl Writer<'_> {
             None => format!(" {}", quote_identifier(&written_as)),
         };
         match from {
-            FromItem::Table { sample: Some(_), .. } => return Err(no_layout()),
-            FromItem::Table { table, alias, .. } => {
+            FromItem::Table { table, alias, sample } => {
                 self.push(if table.only { "ONLY " } else { "" });
                 let class = self.relation(&table.name).map(|oid| self.deparser.names.class(oid));
                 self.push(class.unwrap_or_else(|| quote_identifier(&table.name.name).into()));
-                if alias.is_some() || is_renamed {
-                    self.push(aliased(alias, None));
+                let columns = self.unclashing_aliases(&table.name, alias.as_ref());
+                if alias.is_some() || is_renamed || columns.is_some() {
+                    self.push(aliased(alias, columns.as_ref()));
+                }
+                if let Some(sample) = sample {
+                    let method = format!(" TABLESAMPLE {} ", sample.method.name);
+                    self.call_like(&method, sample.arguments.iter().map(|argument| (argument, Wanted::AS_IT_IS)))?;
+                    sample
+                        .seed
+                        .iter()
+                        .try_for_each(|seed| self.call_like(" REPEATABLE ", [(seed, Wanted::AS_IT_IS)]))?;
                 }
             }
             FromItem::Subquery { query, lateral, alias } => {
@@ -105,7 +113,14 @@ impl Writer<'_> {
                 self.push(aliased(alias, None));
             }
             FromItem::Functions { functions, ordinality, alias } => {
-                self.table_functions(functions)?;
+                if let ([only], false) = (&functions[..], *ordinality)
+                    && !only.columns.is_empty()
+                {
+                    self.laterally(|writer| writer.value(&only.call, Wanted::AS_IT_IS))?;
+                    self.push(format!(" {}", quote_identifier(&written_as)));
+                    return self.column_definitions(only);
+                }
+                self.laterally(|writer| writer.table_functions(functions))?;
                 self.push(if *ordinality { " WITH ORDINALITY" } else { "" });
                 self.push(aliased(alias, self.trace.function_columns.get(&functions[0].call.position)));
             }
@@ -117,18 +132,79 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn table_functions(&mut self, functions: &[TableFunction]) -> Result<()> {
-        let [TableFunction { call, columns }] = functions else { return Err(no_layout()) };
-        if !columns.is_empty() {
-            return Err(no_layout());
+    /// FROM takes a cast only in the form of a call.
+    fn function_like(&mut self, call: &crate::parse::ast::Expr) -> Result<()> {
+        let is_cast = matches!(call.kind, ExprKind::Cast(..));
+        self.push(if is_cast { "CAST(" } else { "" });
+        self.value(call, Wanted::AS_IT_IS)?;
+        if let Some((ty, typmod)) = self.trace.type_of(call).filter(|_| is_cast) {
+            self.push(format!(" AS {})", self.deparser.names.of_type(ty, Some(*typmod))));
         }
-        let start = self.out.len();
-        match &call.kind {
-            ExprKind::Call(call) if call.name.name == "unnest" && call.arguments.len() > 1 => {
-                self.call_like("UNNEST", call.arguments.iter().map(|array| (array, Wanted::AS_IT_IS)))?
+        Ok(())
+    }
+
+    /// The aliases of a table's columns, if one that was added later has a name that the query needs for another.
+    fn unclashing_aliases(&self, table: &QualifiedName, alias: Option<&Alias>) -> Option<Vec<String>> {
+        let table = self.deparser.names.catalog.relation(self.relation(table)?)?;
+        let (_, last) = self.last_columns.iter().find(|(oid, _)| *oid == table.oid)?;
+        let (mut names, mut has_clash) = (alias.map_or(Vec::new(), |alias| alias.columns.clone()), false);
+        for column in table.columns.iter().skip(names.len()) {
+            let is_taken = |name: &String| names.contains(name) || self.trace.shared.contains(name);
+            let mut name = column.name.clone();
+            if column.id > *last && is_taken(&name) {
+                has_clash = true;
+                name = (1..).map(|number| format!("{name}_{number}")).find(|name| !is_taken(name))?;
             }
-            _ => self.value(call, Wanted::AS_IT_IS)?,
+            names.push(name);
         }
+        has_clash.then_some(names)
+    }
+
+    fn column_definitions(&mut self, function: &TableFunction) -> Result<()> {
+        self.enclosed(true, |writer| {
+            writer.list(&function.columns, ", ", |writer, (name, ty, collation)| {
+                let (ty, typmod) =
+                    writer.binder.type_name(ty).ok().filter(|_| collation.is_none()).ok_or_else(no_layout)?;
+                writer.push(format!("{} {}", quote_identifier(name), writer.deparser.names.of_type(&ty, Some(typmod))));
+                Ok(())
+            })
+        })
+    }
+
+    fn table_functions(&mut self, functions: &[TableFunction]) -> Result<()> {
+        fn unnested(function: &TableFunction) -> Option<&[crate::parse::ast::Expr]> {
+            let ExprKind::Call(call) = &function.call.kind else { return None };
+            (call.name.name == "unnest" && function.columns.is_empty()).then_some(&call.arguments)
+        }
+        let arrays = functions.iter().map(unnested).collect::<Option<Vec<_>>>().unwrap_or_default();
+        if let arrays @ [_, _, ..] = &arrays.into_iter().flatten().collect::<Vec<_>>()[..] {
+            return self.call_like("UNNEST", arrays.iter().map(|array| (*array, Wanted::AS_IT_IS)));
+        } else if let [only] = functions
+            && only.columns.is_empty()
+        {
+            return self.function_like(&only.call);
+        }
+        self.push("ROWS FROM");
+        self.enclosed(true, |writer| {
+            writer.list(functions, ", ", |writer, function| {
+                if let Some(arrays) = unnested(function) {
+                    return writer
+                        .list(arrays, ", ", |writer, array| writer.call_like("unnest", [(array, Wanted::AS_IT_IS)]));
+                }
+                writer.function_like(&function.call)?;
+                if function.columns.is_empty() {
+                    return Ok(());
+                }
+                writer.push(" AS ");
+                writer.column_definitions(function)
+            })
+        })
+    }
+
+    /// Marks what `write` writes as LATERAL, if it names another item.
+    fn laterally(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let start = self.out.len();
+        write(self)?;
         let siblings = self.scopes.last().map_or(&[][..], |items| items);
         if siblings.iter().any(|item| self.out[start..].contains(&format!("{}.", quote_identifier(&item.written_as)))) {
             self.out.insert_str(start, "LATERAL ");
@@ -145,12 +221,12 @@ impl Writer<'_> {
             (JoinKind::Right, _) => " RIGHT",
             (JoinKind::Full, _) => " FULL",
         };
-        let natural = if join.condition == JoinCondition::Natural { " NATURAL" } else { "" };
+        let natural = if matches!(join.condition, JoinCondition::Natural(_)) { " NATURAL" } else { "" };
         self.line(&format!("{natural}{kind} JOIN "), -INDENT, INDENT, 4);
         let is_nested = matches!(&join.right, FromItem::Join(inner) if inner.alias.is_none());
         self.enclosed(self.deparser.pretty && is_nested, |writer| writer.table_item(&join.right))?;
         match &join.condition {
-            JoinCondition::Cross | JoinCondition::Natural => {}
+            JoinCondition::Cross | JoinCondition::Natural(_) => {}
             JoinCondition::Using { columns, alias } => {
                 self.push(format!(" USING ({})", name_list(columns)));
                 alias.iter().for_each(|alias| self.push(format!(" AS {}", quote_identifier(alias))));

@@ -10,7 +10,7 @@ mod from;
 mod query;
 mod rewrite;
 
-use pgsub_catalog::{Names, SearchPath};
+use pgsub_catalog::{Names, SearchPath, Sql};
 use pgsub_functions::Registry;
 use pgsub_types::{Env, Error, Oid, Result, Type, Typmod};
 
@@ -35,8 +35,8 @@ pub struct Deparser<'a> {
 
 impl Deparser<'_> {
     /// `ty` is the type that the value is assigned to, if any.
-    pub fn expr(&self, sql: &str, scope: RowScope, ty: Option<&Type>) -> String {
-        let written = parse_expr(sql).and_then(|expr| {
+    pub fn expr(&self, sql: &Sql, scope: RowScope, ty: Option<&Type>) -> String {
+        let written = parse_expr(&sql.text).and_then(|expr| {
             let bind = |binder: Binder| binder.row_expr(&expr, scope, Clause::Policy, Expected::Any).map(drop);
             self.write(sql, bind, |writer| {
                 writer.qualifies_columns = matches!(scope, RowScope::Trigger(_));
@@ -47,22 +47,22 @@ impl Deparser<'_> {
                 writer.value(&expr, Wanted::hidden(ty))
             })
         });
-        written.unwrap_or_else(|_| sql.to_owned())
+        written.unwrap_or_else(|_| sql.text.clone())
     }
 
     /// The value of a column. Of all constants, only an interval is read with the column's modifier.
-    pub fn assigned(&self, sql: &str, scope: RowScope, ty: &Type, typmod: Typmod) -> String {
-        match parse_expr(sql).map(|expr| expr.kind) {
+    pub fn assigned(&self, sql: &Sql, scope: RowScope, ty: &Type, typmod: Typmod) -> String {
+        match parse_expr(&sql.text).map(|expr| expr.kind) {
             Ok(ast::ExprKind::String(_)) if *ty == Type::INTERVAL => {
-                self.expr(&format!("({sql})::{}", self.names.of_type(ty, Some(typmod))), scope, None)
+                self.expr(&Sql::new(format!("({})::{}", sql.text, self.names.of_type(ty, Some(typmod)))), scope, None)
             }
             _ => self.expr(sql, scope, Some(ty)),
         }
     }
 
     /// `columns` name its output. Lists are wrapped past `wrap` characters, and never if that is negative.
-    pub fn query(&self, sql: &str, columns: &[String], wrap: i32) -> String {
-        let written = parse_query(sql).and_then(|query| {
+    pub fn query(&self, sql: &Sql, columns: &[String], wrap: i32) -> String {
+        let written = parse_query(&sql.text).and_then(|query| {
             let bind = |binder: Binder| binder.statement(&DataStatement::Query(query.clone())).map(drop);
             self.write(sql, bind, |writer| {
                 writer.wrap = wrap;
@@ -72,10 +72,11 @@ impl Deparser<'_> {
         written.unwrap_or_else(|_| self.as_stored(sql, columns))
     }
 
-    fn as_stored(&self, sql: &str, columns: &[String]) -> String {
+    fn as_stored(&self, sql: &Sql, columns: &[String]) -> String {
         let path = SearchPath::empty(self.names.path.database);
-        let binder = Binder::new(self.names.catalog, self.registry, &path, self.env);
-        let own = parse_query(sql).and_then(|query| binder.statement(&DataStatement::Query(query)));
+        let binder = Binder::new(self.names.catalog, self.registry, &path, self.env).for_stored(sql);
+        let own = parse_query(&sql.text).and_then(|query| binder.statement(&DataStatement::Query(query)));
+        let sql = &sql.text;
         if own.is_ok_and(|own| own.columns.iter().flatten().map(|column| &column.name).ne(columns)) {
             return format!(" SELECT {0} FROM ({sql}\n) renamed({0})", from::name_list(columns));
         }
@@ -84,18 +85,19 @@ impl Deparser<'_> {
 
     fn write(
         &self,
-        sql: &str,
+        sql: &Sql,
         bind: impl FnOnce(Binder) -> Result<()>,
         write: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<String> {
         let (path, mut trace) = (SearchPath::empty(self.names.path.database), Trace::default());
-        bind(Binder::new(self.names.catalog, self.registry, &path, self.env).tracing(&mut trace))?;
+        bind(Binder::new(self.names.catalog, self.registry, &path, self.env).for_stored(sql).tracing(&mut trace))?;
         let mut writer = Writer {
             deparser: *self,
-            binder: Binder::new(self.names.catalog, self.registry, &path, self.env),
+            binder: Binder::new(self.names.catalog, self.registry, &path, self.env).for_stored(sql),
             stored_path: &path,
             trace: &trace,
-            source: sql,
+            source: &sql.text,
+            last_columns: &sql.last_columns,
             out: String::new(),
             indent: 0,
             wrap: 0,
@@ -116,6 +118,7 @@ struct Writer<'a> {
     stored_path: &'a SearchPath,
     trace: &'a Trace,
     source: &'a str,
+    last_columns: &'a [(Oid, pgsub_catalog::ColumnId)],
     out: String,
     indent: i32,
     wrap: i32,

@@ -104,7 +104,8 @@ impl Writer<'_> {
                 self.list(rows, ", ", |writer, row| {
                     writer.enclosed(true, |writer| {
                         let values = row.iter().zip(&own_types);
-                        writer.list(values, ",", |writer, (value, ty)| writer.value(value, Wanted::hidden(Some(ty))))
+                        writer
+                            .list(values, ",", |writer, (value, ty)| writer.list_item(value, Wanted::hidden(Some(ty))))
                     })
                 })?;
             }
@@ -224,12 +225,12 @@ impl Writer<'_> {
         let is_row = |expr: &Expr| !self.trace.columns.contains_key(&expr.position);
         let implied = match &item.expr.kind {
             ExprKind::Star(_) => return Err(no_layout()),
-            ExprKind::Column(_) if is_row(&item.expr) => return Err(no_layout()),
+            ExprKind::Column(_) if is_row(&item.expr) => None,
             ExprKind::Column(names) => names.last().map(String::as_str),
             _ => (!outputs.are_visible).then_some("?column?"),
         };
         let ty = outputs.types.get(position).filter(|_| self.type_of(&item.expr) == Type::UNKNOWN);
-        self.value(&item.expr, Wanted::hidden(ty))?;
+        self.list_item(&item.expr, Wanted::hidden(ty))?;
         let name = outputs.names.get(position).map_or_else(|| output_name(item), String::as_str);
         if implied != Some(name) {
             self.push(format!(" AS {}", quote_identifier(name)));

@@ -475,9 +475,13 @@ pub enum JoinKind {
 #[derive(Clone, Debug, PartialEq)]
 pub enum JoinCondition {
     Cross,
-    Natural,
+    /// With where the keyword starts and the right side ends.
+    Natural(std::ops::Range<Position>),
     On(Expr),
-    Using { columns: Vec<String>, alias: Option<String> },
+    Using {
+        columns: Vec<String>,
+        alias: Option<String>,
+    },
 }
 
 /// INSERT, UPDATE, DELETE or MERGE.

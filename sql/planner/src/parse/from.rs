@@ -37,7 +37,7 @@ impl Parser<'_> {
     }
 
     fn join(&mut self, left: FromItem) -> Result<Box<Join>> {
-        let implied = self.eat_any(&["cross", "natural"]);
+        let (start, implied) = (self.position(), self.eat_any(&["cross", "natural"]));
         let keyword = if implied == Some("cross") { None } else { self.eat_any(&["inner", "left", "right", "full"]) };
         let kind = match keyword {
             Some("left") => JoinKind::Left,
@@ -53,7 +53,7 @@ impl Parser<'_> {
         let right = if implied.is_some() { self.nested(Self::table_primary)? } else { self.table_reference()? };
         let condition = match implied {
             Some("cross") => JoinCondition::Cross,
-            Some(_) => JoinCondition::Natural,
+            Some(_) => JoinCondition::Natural(start..start + self.text_since(start).len()),
             None if self.eat("using") => JoinCondition::Using {
                 columns: self.parenthesized_list(Self::identifier)?,
                 alias: self.after("as", Self::identifier)?,

@@ -184,11 +184,14 @@ impl Evaluator<'_> {
             ExprKind::Not(arg) => Ok(logic::negate(&*self.evaluate(arg, input)?)),
             ExprKind::IsNull { arg, negated, by_field } => {
                 let has_fields = *by_field && arg.ty.kind() == pgsub_types::Kind::Record;
-                Ok(booleans(self.evaluate(arg, input)?.iter().map(|datum| match datum {
-                    Datum::Bytes(fields) if has_fields => {
-                        pgsub_types::row::Reader::new(fields).all(|field| field.is_null() != *negated)
+                Ok(booleans(self.evaluate(arg, input)?.iter().map(|datum| {
+                    match datum {
+                        Datum::Bytes(fields) if has_fields => {
+                            pgsub_types::row::Reader::new(pgsub_types::record::content(&arg.ty, fields))
+                                .all(|field| field.is_null() != *negated)
+                        }
+                        datum => datum.is_null() != *negated,
                     }
-                    datum => datum.is_null() != *negated,
                 })))
             }
             ExprKind::Is(arg, test) => {

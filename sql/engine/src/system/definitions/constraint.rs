@@ -11,11 +11,11 @@ impl Describer<'_> {
     /// `owner` is a table or a domain.
     pub fn check(&self, owner: &Object, sql: &Sql) -> Option<String> {
         if let Object::Relation(table) = owner {
-            return Some(self.condition(table, &sql.text));
+            return Some(self.condition(table, sql));
         }
         let domain = self.catalog.domain(owner.oid())?;
         let base = self.catalog.type_by_oid(domain.base)?;
-        Some(self.deparser.expr(&sql.text, RowScope::Domain(&base, domain.typmod), Some(&Type::BOOL)))
+        Some(self.deparser.expr(sql, RowScope::Domain(&base, domain.typmod), Some(&Type::BOOL)))
     }
 
     pub fn constraint(&self, owner: &Object, constraint: &Constraint) -> Option<String> {

@@ -10,7 +10,7 @@ use super::{Describer, column_list, joined, literal, when};
 
 impl Describer<'_> {
     pub(super) fn key_expression(&self, table: &Relation, sql: &Sql) -> String {
-        self.deparser.expr(&sql.text, RowScope::Table(table), None)
+        self.deparser.expr(sql, RowScope::Table(table), None)
     }
 
     fn key(&self, table: &Relation, part: &KeyPart) -> String {
@@ -74,7 +74,7 @@ impl Describer<'_> {
             };
             text += &format!(" WITH ({})", joined(index.options.iter().map(option)));
         }
-        text.extend(index.predicate.iter().map(|sql| match self.condition(table, &sql.text) {
+        text.extend(index.predicate.iter().map(|sql| match self.condition(table, sql) {
             predicate if is_exclusion => format!(" WHERE ({predicate})"),
             predicate => format!(" WHERE {predicate}"),
         }));
@@ -93,7 +93,7 @@ impl Describer<'_> {
         levels.reverse();
         let tests: Vec<String> =
             levels.windows(2).filter_map(|pair| self.bound_tests(pair[0], pair[1])).flatten().collect();
-        (!tests.is_empty()).then(|| self.condition(partition, &tests.join(" AND ")))
+        (!tests.is_empty()).then(|| self.condition(partition, &Sql::new(tests.join(" AND "))))
     }
 
     fn bound_tests(&self, parent: &Relation, partition: &Relation) -> Option<Vec<String>> {

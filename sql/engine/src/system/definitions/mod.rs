@@ -50,7 +50,7 @@ impl<'a> Describer<'a> {
         if self.deparser.pretty { self.names.class(table.oid) } else { self.names.qualified(table.schema, &table.name) }
     }
 
-    pub fn condition(&self, table: &Relation, sql: &str) -> String {
+    pub fn condition(&self, table: &Relation, sql: &Sql) -> String {
         self.deparser.expr(sql, RowScope::Table(table), Some(&Type::BOOL))
     }
 
@@ -58,7 +58,7 @@ impl<'a> Describer<'a> {
     pub fn default(&self, table: &Relation, column: ColumnId) -> Option<String> {
         let column = table.column(column)?;
         let sql = column.default.as_ref().or(column.generated.as_ref().map(|generated| &generated.expression))?;
-        Some(self.deparser.assigned(&sql.text, RowScope::Table(table), &column.ty, column.typmod))
+        Some(self.deparser.assigned(sql, RowScope::Table(table), &column.ty, column.typmod))
     }
 
     pub fn domain_default(&self, oid: Oid) -> Option<String> {
@@ -67,12 +67,12 @@ impl<'a> Describer<'a> {
     }
 
     pub fn assigned(&self, sql: &Sql, type_oid: Oid) -> Option<String> {
-        Some(self.deparser.expr(&sql.text, RowScope::None, Some(&self.catalog.type_by_oid(type_oid)?)))
+        Some(self.deparser.expr(sql, RowScope::None, Some(&self.catalog.type_by_oid(type_oid)?)))
     }
 
     pub fn view(&self, view: &Relation, wrap: i32) -> Option<String> {
         let columns: Vec<String> = view.columns.iter().map(|column| column.name.clone()).collect();
-        Some(self.deparser.query(&view.query.as_ref()?.text, &columns, wrap) + ";")
+        Some(self.deparser.query(view.query.as_ref()?, &columns, wrap) + ";")
     }
 
     pub fn rule(&self, table: &Relation, rule: &pgsub_catalog::RewriteRule) -> String {
@@ -96,7 +96,7 @@ impl<'a> Describer<'a> {
     pub fn node(&self, node: Node, oid: Oid, column: ColumnId) -> Option<String> {
         let table = || self.catalog.relation_containing(oid);
         let policy = || table()?.policies.iter().find(|policy| policy.oid == oid);
-        let condition = |sql: &Option<Sql>| Some(self.condition(table()?, &sql.as_ref()?.text));
+        let condition = |sql: &Option<Sql>| Some(self.condition(table()?, sql.as_ref()?));
         let expressions = |parts: &[KeyPart]| {
             let table = table()?;
             Some(joined(parts.iter().filter_map(KeyPart::expression).map(|sql| self.key_expression(table, sql))))

@@ -83,7 +83,7 @@ impl Describer<'_> {
     }
 
     pub fn trigger_condition(&self, table: &Relation, trigger: &Trigger) -> Option<String> {
-        Some(self.deparser.expr(&trigger.when.as_ref()?.text, RowScope::Trigger(table), Some(&Type::BOOL)))
+        Some(self.deparser.expr(trigger.when.as_ref()?, RowScope::Trigger(table), Some(&Type::BOOL)))
     }
 
     pub fn trigger_action(&self, trigger: &Trigger) -> Option<String> {

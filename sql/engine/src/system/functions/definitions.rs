@@ -33,7 +33,9 @@ pub(super) fn register(r: &mut Registry) {
             match Node::parse(text) {
                 Some((_, object, _)) if context.is_in_other_database(object) => None,
                 Some((node, object, column)) => describer.node(node, object, column),
-                None => Some(describer.condition(context.catalog().relation(oid(args[1]))?, text)),
+                None => {
+                    Some(describer.condition(context.catalog().relation(oid(args[1]))?, &pgsub_catalog::Sql::new(text)))
+                }
             }
         });
         describing(r, &format!("pg_get_constraintdef(oid{pretty}) -> text"), |context, args| {

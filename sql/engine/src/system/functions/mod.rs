@@ -6,6 +6,7 @@ mod keywords;
 mod objects;
 mod privileges;
 pub(super) mod sizes;
+mod writing;
 
 use pgsub_catalog::{Privileges, Relation};
 use pgsub_functions::Registry;
@@ -19,6 +20,7 @@ pub(crate) fn register(r: &mut Registry) {
     objects::register(r);
     privileges::register(r);
     sizes::register(r);
+    writing::register(r);
     super::tables::information_schema::register(r);
 }
 

@@ -20,7 +20,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
         "pg_type",
         classes::TYPE,
         "oid oid, typname name, typnamespace oid, typowner oid, typlen int2, typbyval bool, typtype char, \
-         typcategory char, typispreferred bool, typisdefined bool = t, typdelim char, typrelid oid, \
+         typcategory char, typispreferred bool, typisdefined bool, typdelim char, typrelid oid, \
          typsubscript regproc, typelem oid, typarray oid, typinput regproc, typoutput regproc, typreceive regproc, \
          typsend regproc, typmodin regproc = -, typmodout regproc = -, typanalyze regproc = -, typalign char, \
          typstorage char, typnotnull bool, typbasetype oid, typtypmod int4, typndims int4, typcollation oid, \
@@ -154,7 +154,13 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
     let acl: &Option<Vec<Grant>> = own.map_or(&None, |own| &own.acl);
     let element = ty.element().filter(|_| !ty.is_domain());
     let default = || domain.and_then(|domain| domain.default.as_ref());
-    let io = |direction| function_named(context, &io_function(ty, direction));
+    let is_shell = own.is_some_and(|own| matches!(own.definition, TypeDefinition::Shell));
+    let io = |direction| match (own.map(|own| &own.definition), direction) {
+        (Some(TypeDefinition::Base { input, .. }), "in") => *input,
+        (Some(TypeDefinition::Base { output, .. }), "out") => *output,
+        (Some(TypeDefinition::Base { .. }), _) => 0,
+        _ => function_named(context, &io_function(ty, direction)),
+    };
     row!(
         rows,
         [
@@ -166,6 +172,7 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
             is_by_value(ty),
             match (own.map(|own| &own.definition), ty.kind()) {
                 (Some(TypeDefinition::Domain(_)), _) => 'd',
+                (Some(TypeDefinition::Shell), _) => 'p',
                 (_, Kind::Range) => 'r',
                 _ if ty.category() == b'P' || matches!(ty.oid(), oid::UNKNOWN | oid::RECORD_ARRAY) => 'p',
                 (_, Kind::Multirange) => 'm',
@@ -175,6 +182,7 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
             },
             ty.category(),
             ty.is_preferred(),
+            !is_shell,
             if matches!(ty.base().oid(), oid::BOX | oid::BOX_ARRAY) { ';' } else { ',' },
             object.filter(|object| matches!(object, Object::Relation(_)) && element.is_none()).map_or(0, Object::oid),
             element.map_or(0, |_| support_function("array_subscript_handler")),

@@ -89,7 +89,7 @@ fn fire_or_defer(
         return call(context, layout, rows);
     }
     let (layout, nesting, user) = (layout.clone(), context.nesting().clone(), context.user());
-    context.transaction().defer(constraint, move |context| {
+    context.transaction().defer(constraint, layout.oid(), move |context| {
         let is_dropped = context.catalog().container(oid).is_none();
         // It runs with the rights of whoever wrote the row.
         let context = context.with_nesting(nesting.clone());

@@ -85,7 +85,12 @@ struct Standard(Answer);
 impl Standard {
     fn run(&self, call: &Call, path: &Path, args: &[Datum]) -> Result<Value> {
         if args[FALLBACKS..FALLBACKS + 3].contains(&Datum::Null) {
-            return Ok(Value::Null);
+            let raises =
+                args[FALLBACKS + 2].non_null().is_some_and(|words| Clauses(words.text()).has("error_on_error"));
+            return match call.context.check_domain(call.result_type, Datum::Null) {
+                Err(_) if !raises => fallback(call, args[1], "ERROR"),
+                checked => checked.map(|()| Value::Null),
+            };
         }
         let clauses = Clauses(args[FALLBACKS + 2].text());
         let typmod = typmod_among(call.result_type, clauses.0)?;
@@ -94,12 +99,20 @@ impl Standard {
             Ok(None) if clauses.has("error_on_empty") => {
                 bail!(NO_SQL_JSON_ITEM, "no SQL/JSON item found for specified path")
             }
-            Ok(None) => Ok(args[0].to_value()),
+            Ok(None) => fallback(call, args[0], "EMPTY"),
             Err(Stop::Fatal(error)) => Err(error),
             Err(Stop::Failed(error)) if clauses.has("error_on_error") => Err(error),
-            Err(_) => Ok(args[1].to_value()),
+            Err(_) => fallback(call, args[1], "ERROR"),
         })
     }
+}
+
+fn fallback(call: &Call, value: Datum, event: &str) -> Result<Value> {
+    call.context.check_domain(call.result_type, value).map(|()| value.to_value()).map_err(|cause| {
+        let which = if value.is_null() { " (NULL)" } else { "" };
+        error!(DATATYPE_MISMATCH, "could not coerce ON {event} expression{which} to the RETURNING type")
+            .with_detail(cause.message.clone())
+    })
 }
 
 impl Scalar for Standard {
@@ -149,7 +162,7 @@ fn value(query: &Query, _: Clauses, typmod: Typmod) -> Flow<Option<Value>> {
     const PROBLEM: &str = "JSON path expression in JSON_VALUE must return single scalar item";
     match &found[..] {
         [] => Ok(None),
-        [("null", _)] => Ok(Some(Value::Null)),
+        [("null", _)] => Ok(call.context.check_domain(call.result_type, Datum::Null).map(|()| Some(Value::Null))?),
         [("array" | "object", _)] => Err(error!(SQL_JSON_SCALAR_REQUIRED, "{PROBLEM}").into()),
         [(_, text)] => read(query, typmod, text),
         _ => Err(error!(MORE_THAN_ONE_SQL_JSON_ITEM, "{PROBLEM}").into()),

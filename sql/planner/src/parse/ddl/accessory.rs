@@ -95,19 +95,20 @@ pub(super) fn create_operator(parser: &mut Parser) -> Result<Ddl> {
 /// Only what hash partitioning needs: the type's own equality, and a seeded hash.
 fn create_class(parser: &mut Parser) -> Result<Ddl> {
     let name = parser.qualified_name()?;
-    if parser.at("default") {
-        return Err(parser.unsupported("a default operator class"));
-    }
+    let is_default = parser.eat("default");
     parser.expect("for type")?;
     let types = vec![parser.type_name()?];
     hash_method(parser)?;
     parser.expect("as")?;
     let refusal = parser.unsupported("a hash operator class other than of = and support function 2");
     let members = parser.list(|parser| match (parser.expect_any(&["operator", "function"])?, parser.integer()?) {
-        ("operator", 1) if parser.eat_symbol("=") => Ok(None),
+        ("operator", 1) if parser.eat_symbol("=") => {
+            parser.at_symbol("(").then(|| parser.parenthesized_list(Parser::type_name)).transpose().map(|_| None)
+        }
+        ("function", 1) if is_default => object_name(parser, ObjectKind::Function).map(|_| None),
         ("function", 2) => object_name(parser, ObjectKind::Function).map(Some),
         _ => Err(refusal.clone()),
     })?;
-    let function = Some(members.into_iter().flatten().next().ok_or(refusal)?);
+    let function = members.into_iter().flatten().next().filter(|_| !is_default);
     Ok(Ddl::CreateAccessory(CreateAccessory { kind: AccessoryKind::HashClass, name, types, function }))
 }

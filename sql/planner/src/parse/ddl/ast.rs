@@ -548,6 +548,11 @@ pub enum ColumnAction {
 
 #[derive(Clone, Debug)]
 pub enum NewType {
+    Shell,
+    Base {
+        input: QualifiedName,
+        output: QualifiedName,
+    },
     Enum(Vec<String>),
     Composite(Vec<ColumnDefinition>),
     Range {

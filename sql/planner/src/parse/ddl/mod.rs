@@ -196,7 +196,11 @@ fn maintenance_options(parser: &mut Parser, known: &[&str]) -> Result<Vec<NamedO
 }
 
 fn reindex(parser: &mut Parser) -> Result<Ddl> {
-    let options = maintenance_options(parser, &["verbose", "concurrently"])?;
+    let options = maintenance_options(parser, &["verbose", "concurrently", "tablespace"])?;
+    options
+        .iter()
+        .filter(|option| option.name == "tablespace")
+        .try_for_each(|option| table::check_tablespace(option.text()?))?;
     let kind = match parser.expect_any(&["index", "table", "schema", "database", "system"])? {
         "index" => ObjectKind::Index,
         "table" => ObjectKind::Table,

@@ -224,6 +224,9 @@ pub(super) fn create_trigger(parser: &mut Parser, or_replace: bool, is_constrain
         parser.expect("for each row")?;
         trigger.for_each_row = true;
     } else if parser.eat("referencing") {
+        if parser.at("old row") || parser.at("new row") {
+            return Err(parser.unsupported("ROW variable naming in the REFERENCING clause"));
+        }
         while let Some(which) = parser.eat_any(&["old table", "new table"]) {
             parser.eat("as");
             let slot = if which == "old table" { &mut trigger.old_table } else { &mut trigger.new_table };

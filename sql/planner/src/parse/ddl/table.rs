@@ -168,7 +168,11 @@ pub(super) fn access_method(parser: &mut Parser) -> Result<()> {
 
 /// There is only one.
 pub(super) fn tablespace(parser: &mut Parser) -> Result<()> {
-    match parser.identifier()?.as_str() {
+    check_tablespace(&parser.identifier()?)
+}
+
+pub(super) fn check_tablespace(name: &str) -> Result<()> {
+    match name {
         "pg_default" => Ok(()),
         other => Err(error!(UNDEFINED_OBJECT, "tablespace \"{other}\" does not exist")),
     }

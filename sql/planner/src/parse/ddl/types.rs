@@ -12,10 +12,11 @@ use crate::parse::parser::Parser;
 
 pub(super) fn create_type(parser: &mut Parser) -> Result<Ddl> {
     let name = parser.qualified_name()?;
-    if !parser.eat("as") {
-        return Err(parser.unsupported("creating a base type"));
-    }
-    let definition = if parser.eat("enum") {
+    let definition = if parser.at_symbol("(") {
+        base_type(parser)?
+    } else if !parser.eat("as") {
+        NewType::Shell
+    } else if parser.eat("enum") {
         NewType::Enum(list_or_none(parser, Parser::string)?)
     } else if parser.eat("range") {
         range(parser)?
@@ -34,6 +35,29 @@ pub(super) fn attribute(parser: &mut Parser) -> Result<ColumnDefinition> {
     let mut attribute = ColumnDefinition::new(parser.located_identifier()?, Some(parser.type_name()?));
     attribute.collation = parser.after("collate", Parser::qualified_name)?;
     Ok(attribute)
+}
+
+fn base_type(parser: &mut Parser) -> Result<NewType> {
+    let (mut input, mut output) = (None, None);
+    parser.parenthesized_list(|parser| {
+        let option = parser.label()?;
+        let has_value = parser.eat_symbol("=");
+        match option.as_str() {
+            "input" => input = Some(parser.function_name()?),
+            "output" => output = Some(parser.function_name()?),
+            // These say how PostgreSQL is to store a value, and change no result.
+            "like" => _ = parser.type_name()?,
+            "internallength" | "passedbyvalue" | "alignment" | "storage" if has_value => _ = parser.option_value()?,
+            "passedbyvalue" => {}
+            _ => return Err(parser.unsupported(&format!("type attribute \"{option}\""))),
+        }
+        Ok(())
+    })?;
+    let missing = |which| error!(INVALID_OBJECT_DEFINITION, "type {which} function must be specified");
+    Ok(NewType::Base {
+        input: input.ok_or_else(|| missing("input"))?,
+        output: output.ok_or_else(|| missing("output"))?,
+    })
 }
 
 fn range(parser: &mut Parser) -> Result<NewType> {

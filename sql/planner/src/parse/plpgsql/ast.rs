@@ -16,6 +16,8 @@ pub type Scope = Option<usize>;
 
 #[derive(Debug)]
 pub struct Program {
+    /// The variables that hide another of their name.
+    pub shadowing: Vec<String>,
     pub names: Names,
     /// The name of each variable, and whether it is CONSTANT.
     pub variables: Vec<(String, bool)>,

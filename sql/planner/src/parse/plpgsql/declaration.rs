@@ -21,6 +21,9 @@ impl Body<'_> {
         if declared.take_while(|at| Some(*at) != outer).any(|at| self.names.0[at].name == name) {
             return Err(self.fail(format!("duplicate declaration at or near \"{name}\"")));
         }
+        if std::iter::successors(outer, |at| self.names.0[*at].outer).any(|at| self.names.0[at].name == name) {
+            self.shadowing.push(name.clone());
+        }
         if self.parser.eat("alias for") {
             if matches!(self.parser.peek(0).kind, TokenKind::Parameter(0)) {
                 self.parser.advance();

@@ -67,6 +67,7 @@ struct Body<'a> {
     variables: Vec<(String, bool)>,
     cursors: Vec<Arc<cursor::Declared>>,
     types: Vec<super::ast::TypeName>,
+    shadowing: Vec<String>,
     pieces: usize,
     /// The enclosing blocks and loops: each one's label, and whether it is a loop.
     enclosing: Vec<(Option<String>, bool)>,
@@ -84,6 +85,7 @@ impl<'a> Body<'a> {
             variables: Vec::new(),
             cursors: Vec::new(),
             types: Vec::new(),
+            shadowing: Vec::new(),
             pieces: 0,
             enclosing: vec![(Some(routine.name.clone()), false)],
             counted: (0, 1),
@@ -96,6 +98,7 @@ impl<'a> Body<'a> {
 
     fn finish(self, on_conflict: Option<NameConflict>, body: Vec<Step>) -> Program {
         Program {
+            shadowing: self.shadowing,
             names: self.names,
             variables: self.variables,
             types: self.types,

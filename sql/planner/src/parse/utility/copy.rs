@@ -74,6 +74,10 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Copy> {
 }
 
 fn option(parser: &mut Parser) -> Result<CopyOption> {
+    // PostgreSQL's lexer keeps these two words for SQL/JSON.
+    if parser.at("format json") {
+        return Err(parser.unexpected());
+    }
     let (position, name) = (parser.position(), parser.label()?);
     let value = match parser.symbol() {
         "," | ")" => CopyOptionValue::None,

@@ -50,6 +50,11 @@ pub const TABLES: &[VirtualTable] = &[
         columns,
     ),
     view(
+        "column_column_usage",
+        "table_catalog name, table_schema name, table_name name, column_name name, dependent_column name",
+        generation_inputs,
+    ),
+    view(
         "element_types",
         "object_catalog name, object_schema name, object_name name, object_type varchar = TABLE, \
          collection_type_identifier name, data_type varchar, character_maximum_length int4 = null, \
@@ -144,12 +149,23 @@ fn visible<'c>(context: &'c Context, rows: &Rows, kinds: &'static str) -> impl I
 }
 
 /// For a view, whether the column, or any, can be written through it.
-fn is_updatable(context: &Context, relation: &Relation, column: Option<&Column>) -> bool {
+fn is_updatable(context: &Context, relation: &Relation, column: Option<&Column>, commands: &[Privileges]) -> bool {
     if relation.kind != RelationKind::View {
         return kind(relation) != 'v';
     }
-    let writable = context.binder().writable_columns(relation).unwrap_or_default();
-    column.map_or(!writable.is_empty(), |column| writable.contains(&column.id))
+    commands.iter().all(|command| context.binder().allows(relation, *command, column.map(|column| column.id), false))
+}
+
+fn generation_inputs(context: &Context, rows: &mut Rows) -> Result<()> {
+    for table in visible(context, rows, "rp").filter(|table| owns(context, table.owner)) {
+        for (column, generated) in table.columns.iter().filter_map(|it| Some((it, it.generated.as_ref()?))) {
+            for input in table.columns.iter().filter(|input| generated.expression.uses_column(table.oid, input.id)) {
+                let schema = context.catalog().schema_name(table.schema);
+                row!(rows, [database_name(context), schema, &table.name, &input.name, &column.name]);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn tables(context: &Context, rows: &mut Rows) -> Result<()> {
@@ -165,7 +181,7 @@ fn tables(context: &Context, rows: &mut Rows) -> Result<()> {
                     'v' => "VIEW",
                     _ => "BASE TABLE",
                 },
-                yes_or_no(is_updatable(context, it, None)),
+                yes_or_no(is_updatable(context, it, None, &[Privileges::INSERT])),
             ]
         );
     }
@@ -223,7 +239,7 @@ fn columns(context: &Context, rows: &mut Rows) -> Result<()> {
                     yes_or_no(identity().is_some_and(|sequence| sequence.cycle)),
                     if it.generated.is_some() { "ALWAYS" } else { "NEVER" },
                     it.generated.as_ref().and_then(|_| describer.default(table, it.id)),
-                    yes_or_no(is_updatable(context, table, Some(it))),
+                    yes_or_no(is_updatable(context, table, Some(it), &[Privileges::UPDATE, Privileges::DELETE])),
                 ]
             );
         }
@@ -267,8 +283,8 @@ fn views(context: &Context, rows: &mut Rows) -> Result<()> {
                 &it.name,
                 Describer::new(context, false).view(it, 0).filter(|_| owns(context, it.owner)),
                 it.option("check_option").unwrap_or("none").to_uppercase(),
-                yes_or_no(is_updatable(context, it, None)),
-                yes_or_no(is_updatable(context, it, None)),
+                yes_or_no(is_updatable(context, it, None, &[Privileges::UPDATE, Privileges::DELETE])),
+                yes_or_no(is_updatable(context, it, None, &[Privileges::INSERT])),
                 yes_or_no(instead().any(|trigger| trigger.on_update)),
                 yes_or_no(instead().any(|trigger| trigger.on_delete)),
                 yes_or_no(instead().any(|trigger| trigger.on_insert)),
