@@ -18,7 +18,7 @@ CREATE TYPE ticket (INPUT = ticket_in, OUTPUT = ticket_out, LIKE = int8);
 --> CREATE TYPE
 CREATE TYPE ticket (INPUT = ticket_in, OUTPUT = ticket_out, LIKE = int8);
 --> ERROR 42710: type "ticket" already exists
-SELECT typtype, typisdefined, typinput::text FROM pg_type WHERE typname = 'ticket';
+SELECT typtype, typisdefined, typlen, typbyval, typalign, typstorage, typinput::text FROM pg_type WHERE typname = 'ticket';
 --> typtype:char|typisdefined:bool|typinput:text
 --> b|t|ticket_in
 CREATE CAST (int8 AS ticket) WITHOUT FUNCTION;

@@ -252,3 +252,12 @@ SELECT column_name, dependent_column FROM information_schema.column_column_usage
 --> column_name:name|dependent_column:name
 --> k|total
 --> l|total
+CREATE TABLE firsts (a int);
+CREATE TABLE seconds (b int);
+INSERT INTO firsts VALUES (1);
+INSERT INTO seconds VALUES (2);
+CREATE VIEW by_place AS SELECT * FROM (firsts CROSS JOIN seconds) j (x, y);
+CREATE VIEW by_name AS SELECT * FROM (firsts CROSS JOIN seconds) j;
+ALTER TABLE firsts ADD b int DEFAULT 3;
+DO $$ BEGIN EXECUTE 'CREATE VIEW restored_by_place AS ' || pg_get_viewdef('by_place'); EXECUTE 'CREATE VIEW restored_by_name AS ' || pg_get_viewdef('by_name'); END $$;
+SELECT * FROM restored_by_place, restored_by_name;

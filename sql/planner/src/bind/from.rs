@@ -66,8 +66,7 @@ impl<'a> Binder<'a> {
         self.level().ranges[start..].iter_mut().for_each(|range| range.forbidden = false);
         let end = self.level().ranges.len();
 
-        let [mut left_columns, mut right_columns] =
-            [middle, end].map(|after| self.level().ranges[after - 1].named_columns());
+        let [mut left_columns, mut right_columns] = [middle, end].map(|after| self.joined_columns(after - 1));
         let (mut conditions, mut columns) = (Vec::new(), Vec::new());
         let shared = match &join.condition {
             JoinCondition::Cross => Vec::new(),
@@ -120,6 +119,7 @@ impl<'a> Binder<'a> {
         let mut range = Range { lockable: Lockable::Never("a join"), ..Range::new("", columns) };
         level.unique_from = unique_from;
         self.note_aliased(&range, join.alias.as_ref())?;
+        join.alias.iter().for_each(|alias| self.trace_join(alias, &range));
         range.apply_alias(join.alias.as_ref())?;
         self.level().add(range)?;
         Ok(left.join(kind, right, conditions))
@@ -134,6 +134,13 @@ impl<'a> Binder<'a> {
         for (column, _) in range.columns.iter_mut().zip(&table.columns).filter(|(_, own)| own.id > last) {
             column.name = "".into();
         }
+    }
+
+    /// Text that is written out will be read with all columns in sight, so then the hidden ones keep their places.
+    fn joined_columns(&mut self, side: usize) -> Vec<ScopeColumn<'a>> {
+        let is_written_out = self.active_trace().is_some();
+        let range = &self.level().ranges[side];
+        if is_written_out { range.columns.clone() } else { range.named_columns() }
     }
 
     /// Aliases go by position, so stored text needs each column that has one.

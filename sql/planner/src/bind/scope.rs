@@ -147,7 +147,7 @@ impl<'a> Range<'a> {
             );
         }
         (self.name, self.aliased, self.name_visible) = (alias.name.clone().into(), true, true);
-        for (column, name) in self.columns.iter_mut().zip(&alias.columns) {
+        for (column, name) in self.columns.iter_mut().filter(|column| !column.is_hidden()).zip(&alias.columns) {
             (column.name, column.is_aliased) = (name.clone().into(), true);
         }
         Ok(())

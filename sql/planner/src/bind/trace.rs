@@ -19,8 +19,10 @@ pub(crate) struct Trace {
     types: HashMap<(Position, Discriminant<ast::ExprKind>), (Type, Typmod)>,
     /// By the position of a column reference, unless it is to a whole row.
     pub columns: HashMap<Position, TracedColumn>,
-    /// The names that joins are `USING`.
+    /// The names that joins are `USING`, or show under an alias.
     pub shared: Vec<String>,
+    /// A join's alias, and its list with a name for each column that was added since.
+    pub join_aliases: Vec<(ast::Alias, Vec<String>)>,
     /// By the position of a function in FROM.
     pub function_columns: HashMap<Position, Vec<String>>,
 }
@@ -75,6 +77,18 @@ impl<'a> Binder<'a> {
         let column = TracedColumn { range: range.name.to_string(), relation: range.relation.map(|table| table.oid) };
         self.trace_value(&ast::Expr::new(ast::ExprKind::Column(Vec::new()), value.position), value);
         self.active_trace().map(|trace| trace.columns.insert(value.position, column));
+    }
+
+    pub(super) fn trace_join(&mut self, alias: &ast::Alias, range: &Range) {
+        let Some(trace) = self.active_trace() else { return };
+        trace.shared.extend(range.columns.iter().map(|column| column.name.to_string()).chain(alias.columns.clone()));
+        let mut names = alias.columns.clone();
+        for (at, _) in range.columns.iter().enumerate().filter(|(_, column)| column.is_hidden()) {
+            if at < names.len() {
+                names.insert(at, format!("added_column_{}", at + 1));
+            }
+        }
+        trace.join_aliases.push((alias.clone(), names));
     }
 
     pub(super) fn trace_function(&mut self, position: Position, range: &Range) {

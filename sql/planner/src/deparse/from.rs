@@ -126,7 +126,15 @@ impl Writer<'_> {
             }
             FromItem::Join(join) => {
                 self.enclosed(!self.deparser.pretty || join.alias.is_some(), |writer| writer.join(join))?;
-                join.alias.iter().for_each(|_| self.push(aliased(&join.alias, None)));
+                if let Some(alias) = &join.alias {
+                    let mut lists =
+                        self.trace.join_aliases.iter().filter(|(own, _)| own == alias).map(|(_, names)| names);
+                    let names = lists.next();
+                    if lists.any(|other| Some(other) != names) {
+                        return Err(no_layout());
+                    }
+                    self.push(aliased(&join.alias, names));
+                }
             }
         }
         Ok(())

@@ -154,6 +154,8 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
     let acl: &Option<Vec<Grant>> = own.map_or(&None, |own| &own.acl);
     let element = ty.element().filter(|_| !ty.is_domain());
     let default = || domain.and_then(|domain| domain.default.as_ref());
+    // A dump must declare the layout that the type's functions have in PostgreSQL.
+    let layout = ty.like().unwrap_or(ty);
     let is_shell = own.is_some_and(|own| matches!(own.definition, TypeDefinition::Shell));
     let io = |direction| match (own.map(|own| &own.definition), direction) {
         (Some(TypeDefinition::Base { input, .. }), "in") => *input,
@@ -168,8 +170,8 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
             pgsub_types::text::truncate_name(ty.name()),
             object.map_or(oids::PG_CATALOG, Object::schema),
             object.map_or(oids::SUPERUSER, Object::owner),
-            ty.length(),
-            is_by_value(ty),
+            layout.length(),
+            is_by_value(layout),
             match (own.map(|own| &own.definition), ty.kind()) {
                 (Some(TypeDefinition::Domain(_)), _) => 'd',
                 (Some(TypeDefinition::Shell), _) => 'p',
@@ -192,8 +194,8 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
             io("out"),
             io("recv"),
             io("send"),
-            alignment(ty),
-            storage(ty),
+            alignment(layout),
+            storage(layout),
             domain.is_some_and(Domain::not_null),
             domain.map_or(0, |domain| domain.base),
             domain.map_or(NO_TYPMOD, |domain| domain.typmod),
