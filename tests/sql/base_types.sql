@@ -19,8 +19,8 @@ CREATE TYPE ticket (INPUT = ticket_in, OUTPUT = ticket_out, LIKE = int8);
 CREATE TYPE ticket (INPUT = ticket_in, OUTPUT = ticket_out, LIKE = int8);
 --> ERROR 42710: type "ticket" already exists
 SELECT typtype, typisdefined, typlen, typbyval, typalign, typstorage, typinput::text FROM pg_type WHERE typname = 'ticket';
---> typtype:char|typisdefined:bool|typinput:text
---> b|t|ticket_in
+--> typtype:char|typisdefined:bool|typlen:int2|typbyval:bool|typalign:char|typstorage:char|typinput:text
+--> b|t|8|t|d|p|ticket_in
 CREATE CAST (int8 AS ticket) WITHOUT FUNCTION;
 --> CREATE CAST
 CREATE CAST (ticket AS int8) WITHOUT FUNCTION;

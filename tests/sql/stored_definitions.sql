@@ -253,11 +253,21 @@ SELECT column_name, dependent_column FROM information_schema.column_column_usage
 --> k|total
 --> l|total
 CREATE TABLE firsts (a int);
+--> CREATE TABLE
 CREATE TABLE seconds (b int);
+--> CREATE TABLE
 INSERT INTO firsts VALUES (1);
+--> INSERT 0 1
 INSERT INTO seconds VALUES (2);
+--> INSERT 0 1
 CREATE VIEW by_place AS SELECT * FROM (firsts CROSS JOIN seconds) j (x, y);
+--> CREATE VIEW
 CREATE VIEW by_name AS SELECT * FROM (firsts CROSS JOIN seconds) j;
+--> CREATE VIEW
 ALTER TABLE firsts ADD b int DEFAULT 3;
+--> ALTER TABLE
 DO $$ BEGIN EXECUTE 'CREATE VIEW restored_by_place AS ' || pg_get_viewdef('by_place'); EXECUTE 'CREATE VIEW restored_by_name AS ' || pg_get_viewdef('by_name'); END $$;
+--> DO
 SELECT * FROM restored_by_place, restored_by_name;
+--> x:int4|y:int4|a:int4|b:int4
+--> 1|2|1|2
