@@ -31,6 +31,9 @@ CREATE OPERATOR = (LEFTARG = ticket, RIGHTARG = ticket, FUNCTION = same_ticket);
 --> CREATE OPERATOR
 CREATE TABLE queue (t ticket);
 --> CREATE TABLE
+SELECT attstorage, attalign FROM pg_attribute WHERE attrelid = 'queue'::regclass AND attname = 't';
+--> attstorage:char|attalign:char
+--> p|d
 INSERT INTO queue VALUES (' 007'), (8::int8::ticket), (NULL);
 --> INSERT 0 3
 INSERT INTO queue VALUES ('seven');

@@ -81,12 +81,18 @@ const RANGES: [(Oid, Type, Oid); 6] = [
     (oid::INT8RANGE, Type::INT8, oid::INT8MULTIRANGE),
 ];
 
+/// A dump must declare the layout that a base type's functions have in PostgreSQL.
+fn layout(ty: &Type) -> &Type {
+    ty.like().unwrap_or(ty)
+}
+
 pub(super) fn is_by_value(ty: &Type) -> bool {
+    let ty = layout(ty);
     matches!(ty.length(), 1 | 2 | 4 | 8) && ty.kind() != Kind::MacAddr
 }
 
 pub(super) fn alignment(ty: &Type) -> char {
-    let ty = ty.base();
+    let ty = layout(ty).base();
     match (ty.kind(), ty.length()) {
         (Kind::Array, _) if ty.element().is_some_and(|element| alignment(element) == 'd') => 'd',
         (Kind::Name | Kind::Uuid, _) | (_, 1 | -2) => 'c',
@@ -99,6 +105,7 @@ pub(super) fn alignment(ty: &Type) -> char {
 }
 
 pub(super) fn storage(ty: &Type) -> char {
+    let ty = layout(ty);
     match (ty.kind(), ty.base().oid()) {
         _ if ty.length() != -1 => 'p',
         (Kind::TsQuery, _) | (_, oid::INT2VECTOR | oid::OIDVECTOR) => 'p',
@@ -154,8 +161,6 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
     let acl: &Option<Vec<Grant>> = own.map_or(&None, |own| &own.acl);
     let element = ty.element().filter(|_| !ty.is_domain());
     let default = || domain.and_then(|domain| domain.default.as_ref());
-    // A dump must declare the layout that the type's functions have in PostgreSQL.
-    let layout = ty.like().unwrap_or(ty);
     let is_shell = own.is_some_and(|own| matches!(own.definition, TypeDefinition::Shell));
     let io = |direction| match (own.map(|own| &own.definition), direction) {
         (Some(TypeDefinition::Base { input, .. }), "in") => *input,
@@ -170,8 +175,8 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
             pgsub_types::text::truncate_name(ty.name()),
             object.map_or(oids::PG_CATALOG, Object::schema),
             object.map_or(oids::SUPERUSER, Object::owner),
-            layout.length(),
-            is_by_value(layout),
+            layout(ty).length(),
+            is_by_value(ty),
             match (own.map(|own| &own.definition), ty.kind()) {
                 (Some(TypeDefinition::Domain(_)), _) => 'd',
                 (Some(TypeDefinition::Shell), _) => 'p',
@@ -194,8 +199,8 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
             io("out"),
             io("recv"),
             io("send"),
-            alignment(layout),
-            storage(layout),
+            alignment(ty),
+            storage(ty),
             domain.is_some_and(Domain::not_null),
             domain.map_or(0, |domain| domain.base),
             domain.map_or(NO_TYPMOD, |domain| domain.typmod),
