@@ -51,11 +51,17 @@ fn weight(position: usize) -> i64 {
 }
 
 /// The SQL that hashes a value without making its text, if the value has the same type on both sides.
-fn direct_hash(sent: &SourceColumn, local: &Type) -> Option<&'static str> {
+/// The values that [`needs_text`] are the exception.
+fn direct_hash(sent: &SourceColumn, local: &Type, version: u32) -> Option<&'static str> {
     let kind = Type::builtin(sent.type_oid.0).map(|ty| ty.kind()).filter(|kind| *kind == local.kind())?;
     Some(match kind {
         Kind::Bool | Kind::Int2 | Kind::Int4 => "hashint4($::int4)",
         Kind::Int8 => "hashint8($)",
+        Kind::Float4 | Kind::Float8 => "CASE $ WHEN 0 THEN hashtext($::text COLLATE \"C\") ELSE hashfloat8($) END",
+        Kind::Date => {
+            "CASE WHEN isfinite($) THEN hashint4($ - date '2000-01-01') ELSE hashtext($::text COLLATE \"C\") END"
+        }
+        Kind::TimestampTz if version >= 18 => "timestamptz_hash($)",
         Kind::Timestamp | Kind::TimestampTz => "timestamp_hash($::timestamp)",
         Kind::Text | Kind::Varchar => "hashtext($ COLLATE \"C\")",
         Kind::Uuid => "uuid_hash($)",
@@ -63,13 +69,36 @@ fn direct_hash(sent: &SourceColumn, local: &Type) -> Option<&'static str> {
     })
 }
 
+/// Zero hashes alike whatever its sign, and an infinite date cannot be made a number.
+fn needs_text(kind: Kind, datum: Datum<'_>) -> bool {
+    match kind {
+        Kind::Float4 | Kind::Float8 => datum.float() == 0.0,
+        Kind::Date => [i32::MIN, i32::MAX].map(i64::from).contains(&datum.int()),
+        _ => false,
+    }
+}
+
+/// The SQL that hashes a value's text. A cast is the faster way, but some types have one that changes the text.
+fn text_hash(sent: &SourceColumn) -> &'static str {
+    match Type::builtin(sent.type_oid.0).map(|ty| ty.kind()) {
+        Some(Kind::Numeric | Kind::Time | Kind::Interval | Kind::Jsonb | Kind::Array) => {
+            "hashtext($::text COLLATE \"C\")"
+        }
+        _ => "CASE num_nulls($) WHEN 0 THEN hashtext(concat($) COLLATE \"C\") END",
+    }
+}
+
 impl Comparison<'_> {
     fn sent(&self, position: usize) -> &SourceColumn {
         &self.plan.sent[position]
     }
 
+    fn direct_hash(&self, position: usize) -> Option<&'static str> {
+        direct_hash(self.sent(position), &self.columns[position].ty, self.version)
+    }
+
     fn is_direct(&self, position: usize) -> bool {
-        direct_hash(self.sent(position), &self.columns[position].ty).is_some()
+        self.direct_hash(position).is_some()
     }
 
     fn has_ranges(&self, hashes_alike: bool) -> bool {
@@ -78,8 +107,7 @@ impl Comparison<'_> {
 
     fn hash_sql(&self, positions: impl Iterator<Item = usize>) -> String {
         let term = |position: usize| {
-            let by_text = "CASE num_nulls($) WHEN 0 THEN hashtext(concat($) COLLATE \"C\") END";
-            let hash = direct_hash(self.sent(position), &self.columns[position].ty).unwrap_or(by_text);
+            let hash = self.direct_hash(position).unwrap_or_else(|| text_hash(self.sent(position)));
             let hash = hash.replace('$', &quote_identifier(&self.sent(position).name));
             format!(" + coalesce({hash}, {NULL_HASH}) * {}::int8", weight(position))
         };
@@ -102,7 +130,7 @@ impl Comparison<'_> {
             for (sum, datum) in sums.iter_mut().zip(rows.columns[position].iter()) {
                 let hash = match datum {
                     Datum::Null => NULL_HASH,
-                    _ if is_direct => hash_of(ty, datum)?,
+                    _ if is_direct && !needs_text(ty.kind(), datum) => hash_of(ty, datum)?,
                     _ => {
                         text.clear();
                         io::write_text(ty, datum, &self.plan.context, &mut text)?;
@@ -123,8 +151,9 @@ impl Comparison<'_> {
     }
 
     fn sum_piece(&self, piece: Piece, has_ranges: bool, connection: &mut Connection, sums: &mut [Sum]) -> Result<()> {
+        // The planner cannot tell that the ranges are few, and would sort the table on disk to group it.
         let rows = connection.query(&format!(
-            "{} SELECT {}, count(*), sum({}) {} GROUP BY 1",
+            "{} SET LOCAL enable_sort = off; SELECT {}, count(*), sum({}) {} GROUP BY 1",
             self.begin,
             self.range_sql(has_ranges),
             self.hash_sql(0..self.columns.len()),

@@ -51,6 +51,8 @@ struct Comparison<'a> {
     context: &'a Context,
     publisher: &'a Publisher,
     begin: &'a str,
+    /// The publisher's.
+    version: u32,
     plan: Plan,
     pieces: Vec<Piece>,
     parts: Vec<Part>,
@@ -97,7 +99,7 @@ fn attempt(context: &Context, subscription: &Subscription) -> Result<Vec<(String
         let key = key_of(&remote, &record.source).unwrap_or_else(|| (0..columns.len()).collect());
         let pieces = pieces_of(sizes[&record.local].pages, streams, version);
         let parts = stored::parts(&view, catalog, table, &columns)?;
-        Ok(Comparison { context, publisher, begin: &snapshot.begin, plan, pieces, parts, columns, key })
+        Ok(Comparison { context, publisher, begin: &snapshot.begin, version, plan, pieces, parts, columns, key })
     };
     let comparisons = tables.iter().map(comparison).collect::<Result<Vec<_>>>()?;
     let mut connection = None;

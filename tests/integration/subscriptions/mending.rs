@@ -18,11 +18,14 @@ fn verify_counts_each_kind_of_difference_and_resync_mends_them() {
         INSERT INTO t SELECT n, -n, n % 2 = 0, 'é' || n, n / 4.0, n / 8.0, now() - n * interval '1 day', current_date + n,
             md5(n::text)::uuid, to_jsonb(n), 'ok', ARRAY['a b', NULL], 'x', '::1' FROM generate_series(1, 300) n;
         INSERT INTO t VALUES (-5000000000);
+        INSERT INTO t (id, n, f, day) VALUES (-1, 'NaN', 'NaN', 'infinity'), (-2, -0.10, '-0', '-infinity'), (-3, 0, 0, '0044-03-15 BC');
+        CREATE TABLE days (day date, r float4, span interval, clock time, PRIMARY KEY (day, r));
+        INSERT INTO days VALUES ('infinity', 0, '1 mon', '24:00'), ('5874897-12-31', 0.1, '-1 day', '01:02:03.5'), ('1999-12-31', '-Infinity', NULL, NULL);
         CREATE TABLE twins (n int); ALTER TABLE twins REPLICA IDENTITY FULL; INSERT INTO twins VALUES (1), (1), (1), (NULL);
         CREATE PUBLICATION p FOR ALL TABLES";
     on_versions(&[10, 18], setup, |pair| {
         pair.subscribe(&["origin = none"]);
-        pair.assert_rows(VERIFY, &["public.t|0|0|0|0", "public.twins|0|0|0|0"]);
+        pair.assert_rows(VERIFY, &["public.days|0|0|0|0", "public.t|0|0|0|0", "public.twins|0|0|0|0"]);
         // Equal checksums spare the transfer of any row.
         assert!(!pair.replica.log().contains("row by row"));
 
@@ -31,6 +34,7 @@ fn verify_counts_each_kind_of_difference_and_resync_mends_them() {
             "SELECT pg_replication_origin_create('{0}');\n SELECT pg_replication_origin_session_setup('{0}');
              INSERT INTO t VALUES (1000); DELETE FROM t WHERE id IN (1, 2); INSERT INTO twins VALUES (1), (1);
              UPDATE t SET n = n * 1.0 WHERE id = 3; UPDATE t SET b = NULL WHERE id = 4; DELETE FROM twins WHERE n IS NULL;
+             UPDATE t SET f = -f WHERE id = -3; UPDATE days SET span = '30 days' WHERE r = 0;
              SELECT pg_replication_origin_session_reset()",
             pair.slot()
         ));
@@ -38,9 +42,9 @@ fn verify_counts_each_kind_of_difference_and_resync_mends_them() {
             "UPDATE t SET m = 'sad' WHERE id = 10; UPDATE t SET s = s WHERE id = 11; DELETE FROM t WHERE id = 12;
              INSERT INTO t VALUES (2000), (2001), (2002), (2003)",
         );
-        pair.assert_rows(VERIFY, &["public.t|2|2|3|4", "public.twins|2|1|0|0"]);
+        pair.assert_rows(VERIFY, &["public.days|0|0|1|0", "public.t|2|2|4|4", "public.twins|2|1|0|0"]);
         pair.alter("RESYNC");
-        pair.assert_rows(VERIFY, &["public.t|0|0|0|4", "public.twins|0|0|0|0"]);
+        pair.assert_rows(VERIFY, &["public.days|0|0|0|0", "public.t|0|0|0|4", "public.twins|0|0|0|0"]);
     });
 }
 
