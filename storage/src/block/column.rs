@@ -10,7 +10,7 @@ use super::annex::{AnnexWriter, LARGE_BYTES_MIN, Locator};
 use super::ints::{Ints, Parser, Rows, Strings, StringsWriter};
 use super::zones;
 use crate::ColumnId;
-use crate::cells::{self, ABSENT, BYTES, Cells, DECIMAL, INT, LARGE, MIXED, NULL, Tag, span_word, word_span};
+use crate::cells::{self, ABSENT, BOOL, BYTES, Cells, DECIMAL, INT, LARGE, MIXED, NULL, Tag, span_word, word_span};
 use crate::codec::read_number;
 
 pub(crate) enum Cell<'a> {
@@ -123,7 +123,7 @@ pub(super) fn write(
     if !is_full && kind != BYTES {
         fill_gaps(&tags, &mut words);
     }
-    if (kind == INT || kind >= DECIMAL) && (is_full || !tags.contains(&ABSENT)) {
+    if (kind == BOOL || kind == INT || kind >= DECIMAL) && (is_full || !tags.contains(&ABSENT)) {
         zones::write(id, kind, &words, zones);
     }
 

@@ -1,4 +1,4 @@
-//! The least and greatest value of a block's integer and decimal columns, by which scans skip it unread.
+//! The least and greatest value of a block's boolean, integer and decimal columns, by which scans skip it unread.
 
 use pgsub_types::row::{self, Reader, push_varint};
 use pgsub_types::{Datum, Result, Value};
@@ -6,7 +6,7 @@ use pgsub_types::{Datum, Result, Value};
 use crate::ColumnId;
 use crate::cells::{self, Tag};
 
-/// Only rows whose `Int` or `Decimal` column lies in `min..=max` are wanted. `Value::Null` leaves that side open.
+/// Only rows whose `Bool`, `Int` or `Decimal` column lies in `min..=max` are wanted. `Value::Null` leaves that side open.
 #[derive(Clone, Debug)]
 pub struct ColumnBounds {
     pub column: ColumnId,
@@ -39,6 +39,7 @@ pub(crate) fn exclude(zones: &[u8], bounds: &[ColumnBounds]) -> Result<bool> {
 fn is_below(a: Datum<'_>, b: Datum<'_>) -> bool {
     let scaled = |units: i64, digits: u8| 10i128.checked_pow(digits.into())?.checked_mul(units.into());
     match (a, b) {
+        (Datum::Bool(a), Datum::Bool(b)) => !a && b,
         (Datum::Int(a), Datum::Int(b)) => a < b,
         (Datum::Decimal { units: a, scale: a_scale }, Datum::Decimal { units: b, scale: b_scale }) => {
             let scale = a_scale.max(b_scale);

@@ -334,16 +334,18 @@ fn bounds_skip_blocks_and_steady_columns_cost_almost_nothing() {
     install(
         &store,
         TREE,
-        (0..ROWS).map(|at| (at, vec![Value::Int(at as i64), stamp(at), Value::Bool(false), "x".into()])),
+        (0..ROWS).map(|at| (at, vec![Value::Int(at as i64), stamp(at), Value::Bool(at == 30_000), "x".into()])),
     );
     let estimate = store.snapshot().estimate(TREE, &KeyRange::all());
     assert!(estimate.rows == ROWS && estimate.bytes < ROWS * 4, "{estimate:?}");
     let range = KeyRange { start: key(100).into(), end: Some(key(130).into()) };
     assert_eq!(store.snapshot().estimate(TREE, &range).rows, 30);
 
-    let bounds = vec![ColumnBounds { column: 0, min: Value::Int(30_000), max: Value::Int(30_001) }];
-    let rows = read(store.snapshot().scan(TREE, ScanOptions { bounds, ..Default::default() }), &[]).unwrap();
-    assert!(rows.iter().any(|(found, _)| *found == key(30_000)) && rows.len() < ROWS as usize / 2);
+    for (column, min, max) in [(0, Value::Int(30_000), Value::Int(30_001)), (2, Value::Bool(true), Value::Null)] {
+        let bounds = vec![ColumnBounds { column, min, max }];
+        let rows = read(store.snapshot().scan(TREE, ScanOptions { bounds, ..Default::default() }), &[]).unwrap();
+        assert!(rows.iter().any(|(found, _)| *found == key(30_000)) && rows.len() < ROWS as usize / 2);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use pgsub_types::{Datum, Result, row};
 
 use super::change::{Access, Keyed};
 use super::layout::{KeyLayout, Layout};
-use super::stored_row::StoredRow;
+use super::stored_row::{Provenance, StoredRow};
 
 /// Holds pairs of a column's id and its value.
 pub(super) const AS_SENT: ColumnId = 10_003;
@@ -49,8 +49,8 @@ pub(super) fn values<'a>(stored: &'a StoredRow, layout: &'a Layout) -> Result<Ve
 pub(super) type EditedRows = HashMap<Vec<u8>, Vec<Vec<u8>>>;
 
 pub(super) fn edited_rows(access: Access<'_>, layout: &Layout, index: &KeyLayout) -> Result<EditedRows> {
-    let (mut edited, mut scan) =
-        (EditedRows::default(), access.latest().scan(layout.primary().tree, ScanOptions::default()));
+    let options = ScanOptions { bounds: vec![Provenance::edited_bounds()], ..ScanOptions::default() };
+    let (mut edited, mut scan) = (EditedRows::default(), access.latest().scan(layout.primary().tree, options));
     while let Some(chunk) = scan.next_chunk()? {
         access.context.interrupt().check()?;
         let replaced = chunk.read(&[Column::new(AS_SENT)])?;

@@ -1,7 +1,7 @@
 //! A row as it lies in its table, with the hidden columns that say where it came from.
 
 use pgsub_catalog::Relation;
-use pgsub_storage::{Column, ColumnId, Row};
+use pgsub_storage::{Column, ColumnBounds, ColumnId, Row};
 use pgsub_types::{Datum, Oid, Result, Value};
 
 use super::layout::Layout;
@@ -32,6 +32,11 @@ impl Provenance {
 
     pub fn columns() -> [Column; 3] {
         HIDDEN_COLUMNS.map(Column::new)
+    }
+
+    /// Lets a scan pass over the blocks that hold no edited row.
+    pub(super) fn edited_bounds() -> ColumnBounds {
+        ColumnBounds { column: HIDDEN_COLUMNS[2], min: Value::Bool(true), max: Value::Null }
     }
 
     pub(super) fn datums(self) -> [Datum<'static>; 3] {
