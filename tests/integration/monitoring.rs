@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use pgsub_harness::{PASSWORD, Pgsub, Postgres, free_port, wait_until};
+use pgsub_harness::{Installation, PASSWORD, Pgsub, Postgres, free_port, wait_until};
 use serde_json::Value;
 
 /// The exit code and the output.
@@ -72,6 +72,32 @@ fn status_and_probes_follow_a_subscription_from_its_copy_to_a_conflict() {
     );
     let events: Vec<Value> = server.log().lines().map(|line| serde_json::from_str(line).expect(line)).collect();
     assert!(events.iter().any(|event| event["level"] == "ERROR" && event["subscription"] == "a\"b"), "{events:?}");
+}
+
+#[test]
+fn status_gives_each_warning_with_its_cure() {
+    let (publisher, port) = (Installation::newest().start(&["max_slot_wal_keep_size=64MB"]), free_port());
+    publisher.run("CREATE TABLE notes (id int); CREATE PUBLICATION p FOR ALL TABLES");
+    let server = Pgsub::start_with(&["--http", &format!("127.0.0.1:{port}")]);
+    server.run(&format!("CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION p", publisher.conninfo()));
+    wait_until("it replicates in spite of the warning", || status(&server, &[]).0 == 0);
+    let shown = status(&server, &[]).1;
+    assert!(
+        shown.contains("WARNING: s: ") && shown.contains("ALTER TABLE public.notes REPLICA IDENTITY FULL"),
+        "{shown}"
+    );
+
+    server.run("ALTER SUBSCRIPTION s DISABLE");
+    publisher.wait_for_rows("SELECT active FROM pg_replication_slots", &["f"]);
+    (0..3).for_each(|_| _ = publisher.run("INSERT INTO notes VALUES (1); SELECT pg_switch_wal()"));
+    wait_until("it warns of the log", || status(&server, &[]).1.contains("Run ALTER SUBSCRIPTION s ENABLE"));
+    let report: Value = serde_json::from_str(&status(&server, &["--json"]).1).unwrap();
+    assert_eq!(report["subscriptions"][0]["warnings"].as_array().unwrap().len(), 2);
+    assert!(get(port, "/metrics").contains(r#"pgsub_subscription_warnings{database="postgres",subscription="s"} 2"#));
+
+    publisher.run("ALTER TABLE notes REPLICA IDENTITY FULL");
+    server.run("ALTER SUBSCRIPTION s ENABLE");
+    wait_until("the warnings go", || matches!(status(&server, &[]), (0, shown) if !shown.contains("WARNING")));
 }
 
 #[test]

@@ -73,7 +73,11 @@ impl Follower<'_> {
         let indexes: BTreeSet<_> =
             indexes.map(|(table, index)| format!("index {}.{}", table.schema, index.name)).collect();
         objects.gaps.retain(|object, _| object.starts_with("collation") || indexes.contains(object));
-        let mut mirrorer = Mirrorer { transaction, subscription: self.subscription, remote: self.remote, objects };
+        let dropped = departed.iter().filter(|record| self.remote.existing.binary_search(&record.source.oid).is_err());
+        let mirrors = tables.values().chain(dropped).filter_map(|record| record.mirror.as_ref());
+        let followed_parts = mirrors.flat_map(|mirror| &mirror.parts).copied().collect();
+        let mut mirrorer =
+            Mirrorer { transaction, subscription: self.subscription, remote: self.remote, objects, followed_parts };
         let changed: BTreeSet<_> = changed.iter().map(|table| table.source.oid).collect();
         let sources = selection.mirrored.iter().map(|table| (table.source.oid, &table.source)).collect();
         let code = mirrorer.begin_code(&sources, &changed)?;

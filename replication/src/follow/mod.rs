@@ -79,7 +79,15 @@ impl Follower<'_> {
         let selection = self.select(&tables)?;
         self.follow_users_tables(&selection, &tables)?;
         let outcome = self.follow_mirrored_tables(&selection, &tables)?;
-        Editor::new(&self.transaction.context()?).follow_renames(&before)?;
+        let editor = Editor::new(&self.transaction.context()?);
+        editor.follow_renames(&before)?;
+        for (view, error) in editor.follow_types(&before)? {
+            tracing::warn!(
+                subscription = self.subscription.name,
+                "view \"{view}\" no longer fits the publisher's column types, so create it again: {}",
+                error.message
+            );
+        }
         self.records().change_link(self.transaction, |link| {
             let fingerprint = if outcome == Outcome::Followed { &self.remote.fingerprint } else { "" };
             link.fingerprint = Some(fingerprint.into());

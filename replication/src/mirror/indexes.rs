@@ -64,15 +64,13 @@ impl Mirrorer<'_> {
                     (index.oid, index.storage) = (oid, self.storage(&index, table));
                 }
             }
-            index.name = free_name(&remote.name, |name| {
-                let elsewhere = catalog.class_named(table.database, table.schema, name);
-                elsewhere.and_then(|oid| catalog.relation_containing(oid)).is_some_and(|other| other.oid != table.oid)
-                    || name == table.name
-                    || table.indexes.iter().any(|other| other.name == name)
-            });
+            index.name = self.free_index_name(&remote.name, table);
             mirror.parts.insert(index.oid);
             mirrored.local.insert(remote.oid, index.oid);
             table.indexes.push(index);
+        }
+        for index in old.into_iter().filter(|index| self.serves_users_key(index)) {
+            self.hand_over(index, table);
         }
         let identity = plan.remote.identity_index().and_then(|index| mirrored.local.get(&index.oid).copied());
         table.replica_identity = match (plan.remote.identity, identity) {
@@ -90,6 +88,44 @@ impl Mirrorer<'_> {
             }
         }
         Ok(mirrored)
+    }
+
+    fn free_index_name(&self, wanted: &str, table: &Relation) -> String {
+        let catalog = self.catalog();
+        free_name(wanted, |name| {
+            let elsewhere = catalog.class_named(table.database, table.schema, name);
+            elsewhere.and_then(|oid| catalog.relation_containing(oid)).is_some_and(|other| other.oid != table.oid)
+                || name == table.name
+                || table.indexes.iter().any(|other| other.name == name)
+        })
+    }
+
+    /// Whether a foreign key that does not follow the publisher refers to the index, or to one that it is a part of.
+    pub(super) fn serves_users_key(&self, index: &Index) -> bool {
+        let catalog = self.catalog();
+        let mut lineage = std::iter::successors(catalog.index(index.oid), |(_, index)| catalog.index(index.parent?));
+        lineage.any(|(table, index)| {
+            let mut keys = catalog.foreign_keys_to(table.oid).into_iter();
+            keys.any(|(_, one, key)| key.referenced_index == index.oid && !self.followed_parts.contains(&one.oid))
+        })
+    }
+
+    /// Makes an index that the publisher has dropped the user's. It cannot go on ordering the table, since the
+    /// publisher's rows may now repeat its values.
+    fn hand_over(&self, mut index: Index, table: &mut Relation) {
+        let mut words = vec![table.name.as_str()];
+        for part in &mut index.parts {
+            if let Some(column) = part.column().and_then(|id| table.column(id)) {
+                (part.ty, part.collation) = (column.ty.clone(), column.collation);
+                words.push(&column.name);
+            }
+        }
+        index.name = self.free_index_name(&format!("{}_idx", words.join("_")), table);
+        index.parent = index.parent.filter(|_| !table.parents.is_empty());
+        if index.storage == IndexStorage::RowKey {
+            index.storage = self.storage(&index, table);
+        }
+        table.indexes.push(index);
     }
 
     /// The definition alone. `None` if it needs a column that is not published.

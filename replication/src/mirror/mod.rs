@@ -10,6 +10,8 @@ mod sequence;
 mod table;
 mod types;
 
+use std::collections::BTreeSet;
+
 use pgsub_catalog::{Catalog, Edit, Object, Schema, Subscription};
 use pgsub_engine::Transaction;
 use pgsub_types::{Oid, Result};
@@ -29,6 +31,8 @@ pub struct Mirrorer<'a> {
     pub subscription: &'a Subscription,
     pub remote: &'a RemoteCatalog,
     pub objects: Objects,
+    /// The foreign keys, among other parts of tables, that come and go with the publisher's.
+    pub followed_parts: BTreeSet<Oid>,
 }
 
 impl Mirrorer<'_> {

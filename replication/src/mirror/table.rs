@@ -178,7 +178,10 @@ impl Mirrorer<'_> {
     fn drop_column(&self, table: &mut Relation, mirror: &Mirror, id: ColumnId) {
         let (catalog, oid) = (self.catalog(), table.oid);
         let is_users = |part: Oid| !mirror.parts.contains(&part);
-        let is_needed = table.visible_indexes().any(|index| is_users(index.oid) && index.uses_column(oid, id))
+        let is_needed = table
+            .visible_indexes()
+            .any(|index| index.uses_column(oid, id) && (is_users(index.oid) || self.serves_users_key(index)))
+            || table.foreign_keys().any(|(one, key)| is_users(one.oid) && key.columns.contains(&id))
             || table
                 .constraints
                 .iter()

@@ -259,3 +259,57 @@ fn the_users_views_indexes_and_constraints_follow_renames_and_new_types() {
         assert_eq!(pair.replica.error("INSERT INTO notes VALUES (9)").code, "23503");
     });
 }
+
+#[test]
+fn the_users_views_take_a_columns_new_type() {
+    with_pair(&format!("{SETUP}; {}", TABLE.replace("$t", "t")), |pair| {
+        pair.subscribe(&[]);
+        let views = "CREATE VIEW mine (key, twice) AS SELECT id, a * 2 FROM t; CREATE VIEW above AS SELECT twice + 1 AS n FROM mine";
+        pair.replica.run(views);
+        pair.replica
+            .run("CREATE VIEW unfit AS SELECT b + 1 AS n FROM t; CREATE MATERIALIZED VIEW kept AS SELECT a FROM t");
+        pair.publish("ALTER TABLE t ALTER a TYPE numeric, ALTER b TYPE text;\n UPDATE t SET a = a + 0.125");
+        // The publisher's own views would keep it from changing the types, and would be mirrored if they were public.
+        pair.publish(&views.replace("CREATE VIEW", "CREATE TEMPORARY VIEW"));
+        pair.assert_same(&["mine", "above", "SELECT pg_typeof(n)::text FROM above"]);
+
+        assert_eq!(pair.replica.error("TABLE unfit").code, "42883");
+        pair.replica.wait_for_log("view \"unfit\" no longer fits");
+        assert_eq!(pair.replica.error("REFRESH MATERIALIZED VIEW kept").code, "42804");
+        pair.assert_rows("TABLE kept", &["10", "20", "30"]);
+    });
+}
+
+#[test]
+fn a_key_that_the_users_foreign_key_needs_outlives_the_publishers() {
+    let setup =
+        "CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE, owner int); INSERT INTO t VALUES (1, 10, 7), (2, 20, 7);
+        CREATE TABLE parts (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF parts DEFAULT;
+        INSERT INTO parts VALUES (1); CREATE TABLE theirs (id int PRIMARY KEY, above int REFERENCES theirs);
+        CREATE PUBLICATION p FOR ALL TABLES";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run(
+            "CREATE TABLE notes (id int REFERENCES t, code int REFERENCES t (code), part int REFERENCES parts);
+             CREATE TABLE owners (id int PRIMARY KEY); INSERT INTO owners VALUES (7); ALTER TABLE t ADD FOREIGN KEY (owner) REFERENCES owners",
+        );
+        pair.publish(
+            "ALTER TABLE t DROP CONSTRAINT t_pkey, DROP code, DROP owner; ALTER TABLE parts DROP CONSTRAINT parts_pkey;
+             ALTER TABLE theirs DROP CONSTRAINT theirs_pkey CASCADE;\n INSERT INTO t VALUES (2), (3)",
+        );
+        pair.assert_same(&["SELECT id FROM t", "SELECT id FROM t WHERE id = 2"]);
+        pair.replica.run("INSERT INTO notes VALUES (1, 10, 1), (3, NULL, NULL)");
+        for refused in [
+            "INSERT INTO notes (id) VALUES (9)",
+            "INSERT INTO notes (code) VALUES (9)",
+            "INSERT INTO notes (part) VALUES (9)",
+            "INSERT INTO t (id, owner) VALUES (9, 9)",
+            "DELETE FROM t WHERE id = 1",
+        ] {
+            assert_eq!(pair.replica.error(refused).code, "23503", "{refused}");
+        }
+        let indexes = "SELECT indexname FROM pg_indexes WHERE schemaname = 'public'";
+        pair.assert_rows(indexes, &["owners_pkey", "t_id_idx", "t_code_idx", "parts_id_idx", "part_id_idx"]);
+        assert_eq!(pair.replica.error("DROP INDEX t_id_idx").code, "2BP01");
+    });
+}

@@ -1,12 +1,15 @@
 //! Relations that are defined or filled by a query: views, materialized views and CREATE TABLE AS.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use pgsub_catalog::{Column, Persistence, Privileges, Relation, RelationKind, SearchPath, Sql, Unreadable};
 use pgsub_planner::bind::{Binder, BoundStatement};
 use pgsub_planner::parse::ast::{DataStatement, QualifiedName, Query, QueryBody, SelectInto};
 use pgsub_planner::parse::ddl::{CreateTableAs, CreateView, NewRelation, Written};
 use pgsub_planner::parse::parse_query;
 use pgsub_storage::LockMode;
-use pgsub_types::{Result, bail, error, typmod};
+use pgsub_types::{Error, Oid, Result, Type, Typmod, bail, error, typmod};
 
 use super::column::{check_column_name, check_column_type};
 use super::table::set_options;
@@ -81,7 +84,77 @@ fn check_extends(old: &[Column], new: &[Column]) -> Result<()> {
     Ok(())
 }
 
+fn type_of(column: &Column) -> (&Type, Typmod, Oid) {
+    (&column.ty, column.typmod, column.collation)
+}
+
+/// The view's query as the catalog stands, with the rights of the context's user.
+fn bind_view(context: &Context, view: &Relation) -> Result<BoundStatement> {
+    let sql = view.query.as_ref().ok_or_else(|| Error::internal("a view has no query"))?;
+    let path = SearchPath { role: Some(context.user()), ..SearchPath::empty(view.database) };
+    Binder::new(context.catalog(), context.engine().registry(), &path, context)
+        .confined(sql.is_mirrored)
+        .for_stored(sql)
+        .statement(&DataStatement::Query(parse_query(&sql.text)?))
+}
+
+/// The view's columns with the types that its query gives.
+fn retyped_columns(view: &Relation, bound: &BoundStatement) -> Result<Vec<Column>> {
+    let outputs =
+        output_columns(bound, &Vec::from_iter(view.columns.iter().map(|it| it.name.clone())), "columns are gone")?;
+    let retype = |(old, new): (&Column, Column)| Column {
+        ty: new.ty,
+        typmod: new.typmod,
+        collation: new.collation,
+        ..old.clone()
+    };
+    Ok(view.columns.iter().zip(outputs).map(retype).collect())
+}
+
 impl Editor {
+    /// Gives the user's views the types that their queries have, now that mirroring has retyped columns since `before`.
+    /// Mirroring cannot be refused, so this returns the views that could not follow, each with the reason.
+    pub fn follow_types(&self, before: &Context) -> Result<Vec<(String, Error)>> {
+        let is_retyped = |new: &&Arc<Relation>| {
+            let old = before.catalog().relation(new.oid).filter(|old| !Arc::ptr_eq(old, new));
+            let mut columns = old.iter().flat_map(|old| &old.columns);
+            columns.any(|old| new.column(old.id).is_some_and(|new| type_of(new) != type_of(old)))
+        };
+        let mut retyped = Vec::from_iter(self.catalog().relations().filter(is_retyped).map(|it| it.oid));
+        let mut failures = BTreeMap::new();
+        while let Some(oid) = retyped.pop() {
+            let catalog = self.catalog();
+            let users = catalog.dependents(oid).into_iter().filter_map(|user| catalog.relation(user.oid()));
+            for view in users.filter(|it| it.kind == RelationKind::View) {
+                if view.query.as_ref().is_none_or(|sql| sql.is_mirrored) {
+                    continue;
+                }
+                self.lock(view.oid, LockMode::AccessExclusive)?;
+                // It may have been dropped while we waited.
+                let Ok(view) = self.relation(view.oid) else { continue };
+                failures.remove(&view.oid);
+                match self.new_view_columns(&view) {
+                    Ok(None) => {}
+                    Ok(Some(columns)) => {
+                        self.put(Relation { columns, ..Relation::clone(&view) })?;
+                        retyped.push(view.oid);
+                    }
+                    Err(error) => _ = failures.insert(view.oid, (view.name.clone(), error)),
+                }
+            }
+        }
+        Ok(failures.into_values().collect())
+    }
+
+    /// `None` if their types are as they were.
+    fn new_view_columns(&self, view: &Relation) -> Result<Option<Vec<Column>>> {
+        let columns = retyped_columns(view, &bind_view(&self.context()?, view)?)?;
+        if columns.iter().map(type_of).eq(view.columns.iter().map(type_of)) {
+            return Ok(None);
+        }
+        self.check_row_type_unstored(view).map(|()| Some(columns))
+    }
+
     fn uses_temporary(&self, sql: &Sql) -> bool {
         let catalog = self.catalog();
         sql.uses.iter().any(|used| catalog.relation(used.object()).is_some_and(|relation| relation.is_temporary()))
@@ -211,12 +284,22 @@ impl Editor {
         let is_mirrored = view.query.as_ref().is_some_and(|sql| sql.is_mirrored);
         let context = self.context()?.as_user(view.owner);
         let context = if is_mirrored { context.confined() } else { context };
-        let path = SearchPath { role: Some(context.user()), ..SearchPath::empty(self.database()) };
-        let query = DataStatement::Query(parse_query(view.query.as_ref().map_or("", |sql| &sql.text))?);
-        let bound = Binder::new(context.catalog(), context.engine().registry(), &path, &context)
-            .confined(is_mirrored)
-            .for_stored(view.query.as_ref().unwrap_or(&Sql::default()))
-            .statement(&query)?;
+        let bound = bind_view(&context, view)?;
+        if let Some((old, new)) =
+            view.columns.iter().zip(retyped_columns(view, &bound)?).find(|(old, new)| old.ty != new.ty)
+        {
+            let error = error!(
+                DATATYPE_MISMATCH,
+                "column \"{}\" of materialized view \"{}\" is of type {}, but its query now gives {}",
+                old.name,
+                view.name,
+                old.ty,
+                new.ty
+            );
+            return Err(
+                error.with_hint("The publisher has changed a column's type. Drop the view and create it again.")
+            );
+        }
         self.fill(view, &context, bound)
     }
 
