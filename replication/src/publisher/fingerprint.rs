@@ -112,11 +112,10 @@ fn summary_query(connection: &Connection) -> String {
     if connection.is_pgsub() {
         return format!("SELECT {PGSUB_STATE}");
     }
+    // Temporary and unlogged tables are few, so leaving them out costs less than a join with all the others.
+    const UNLOGGED: &str = "WITH unlogged AS (SELECT oid FROM pg_class WHERE relpersistence <> 'p')";
     let of_tables = |catalog: &str, table: &str| {
-        format!(
-            "{catalog} x WHERE {table} >= 16384 AND {table} IN
-                (SELECT oid FROM pg_class WHERE oid >= 16384 AND relpersistence = 'p' AND relkind <> 't')"
-        )
+        format!("{catalog} x WHERE {table} >= 16384 AND {table} NOT IN (SELECT oid FROM unlogged)")
     };
     let mut sources = vec![
         of_tables("pg_class", "x.oid"),
@@ -144,7 +143,7 @@ fn summary_query(connection: &Connection) -> String {
     sources.extend((connection.version() >= 15).then(|| "pg_publication_namespace x".into()));
     let sums: Vec<_> =
         sources.iter().map(|source| format!("(SELECT sum(hashtext(x.xmin::text)) FROM {source})")).collect();
-    format!("SELECT {STATE}, concat_ws(' ', {})", sums.join(", "))
+    format!("{UNLOGGED} SELECT {STATE}, concat_ws(' ', {})", sums.join(", "))
 }
 
 #[test]

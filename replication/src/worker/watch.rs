@@ -14,7 +14,7 @@ use crate::publisher::Fingerprint;
 use crate::publisher::catalog::RemoteCatalog;
 use crate::stream::Received;
 
-const POLL_INTERVAL: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// While a position that we wait for lies past the end of the flushed log.
 const UNFLUSHED_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// A commit is streamed a moment before it shows. If we are its synchronous standby, it shows only after we have

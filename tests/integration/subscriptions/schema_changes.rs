@@ -313,3 +313,25 @@ fn a_key_that_the_users_foreign_key_needs_outlives_the_publishers() {
         assert_eq!(pair.replica.error("DROP INDEX t_id_idx").code, "2BP01");
     });
 }
+
+#[test]
+fn the_users_sql_follows_renamed_enum_labels() {
+    let setup =
+        format!("{SETUP}; CREATE TABLE t (id int PRIMARY KEY, m mood); INSERT INTO t VALUES (1, 'sad'), (2, 'ok')");
+    with_pair(&setup, |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run(
+            "CREATE VIEW mine AS SELECT id, 'ok' AS word FROM t WHERE m = 'ok'; CREATE INDEX ON t (id) WHERE m = 'ok';
+             CREATE TABLE notes (m mood DEFAULT 'ok' CHECK (m <> ALL ('{sad}')))",
+        );
+        pair.publish("ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'");
+        pair.assert_rows("TABLE mine", &["2|ok"]);
+        pair.publish(
+            "ALTER TYPE mood RENAME VALUE 'sad' TO 'low'; ALTER TYPE mood RENAME VALUE 'fine' TO 'sad'; ALTER TABLE t RENAME m TO feeling;
+             INSERT INTO t VALUES (3, 'sad'), (4, 'low')",
+        );
+        pair.assert_rows("TABLE mine", &["2|ok", "3|ok"]);
+        assert_eq!(pair.replica.value("INSERT INTO notes DEFAULT VALUES RETURNING m"), "sad");
+        assert_eq!(pair.replica.error("INSERT INTO notes VALUES ('low')").code, "23514");
+    });
+}
