@@ -89,7 +89,7 @@ fn status_gives_each_warning_with_its_cure() {
 
     server.run("ALTER SUBSCRIPTION s DISABLE");
     publisher.wait_for_rows("SELECT active FROM pg_replication_slots", &["f"]);
-    (0..3).for_each(|_| _ = publisher.run("INSERT INTO notes VALUES (1); SELECT pg_switch_wal()"));
+    (0..3).for_each(|_| publisher.run("INSERT INTO notes VALUES (1); SELECT pg_switch_wal()"));
     wait_until("it warns of the log", || status(&server, &[]).1.contains("Run ALTER SUBSCRIPTION s ENABLE"));
     let report: Value = serde_json::from_str(&status(&server, &["--json"]).1).unwrap();
     assert_eq!(report["subscriptions"][0]["warnings"].as_array().unwrap().len(), 2);

@@ -4,6 +4,7 @@
 //! `*` by its columns, so the text means the same under any search path and after ADD COLUMN. A rename binds the text
 //! again in the catalog as it was, and writes the names of the catalog as it is.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
@@ -165,7 +166,7 @@ impl Editor {
         render(&sql.text, 0, references, &self.catalog(), None)
     }
 
-    /// Puts the names that mirroring has changed since `before` into the user's own SQL. Mirroring cannot be refused, so
+    /// Puts the names and labels that mirroring has changed since `before` into the user's own SQL. Mirroring cannot be refused, so
     /// SQL that cannot be mended is left as it is.
     pub fn follow_renames(&self, before: &Context) -> Result<()> {
         let (was, now) = (before.catalog(), self.catalog());
@@ -178,19 +179,47 @@ impl Editor {
         };
         let renamed: BTreeSet<_> = was.objects().filter(has_new_name).map(Object::oid).collect();
         let is_renamed = |used: &Use| was.container(used.object()).is_some_and(|it| renamed.contains(&it.oid()));
-        let is_affected = |sql: &Sql| !sql.is_mirrored && sql.uses.iter().any(is_renamed);
-        let remaining = was.objects().filter(|old| !renamed.is_empty() && now.object(old.oid()).is_some());
+        let has_new_label = |object: &Object| {
+            let [old, new] = [was, &now].map(|catalog| catalog.user_type(object.oid()).and_then(|ty| ty.as_enum()));
+            old.zip(new).is_some_and(|(old, new)| {
+                !std::ptr::eq(old, new)
+                    && old
+                        .labels
+                        .iter()
+                        .any(|old| new.labels.iter().any(|new| new.oid == old.oid && new.name != old.name))
+            })
+        };
+        let (is_relabelled, after) =
+            (was.objects().filter(|it| matches!(it, Object::Type(_))).any(has_new_label), self.context()?);
+        let is_affected =
+            |sql: &Sql| !sql.is_mirrored && (sql.uses.iter().any(is_renamed) || is_relabelled && has_strings(sql));
+        let is_changed = is_relabelled || !renamed.is_empty();
+        let remaining = was
+            .objects()
+            .filter(|old| is_changed && old.database() == self.database() && now.object(old.oid()).is_some());
         for old in remaining.filter(|old| old.sql().into_iter().any(is_affected)) {
-            self.lock(old.oid(), pgsub_storage::LockMode::AccessExclusive)?;
-            self.edit_sql(old, was, &mut |sql, place| {
+            let is_mended = Cell::new(false);
+            let mut mend = |sql: &mut Sql, place: Place| {
                 if is_affected(sql)
                     && old.sql().contains(&&*sql)
                     && let Ok(references) = references_in(before, sql, place)
                 {
-                    *sql = render(&sql.text, 0, references, &now, None).unwrap_or_else(|_| sql.clone());
+                    let references =
+                        references.into_iter().map(|it| with_new_labels(&it, before, &after).unwrap_or(it));
+                    if let Ok(mended) = render(&sql.text, 0, references.collect(), &now, None)
+                        && mended.text != sql.text
+                    {
+                        *sql = mended;
+                        is_mended.set(true);
+                    }
                 }
                 Ok(())
-            })?;
+            };
+            self.edited_sql(old, was, &mut mend)?;
+            if is_mended.get() {
+                self.lock(old.oid(), pgsub_storage::LockMode::AccessExclusive)?;
+                self.edit_sql(old, was, &mut mend)?;
+            }
         }
         Ok(())
     }
@@ -198,15 +227,9 @@ impl Editor {
     /// Mends the constants that hold a label of an enum which had another name in `before`.
     pub(super) fn relabel(&self, before: &Context, renamed: Oid) -> Result<()> {
         let after = self.context()?;
-        let respell = |reference: Reference| {
-            let Referent::Labels(ty, value) = &reference.target else { return None };
-            let [old, new] = [before, &after].map(|context| io::to_text(ty, value.datum(), context).ok());
-            let target = Referent::Literal(new.filter(|new| Some(new) != old.as_ref())?);
-            Some(Reference { target, ..reference })
-        };
-        let has_strings = |object: &&Object| object.sql().iter().any(|sql| sql.text.contains(['\'', '$']));
+        let respell = |reference: Reference| with_new_labels(&reference, before, &after);
         let others = before.catalog().objects().filter(|it| it.database() == self.database() && it.oid() != renamed);
-        for object in others.filter(has_strings) {
+        for object in others.filter(|object| object.sql().into_iter().any(has_strings)) {
             let mend = |sql: &Sql, place: Place| {
                 let labels = references_in(before, sql, place).unwrap_or_default().into_iter().filter_map(respell);
                 Ok(render(&sql.text, 0, labels.collect(), after.catalog(), None)?.text)
@@ -270,6 +293,18 @@ impl Editor {
         }
         Ok(object)
     }
+}
+
+fn has_strings(sql: &Sql) -> bool {
+    sql.text.contains(['\'', '$'])
+}
+
+/// What to write in place of a constant, if it holds a label that has been renamed.
+fn with_new_labels(reference: &Reference, before: &Context, after: &Context) -> Option<Reference> {
+    let Referent::Labels(ty, value) = &reference.target else { return None };
+    let [old, new] = [before, after].map(|context| io::to_text(ty, value.datum(), context).ok());
+    let target = Referent::Literal(new.filter(|new| Some(new) != old.as_ref())?);
+    Some(Reference { target, position: reference.position })
 }
 
 fn edit_relation_sql(
