@@ -74,7 +74,16 @@ impl Follower<'_> {
                 record.state == TableState::Copying || record.source.published.is_none() && !record.source.partitioned;
             never_had_own_rows || self.remote.existing.binary_search(&record.source.oid).is_err()
         };
-        let (mut gone, unpublished): (Vec<_>, Vec<_>) = departed.into_iter().partition(is_gone);
+        // A table that was fed through its root has its rows in its partitions, so they stay as long as it does.
+        let catalog = transaction.catalog();
+        let feeders = departed.iter().filter(|record| record.source.published.is_some() && !is_gone(record));
+        let fed: BTreeSet<_> = feeders
+            .filter(|record| record.source.partitioned)
+            .flat_map(|record| catalog.descendants(record.local))
+            .map(|member| member.oid)
+            .collect();
+        let (mut gone, unpublished): (Vec<_>, Vec<_>) =
+            departed.into_iter().partition(|record| is_gone(record) && !fed.contains(&record.local));
         for record in &gone {
             records.delete_table(transaction, record.local);
             make_readable(transaction, self.subscription.oid, record.local)?;

@@ -127,3 +127,18 @@ fn a_dropped_partitions_name_may_be_given_to_a_plain_table() {
         pair.assert_same(&["t", "low"]);
     });
 }
+
+#[test]
+fn a_partitioned_table_that_leaves_the_publication_keeps_its_rows_and_returns() {
+    for via_root in [true, false] {
+        on_versions(&[14, 18], &setup(via_root), |pair| {
+            pair.subscribe(&[]);
+            let rows = "SELECT tableoid::regclass, * FROM t";
+            pair.publish_as_backlog(&format!("{CHANGES};\n ALTER PUBLICATION p DROP TABLE t"));
+            pair.assert_same(&[rows]);
+            pair.publish("ALTER TABLE t ADD extra int DEFAULT 5; DROP TABLE low");
+            pair.publish("ALTER PUBLICATION p ADD TABLE t;\n INSERT INTO t VALUES (500, 15)");
+            pair.assert_same(&[rows]);
+        });
+    }
+}
