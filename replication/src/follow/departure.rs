@@ -121,15 +121,30 @@ impl Follower<'_> {
                 })?;
             }
         }
-        // Changes from before it left may still be on their way.
-        for record in unpublished
-            .into_iter()
-            .filter(|record| record.state == TableState::Stale || record.state == TableState::Ready && !self.is_ahead())
-        {
+        for record in unpublished.into_iter().filter(|record| self.takes_no_more_changes(record)) {
             make_readable(transaction, self.subscription.oid, record.local)?;
             records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
         }
         Ok(())
+    }
+
+    /// Changes from before it left may still be on their way, but a partition that it gained since we last looked is
+    /// no longer described to us.
+    fn takes_no_more_changes(&self, record: &TableRecord) -> bool {
+        if record.state != TableState::Ready {
+            return record.state == TableState::Stale;
+        }
+        let (catalog, failed) = (self.transaction.catalog(), self.witness.and_then(|witness| witness.lacks_partition));
+        let is_stuck = record.source.partitioned
+            && catalog.descendants(record.local).iter().any(|member| Some(member.oid) == failed);
+        if is_stuck {
+            tracing::warn!(
+                subscription = self.subscription.name,
+                "table \"{}\" gained a partition and then left the publication, so its last changes are not applied",
+                record.source.display_name()
+            );
+        }
+        is_stuck || !self.is_ahead()
     }
 
     fn drop_if_unneeded(&self, oid: Oid) -> Result<bool> {

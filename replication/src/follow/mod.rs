@@ -58,6 +58,8 @@ pub struct Witness<'a> {
     /// The tables whose changes have not all been applied, since `since` was read.
     pub passed_over: &'a BTreeSet<RemoteOid>,
     pub since: Option<&'a Fingerprint>,
+    /// The table in which apply last failed to find a row's partition.
+    pub lacks_partition: Option<Oid>,
 }
 
 pub struct Follower<'a> {

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use pgsub_protocol::{Connection, Mode};
-use pgsub_types::{Result, SqlState};
+use pgsub_types::{Oid, Result, SqlState};
 
 use super::Attempt;
 use crate::definition::FollowSchema;
@@ -184,7 +184,16 @@ impl Attempt<'_> {
             truncations: self.lasting.inbox.truncations(),
             passed_over: &self.passed_over,
             since: self.watch.first.as_ref(),
+            lacks_partition: self.table_that_lacks_partition(),
         }
+    }
+
+    fn table_that_lacks_partition(&self) -> Option<Oid> {
+        let error = self.lasting.monitor.live.lock().apply_error.clone();
+        let error = error.filter(|error| error.state == SqlState::CHECK_VIOLATION && error.constraint.is_none())?;
+        let (catalog, database) = (self.engine().catalog(), self.subscription.database);
+        let schema = catalog.schema_named(database, error.schema.as_ref()?)?;
+        catalog.relation_named(database, schema.oid, error.table.as_ref()?).map(|table| table.oid)
     }
 
     fn follow(&mut self, remote: &RemoteCatalog) -> Result<Next> {

@@ -142,3 +142,18 @@ fn a_partitioned_table_that_leaves_the_publication_keeps_its_rows_and_returns() 
         });
     }
 }
+
+#[test]
+fn a_root_that_gains_a_partition_and_leaves_in_one_backlog_holds_up_nothing() {
+    let other = "CREATE TABLE other (id int PRIMARY KEY); ALTER PUBLICATION p ADD TABLE other";
+    on_versions(&[14, 18], &format!("{}; {other}", setup(true)), |pair| {
+        pair.subscribe(&[]);
+        pair.publish_as_backlog(
+            "CREATE TABLE later PARTITION OF t FOR VALUES FROM (20) TO (30);\n INSERT INTO t VALUES (25, 25);
+             ALTER PUBLICATION p DROP TABLE t;\n INSERT INTO other VALUES (1)",
+        );
+        pair.assert_same(&["other", "SELECT * FROM t WHERE region < 20"]);
+        pair.publish("ALTER PUBLICATION p ADD TABLE t");
+        pair.assert_same(&["SELECT tableoid::regclass, * FROM t"]);
+    });
+}
