@@ -12,6 +12,7 @@ mod cells;
 mod codec;
 mod commit;
 mod delta;
+mod demand;
 mod disk;
 mod journal;
 mod key;
@@ -31,8 +32,10 @@ mod transaction;
 mod tree;
 mod view;
 
+pub use block::ColumnMask;
 pub use block::zones::ColumnBounds;
 pub use commit::CommitSeq;
+pub use demand::Footprint;
 pub use key::KeyRange;
 pub use load::{LoadStream, Loaded, Loader};
 pub use lock::{LockManager, LockMark, LockMode, LockStatus, LockTag, Locker, RowLockMode, Wait};

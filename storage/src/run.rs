@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use pgsub_types::Result;
 use pgsub_types::row::{Reader, push_varint};
+use pgsub_types::{Error, Result};
 
-use crate::block::{Block, Locator};
+use crate::block::{Block, ColumnMask, Locator, StoredBlock};
 use crate::codec::{damaged, push_bytes, read_bytes, read_number};
 use crate::delta::Counts;
-use crate::disk::{BlockStore, Cached, PAGE_BYTES_MAX, Scratch};
+use crate::demand::Demand;
+use crate::disk::{BlockStore, Cached, PAGE_BYTES_MAX, PageCache, Scratch};
 use crate::key::{KeyRange, head, partition_point};
 
 /// Where a block's pages lie.
@@ -22,9 +23,13 @@ pub(crate) enum Home {
 
 impl Home {
     fn read(&self, id: u64) -> Result<Vec<u8>> {
+        self.read_with(id, &|bytes| Ok(bytes.to_vec()))
+    }
+
+    fn read_with<T>(&self, id: u64, take: &dyn Fn(&[u8]) -> Result<T>) -> Result<T> {
         match self {
-            Home::Store(store) => store.read(id),
-            Home::Scratch(scratch) => scratch.read(id),
+            Home::Store(store) => store.read(id, take),
+            Home::Scratch(scratch) => take(&scratch.read(id)?),
         }
     }
 
@@ -34,13 +39,6 @@ impl Home {
             Home::Scratch(scratch) => scratch.write(id, page),
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Caching {
-    Keep,
-    /// For a block that is about to be replaced.
-    Bypass,
 }
 
 #[derive(Clone)]
@@ -148,25 +146,51 @@ impl BlockHandle {
         self.page_ids().try_for_each(|id| home.write(id, self.home.read(id)?))
     }
 
-    fn page(&self, id: u64, caching: Caching) -> Result<Cached> {
-        let cache = if let Home::Store(store) = &self.home { Some(&store.cache) } else { None };
-        if let Some(page) = cache.and_then(|cache| cache.get(&id)) {
-            return Ok(page);
-        }
-        let bytes = self.home.read(id)?;
-        let page =
-            if id == self.id { Cached::Block(Arc::new(Block::parse(bytes)?)) } else { Cached::Annex(bytes.into()) };
-        if let (Some(cache), Caching::Keep) = (cache, caching) {
-            cache.insert(id, page.clone());
-        }
-        Ok(page)
+    fn cache(&self) -> Option<&PageCache> {
+        if let Home::Store(store) = &self.home { Some(&store.cache) } else { None }
     }
 
-    pub fn load(&self, caching: Caching) -> Result<Arc<Block>> {
-        match self.page(self.id, caching)? {
-            Cached::Block(block) if block.rows() == self.rows as usize => Ok(block),
-            _ => Err(damaged(format!("stored block {}", self.id))),
+    fn damaged(&self) -> Error {
+        damaged(format!("stored block {}", self.id))
+    }
+
+    /// `run_bytes` is the size of the run that it is read as part of.
+    #[inline]
+    pub fn load(&self, demand: &Demand, run_bytes: u64) -> Result<Arc<Block>> {
+        match self.cache().and_then(|cache| Some((cache.get(&self.id)?, cache))) {
+            Some((Cached::Block(block), cache)) if block.held.has_all(demand.columns) => {
+                demand.keeps(&block, cache.capacity());
+                Ok(block)
+            }
+            Some((Cached::Block(block), _)) => self.read(demand, block.held, run_bytes),
+            _ => self.read(demand, ColumnMask::NONE, run_bytes),
         }
+    }
+
+    fn read(&self, demand: &Demand, held: ColumnMask, run_bytes: u64) -> Result<Arc<Block>> {
+        let cache_bytes = self.cache().map_or(0, PageCache::capacity);
+        let block = self.home.read_with(self.id, &|bytes| {
+            let stored = StoredBlock::parse(bytes)?;
+            let columns = demand.choose(&stored, held, run_bytes, cache_bytes);
+            Ok(Arc::new(stored.copy(columns)))
+        })?;
+        if block.rows() != self.rows as usize {
+            return Err(self.damaged());
+        }
+        if let Some(cache) = self.cache().filter(|_| demand.keeps(&block, cache_bytes)) {
+            cache.insert(self.id, Cached::Block(block.clone()));
+        }
+        Ok(block)
+    }
+
+    fn annex_page(&self, index: usize) -> Result<Arc<Vec<u8>>> {
+        let id = self.id + 1 + index as u64;
+        if let Some(Cached::Annex(page)) = self.cache().and_then(|cache| cache.get(&id)) {
+            return Ok(page);
+        }
+        let page = Arc::new(self.home.read(id)?);
+        self.cache().inspect(|cache| cache.insert(id, Cached::Annex(page.clone())));
+        Ok(page)
     }
 
     pub fn annex(&self) -> AnnexReader<'_> {
@@ -183,20 +207,16 @@ pub(crate) struct AnnexReader<'a> {
 
 impl AnnexReader<'_> {
     pub fn read(&mut self, locator: Locator, out: &mut Vec<u8>) -> Result<()> {
-        let damaged = || damaged(format!("stored block {}", self.handle.id));
         let mut range = locator.stored_range();
         self.stored.clear();
         while !range.is_empty() {
             let (index, start) = (range.start / PAGE_BYTES_MAX, range.start % PAGE_BYTES_MAX);
             let page = match self.last_page.take() {
                 Some((last, page)) if last == index => page,
-                _ => match self.handle.page(self.handle.id + 1 + index as u64, Caching::Keep)? {
-                    Cached::Annex(page) => page,
-                    Cached::Block(_) => return Err(damaged()),
-                },
+                _ => self.handle.annex_page(index)?,
             };
             let len = range.len().min(PAGE_BYTES_MAX - start);
-            self.stored.extend_from_slice(page.get(start..start + len).ok_or_else(damaged)?);
+            self.stored.extend_from_slice(page.get(start..start + len).ok_or_else(|| self.handle.damaged())?);
             range.start += len;
             self.last_page = Some((index, page));
         }
@@ -281,7 +301,9 @@ impl Run {
             let index = self.block_from(key);
             let within = self.blocks.get(index).filter(|block| block.first_key() < key).map_or(0, |handle| {
                 let position = |block: Arc<Block>| block.search(key).unwrap_or_else(|row| row) as u64;
-                handle.load(Caching::Keep).map_or(if_unreadable.min(handle.rows).into(), position)
+                handle
+                    .load(&Demand::keeping(ColumnMask::NONE), self.bytes)
+                    .map_or(if_unreadable.min(handle.rows).into(), position)
             });
             self.rows_before[index] + within
         };

@@ -11,7 +11,7 @@ use crate::cells::Cells;
 use crate::key::KeyRange;
 use crate::read::{Chunk, ChunkBuilder, Column, Page, Row, Scan, ScanOptions, into_batch};
 use crate::tree::{Layer, Layers, Tree, TreeId};
-use crate::{CommitSeq, ROW_BYTES_MAX};
+use crate::{ColumnMask, CommitSeq, ROW_BYTES_MAX};
 
 /// What each snapshot carries for the layers above. It is `()` until a commit replaces it, and is not stored.
 pub type Attachment = Arc<dyn Any + Send + Sync>;
@@ -99,20 +99,21 @@ impl View {
     }
 
     pub fn get(&self, tree: TreeId, key: &[u8]) -> Result<Option<Row>> {
-        Ok(find(self.layers(tree), key)?.map(|(page, row)| Row::new(page, row)))
+        Ok(find(self.layers(tree), key, ColumnMask::ALL)?.map(|(page, row)| Row::new(page, row)))
     }
 
     /// The rows that have these keys. It stops taking keys once the chunk is heavy. `found` is told the position of
-    /// each key that has a row. Sorted keys are faster.
+    /// each key that has a row. Sorted keys are faster. Only `columns` may be read.
     pub fn find_many(
         &self,
         tree: TreeId,
         keys: &mut dyn Iterator<Item = &[u8]>,
+        columns: ColumnMask,
         found: &mut dyn FnMut(usize),
     ) -> Result<Chunk> {
         let (layers, mut builder) = (self.layers(tree), ChunkBuilder::default());
         for (position, key) in keys.enumerate() {
-            if let Some((page, row)) = find(layers.clone(), key)? {
+            if let Some((page, row)) = find(layers.clone(), key, columns)? {
                 found(position);
                 builder.push_row(&page, row);
                 if builder.is_heavy() {
@@ -134,8 +135,12 @@ impl View {
         let (mut cells, mut found, mut keys) =
             (vec![Cells::default(); columns.len()], Vec::new(), (0..).zip(keys).peekable());
         while let Some(&(first, _)) = keys.peek() {
-            let chunk =
-                self.find_many(tree, &mut keys.by_ref().map(|(_, key)| key), &mut |at| found.push(first + at as u32))?;
+            let chunk = self.find_many(
+                tree,
+                &mut keys.by_ref().map(|(_, key)| key),
+                ids.iter().copied().collect(),
+                &mut |at| found.push(first + at as u32),
+            )?;
             chunk.append_columns(&ids, &mut cells)?;
             if cells.iter().any(|cells| cells.data.len() > ROW_BYTES_MAX) {
                 bail!(PROGRAM_LIMIT_EXCEEDED, "the rows fetched at once exceed {ROW_BYTES_MAX} bytes");
@@ -197,9 +202,13 @@ impl View {
 }
 
 #[inline]
-fn find<'a>(layers: impl DoubleEndedIterator<Item = &'a Layer>, key: &[u8]) -> Result<Option<(Page, usize)>> {
+fn find<'a>(
+    layers: impl DoubleEndedIterator<Item = &'a Layer>,
+    key: &[u8],
+    columns: ColumnMask,
+) -> Result<Option<(Page, usize)>> {
     for layer in layers.rev() {
-        if let Some((page, row)) = layer.find(key)? {
+        if let Some((page, row)) = layer.find(key, columns)? {
             return Ok((!page.is_deleted(row)).then_some((page, row)));
         }
     }

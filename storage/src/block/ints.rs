@@ -53,19 +53,30 @@ impl Rows {
     }
 }
 
-/// A reader that can tell where in its buffer it stands.
+/// A reader that can tell where in the current part of its buffer it stands.
 pub(super) struct Parser<'a> {
     pub reader: Reader<'a>,
-    len: usize,
+    part: &'a [u8],
 }
 
 impl<'a> Parser<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Parser { reader: Reader::new(bytes), len: bytes.len() }
+        Parser { reader: Reader::new(bytes), part: bytes }
+    }
+
+    fn position(&self) -> usize {
+        self.part.len() - self.reader.rest().len()
+    }
+
+    /// Counts positions from here on, and gives the part that has ended.
+    pub fn begin_part(&mut self) -> &'a [u8] {
+        let (ended, rest) = self.part.split_at(self.position());
+        self.part = rest;
+        ended
     }
 
     pub fn skip(&mut self, length: usize) -> Result<Range<usize>> {
-        let start = self.len - self.reader.rest().len();
+        let start = self.position();
         Reader::take(&mut self.reader, length)?;
         Ok(start..start + length)
     }

@@ -5,6 +5,7 @@ mod annex;
 mod column;
 mod ints;
 mod keys;
+mod mask;
 pub(crate) mod zones;
 
 use std::ops::Range;
@@ -18,6 +19,7 @@ pub(crate) use self::column::Cell;
 pub(crate) use self::ints::Rows;
 use self::ints::{Ints, PADDING, Parser};
 use self::keys::Keys;
+pub use self::mask::ColumnMask;
 use crate::ColumnId;
 use crate::cells::{ABSENT, Cells, RowBuffer};
 use crate::codec::{damaged, push_count, read_number};
@@ -62,37 +64,83 @@ pub(crate) fn encode(buffer: &RowBuffer, rows: Range<usize>, with_annex: bool) -
     }
 }
 
-pub(crate) struct Block {
-    bytes: Vec<u8>,
+/// A block as it is stored, and where its parts lie.
+pub(crate) struct StoredBlock<'a> {
+    /// All that comes before the columns.
+    head: &'a [u8],
     rows: usize,
     keys: Keys,
     deleted: Ints,
-    /// Ascending.
-    column_ids: Vec<ColumnId>,
-    columns: Vec<BlockColumn>,
+    columns: Vec<(ColumnId, &'a [u8], BlockColumn)>,
 }
 
-impl Block {
+impl<'a> StoredBlock<'a> {
     /// Checks the structure. The values in it are vouched for by the checksum, which the caller has verified.
-    pub fn parse(bytes: Vec<u8>) -> Result<Block> {
-        let mut parser = Parser::new(&bytes);
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let mut parser = Parser::new(bytes);
         if parser.reader.byte()? != FORMAT {
             return Err(damaged("a block's header"));
         }
         let rows = parser.count()?;
         let keys = Keys::parse(&mut parser, rows)?;
         let deleted = Ints::parse(&mut parser, rows)?;
-        let (mut column_ids, mut columns) = (Vec::new(), Vec::new());
-        for _ in 0..parser.count()? {
-            column_ids.push(read_number(&mut parser.reader)?);
-            columns.push(BlockColumn::parse(&mut parser, rows)?);
+        let count = parser.count()?;
+        let head = parser.begin_part();
+        let mut columns = Vec::with_capacity(count.min(bytes.len()));
+        for _ in 0..count {
+            let (id, column) = (read_number(&mut parser.reader)?, BlockColumn::parse(&mut parser, rows)?);
+            columns.push((id, parser.begin_part(), column));
         }
         parser.skip(PADDING)?;
-        Ok(Block { bytes, rows, keys, deleted, column_ids, columns })
+        Ok(StoredBlock { head, rows, keys, deleted, columns })
     }
 
+    pub fn bytes_with(&self, wanted: ColumnMask) -> usize {
+        let columns = self.columns.iter().filter(|(id, ..)| wanted.has(*id));
+        self.head.len() + columns.map(|(_, bytes, _)| bytes.len()).sum::<usize>() + PADDING
+    }
+
+    pub fn copy(self, held: ColumnMask) -> Block {
+        let mut bytes = Vec::with_capacity(self.bytes_with(held));
+        bytes.extend_from_slice(self.head);
+        let count = self.columns.iter().filter(|(id, ..)| held.has(*id)).count();
+        let (mut column_ids, mut columns) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for (id, stored, column) in self.columns.into_iter().filter(|(id, ..)| held.has(*id)) {
+            column_ids.push(id);
+            columns.push((bytes.len(), column));
+            bytes.extend_from_slice(stored);
+        }
+        bytes.extend_from_slice(&[0; PADDING]);
+        Block { bytes, rows: self.rows, keys: self.keys, deleted: self.deleted, held, column_ids, columns }
+    }
+}
+
+/// A block in memory, with all of its columns or some.
+pub(crate) struct Block {
+    bytes: Vec<u8>,
+    rows: usize,
+    keys: Keys,
+    deleted: Ints,
+    pub held: ColumnMask,
+    /// Ascending.
+    column_ids: Vec<ColumnId>,
+    /// Each with where its bytes start.
+    columns: Vec<(usize, BlockColumn)>,
+}
+
+/// A column that was left out would otherwise pass for one that the rows lack.
+const UNANNOUNCED: &str = "a reader asks for a column that it did not announce";
+
+impl Block {
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Block>() + self.bytes.capacity() + self.columns.capacity() * size_of::<BlockColumn>()
+        size_of::<Block>() + self.bytes.capacity() + self.columns.capacity() * size_of::<(usize, BlockColumn)>()
+    }
+
+    /// What it would take if it held no other columns.
+    pub fn memory_bytes_with(&self, wanted: ColumnMask) -> usize {
+        let ends = self.columns.iter().skip(1).map(|(start, _)| *start).chain([self.bytes.len()]);
+        let others = self.column_ids.iter().zip(&self.columns).zip(ends).filter(|((id, _), _)| !wanted.has(**id));
+        self.memory_bytes() - others.map(|((_, column), end)| end - column.0 + size_of_val(column)).sum::<usize>()
     }
 
     pub fn rows(&self) -> usize {
@@ -100,6 +148,7 @@ impl Block {
     }
 
     pub fn column_ids(&self) -> &[ColumnId] {
+        assert!(self.held == ColumnMask::ALL, "{UNANNOUNCED}");
         &self.column_ids
     }
 
@@ -124,13 +173,15 @@ impl Block {
     }
 
     #[inline]
-    fn column(&self, id: ColumnId) -> Option<&BlockColumn> {
-        self.column_ids.binary_search(&id).ok().map(|index| &self.columns[index])
+    fn column(&self, id: ColumnId) -> Option<(&BlockColumn, &[u8])> {
+        assert!(self.held.has(id), "{UNANNOUNCED}");
+        let (start, column) = &self.columns[self.column_ids.binary_search(&id).ok()?];
+        Some((column, &self.bytes[*start..]))
     }
 
     #[inline]
     pub fn cell(&self, id: ColumnId, row: usize) -> Cell<'_> {
-        self.column(id).map_or(Cell::Absent, |column| column.cell(&self.bytes, row))
+        self.column(id).map_or(Cell::Absent, |(column, bytes)| column.cell(bytes, row))
     }
 
     pub fn append_column(
@@ -141,7 +192,7 @@ impl Block {
         read_large: &mut dyn FnMut(Locator, &mut Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         match self.column(id) {
-            Some(column) => column.append(&self.bytes, rows, out, read_large)?,
+            Some((column, bytes)) => column.append(bytes, rows, out, read_large)?,
             None => out.pad_to(out.len() + rows.len()),
         }
         Ok(())

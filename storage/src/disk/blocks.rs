@@ -16,7 +16,7 @@ use quick_cache::sync::Cache;
 
 use super::{COPY_BATCH_BYTES, Database, Directory, Edit};
 use crate::block::Block;
-use crate::codec::{CHECKSUM_BYTES, damaged, seal, unseal};
+use crate::codec::{damaged, seal, unseal};
 
 /// redb rounds each value up to a power of two, with a few bytes of its own.
 pub(crate) const PAGE_BYTES_MAX: usize = (32 << 10) - 64;
@@ -27,7 +27,12 @@ const BRANCH_CACHE_BYTES: usize = 4 << 20;
 /// Writers wait for one batch of deletions at most.
 const DELETE_BATCH_BLOCKS: usize = 2048;
 
+/// A block that is cut down to a few columns takes about this much.
+const SMALL_BLOCK_BYTES: usize = 2048;
+
 type PageKey = [u8; 8];
+
+pub(crate) type PageCache = Cache<u64, Cached, ByMemory>;
 
 #[derive(Clone)]
 pub(crate) enum Cached {
@@ -55,7 +60,7 @@ struct Pending {
 
 pub(crate) struct BlockStore {
     pub directory: Arc<Directory>,
-    pub cache: Cache<u64, Cached, ByMemory>,
+    pub cache: PageCache,
     database: Database,
     /// Pages, runs, deltas and trees all take their ids from here.
     next_id: AtomicU64,
@@ -78,7 +83,7 @@ impl BlockStore {
         };
         Ok(BlockStore {
             directory,
-            cache: Cache::with_weighter(cache_bytes / PAGE_BYTES_MAX + 1, cache_bytes as u64, ByMemory),
+            cache: Cache::with_weighter(cache_bytes / SMALL_BLOCK_BYTES + 1, cache_bytes as u64, ByMemory),
             database,
             next_id: AtomicU64::new(last_id + 1),
             pending: Mutex::default(),
@@ -107,17 +112,15 @@ impl BlockStore {
         self.database.len()
     }
 
-    pub fn read(&self, id: u64) -> Result<Vec<u8>> {
+    pub fn read<T>(&self, id: u64, take: &dyn Fn(&[u8]) -> Result<T>) -> Result<T> {
         let key = id.to_be_bytes();
+        let take = |page: &[u8]| unseal(&key, page).map(take);
         let pending = self.pending.lock().pages.get(&key).cloned();
-        let page = match pending {
-            Some(page) => Some(page.to_vec()),
-            None => self.database.get(&key)?,
+        let taken = match pending {
+            Some(page) => take(&page),
+            None => self.database.get_with(&key, take)?.flatten(),
         };
-        let mut page =
-            page.filter(|page| unseal(&key, page).is_some()).ok_or_else(|| damaged(format!("stored block {id}")))?;
-        page.truncate(page.len() - CHECKSUM_BYTES);
-        Ok(page)
+        taken.ok_or_else(|| damaged(format!("stored block {id}")))?
     }
 
     pub fn write(&self, id: u64, page: Vec<u8>) -> Result<()> {

@@ -115,7 +115,11 @@ impl Database {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.read(|table| Ok(table.get(key)?.map(|value| value.value().to_vec())))
+        self.get_with(key, <[u8]>::to_vec)
+    }
+
+    pub fn get_with<T>(&self, key: &[u8], take: impl Fn(&[u8]) -> T) -> Result<Option<T>> {
+        self.read(|table| Ok(table.get(key)?.map(|value| take(value.value()))))
     }
 
     pub fn len(&self) -> Result<u64> {

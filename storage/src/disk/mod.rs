@@ -8,7 +8,7 @@ mod faults;
 mod log;
 mod scratch;
 
-pub(crate) use self::blocks::{BlockStore, Cached, PAGE_BYTES_MAX};
+pub(crate) use self::blocks::{BlockStore, Cached, PAGE_BYTES_MAX, PageCache};
 pub(crate) use self::database::{COPY_BATCH_BYTES, Database, Edit};
 pub(crate) use self::directory::{Directory, Purpose};
 #[cfg(test)]

@@ -7,15 +7,16 @@ use pgsub_types::Result;
 
 use super::Page;
 use crate::block::zones::{self, ColumnBounds};
+use crate::demand::Demand;
 use crate::key::{KeyRange, head};
-use crate::run::{BlockHandle, Caching};
+use crate::run::BlockHandle;
 use crate::tree::Layer;
 
 /// What all the cursors of a merge share.
 pub(super) struct Course {
     pub range: KeyRange,
     pub backward: bool,
-    pub caching: Caching,
+    pub demand: Demand,
 }
 
 pub(super) enum Place {
@@ -72,7 +73,7 @@ impl Cursor {
                     let handle = run.blocks[index].clone();
                     if handle.first_key() < course.range.start.as_slice() || !course.range.ends_after(handle.last_key())
                     {
-                        self.enter(Page::Block(handle.load(course.caching)?, handle), course);
+                        self.enter(Page::Block(handle.load(&course.demand, run.bytes)?, handle), course);
                     } else {
                         self.key.clear();
                         self.key.extend_from_slice(if course.backward {
@@ -113,8 +114,8 @@ impl Cursor {
     /// Reads the block that the cursor is before, if it is.
     #[inline]
     pub fn load(&mut self, course: &Course) -> Result<()> {
-        if let Place::Before(handle) = &self.place {
-            let page = Page::Block(handle.load(course.caching)?, handle.clone());
+        if let (Place::Before(handle), Layer::Run(run)) = (&self.place, &self.layer) {
+            let page = Page::Block(handle.load(&course.demand, run.bytes)?, handle.clone());
             self.place = Place::In(page, 0..handle.rows as usize);
         }
         Ok(())

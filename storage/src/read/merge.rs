@@ -8,8 +8,10 @@ use pgsub_types::Result;
 
 use super::cursor::{Course, Cursor, Place};
 use super::{Chunk, ChunkBuilder, ScanOptions};
+use crate::ColumnMask;
+use crate::demand::{Caching, Demand};
 use crate::key::KeyRange;
-use crate::run::{BlockHandle, BlockSummary, Caching};
+use crate::run::{BlockHandle, BlockSummary};
 use crate::tree::Layer;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,14 +37,17 @@ pub(crate) struct Merge {
 
 impl Merge {
     pub fn for_scan(layers: impl Iterator<Item = Layer>, options: ScanOptions) -> Result<Merge> {
-        let course = Course { range: options.range, backward: options.backward, caching: Caching::Keep };
+        let demand =
+            Demand { columns: options.columns, caching: options.footprint.map_or(Caching::Keep, Caching::Within) };
+        let course = Course { range: options.range, backward: options.backward, demand };
         let mut bounds = options.bounds;
         let cursors = layers.map(|layer| Cursor::new(layer, std::mem::take(&mut bounds), &course));
         Ok(Merge::new(cursors.collect::<Result<_>>()?, course, Tombstones::Drop, false))
     }
 
     pub fn for_rewrite(layers: &[Layer], tombstones: Tombstones) -> Result<Merge> {
-        let course = Course { range: KeyRange::all(), backward: false, caching: Caching::Bypass };
+        let demand = Demand { columns: ColumnMask::ALL, caching: Caching::Bypass };
+        let course = Course { range: KeyRange::all(), backward: false, demand };
         let cursors = layers.iter().map(|layer| Cursor::new(layer.clone(), Vec::new(), &course));
         Ok(Merge::new(cursors.collect::<Result<_>>()?, course, tombstones, true))
     }

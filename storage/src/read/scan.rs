@@ -9,6 +9,7 @@ use super::{Chunk, ChunkBuilder, Merge};
 use crate::block::zones::ColumnBounds;
 use crate::key::KeyRange;
 use crate::tree::Layer;
+use crate::{ColumnMask, Footprint};
 
 #[derive(Clone, Debug, Default)]
 pub struct ScanOptions {
@@ -18,6 +19,10 @@ pub struct ScanOptions {
     pub bounds: Vec<ColumnBounds>,
     /// The size of the first chunk, if few rows are likely to be read. Later chunks grow.
     pub expected_rows: Option<usize>,
+    /// No others may be read.
+    pub columns: ColumnMask,
+    /// For a scan that may be long.
+    pub footprint: Option<Footprint>,
 }
 
 /// Owned and `Send`. After an error it gives only that error.

@@ -189,7 +189,13 @@ impl Generator {
         if backward {
             expected.reverse();
         }
-        let options = ScanOptions { range, backward, expected_rows, bounds: Vec::new() };
+        let options = ScanOptions { range, backward, expected_rows, ..Default::default() };
+        let narrow = ScanOptions {
+            columns: columns.iter().map(|column| column.id).collect(),
+            footprint: self.rng.random_bool(0.5).then(crate::Footprint::default),
+            ..options.clone()
+        };
+        assert!(read(view.scan(id, narrow), &columns).unwrap() == expected);
         assert!(read(view.scan(id, options.clone()), &columns).unwrap() == expected);
         self.check_selections(view.scan(id, options.clone()), &columns, &expected);
 

@@ -102,8 +102,8 @@ impl Sample {
         let (mut run_of_row, mut is_whole) = (Vec::new(), true);
         for (run, at) in order.into_iter().enumerate() {
             let range = std::mem::take(&mut ranges[at]);
-            let mut scan =
-                view.scan(tree, ScanOptions { range, expected_rows: Some(run_rows.min(32)), ..ScanOptions::default() });
+            let (expected_rows, columns) = (Some(run_rows.min(32)), stored.iter().map(|column| column.id).collect());
+            let mut scan = view.scan(tree, ScanOptions { range, expected_rows, columns, ..ScanOptions::default() });
             let end = run_of_row.len() + run_rows;
             loop {
                 if run_of_row.len() >= end || bytes(&builders) > SAMPLE_BYTES_MAX {

@@ -78,6 +78,10 @@ impl Decoder {
         })
     }
 
+    pub fn stored_ids(&self) -> impl Iterator<Item = pgsub_storage::ColumnId> {
+        self.stages.iter().chain([&self.last]).flat_map(|stage| stage.stored.iter().map(|column| column.id))
+    }
+
     pub fn has_conditions(&self) -> bool {
         !self.stages.is_empty()
     }

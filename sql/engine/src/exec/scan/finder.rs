@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use pgsub_storage::{Chunk, ColumnBounds, KeyRange, Scan, ScanOptions, TreeId, View};
+use pgsub_storage::{Chunk, ColumnBounds, ColumnMask, Footprint, KeyRange, Scan, ScanOptions, TreeId, View};
 use pgsub_types::{BATCH_ROWS, Result};
 
 use super::ranges::Sought;
@@ -15,6 +15,8 @@ pub(super) struct Path {
     pub index: Option<TreeId>,
     pub are_points: bool,
     pub backward: bool,
+    /// Those of the table that will be read.
+    pub columns: ColumnMask,
 }
 
 pub(super) struct Found {
@@ -35,6 +37,7 @@ pub(super) struct Finder {
     tells_owners: bool,
     /// The rows need not be fetched, since nothing of them is read.
     only_counts: bool,
+    footprint: Option<Footprint>,
 }
 
 impl Finder {
@@ -43,7 +46,17 @@ impl Finder {
             ranges.reverse();
         }
         let (view, ranges, keys) = (view.clone(), ranges.into(), VecDeque::new());
-        Finder { view, path, ranges, bounds, scan: None, keys, tells_owners: false, only_counts: false }
+        Finder {
+            view,
+            path,
+            ranges,
+            bounds,
+            scan: None,
+            keys,
+            tells_owners: false,
+            only_counts: false,
+            footprint: None,
+        }
     }
 
     pub fn telling_owners(self) -> Finder {
@@ -52,6 +65,10 @@ impl Finder {
 
     pub fn only_counting(self, only_counts: bool) -> Finder {
         Finder { only_counts, ..self }
+    }
+
+    pub fn within(self, footprint: Option<Footprint>) -> Finder {
+        Finder { footprint, ..self }
     }
 
     /// The first row for which more may still be found.
@@ -69,7 +86,7 @@ impl Finder {
     pub fn next(&mut self, wanted: usize) -> Result<Option<Found>> {
         let wanted = wanted.min(BATCH_ROWS);
         if self.path.are_points {
-            return fetch(&self.view, self.path.table, &mut self.ranges, wanted, self.tells_owners);
+            return fetch(&self.view, self.path, &mut self.ranges, wanted, self.tells_owners);
         }
         let Some(index) = self.path.index.filter(|_| !self.only_counts) else {
             return self.scan(self.path.index.unwrap_or(self.path.table), wanted);
@@ -82,7 +99,7 @@ impl Finder {
                 entries.iter().map(|entry| KeyRange { start: index_entry::row_key(entry.bytes()).to_vec(), end: None });
             self.keys.extend(owners.zip(keys));
         }
-        fetch(&self.view, self.path.table, &mut self.keys, BATCH_ROWS, self.tells_owners)
+        fetch(&self.view, self.path, &mut self.keys, BATCH_ROWS, self.tells_owners)
     }
 
     /// Joins what short ranges give into one chunk.
@@ -94,8 +111,14 @@ impl Finder {
                 none => {
                     let Some((owner, range)) = self.ranges.pop_front() else { break };
                     let bounds = if tree == self.path.table { self.bounds.clone() } else { Vec::new() };
-                    let options =
-                        ScanOptions { range, backward: self.path.backward, bounds, expected_rows: Some(wanted) };
+                    let options = ScanOptions {
+                        range,
+                        backward: self.path.backward,
+                        bounds,
+                        expected_rows: Some(wanted),
+                        columns: self.path.columns,
+                        footprint: self.footprint.clone(),
+                    };
                     none.insert((owner, self.view.scan(tree, options)))
                 }
             };
@@ -118,7 +141,7 @@ impl Finder {
 
 fn fetch(
     view: &View,
-    table: TreeId,
+    path: Path,
     keys: &mut VecDeque<Sought>,
     wanted: usize,
     tells_owners: bool,
@@ -128,8 +151,9 @@ fn fetch(
     }
     let (mut owners, mut taken) = (Vec::new(), 0);
     let mut some_keys = keys.iter().take(wanted).inspect(|_| taken += 1).map(|(_, key)| &key.start[..]);
-    let chunk =
-        view.find_many(table, &mut some_keys, &mut |position| owners.extend(tells_owners.then(|| keys[position].0)))?;
+    let chunk = view.find_many(path.table, &mut some_keys, path.columns, &mut |position| {
+        owners.extend(tells_owners.then(|| keys[position].0))
+    })?;
     keys.drain(..taken);
     Ok(Some(Found { chunk, owners }))
 }

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use pgsub_catalog::Relation;
 use pgsub_functions::Comparison;
 use pgsub_planner::plan::{ColumnId, ColumnSet, Expr, ScanColumn, TableScan};
-use pgsub_storage::{ColumnBounds, KeyRange, TreeId, View};
+use pgsub_storage::{ColumnBounds, Footprint, KeyRange, TreeId, View};
 use pgsub_types::{Batch, Error, Result, SortOrder, Value};
 
 use self::decoder::Decoder;
@@ -73,16 +73,20 @@ impl Scan {
         let keys = KeyConditions::compile(compiler, &access.range, &orders, index.is_none())?;
         let tree = |number: Option<u32>| number.map(|number| TreeId(number.into())).ok_or_else(gone);
         let index = index.map(|index| tree(index.tree())).transpose()?;
-        let path = Path { table: tree(table.tree)?, index, are_points: keys.are_points, backward: access.backward };
 
         let key_columns: Vec<_> =
             scan.columns.iter().filter(|(_, column)| *column == ScanColumn::RowKey).map(|(id, _)| *id).collect();
         let all: Vec<_> = access.conditions.iter().chain(filter.iter().copied()).collect();
         let may_leave_path = !key_columns.is_empty() || index.is_some() && !access.ordered;
         let bounds = all.iter().filter(|_| !keys.are_points).filter_map(|condition| bound(scan, condition));
+        let decoder = Decoder::compile(compiler, scan, &table, filter, needed)?;
+        let rechecker = may_leave_path.then(|| Decoder::compile(compiler, scan, &table, &all, needed)).transpose()?;
+        let columns = rechecker.iter().chain([&decoder]).flat_map(Decoder::stored_ids).collect();
+        let path =
+            Path { table: tree(table.tree)?, index, are_points: keys.are_points, backward: access.backward, columns };
         Ok(Scan {
-            decoder: Decoder::compile(compiler, scan, &table, filter, needed)?,
-            rechecker: may_leave_path.then(|| Decoder::compile(compiler, scan, &table, &all, needed)).transpose()?,
+            decoder,
+            rechecker,
             bounds: bounds
                 .map(|(attribute, comparison, value)| Ok((attribute, comparison, compiler.scalar(value)?)))
                 .collect::<Result<_>>()?,
@@ -177,6 +181,7 @@ impl Operator for Scan {
             offered: Vec::new(),
             sifter: Sifter::default(),
             stride: Stride::default(),
+            footprint: None,
         }))
     }
 }
@@ -190,6 +195,7 @@ struct Scanning {
     offered: Sieves,
     sifter: Sifter,
     stride: Stride,
+    footprint: Option<Footprint>,
 }
 
 enum State {
@@ -210,6 +216,9 @@ impl Scanning {
         let scan = &*self.scan;
         let ranges = scan.keys.ranges(&Input::Unit, env)?;
         self.is_off_path = wanted > FEW_ROWS && scan.is_index_too_wide(env.context.snapshot(), &ranges);
+        self.footprint = (wanted > FEW_ROWS
+            && (self.is_off_path || scan.path.index.is_none() && !scan.path.are_points))
+            .then(Footprint::default);
         for (id, sieve) in std::mem::take(&mut self.offered).into_iter().filter(|_| !scan.path.are_points) {
             let Some(column) = scan.decoder.stored(id) else { continue };
             let (tree, range) = match (self.is_off_path, ranges.first()) {
@@ -230,7 +239,8 @@ impl Scanning {
     }
 
     fn finder(&self, path: Path, ranges: Vec<Sought>, bounds: Vec<ColumnBounds>, env: Env<'_>) -> Box<Finder> {
-        Box::new(Finder::new(env.context.snapshot(), path, ranges, bounds).only_counting(self.scan.only_counts()))
+        let finder = Finder::new(env.context.snapshot(), path, ranges, bounds);
+        Box::new(finder.only_counting(self.scan.only_counts()).within(self.footprint.clone()))
     }
 
     fn start(&mut self, env: Env<'_>, wanted: usize) -> Result<State> {
@@ -303,6 +313,7 @@ impl Stream for Scanning {
             state,
             offered: Vec::new(),
             sifter: self.sifter.clone(),
+            footprint: self.footprint.clone(),
             ..*self
         })))
     }
