@@ -26,25 +26,44 @@ pub struct Wire {
     pub output: Output,
 }
 
-pub fn serve(server: &Server, socket: TcpStream, address: SocketAddr) {
-    let Ok(transport) = Transport::new(socket) else { return };
-    let wire = Arc::new(Mutex::new(Wire { transport, output: Output::default() }));
-    let outcome = catch_unwind(AssertUnwindSafe(|| {
+/// A client that has logged in.
+pub struct Connection {
+    wire: Arc<Mutex<Wire>>,
+    address: SocketAddr,
+    session: Session,
+    /// After an error in the extended protocol, messages are dropped until the next Sync.
+    skips_to_sync: bool,
+}
+
+/// `None` if the client is refused, or came only to cancel.
+pub fn open(server: &Server, socket: TcpStream, address: SocketAddr) -> Option<Connection> {
+    let wire = Arc::new(Mutex::new(Wire { transport: Transport::new(socket).ok()?, output: Output::default() }));
+    guarded(&wire, address, || {
         let mut starting = wire.lock();
         starting.transport.deadline = Some(Instant::now() + LOGIN_TIMEOUT);
-        let Some(session) = log_in(server, &mut starting, address)? else { return Ok(()) };
+        let Some(session) = log_in(server, &mut starting, address)? else { return Ok(None) };
         starting.transport.deadline = None;
         starting.transport.interrupt = session.interrupt().clone();
         drop(starting);
         let weak = Arc::downgrade(&wire);
         session
             .send_notices_by(move |notice| weak.upgrade().into_iter().for_each(|wire| Answers(&wire).notice(notice)));
-        Connection { wire: &wire, session, skips_to_sync: false }.run()
-    }));
+        let mut connection = Connection { wire: wire.clone(), address, session, skips_to_sync: false };
+        connection.ready().map(|()| Some(connection))
+    })
+}
+
+/// Tells the client why, if the work fails.
+fn guarded(
+    wire: &Mutex<Wire>,
+    address: SocketAddr,
+    work: impl FnOnce() -> Result<Option<Connection>>,
+) -> Option<Connection> {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
     let mut wire = wire.lock();
     let error = match outcome {
-        Ok(Ok(())) => return,
-        Ok(Err(error)) if error.state == SqlState::CONNECTION_FAILURE => return,
+        Ok(Ok(connection)) => return connection,
+        Ok(Err(error)) if error.state == SqlState::CONNECTION_FAILURE => return None,
         Ok(Err(error)) => error,
         Err(_) => {
             // The buffer may end halfway through a message.
@@ -58,25 +77,27 @@ pub fn serve(server: &Server, socket: TcpStream, address: SocketAddr) {
     wire.output.report(Severity::Fatal, &error, "");
     wire.transport.deadline = Some(Instant::now());
     _ = wire.flush();
+    None
 }
 
-struct Connection<'a> {
-    wire: &'a Mutex<Wire>,
-    session: Session,
-    /// After an error in the extended protocol, messages are dropped until the next Sync.
-    skips_to_sync: bool,
-}
+impl Connection {
+    /// Answers requests until the connection ends or falls idle. Then it gives the connection back.
+    pub fn serve(self) -> Option<Connection> {
+        let (wire, address) = (self.wire.clone(), self.address);
+        guarded(&wire, address, || self.run())
+    }
 
-impl Connection<'_> {
     /// Any error ends the connection.
-    fn run(mut self) -> Result<()> {
+    fn run(mut self) -> Result<Option<Connection>> {
         let mut message = Vec::new();
-        self.ready()?;
         loop {
+            if self.wire.lock().falls_idle()? {
+                return Ok(Some(self));
+            }
             let tag = self.wire.lock().transport.read_message(&mut message, MESSAGE_BYTES_MAX)?;
             let body = Body::new(&message);
             let outcome = match tag {
-                b'X' => return Ok(()),
+                b'X' => return Ok(None),
                 b'S' => {
                     self.skips_to_sync = false;
                     self.session.sync()
@@ -160,9 +181,9 @@ impl Connection<'_> {
         let text = self.text(&mut body)?;
         body.end()?;
         if self.session.is_replication() && publishing::is_command(&text) {
-            return publishing::run_command(&mut self.session, &text, &mut Answers(self.wire), self.wire);
+            return publishing::run_command(&mut self.session, &text, &mut Answers(&self.wire), &*self.wire);
         }
-        self.session.query(&text, &mut Answers(self.wire))
+        self.session.query(&text, &mut Answers(&self.wire))
     }
 
     fn parse(&mut self, mut body: Body) -> Result<()> {
@@ -205,7 +226,7 @@ impl Connection<'_> {
     fn execute(&mut self, mut body: Body) -> Result<()> {
         let (portal, rows_max) = (self.text(&mut body)?, body.i32()?);
         body.end()?;
-        self.session.execute(&portal, u64::try_from(rows_max).ok().filter(|rows| *rows > 0), &mut Answers(self.wire))
+        self.session.execute(&portal, u64::try_from(rows_max).ok().filter(|rows| *rows > 0), &mut Answers(&self.wire))
     }
 
     fn close(&mut self, mut body: Body) -> Result<()> {
@@ -222,6 +243,15 @@ impl Connection<'_> {
 }
 
 impl Wire {
+    /// An idle connection gives up its buffers.
+    fn falls_idle(&mut self) -> Result<bool> {
+        let is_idle = self.transport.falls_idle()?;
+        if is_idle {
+            self.output.bytes.shrink_to_fit();
+        }
+        Ok(is_idle)
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         self.transport.write(&mut self.output.bytes)
     }

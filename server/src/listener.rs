@@ -2,8 +2,8 @@
 
 use std::io::{ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -11,7 +11,7 @@ use pgsub_engine::Engine;
 use pgsub_types::error;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::connection;
+use crate::connection::{self, Connection};
 use crate::tls::Tls;
 use crate::wire::{Output, Severity};
 
@@ -59,13 +59,28 @@ fn accept(listener: &TcpListener, server: &Arc<Server>) {
                 refuse(socket);
                 return Ok(());
             }
-            let thread = std::thread::Builder::new().name("session".into()).stack_size(STACK_BYTES);
-            thread.spawn(move || connection::serve(slot.server(), socket, address)).map(drop)
+            session_thread().spawn(move || attend(connection::open(slot.server(), socket, address), slot)).map(drop)
         });
         if let Err(error) = started {
             tracing::warn!("could not accept a connection: {error}");
             std::thread::sleep(Duration::from_millis(100));
         }
+    }
+}
+
+fn session_thread() -> std::thread::Builder {
+    std::thread::Builder::new().name("session".into()).stack_size(STACK_BYTES)
+}
+
+/// A connection that falls idle moves to a new thread, which frees the stack and the allocator's pages that it has used.
+fn attend(mut connection: Option<Connection>, slot: SocketSlot) {
+    while let Some(idle) = connection.and_then(Connection::serve) {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        if session_thread().spawn(move || receiver.recv().map(|(idle, slot)| attend(Some(idle), slot))).is_ok() {
+            _ = sender.send((idle, slot));
+            return;
+        }
+        connection = Some(idle);
     }
 }
 

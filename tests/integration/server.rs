@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 
-use pgsub_harness::{PASSWORD, Pgsub, Session};
+use pgsub_harness::{PASSWORD, Pgsub, Session, wait_until};
 use postgres::NoTls;
 use postgres::error::SqlState;
 
@@ -124,4 +124,21 @@ fn psql_connects_over_tls_with_channel_binding() {
             .fail_to_start()
             .contains("could not read a PEM certificate")
     );
+}
+
+#[test]
+fn a_session_keeps_its_state_while_idle() {
+    let server = Pgsub::start();
+    let mut session = server.connect();
+    session.run("CREATE TEMPORARY TABLE drawn AS SELECT 0.0::float8 AS n; SELECT setseed(0.25)");
+    let threads = || {
+        let entries = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().map(|entry| entry.unwrap().path());
+        entries
+            .filter(|path| fs::read_to_string(path.join("comm")).is_ok_and(|name| name == "session\n"))
+            .collect::<Vec<_>>()
+    };
+    let busy = threads();
+    session.run("UPDATE drawn SET n = random(); SELECT setseed(0.25); SELECT pg_advisory_lock(1)");
+    wait_until("it has moved to another thread", || threads().iter().any(|thread| !busy.contains(thread)));
+    assert_eq!(session.value("SELECT n = random() AND pg_advisory_unlock(1) FROM drawn"), "t");
 }

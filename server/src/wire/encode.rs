@@ -45,8 +45,10 @@ impl Output {
 
     /// Names and messages must get through, so what the client's encoding lacks is replaced.
     fn string(&mut self, text: &str) {
-        for part in text.split('\0') {
-            self.bytes.extend_from_slice(&self.encoding.encode_lossy(part));
+        if text.bytes().all(|byte| matches!(byte, 1..0x80)) {
+            self.bytes.extend_from_slice(text.as_bytes());
+        } else {
+            text.split('\0').for_each(|part| self.bytes.extend_from_slice(&self.encoding.encode_lossy(part)));
         }
         self.bytes.push(0);
     }

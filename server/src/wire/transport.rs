@@ -49,6 +49,8 @@ pub struct Transport {
     pub deadline: Option<Instant>,
     /// Until the next input arrives, only that or the socket's closing need wake it.
     pub may_sleep: bool,
+    /// It has fallen idle, and no input has come since.
+    is_idle: bool,
     is_broken: bool,
 }
 
@@ -66,6 +68,7 @@ impl Transport {
             interrupt: Interrupt::default(),
             deadline: None,
             may_sleep: false,
+            is_idle: false,
             is_broken: false,
         })
     }
@@ -165,22 +168,38 @@ impl Transport {
         Ok(())
     }
 
-    fn fill(&mut self) -> Result<()> {
-        if self.unread.end == self.input.len() && self.input.len() < LARGE_BUFFER_BYTES {
-            self.input.resize(self.input.len() * 4, 0);
+    /// If it may sleep, waits a moment for input. Says so, once, if none comes.
+    pub fn falls_idle(&mut self) -> Result<bool> {
+        if !self.may_sleep || self.is_idle || self.try_fill()? {
+            return Ok(false);
         }
-        loop {
-            match self.receive() {
-                Ok(0) => return Err(self.break_off(ErrorKind::UnexpectedEof.into())),
-                Ok(length) => {
-                    (self.unread, self.may_sleep) = (0..length, false);
-                    return Ok(());
-                }
-                Err(error) => self.may_retry(error)?,
-            }
+        (self.is_idle, self.unread) = (true, 0..0);
+        self.input.truncate(SMALL_BUFFER_BYTES);
+        self.input.shrink_to_fit();
+        Ok(true)
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        while !self.try_fill()? {
             if self.may_sleep && self.tls.as_ref().is_none_or(|tls| !tls.wants_write()) {
                 _ = poll(&mut [PollFd::new(&self.doorbell.socket, PollFlags::IN)], None);
             }
+        }
+        Ok(())
+    }
+
+    /// False if a wait has run out.
+    fn try_fill(&mut self) -> Result<bool> {
+        if self.unread.end == self.input.len() && self.input.len() < LARGE_BUFFER_BYTES {
+            self.input.resize(self.input.len() * 4, 0);
+        }
+        match self.receive() {
+            Ok(0) => Err(self.break_off(ErrorKind::UnexpectedEof.into())),
+            Ok(length) => {
+                (self.unread, self.may_sleep, self.is_idle) = (0..length, false, false);
+                Ok(true)
+            }
+            Err(error) => self.may_retry(error).map(|()| false),
         }
     }
 

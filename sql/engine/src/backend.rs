@@ -35,6 +35,7 @@ pub(crate) struct Backend {
     pub mailbox: Mutex<Mailbox>,
     pub activity: Mutex<Activity>,
     pub state: Slots,
+    pub random: pgsub_functions::RandomState,
     pub writers: crate::change_log::WriterCount,
 }
 
@@ -101,6 +102,7 @@ impl Backend {
             mailbox: Mutex::default(),
             activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),
             state: Slots::default(),
+            random: Default::default(),
             writers: Default::default(),
         }
     }

@@ -403,6 +403,10 @@ impl pgsub_functions::Context for Context {
         self.transaction().show(name).ok()
     }
 
+    fn random_state(&self) -> &pgsub_functions::RandomState {
+        &self.backend().random
+    }
+
     fn state(&self, id: TypeId) -> Option<&dyn Any> {
         (id == TypeId::of::<Context>()).then_some(self as &dyn Any)
     }

@@ -12,6 +12,8 @@ pub trait Context: Env {
     /// Polled by functions that may run long.
     fn interrupt(&self) -> &Interrupt;
 
+    fn random_state(&self) -> &crate::RandomState;
+
     /// The value of `currval`, `nextval`, `setval` or `lastval`.
     fn sequence(&self, _request: SequenceRequest) -> Result<i64> {
         Err(Error::unsupported("using a sequence here"))

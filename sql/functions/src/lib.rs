@@ -36,6 +36,7 @@ pub use call::{Call, Context, SequenceRequest};
 pub use function::{
     Accumulator, Aggregate, AggregateKind, Body, Comparison, Function, Groups, Rows, Scalar, Volatility,
 };
+pub use math::RandomState;
 pub use registry::{Cast, CastContext, Entry, Operator, Registry};
 
 fn register_builtins(r: &mut Registry) {

@@ -1,6 +1,6 @@
 //! Making UUIDs, and reading what they hold.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use pgsub_types::datetime::{Interval, timestamp};
@@ -13,13 +13,10 @@ use crate::datetime::session_zone;
 const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
 /// From 1582, where the time in a version 1 UUID counts from, to 2000.
 pub(crate) const GREGORIAN_MICROSECONDS: i64 = 12_219_292_800_000_000 + EPOCH_MICROSECONDS;
-/// Twelve bits of a millisecond's fraction, which never repeat, keep a session's version 7 values in order.
+/// Twelve bits of a millisecond's fraction, which never repeat, keep version 7 values in order.
 const TICKS_PER_MILLISECOND: i128 = 4096;
 
-thread_local! {
-    /// A session has a thread to itself, and volatile functions run only there.
-    static LAST_TICK: Cell<i128> = const { Cell::new(0) };
-}
+static LAST_TICK: AtomicI64 = AtomicI64::new(0);
 
 pub(crate) fn register(r: &mut Registry) {
     r.scalar("gen_random_uuid() -> uuid", |_, _| Ok(with_version(4, rand::random()))).volatile().alias("uuidv4");
@@ -43,8 +40,8 @@ pub(crate) fn with_version(version: u8, bits: u128) -> Value {
 
 fn next_tick() -> i128 {
     let nanoseconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128;
-    LAST_TICK.set((LAST_TICK.get() + 1).max(nanoseconds * TICKS_PER_MILLISECOND / 1_000_000));
-    LAST_TICK.get()
+    LAST_TICK.fetch_max((nanoseconds * TICKS_PER_MILLISECOND / 1_000_000) as i64, Ordering::Relaxed);
+    LAST_TICK.fetch_add(1, Ordering::Relaxed).into()
 }
 
 fn at_tick(tick: i128) -> Result<Value> {

@@ -11,6 +11,7 @@ use pgsub_types::{Error, error};
 
 use crate::Registry;
 pub(crate) use float::{float_range, no_overflow, rounded_to};
+pub use random::RandomState;
 
 pub(crate) fn register(r: &mut Registry) {
     integer::register(r);

@@ -1,27 +1,31 @@
 //! Random numbers.
 
-use std::cell::RefCell;
 use std::f64::consts::TAU;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Mutex, PoisonError};
 
 use pgsub_types::array::Array;
 use pgsub_types::numeric::Numeric;
 use pgsub_types::{Datum, Result, Value, bail};
 
 use super::generator::Generator;
-use crate::Registry;
+use crate::{Call, Registry};
 
-thread_local! {
-    /// A session has a thread to itself, and volatile functions run only there.
-    static GENERATOR: RefCell<Generator> = RefCell::new(Generator::seeded(rand::random()));
+/// A session's generator, which `setseed` sets.
+#[derive(Default)]
+pub struct RandomState(Mutex<Option<Generator>>);
+
+fn draw<T>(call: &Call, take: impl FnOnce(&mut Generator) -> T) -> T {
+    let mut state = call.context.random_state().0.lock().unwrap_or_else(PoisonError::into_inner);
+    take(state.get_or_insert_with(|| Generator::seeded(rand::random())))
 }
 
-fn fraction() -> f64 {
-    GENERATOR.with_borrow_mut(Generator::fraction)
+fn fraction(call: &Call) -> f64 {
+    draw(call, Generator::fraction)
 }
 
-fn up_to(most: u64) -> u64 {
-    GENERATOR.with_borrow_mut(|generator| generator.up_to(most))
+fn up_to(call: &Call, most: u64) -> u64 {
+    draw(call, |generator| generator.up_to(most))
 }
 
 /// Whether `TABLESAMPLE` keeps a row that has drawn this fraction.
@@ -34,7 +38,7 @@ fn is_sampled(percent: Datum, drawn: f64) -> Result<Value> {
 }
 
 pub(super) fn register(r: &mut Registry) {
-    r.scalar("pgsub_sample(percent float8, row_key bytea) -> bool", |_, args| is_sampled(args[0], fraction()))
+    r.scalar("pgsub_sample(percent float8, row_key bytea) -> bool", |call, args| is_sampled(args[0], fraction(call)))
         .lax()
         .volatile();
     r.scalar("pgsub_sample(percent float8, seed float8, row_key bytea) -> bool", |_, args| {
@@ -46,31 +50,32 @@ pub(super) fn register(r: &mut Registry) {
         is_sampled(args[0], Generator::seeded(hasher.finish()).fraction())
     })
     .lax();
-    r.scalar("random() -> float8", |_, _| Ok(fraction().into())).volatile();
+    r.scalar("random() -> float8", |call, _| Ok(fraction(call).into())).volatile();
     for ty in ["int4", "int8"] {
-        r.scalar(&format!("random(min {ty}, max {ty}) -> {ty}"), |_, args| {
+        r.scalar(&format!("random(min {ty}, max {ty}) -> {ty}"), |call, args| {
             check_bounds(args[0].int() <= args[1].int())?;
-            Ok(args[0].int().wrapping_add_unsigned(up_to(args[1].int().abs_diff(args[0].int()))).into())
+            Ok(args[0].int().wrapping_add_unsigned(up_to(call, args[1].int().abs_diff(args[0].int()))).into())
         })
         .volatile();
     }
-    r.scalar("random(min numeric, max numeric) -> numeric", |_, args| between(args[0], args[1])).volatile();
-    r.scalar("random_normal(mean float8 = 0, stddev float8 = 1) -> float8", |_, args| {
-        let standard = (-2.0 * (1.0 - fraction()).ln()).sqrt() * (TAU * (1.0 - fraction())).sin();
+    r.scalar("random(min numeric, max numeric) -> numeric", |call, args| between(call, args[0], args[1])).volatile();
+    r.scalar("random_normal(mean float8 = 0, stddev float8 = 1) -> float8", |call, args| {
+        let standard = (-2.0 * (1.0 - fraction(call)).ln()).sqrt() * (TAU * (1.0 - fraction(call))).sin();
         Ok((args[0].float() + args[1].float() * standard).into())
     })
     .volatile();
-    r.bytes("setseed(float8) -> void", |_, args, _| {
+    r.bytes("setseed(float8) -> void", |call, args, _| {
         let seed = args[0].float();
         if !(-1.0..=1.0).contains(&seed) {
             bail!(INVALID_PARAMETER_VALUE, "setseed parameter {seed} is out of allowed range [-1,1]");
         }
-        GENERATOR.set(Generator::seeded((seed * ((1_u64 << 52) - 1) as f64) as i64 as u64));
+        draw(call, |generator| *generator = Generator::seeded((seed * ((1_u64 << 52) - 1) as f64) as i64 as u64));
         Ok(())
     })
     .volatile();
-    r.scalar("array_shuffle(anyarray) -> anyarray", |_, args| sample(args[0], None)).volatile();
-    r.scalar("array_sample(anyarray, int4) -> anyarray", |_, args| sample(args[0], Some(args[1].int()))).volatile();
+    r.scalar("array_shuffle(anyarray) -> anyarray", |call, args| sample(call, args[0], None)).volatile();
+    r.scalar("array_sample(anyarray, int4) -> anyarray", |call, args| sample(call, args[0], Some(args[1].int())))
+        .volatile();
 }
 
 fn check_bounds(in_order: bool) -> Result<()> {
@@ -80,7 +85,7 @@ fn check_bounds(in_order: bool) -> Result<()> {
     Ok(())
 }
 
-fn between(low: Datum, high: Datum) -> Result<Value> {
+fn between(call: &Call, low: Datum, high: Datum) -> Result<Value> {
     let (low, high) = (Numeric::from_datum(low), Numeric::from_datum(high));
     let Some(scale) = high.subtract(&low)?.scale() else { bail!(INVALID_PARAMETER_VALUE, "bounds must be finite") };
     check_bounds(low <= high)?;
@@ -92,11 +97,11 @@ fn between(low: Datum, high: Datum) -> Result<Value> {
     let (length, left_over) = (digits.len(), scale as usize % 4);
     let first = length.min((length + 3 - left_over) % 4 + 13);
     loop {
-        let mut drawn = format!("{:0first$}", up_to(digits[..first].parse().unwrap_or(0)));
+        let mut drawn = format!("{:0first$}", up_to(call, digits[..first].parse().unwrap_or(0)));
         while drawn.len() < length {
             let rest = length - drawn.len();
             let width = [16, 4].into_iter().find(|width| width + left_over <= rest).unwrap_or(rest);
-            let piece = format!("{:0width$}", up_to(10_u64.pow(width as u32) - 1));
+            let piece = format!("{:0width$}", up_to(call, 10_u64.pow(width as u32) - 1));
             drawn.extend(piece.as_bytes().chunks(4).rev().flatten().map(|digit| char::from(*digit)));
         }
         let offset = Numeric::parse(&format!("{drawn}e-{scale}"))?;
@@ -106,14 +111,14 @@ fn between(low: Datum, high: Datum) -> Result<Value> {
     }
 }
 
-fn sample(array: Datum, count: Option<i64>) -> Result<Value> {
+fn sample(call: &Call, array: Datum, count: Option<i64>) -> Result<Value> {
     let available = Array::new(array.bytes()).dims().first().map_or(0, |dim| dim.len);
     let count = count.map_or(available, |count| count as usize);
     if count > available {
         bail!(INVALID_PARAMETER_VALUE, "sample size must be between 0 and {available}");
     }
     crate::array::rearrange(array, &|items| {
-        (0..count).for_each(|at| items.swap(at, at + up_to((available - 1 - at) as u64) as usize));
+        (0..count).for_each(|at| items.swap(at, at + up_to(call, (available - 1 - at) as u64) as usize));
         items.truncate(count);
     })
 }
