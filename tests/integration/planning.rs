@@ -24,6 +24,7 @@ const PLANS: &[(&str, &str, &str)] = &[
     ("SELECT * FROM customers WHERE id = 7 OR email = 'x'", "using customers_email_key", "Seq Scan"),
     ("SELECT * FROM orders ORDER BY placed DESC LIMIT 5", "Backward using orders_placed_idx", "Sort"),
     ("SELECT * FROM orders WHERE (placed, id) > ('2024-06-01', 5) ORDER BY placed, id LIMIT 5", "Index Cond", "Sort"),
+    ("SELECT rank() OVER (ORDER BY placed) FROM orders LIMIT 5", "orders_placed_idx", "Seq Scan"),
     ("SELECT max(id) FROM orders", "Limit", "Seq Scan"),
     ("SELECT * FROM orders JOIN customers c ON c.id = customer WHERE email = 'x'", "orders_customer_idx", "Seq Scan"),
     ("SELECT sum(total) FROM orders JOIN customers c ON c.id = customer GROUP BY city", "Hash Join", "Nested Loop"),

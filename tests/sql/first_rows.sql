@@ -95,3 +95,41 @@ SELECT count(*) FROM drafts WHERE (author, number) IN (
 );
 --> count:int8
 --> 11
+SELECT id, row_number() OVER w, rank() OVER w, lag(pages, 2) OVER w FROM books WINDOW w AS (ORDER BY id DESC) ORDER BY id DESC OFFSET 2 LIMIT 3;
+--> id:int4|row_number:int8|rank:int8|lag:int4
+--> 4998|3|3|8
+--> 4997|4|4|7
+--> 4996|5|5|6
+SELECT pages, sum(id) OVER (ORDER BY pages), dense_rank() OVER (ORDER BY pages) FROM books ORDER BY pages LIMIT 2;
+--> pages:int4|sum:int8|dense_rank:int8
+--> 0|960960|1
+--> 0|960960|1
+SELECT id, sum(pages) OVER (ORDER BY id ROWS 1 PRECEDING), lag(id, -1) OVER (ORDER BY id) FROM books ORDER BY id LIMIT 3;
+--> id:int4|sum:int8|lag:int4
+--> 1|1|2
+--> 2|3|3
+--> 3|5|4
+SELECT id, last_value(id) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 2 FOLLOWING) FROM books ORDER BY id LIMIT 2;
+--> id:int4|last_value:int4
+--> 1|3
+--> 2|4
+SELECT author, id, count(*) OVER w, lead(id) OVER w, cume_dist() OVER w FROM books WINDOW w AS (PARTITION BY author ORDER BY id) ORDER BY author, id LIMIT 7;
+--> author:int4|id:int4|count:int8|lead:int4|cume_dist:float8
+--> 0|900|1|1800|0.2
+--> 0|1800|2|2700|0.4
+--> 0|2700|3|3600|0.6
+--> 0|3600|4|4500|0.8
+--> 0|4500|5|NULL|1
+--> 1|1|1|901|0.16666666666666666
+--> 1|901|2|1801|0.3333333333333333
+SELECT id, count(*) OVER () FROM books ORDER BY id LIMIT 1;
+--> id:int4|count:int8
+--> 1|5000
+SELECT id, row_number() OVER (ORDER BY id) FROM books ORDER BY id DESC LIMIT 2;
+--> id:int4|row_number:int8
+--> 5000|5000
+--> 4999|4999
+SELECT row_number() OVER () FROM books LIMIT 2;
+--> row_number:int8
+--> 1
+--> 2

@@ -18,6 +18,7 @@ mod place;
 mod properties;
 mod prune;
 mod simplify;
+mod window;
 
 use pgsub_catalog::{Catalog, Relation, Sql};
 use pgsub_types::{Datum, Oid, Result, Type, Value, error};

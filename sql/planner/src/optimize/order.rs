@@ -34,6 +34,7 @@ impl Optimizer<'_> {
         if ties.is_empty() {
             if let Some(first) = first_rows(count, offset.as_deref()).filter(|_| !locks) {
                 self.limit_early(below, &first)?;
+                self.limit_window(below, &first, rows)?;
             }
             compute_after_sort(below);
         }
