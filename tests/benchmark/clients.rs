@@ -4,15 +4,18 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use crate::replicate::{Race, checksums};
+use crate::report::{Cost, percentile};
 use crate::side::Side;
 use crate::usage;
 
 /// Long enough for CPU time, which the kernel counts in hundredths of a second.
 const SHORTEST_RUN: Duration = Duration::from_millis(500);
 
+const IDLE: Duration = Duration::from_secs(3);
+
 impl Race<'_> {
     /// Times a query whose rows come in a fixed order.
-    pub fn query(&mut self, work: &str, sql: &str) {
+    pub fn query(&mut self, work: &str, sql: &str) -> [Cost; 2] {
         self.assert_same_answer(sql);
         self.compare(work, |side| {
             let mut session = side.connect();
@@ -27,7 +30,7 @@ impl Race<'_> {
                 runs
             });
             cost.per(runs.into())
-        });
+        })
     }
 
     pub fn assert_same_answer(&self, sql: &str) {
@@ -44,7 +47,8 @@ impl Race<'_> {
 
     pub fn pgbench_with(&mut self, work: &str, runs: u32, options: &[&str]) {
         let transactions = format!("--transactions={}", runs / 2);
-        let arguments = [&["--no-vacuum", "--client=2", "--random-seed=1", &transactions], options].concat();
+        let arguments =
+            [&["--no-vacuum", "--client=2", "--jobs=2", "--random-seed=1", &transactions], options].concat();
         self.compare(work, |side| side.measure(|| side.run_program("pgbench", &arguments)).0.per(runs.into()));
     }
 
@@ -63,9 +67,25 @@ impl Race<'_> {
             let before = usage::memory_megabytes(side.pid());
             let mut sessions: Vec<_> = (0..count).map(|_| side.connect()).collect();
             sessions.iter_mut().for_each(|session| drop(session.run(sql)));
+            std::thread::sleep(IDLE);
             usage::memory_megabytes(side.pid()) - before
         });
         self.report.sizes(&format!("Memory: {count} idle connections"), added);
+    }
+
+    /// Runs the statements back to back, and reports the slowest too, which is where housekeeping would show.
+    pub fn sustain(&mut self, work: &str, statements: &[String]) {
+        let mut times = [Vec::new(), Vec::new()];
+        self.compare(work, |side| {
+            let (mut session, times) = (side.connect(), &mut times[usize::from(matches!(side, Side::Pgsub(_)))]);
+            let mut time = |sql: &String| {
+                let start = Instant::now();
+                session.run(sql);
+                times.push(start.elapsed().as_secs_f64());
+            };
+            side.measure(|| statements.iter().for_each(&mut time)).0.per(statements.len() as f64)
+        });
+        self.report.waits(&format!("{work}, the slowest"), times.map(|times| percentile(times, 1.0)));
     }
 
     /// Times `fill` on an empty local table.

@@ -4,9 +4,11 @@
 mod chart;
 mod clients;
 mod delay;
+mod duckdb;
 mod publish;
 mod replicate;
 mod report;
+mod shapes;
 mod side;
 mod usage;
 mod workloads;

@@ -47,11 +47,13 @@ impl<'a> Race<'a> {
     }
 
     /// Reports the medians of `round`, which measures both sides.
-    fn medians(&mut self, work: &str, mut round: impl FnMut(&mut Self, usize) -> [Cost; 2]) {
+    fn medians(&mut self, work: &str, mut round: impl FnMut(&mut Self, usize) -> [Cost; 2]) -> [Cost; 2] {
         let runs: Vec<[Cost; 2]> = (0..self.rounds).map(|number| round(self, number)).collect();
         let median = |side: usize| Cost::median(&runs.iter().map(|run| run[side]).collect::<Vec<_>>());
-        self.report.times(work, [median(0), median(1)]);
+        let medians = [median(0), median(1)];
+        self.report.times(work, medians);
         self.report.note_peak_memory(usage::peak_memory_megabytes(self.sides()[1].pid()));
+        medians
     }
 
     /// The sides take turns to go first.
@@ -63,8 +65,8 @@ impl<'a> Race<'a> {
         costs
     }
 
-    pub fn compare(&mut self, work: &str, mut run: impl FnMut(&Side) -> Cost) {
-        self.medians(work, |race, round| race.in_turn(round, &mut run));
+    pub fn compare(&mut self, work: &str, mut run: impl FnMut(&Side) -> Cost) -> [Cost; 2] {
+        self.medians(work, |race, round| race.in_turn(round, &mut run))
     }
 
     /// Times CREATE SUBSCRIPTION until every table is readable with its indexes.

@@ -25,13 +25,19 @@ impl Cost {
 
 pub fn percentile(mut figures: Vec<f64>, share: f64) -> f64 {
     figures.sort_by(f64::total_cmp);
-    figures[(figures.len() as f64 * share) as usize]
+    figures[((figures.len() as f64 * share) as usize).min(figures.len() - 1)]
+}
+
+pub fn geometric_mean(figures: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = figures.len() as f64;
+    (figures.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 pub struct Report {
     /// Of elapsed times. A group of rows has one, their geometric mean.
     ratios: Vec<(String, f64)>,
     sizes: Vec<String>,
+    remarks: Vec<String>,
     peak_memory_megabytes: f64,
 }
 
@@ -39,7 +45,7 @@ impl Report {
     pub fn start() -> Report {
         println!("| Work | Native | pgsub | Ratio | Native CPU | pgsub CPU | Ratio | Publisher CPU (native, pgsub) |");
         println!("|---|--:|--:|--:|--:|--:|--:|--:|");
-        Report { ratios: Vec::new(), sizes: Vec::new(), peak_memory_megabytes: 0.0 }
+        Report { ratios: Vec::new(), sizes: Vec::new(), remarks: Vec::new(), peak_memory_megabytes: 0.0 }
     }
 
     pub fn times(&mut self, work: &str, [native, pgsub]: [Cost; 2]) {
@@ -65,7 +71,7 @@ impl Report {
     pub fn mean(&mut self, prefix: &str) {
         let count = self.ratios.iter().rev().take_while(|(work, _)| work.starts_with(prefix)).count();
         let group = self.ratios.split_off(self.ratios.len() - count);
-        let mean = (group.iter().map(|(_, ratio)| ratio.ln()).sum::<f64>() / count as f64).exp();
+        let mean = geometric_mean(group.iter().map(|(_, ratio)| *ratio));
         let work = format!("{prefix}: geometric mean of {count}");
         println!("| **{work}** | | | **{mean:.1}x** | | | | |");
         self.ratios.push((work, mean));
@@ -79,12 +85,18 @@ impl Report {
         self.sizes.push(format!("| {what} | {native:.0} MB | {pgsub:.0} MB | {:.1}x |", native / pgsub));
     }
 
+    /// For a figure that is no comparison with native.
+    pub fn remark(&mut self, text: String) {
+        self.remarks.push(text);
+    }
+
     pub fn note_peak_memory(&mut self, megabytes: f64) {
         self.peak_memory_megabytes = self.peak_memory_megabytes.max(megabytes);
     }
 
     pub fn finish(self) {
         println!("\n| Size | Native | pgsub | Ratio |\n|---|--:|--:|--:|\n{}", self.sizes.join("\n"));
+        self.remarks.iter().for_each(|remark| println!("\n{remark}"));
         println!("\npgsub's peak resident memory: {:.0} MB. Every answer was equal.", self.peak_memory_megabytes);
     }
 }
@@ -93,7 +105,7 @@ fn compared(native: f64, pgsub: f64) -> String {
     format!("{} | {} | {:.1}x", time(native), time(pgsub), native / pgsub)
 }
 
-fn time(seconds: f64) -> String {
+pub fn time(seconds: f64) -> String {
     match seconds {
         1.0.. => format!("{seconds:.2} s"),
         0.01.. => format!("{:.0} ms", seconds * 1e3),

@@ -1,10 +1,13 @@
 //! The schemas, rows and statements that are timed.
 
 use std::io::Write;
+use std::time::Instant;
 
-use pgsub_harness::tpch;
+use pgsub_harness::{Pgsub, tpch};
 
 use crate::replicate::Race;
+use crate::report::{geometric_mean, percentile, time};
+use crate::{duckdb, shapes, usage};
 
 #[derive(Clone, Copy)]
 pub struct Workload {
@@ -12,8 +15,10 @@ pub struct Workload {
     pub run: fn(&mut Race),
 }
 
-pub const WORKLOADS: [Workload; 10] = [
+pub const WORKLOADS: [Workload; 13] = [
     Workload { name: "orders", run: orders },
+    Workload { name: "reports", run: reports },
+    Workload { name: "churn", run: churn },
     Workload { name: "bulk", run: bulk },
     Workload { name: "full", run: identity_full },
     Workload { name: "tables", run: small_tables },
@@ -23,6 +28,7 @@ pub const WORKLOADS: [Workload; 10] = [
     Workload { name: "live", run: live },
     Workload { name: "relay", run: relay },
     Workload { name: "tpch", run: tpch },
+    Workload { name: "start", run: start },
 ];
 
 const SHOP: &str = "
@@ -121,6 +127,64 @@ fn orders(race: &mut Race) {
     }
     race.report.mean("Scan after catch-up");
     race.note_sizes("after catch-up and queries");
+}
+
+fn reports(race: &mut Race) {
+    let (orders, customers) = (race.scaled(1_000_000), race.scaled(100_000));
+    race.copy(&format!("{orders} orders"), SHOP, &shop_rows(orders, customers));
+    for (name, sql) in shapes::REPORTS {
+        race.query(&format!("Report: {name}"), sql);
+    }
+    race.report.mean("Report");
+}
+
+/// As many updates as 500 a second make in an hour, and then more of them by a local client.
+fn churn(race: &mut Race) {
+    let (orders, customers, updates) = (race.scaled(1_000_000), race.scaled(100_000), race.scaled(1_800_000));
+    race.copy(&format!("{orders} orders"), SHOP, &shop_rows(orders, customers));
+    let update = |number: &str| {
+        format!(
+            "UPDATE orders SET amount = amount + 1, customer_id = 1 + (customer_id + id) % {customers}
+             WHERE id = ANY (ARRAY(SELECT 1 + ({number} * 100::bigint + n) * 7919 % {orders} FROM generate_series(1, 100) n))"
+        )
+    };
+    let transactions = updates / 100 / race.rounds as u64;
+    race.catch_up(&format!("{transactions} transactions of 100 scattered updates"), |round| {
+        let first = transactions * round as u64;
+        let last = first + transactions - 1;
+        format!("DO $$ BEGIN FOR i IN {first}..{last} LOOP {}; COMMIT; END LOOP; END $$", update("i"))
+    });
+    race.note_sizes(&format!("{orders} orders after {updates} updates"));
+    let statements: Vec<_> = (0..transactions).map(|number| update(&number.to_string())).collect();
+    race.sustain("Local update of 100 scattered rows", &statements);
+    race.assert_same_answer("SELECT sum(amount * id), sum(customer_id * id) FROM orders");
+}
+
+/// Native starts alike at any size, so only pgsub is filled.
+fn start(race: &mut Race) {
+    const PARTS: u64 = 10;
+    let (mut server, rows) = (Pgsub::start(), race.scaled(1_200_000));
+    server
+        .run("CREATE TABLE events (id bigint PRIMARY KEY, kind int, at timestamptz, amount numeric(12,2), body text)");
+    for first in (0..PARTS).map(|part| part * rows) {
+        server.run(&format!(
+            "INSERT INTO events SELECT n, n % 20, now() + n * interval '1 s', n % 1000, repeat(md5(n::text), 26)
+             FROM generate_series({first}::bigint, {first} + {rows} - 1) n"
+        ));
+    }
+    let mut restart = || {
+        server.stop();
+        let start = Instant::now();
+        server.start_again();
+        assert_eq!(server.value("SELECT kind FROM events WHERE id = 7"), "7");
+        start.elapsed().as_secs_f64()
+    };
+    let seconds = percentile((0..race.rounds).map(|_| restart()).collect(), 0.5);
+    let (disk, memory) = (usage::disk_megabytes(&server.data_dir()), usage::memory_megabytes(server.pid()));
+    race.report.remark(format!(
+        "From its start to its first answer, on {disk:.0} MB, pgsub took {} and {memory:.0} MB of memory.",
+        time(seconds)
+    ));
 }
 
 /// What a slot costs apply, and how fast it is read.
@@ -268,8 +332,16 @@ fn live(race: &mut Race) {
 fn tpch(race: &mut Race) {
     let scale = race.scale;
     race.copy_filled(&format!("TPC-H at scale factor {scale}"), tpch::SCHEMA, |publisher| tpch::fill(publisher, scale));
-    for (number, query) in (1..).zip(tpch::queries()) {
-        race.query(&format!("TPC-H query {number}"), &query);
-    }
+    let queries = (1..).zip(tpch::queries());
+    let costs: Vec<_> = queries.map(|(number, query)| race.query(&format!("TPC-H query {number}"), &query)).collect();
     race.report.mean("TPC-H");
+    let [native, pgsub] = [0, 1].map(|side| time(geometric_mean(costs.iter().map(|costs| costs[side].wall))));
+    race.report.remark(match duckdb::time_tpch(scale) {
+        Some(times) => format!(
+            "TPC-H, geometric mean: native {native}, pgsub {pgsub}, DuckDB {}. DuckDB's queries: {}.",
+            time(geometric_mean(times.iter().copied())),
+            times.iter().copied().map(time).collect::<Vec<_>>().join(", ")
+        ),
+        None => "DuckDB was not timed, because `duckdb` is not on the PATH.".into(),
+    });
 }

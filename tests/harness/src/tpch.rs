@@ -63,24 +63,28 @@ const PARAMETERS: [(&str, Option<u32>); 22] = [
     ("13,31,23,29,30,18,17", None),
 ];
 
-pub fn fill(database: &Database, scale: f64) {
-    copy(database, "region", RegionGenerator::new(scale, 1, 1).iter());
-    copy(database, "nation", NationGenerator::new(scale, 1, 1).iter());
-    copy(database, "part", PartGenerator::new(scale, 1, 1).iter());
-    copy(database, "supplier", SupplierGenerator::new(scale, 1, 1).iter());
-    copy(database, "partsupp", PartSuppGenerator::new(scale, 1, 1).iter());
-    copy(database, "customer", CustomerGenerator::new(scale, 1, 1).iter());
-    copy(database, "orders", OrderGenerator::new(scale, 1, 1).iter());
-    copy(database, "lineitem", LineItemGenerator::new(scale, 1, 1).iter());
+/// Gives each table's name and its rows, with `|` between the fields.
+pub fn generate(scale: f64, take: &mut dyn FnMut(&str, &mut dyn Iterator<Item = String>)) {
+    fn lines(rows: impl Iterator<Item = impl Display>) -> impl Iterator<Item = String> {
+        rows.map(|row| row.to_string().trim_end_matches('|').into())
+    }
+    take("region", &mut lines(RegionGenerator::new(scale, 1, 1).iter()));
+    take("nation", &mut lines(NationGenerator::new(scale, 1, 1).iter()));
+    take("part", &mut lines(PartGenerator::new(scale, 1, 1).iter()));
+    take("supplier", &mut lines(SupplierGenerator::new(scale, 1, 1).iter()));
+    take("partsupp", &mut lines(PartSuppGenerator::new(scale, 1, 1).iter()));
+    take("customer", &mut lines(CustomerGenerator::new(scale, 1, 1).iter()));
+    take("orders", &mut lines(OrderGenerator::new(scale, 1, 1).iter()));
+    take("lineitem", &mut lines(LineItemGenerator::new(scale, 1, 1).iter()));
 }
 
-fn copy(database: &Database, table: &str, rows: impl Iterator<Item = impl Display>) {
+pub fn fill(database: &Database, scale: f64) {
     let mut client = database.client();
-    let mut writer = client.copy_in(&format!("COPY {table} FROM STDIN (DELIMITER '|')")).unwrap();
-    for row in rows {
-        writeln!(writer, "{}", row.to_string().trim_end_matches('|')).unwrap();
-    }
-    writer.finish().unwrap();
+    generate(scale, &mut |table, lines| {
+        let mut writer = client.copy_in(&format!("COPY {table} FROM STDIN (DELIMITER '|')")).unwrap();
+        lines.for_each(|line| writeln!(writer, "{line}").unwrap());
+        writer.finish().unwrap();
+    });
 }
 
 /// The 22 queries, each a single SELECT.
