@@ -55,7 +55,9 @@ impl Layer {
         match self {
             Layer::Delta(delta) => Ok(delta.find(key).map(|(leaf, row)| (Page::Leaf(leaf.clone()), row))),
             Layer::Run(run) => {
-                let Some(handle) = run.blocks.get(run.block_from(key)).filter(|block| block.first_key() <= key) else {
+                // Few keys fall between two blocks, and checking for that would miss the processor's cache.
+                let index = run.block_from(key);
+                let Some(handle) = run.blocks.get(index).filter(|block| index > 0 || block.first_key() <= key) else {
                     return Ok(None);
                 };
                 let block = handle.load(&Demand::keeping(columns), run.bytes)?;

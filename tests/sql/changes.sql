@@ -79,6 +79,15 @@ CREATE TABLE texts (a text, b text);
 --> CREATE TABLE
 INSERT INTO texts VALUES (E'tab\there\\', NULL), ('', E'two\nlines, "quoted"');
 --> INSERT 0 2
+COPY (SELECT -1.5, date '2024-01-02', timestamp '2024-01-02 03:04', 0, true) TO STDOUT (DELIMITER '-');
+--> \-1.5-2024\-01\-02-2024\-01\-02 03:04:00-0-t
+--> COPY 1
+COPY (SELECT -1.5, date '2024-01-02', timestamp '2024-01-02 03:04', 0, true) TO STDOUT (FORMAT csv, DELIMITER ' ');
+--> -1.5 2024-01-02 "2024-01-02 03:04:00" 0 t
+--> COPY 1
+COPY (SELECT -1.5, date '2024-01-02', 0, true) TO STDOUT (FORMAT csv, NULL '0', FORCE_QUOTE (date));
+--> -1.5,"2024-01-02","0",t
+--> COPY 1
 COPY texts TO STDOUT;
 --> 	two\nlines, "quoted"
 --> tab\there\\	\N

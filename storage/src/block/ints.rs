@@ -64,6 +64,11 @@ impl<'a> Parser<'a> {
         Parser { reader: Reader::new(bytes), part: bytes }
     }
 
+    /// All that follows the start of the current part.
+    pub fn part(&self) -> &'a [u8] {
+        self.part
+    }
+
     fn position(&self) -> usize {
         self.part.len() - self.reader.rest().len()
     }

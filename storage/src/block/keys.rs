@@ -7,7 +7,7 @@ use std::ops::Range;
 use pgsub_types::Result;
 use smallvec::SmallVec;
 
-use super::ints::{Parser, Strings, StringsWriter};
+use super::ints::{PADDING, Parser, Strings, StringsWriter};
 use crate::cells::Cells;
 use crate::codec::{damaged, push_bytes};
 use crate::key::{head, partition_point};
@@ -22,6 +22,8 @@ pub(super) struct Keys {
     residues: Strings,
     /// The length of every residue, if they are alike and fit in a word.
     short_width: Option<usize>,
+    /// The first and last of such residues.
+    ends: [u64; 2],
 }
 
 impl Keys {
@@ -57,7 +59,13 @@ impl Keys {
         }
         let short_width =
             residues.boundaries.stride().filter(|&width| (1..=8).contains(&width) && width == varying.len());
-        Ok(Keys { template, varying, residues, short_width })
+        let data = parser.part().get(residues.data.start..).unwrap_or_default();
+        let ends = match short_width {
+            Some(width) if rows == 0 || data.len() < rows * width + PADDING => return Err(damaged("a block's keys")),
+            Some(width) => [0, rows - 1].map(|row| word_at(data, width, row)),
+            None => [0; 2],
+        };
+        Ok(Keys { template, varying, residues, short_width, ends })
     }
 
     #[inline]
@@ -105,14 +113,13 @@ impl Keys {
             reduced.extend_from_slice(&key[self.template.len()..]);
         }
         let (row, is_same) = match self.short_width {
-            Some(width) if reduced.len() == width => {
-                let data = &bytes[self.residues.data.start..];
-                let word = |row: usize| {
-                    u64::from_be_bytes(data[row * width..][..8].try_into().expect("eight bytes")) >> (64 - 8 * width)
-                };
-                let wanted = reduced.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-                let row = interpolate(rows, wanted, word);
-                (row, row < rows && word(row) == wanted)
+            Some(width) if reduced.len() <= width => {
+                let word = |row: usize| word_at(&bytes[self.residues.data.start..], width, row);
+                // A shorter key comes just before the least one that it begins.
+                let wanted =
+                    (0..width).fold(0, |word, at| word << 8 | u64::from(reduced.get(at).copied().unwrap_or(0)));
+                let (row, is_found) = interpolate(rows, self.ends, wanted, word);
+                (row, is_found && reduced.len() == width)
             }
             _ => {
                 let row = partition_point(rows, |row| *residue(row) < *reduced);
@@ -123,13 +130,20 @@ impl Keys {
     }
 }
 
-/// The first row whose word is not below `wanted`. Counters and random keys are spread evenly, so a guess and a few
-/// growing steps from it miss the processor's cache less often than a binary search would.
 #[inline]
-fn interpolate(rows: usize, wanted: u64, word: impl Fn(usize) -> u64) -> usize {
-    let (first, last) = (word(0), word(rows - 1));
+fn word_at(residues: &[u8], width: usize, row: usize) -> u64 {
+    u64::from_be_bytes(residues[row * width..][..8].try_into().expect("eight bytes")) >> (64 - 8 * width)
+}
+
+/// The first row whose word is not below `wanted`, and whether it is equal. Counters and random keys are spread evenly,
+/// so a guess and a few growing steps from it miss the processor's cache less often than a binary search would.
+#[inline]
+fn interpolate(rows: usize, [first, last]: [u64; 2], wanted: u64, word: impl Fn(usize) -> u64) -> (usize, bool) {
     if wanted <= first || wanted > last {
-        return if wanted <= first { 0 } else { rows };
+        return if wanted <= first { (0, wanted == first) } else { (rows, false) };
+    }
+    if last - first == rows as u64 - 1 {
+        return ((wanted - first) as usize, true);
     }
     let guess = (((wanted - first) as f64 / (last - first) as f64 * (rows - 1) as f64) as usize).min(rows - 1);
     // The word at `low` is below it, and the word at `high` is not.
@@ -140,5 +154,6 @@ fn interpolate(rows: usize, wanted: u64, word: impl Fn(usize) -> u64) -> usize {
     while word(low) >= wanted {
         (low, high, step) = (low.saturating_sub(step), low, step * 4);
     }
-    low + 1 + partition_point(high - low - 1, |row| word(low + 1 + row) < wanted)
+    let row = low + 1 + partition_point(high - low - 1, |row| word(low + 1 + row) < wanted);
+    (row, word(row) == wanted)
 }

@@ -66,9 +66,20 @@ impl Row {
 
     /// Fastest when the ids ascend.
     pub fn datums<'a>(&'a self, columns: &'a [Column]) -> Result<Vec<Datum<'a>>> {
+        self.some_datums(columns, |_| true)
+    }
+
+    /// With NULL at the positions that are not wanted.
+    #[inline]
+    pub fn some_datums<'a>(
+        &'a self,
+        columns: &'a [Column],
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Datum<'a>>> {
         let (mut packed, mut datums) = (self.packed(), Vec::with_capacity(columns.len()));
-        for column in columns {
+        for (position, column) in columns.iter().enumerate() {
             let datum = match &mut packed {
+                _ if !is_wanted(position) => Some(Datum::Null),
                 Some(packed) => packed.find(column.id),
                 None => self.datum(column.id)?,
             };

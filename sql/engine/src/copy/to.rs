@@ -6,7 +6,7 @@ use pgsub_catalog::{Relation, RelationKind};
 use pgsub_planner::parse::ast::DataStatement;
 use pgsub_planner::parse::parse_query;
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Batch, Error, Result, bail, error, io};
+use pgsub_types::{Batch, Error, Kind, Result, Type, bail, error, io};
 
 use super::BINARY_SIGNATURE;
 use super::options::{Header, Options, Style};
@@ -57,8 +57,11 @@ fn send(
     let Some(columns) = &plan.columns else { bail!(FEATURE_NOT_SUPPORTED, "COPY query must have a RETURNING clause") };
     let names: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
     let force_quote = options.marks("force_quote", &names, exists)?;
-    let mut writer =
-        Writer { options, columns, force_quote, special: special_bytes(options), context: &context, line: Vec::new() };
+    let special = special_bytes(options);
+    let is_safe =
+        |(column, is_forced): (&ResultColumn, &bool)| !is_forced && is_never_special(&column.ty, options, &special);
+    let is_safe = columns.iter().zip(&force_quote).map(is_safe).collect();
+    let mut writer = Writer { options, columns, force_quote, is_safe, special, context: &context, line: Vec::new() };
 
     let outcome = plan.start(Arc::default(), context.clone())?;
     client.start_copy_out(options.format(), columns.len());
@@ -91,6 +94,8 @@ struct Writer<'a> {
     options: &'a Options<'a>,
     columns: &'a [ResultColumn],
     force_quote: Vec<bool>,
+    /// For each column, whether its values go out as they are.
+    is_safe: Vec<bool>,
     /// The bytes that make a value need escapes or quotes.
     special: [bool; 256],
     context: &'a Context,
@@ -105,6 +110,15 @@ fn special_bytes(options: &Options) -> [bool; 256] {
     })
 }
 
+/// Numbers and dates are never empty, and have letters, digits and a few signs only.
+fn is_never_special(ty: &Type, options: &Options, special: &[bool; 256]) -> bool {
+    use Kind::{Bool, Date, Float4, Float8, Int2, Int4, Int8, Numeric, Timestamp, TimestampTz, Uuid};
+    let may_be_in_value = |byte: u8| byte.is_ascii_alphanumeric() || b" +-./:".contains(&byte);
+    matches!(ty.kind(), Bool | Date | Float4 | Float8 | Int2 | Int4 | Int8 | Numeric | Timestamp | TimestampTz | Uuid)
+        && (options.style == Style::Text || options.null.is_empty())
+        && !(0..=u8::MAX).any(|byte| special[usize::from(byte)] && may_be_in_value(byte))
+}
+
 impl Writer<'_> {
     fn push_row(&mut self, batch: &Batch, row: usize) -> Result<()> {
         let options = self.options;
@@ -116,7 +130,8 @@ impl Writer<'_> {
                 write_value(&column.ty, datum, Format::Binary, encoding, self.context, &mut self.line)
             });
         }
-        for (index, (column, datum)) in self.columns.iter().zip(batch.row(row)).enumerate() {
+        for (index, (column, values)) in self.columns.iter().zip(&batch.columns).enumerate() {
+            let datum = values.get(row);
             if index > 0 {
                 self.line.push(options.delimiter);
             }
@@ -125,7 +140,9 @@ impl Writer<'_> {
             } else {
                 let start = self.line.len();
                 io::write_text(&column.ty, datum, self.context, &mut self.line)?;
-                self.protect(start, self.force_quote[index]);
+                if !self.is_safe[index] {
+                    self.protect(start, self.force_quote[index]);
+                }
             }
         }
         Ok(())
@@ -136,7 +153,7 @@ impl Writer<'_> {
     fn protect(&mut self, start: usize, force_quote: bool) {
         let Options { style, quote, escape, null, .. } = *self.options;
         let value = &self.line[start..];
-        let is_special = value.iter().any(|byte| self.special[usize::from(*byte)]);
+        let is_special = value.iter().fold(false, |found, byte| found | self.special[usize::from(*byte)]);
         if style == Style::Text && is_special {
             for byte in self.line.split_off(start) {
                 match byte {

@@ -99,7 +99,13 @@ impl ApplyWriter {
     ) -> Result<Vec<Collision>> {
         let leaf = self.leaf(context, old.table)?;
         let layout = self.leaves[leaf].0.layout.clone();
-        let old_row = old.row.datums(&layout.stored)?;
+        // Each column of a stored row is a miss of the processor's cache, so those that nothing needs are not read.
+        let is_replaced_whole = layout.oid() == self.intake.layout.oid()
+            && layout.has_no_formulas()
+            && !layout.triggers.fire_on_apply
+            && sent.iter().flatten().count() == layout.width()
+            && !context.transaction().is_logged();
+        let old_row = old.row.some_datums(&layout.stored, |at| !is_replaced_whole || layout.is_indexed(at))?;
         let mut new_row = match old.table == self.intake.layout.oid() {
             true => old_row.clone(),
             false => layout

@@ -192,6 +192,10 @@ impl Layout {
         self.generated.is_empty() && self.computed.is_empty()
     }
 
+    pub fn is_indexed(&self, position: usize) -> bool {
+        self.indexes.iter().any(|index| index.parts.iter().any(|part| part.slot == position))
+    }
+
     pub fn has_checks(&self) -> bool {
         !self.checks.is_empty() || self.relation.is_partition()
     }

@@ -100,6 +100,8 @@ impl Binder<'_> {
         match &expr.kind {
             Syntax::Null => Ok(Typed::plain(Expr::null(Type::UNKNOWN), position)),
             Syntax::Integer(value) => Ok(Typed::integer(*value, position)),
+            // Failing to read it as an integer would cost an error message.
+            Syntax::Number(digits) if digits.contains('.') => self.constant(digits, Type::NUMERIC, position),
             Syntax::Number(digits) => match pgsub_types::integer::parse(&Type::INT8, digits) {
                 Ok(value) => Ok(Typed::integer(value, position)),
                 Err(_) => self.constant(digits, Type::NUMERIC, position),
