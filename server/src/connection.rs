@@ -1,6 +1,7 @@
 //! One client's connection: turns its messages into calls on its session, and the session's answers into messages.
 
 use std::net::{SocketAddr, TcpStream};
+use std::os::fd::RawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -85,6 +86,10 @@ impl Connection {
     pub fn serve(self) -> Option<Connection> {
         let (wire, address) = (self.wire.clone(), self.address);
         guarded(&wire, address, || self.run())
+    }
+
+    pub fn socket(&self) -> RawFd {
+        self.wire.lock().transport.socket()
     }
 
     /// Any error ends the connection.

@@ -1,9 +1,9 @@
-//! Accepts clients and gives each a thread.
+//! Accepts clients and gives each a thread while it is not idle.
 
 use std::io::{ErrorKind, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -12,6 +12,7 @@ use pgsub_types::error;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::connection::{self, Connection};
+use crate::parking::Parking;
 use crate::tls::Tls;
 use crate::wire::{Output, Severity};
 
@@ -25,6 +26,7 @@ pub struct Server {
     pub engine: Arc<Engine>,
     pub tls: Option<Tls>,
     sockets: AtomicUsize,
+    parking: Arc<Parking<(Connection, SocketSlot)>>,
 }
 
 /// `flag` is the option that gave the address.
@@ -46,7 +48,7 @@ pub fn start(listener: TcpListener, engine: Arc<Engine>, tls: Option<Tls>) -> st
     // The usual soft limit of 1,024 files is too few for `max_connections`.
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-    let server = Arc::new(Server { engine, tls, sockets: AtomicUsize::new(0) });
+    let server = Arc::new(Server { engine, tls, sockets: AtomicUsize::new(0), parking: Parking::start(resume)? });
     std::thread::Builder::new().name("listener".into()).spawn(move || accept(&listener, &server))?;
     Ok(())
 }
@@ -59,7 +61,7 @@ fn accept(listener: &TcpListener, server: &Arc<Server>) {
                 refuse(socket);
                 return Ok(());
             }
-            session_thread().spawn(move || attend(connection::open(slot.server(), socket, address), slot)).map(drop)
+            on_session_thread(move || attend(connection::open(slot.server(), socket, address).zip(Some(slot))))
         });
         if let Err(error) = started {
             tracing::warn!("could not accept a connection: {error}");
@@ -68,19 +70,21 @@ fn accept(listener: &TcpListener, server: &Arc<Server>) {
     }
 }
 
-fn session_thread() -> std::thread::Builder {
-    std::thread::Builder::new().name("session".into()).stack_size(STACK_BYTES)
+fn on_session_thread(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    std::thread::Builder::new().name("session".into()).stack_size(STACK_BYTES).spawn(work).map(drop)
 }
 
-/// A connection that falls idle moves to a new thread, which frees the stack and the allocator's pages that it has used.
-fn attend(mut connection: Option<Connection>, slot: SocketSlot) {
-    while let Some(idle) = connection.and_then(Connection::serve) {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        if session_thread().spawn(move || receiver.recv().map(|(idle, slot)| attend(Some(idle), slot))).is_ok() {
-            _ = sender.send((idle, slot));
-            return;
-        }
-        connection = Some(idle);
+/// Serves a connection until it ends or is parked.
+fn attend(mut attended: Option<(Connection, SocketSlot)>) {
+    while let Some((connection, slot)) = attended {
+        let parking = slot.server().parking.clone();
+        attended = connection.serve().and_then(|idle| parking.park(idle.socket(), (idle, slot)));
+    }
+}
+
+fn resume(parked: (Connection, SocketSlot)) {
+    if let Err(error) = on_session_thread(|| attend(Some(parked))) {
+        tracing::warn!("closed a connection for want of a thread: {error}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `pgsub` server: reads its options, opens the engine, starts replication and serves clients until told to stop.
 
+mod allocator;
 mod answers;
 mod bootstrap;
 mod commands;
@@ -9,6 +10,7 @@ mod listener;
 mod login;
 mod monitoring;
 mod options;
+mod parking;
 mod progress;
 mod scram;
 mod tls;
@@ -34,9 +36,6 @@ use crate::monitoring::Monitor;
 use crate::options::{Invocation, LogFormat, Options};
 use crate::tls::Tls;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     // Tests name in FAILPOINTS the steps that are to go wrong.
     let _faults = fail::FailScenario::setup();
@@ -61,6 +60,7 @@ fn start_log(options: &Options) {
 
 fn run(options: &Options) -> anyhow::Result<()> {
     start_log(options);
+    allocator::release_freed_memory_regularly()?;
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Whatever can be wrong with the options is found before the data directory is touched.
     let variables = Variables::read()?;

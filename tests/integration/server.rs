@@ -131,14 +131,18 @@ fn a_session_keeps_its_state_while_idle() {
     let server = Pgsub::start();
     let mut session = server.connect();
     session.run("CREATE TEMPORARY TABLE drawn AS SELECT 0.0::float8 AS n; SELECT setseed(0.25)");
-    let threads = || {
-        let entries = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().map(|entry| entry.unwrap().path());
-        entries
-            .filter(|path| fs::read_to_string(path.join("comm")).is_ok_and(|name| name == "session\n"))
-            .collect::<Vec<_>>()
-    };
-    let busy = threads();
     session.run("UPDATE drawn SET n = random(); SELECT setseed(0.25); SELECT pg_advisory_lock(1)");
-    wait_until("it has moved to another thread", || threads().iter().any(|thread| !busy.contains(thread)));
+    let wait_until_parked = || {
+        wait_until("no session has a thread", || {
+            let mut threads = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap();
+            !threads.any(|it| fs::read_to_string(it.unwrap().path().join("comm")).is_ok_and(|name| name == "session\n"))
+        })
+    };
+    wait_until_parked();
     assert_eq!(session.value("SELECT n = random() AND pg_advisory_unlock(1) FROM drawn"), "t");
+
+    let pid = session.value("SELECT pg_backend_pid()");
+    wait_until_parked();
+    server.run(&format!("SELECT pg_terminate_backend({pid})"));
+    server.wait_for_rows(&format!("SELECT count(*) FROM pg_stat_activity WHERE pid = {pid}"), &["0"]);
 }

@@ -5,6 +5,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -49,8 +50,6 @@ pub struct Transport {
     pub deadline: Option<Instant>,
     /// Until the next input arrives, only that or the socket's closing need wake it.
     pub may_sleep: bool,
-    /// It has fallen idle, and no input has come since.
-    is_idle: bool,
     is_broken: bool,
 }
 
@@ -68,13 +67,16 @@ impl Transport {
             interrupt: Interrupt::default(),
             deadline: None,
             may_sleep: false,
-            is_idle: false,
             is_broken: false,
         })
     }
 
     pub fn doorbell(&self) -> Arc<Doorbell> {
         self.doorbell.clone()
+    }
+
+    pub fn socket(&self) -> RawFd {
+        self.doorbell.socket.as_raw_fd()
     }
 
     /// The stream has ended or lost its framing, so the session cannot go on.
@@ -168,23 +170,19 @@ impl Transport {
         Ok(())
     }
 
-    /// If it may sleep, waits a moment for input. Says so, once, if none comes.
+    /// If it may sleep, waits a moment for input, and says whether none came.
     pub fn falls_idle(&mut self) -> Result<bool> {
-        if !self.may_sleep || self.is_idle || self.try_fill()? {
+        if !self.may_sleep || self.try_fill()? || self.tls.as_ref().is_some_and(|tls| tls.wants_write()) {
             return Ok(false);
         }
-        (self.is_idle, self.unread) = (true, 0..0);
+        self.unread = 0..0;
         self.input.truncate(SMALL_BUFFER_BYTES);
         self.input.shrink_to_fit();
         Ok(true)
     }
 
     fn fill(&mut self) -> Result<()> {
-        while !self.try_fill()? {
-            if self.may_sleep && self.tls.as_ref().is_none_or(|tls| !tls.wants_write()) {
-                _ = poll(&mut [PollFd::new(&self.doorbell.socket, PollFlags::IN)], None);
-            }
-        }
+        while !self.try_fill()? {}
         Ok(())
     }
 
@@ -196,7 +194,7 @@ impl Transport {
         match self.receive() {
             Ok(0) => Err(self.break_off(ErrorKind::UnexpectedEof.into())),
             Ok(length) => {
-                (self.unread, self.may_sleep, self.is_idle) = (0..length, false, false);
+                (self.unread, self.may_sleep) = (0..length, false);
                 Ok(true)
             }
             Err(error) => self.may_retry(error).map(|()| false),
