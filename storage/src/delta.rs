@@ -11,6 +11,8 @@ const LEAF_ENTRIES_MAX: usize = 64;
 const LEAF_BYTES_MAX: usize = 8 << 10;
 const BRANCH_CHILDREN_MAX: usize = 32;
 
+const STRETCH_SLOTS: usize = 8;
+
 const TOMBSTONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -80,7 +82,10 @@ impl Leaf {
 
     #[inline]
     fn search_with_head(&self, key: &[u8], head: u128) -> Result<usize, usize> {
-        let first = self.slots.partition_point(|slot| slot.head < head);
+        // Two rounds of loads that can miss the processor's cache together, where a binary search would wait for each.
+        let is_before = |slot: &&Slot| slot.head < head;
+        let stretch = self.slots.iter().step_by(STRETCH_SLOTS).skip(1).filter(is_before).count() * STRETCH_SLOTS;
+        let first = stretch + self.slots[stretch..].iter().take(STRETCH_SLOTS).filter(is_before).count();
         match self.slots.get(first) {
             Some(slot) if slot.head == head && slot.key_len as usize == key.len() && key.len() <= 16 => Ok(first),
             Some(slot) if slot.head == head => {

@@ -11,7 +11,8 @@ use crate::usage;
 /// Long enough for CPU time, which the kernel counts in hundredths of a second.
 const SHORTEST_RUN: Duration = Duration::from_millis(500);
 
-const IDLE: Duration = Duration::from_secs(3);
+/// Long enough for pgsub to give back what its connections have freed.
+const IDLE: Duration = Duration::from_secs(8);
 
 impl Race<'_> {
     /// Times a query whose rows come in a fixed order.

@@ -175,6 +175,9 @@ impl Line {
 
     #[inline]
     fn get(&self, bytes: &[u8], index: usize) -> i64 {
+        if self.width == 0 {
+            return self.trend(index);
+        }
         let packed = load(bytes, self.offset * 8 + index * usize::from(self.width)) & self.mask();
         self.trend(index).wrapping_add(packed as i64)
     }
