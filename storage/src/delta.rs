@@ -303,7 +303,7 @@ impl Node {
 
 #[derive(Clone, Default)]
 pub(crate) struct Delta {
-    /// Zero until it is committed.
+    /// Zero while a transaction is writing to it.
     pub id: u64,
     root: Option<Node>,
     pub counts: Counts,

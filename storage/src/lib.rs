@@ -25,6 +25,7 @@ mod read;
 mod recovery;
 mod run;
 mod run_writer;
+mod spill;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -3,25 +3,22 @@
 
 use std::sync::Arc;
 
-use fail::fail_point;
 use pgsub_types::{Datum, Result, bail};
 
 use crate::commit::Core;
 use crate::delta::{Delta, entry_cost};
-use crate::read::Tombstones;
 use crate::run::Run;
-use crate::tree::{self, Layer, Layers, TreeId};
+use crate::spill::{Spill, merge_like_runs};
+use crate::tree::{Layer, Layers, TreeId};
 use crate::view::{Attachment, Draft, View, Writes};
 use crate::{ColumnId, CommitSeq, Loaded, ROW_BYTES_MAX, packed_row};
-
-/// How many of a transaction's runs of like size are merged at once. Its own reads must search them all.
-const SPILL_FAN_IN: usize = 8;
 
 /// A snapshot and private writes. Writes are blind: locks and conflict checks are the caller's. Dropping rolls back.
 pub struct Transaction {
     core: Arc<Core>,
     view: View,
     packed: Vec<u8>,
+    spill: Option<Spill>,
 }
 
 /// The writes of a transaction at some moment. Cheap to take.
@@ -30,7 +27,7 @@ pub struct Savepoint(Option<Arc<Writes>>);
 
 impl Transaction {
     pub(crate) fn new(core: Arc<Core>) -> Self {
-        Transaction { view: View { version: core.latest(), writes: None }, core, packed: Vec::new() }
+        Transaction { view: View { version: core.latest(), writes: None }, core, packed: Vec::new(), spill: None }
     }
 
     /// The snapshot and the writes so far. A clone is unaffected by later writes.
@@ -82,7 +79,7 @@ impl Transaction {
             Some(draft) => &mut draft.layers,
             None => &mut writes.trees.entry(tree).or_default().layers,
         };
-        if let Some(Layer::Delta(delta)) = layers.last_mut() {
+        if let Some(Layer::Delta(delta @ Delta { id: 0, .. })) = layers.last_mut() {
             delta.put(key, row);
         } else {
             let mut delta = Delta::default();
@@ -90,24 +87,17 @@ impl Transaction {
             layers.push(Layer::Delta(delta));
         }
         writes.delta_bytes += entry_cost(key, row);
-        if writes.delta_bytes > self.core.budget.write_set_bytes { self.spill() } else { Ok(()) }
+        if writes.delta_bytes > self.core.budget.write_set_bytes { self.start_spill() } else { Ok(()) }
     }
 
-    fn spill(&mut self) -> Result<()> {
-        let core = self.core.clone();
-        let writes = self.writes();
-        for tree in writes.trees.keys().copied().collect::<Vec<_>>() {
-            let layers = &mut writes.trees[&tree].layers;
-            for index in 0..layers.len() {
-                if matches!(layers[index], Layer::Delta(_)) {
-                    layers[index] = combine(&core, &layers[index..=index])?;
-                }
-            }
-            merge_like_runs(&core, layers)?;
-        }
-        writes.delta_bytes = 0;
-        fail_point!("storage.after_spill");
+    fn start_spill(&mut self) -> Result<()> {
+        self.finish_spill()?;
+        self.spill = Some(Spill::start(&self.core.clone(), self.writes())?);
         Ok(())
+    }
+
+    fn finish_spill(&mut self) -> Result<()> {
+        self.spill.take().map_or(Ok(()), |spill| spill.finish(self.view.writes.as_mut()))
     }
 
     /// Removes every row, which is also how a tree is dropped.
@@ -118,6 +108,7 @@ impl Transaction {
     /// Puts every loaded row into the tree, replacing rows with equal keys. Call `clear` first to replace all.
     pub fn install(&mut self, tree: TreeId, loaded: Loaded) -> Result<()> {
         let Some(run) = loaded.run else { return Ok(()) };
+        self.finish_spill()?;
         let core = self.core.clone();
         let layers = &mut self.writes().trees.entry(tree).or_default().layers;
         // Under an id of its own, since a clone may be installed elsewhere.
@@ -155,6 +146,7 @@ impl Transaction {
     /// Like `commit`, but first runs `finish` under the commit lock, on this transaction moved to the latest state.
     /// It is also given that state alone, without this transaction's writes. An error from it commits nothing.
     pub fn commit_with(mut self, finish: impl FnOnce(&mut Transaction, &View) -> Result<()>) -> Result<CommitSeq> {
+        self.finish_spill()?;
         let core = self.core.clone();
         let adds_rows =
             self.view.writes.iter().flat_map(|writes| writes.trees.values()).any(|draft| !draft.layers.is_empty());
@@ -176,28 +168,3 @@ pub(crate) fn check_row_bytes(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-fn combine(core: &Core, layers: &[Layer]) -> Result<Layer> {
-    let run = tree::combine(&core.blocks, layers, Tombstones::Keep, &|| core.check_open())?;
-    Ok(run.expect("no layer is empty"))
-}
-
-/// Keeps the number of layers logarithmic in the number of rows.
-fn merge_like_runs(core: &Core, layers: &mut Layers) -> Result<()> {
-    loop {
-        let mut newer_entries = 0;
-        let is_alike = |layer: &&Layer| {
-            let entries = layer.counts().entries;
-            let is_alike = newer_entries == 0 || entries <= 2 * newer_entries;
-            newer_entries += entries;
-            is_alike
-        };
-        let count = layers.iter().rev().take_while(is_alike).count();
-        if count < SPILL_FAN_IN {
-            return Ok(());
-        }
-        let start = layers.len() - count;
-        let merged = combine(core, &layers[start..])?;
-        layers.truncate(start);
-        layers.push(merged);
-    }
-}

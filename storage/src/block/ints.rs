@@ -369,7 +369,9 @@ impl StringsWriter {
     /// Adds `tail` to what was put in `data` since the last string, and returns the new string's index.
     #[inline]
     pub fn push(&mut self, tail: &[u8]) -> i64 {
-        self.data.extend_from_slice(tail);
+        if !tail.is_empty() {
+            self.data.extend_from_slice(tail);
+        }
         self.boundaries.push(self.data.len() as i64);
         self.boundaries.len() as i64 - 2
     }
