@@ -1,6 +1,6 @@
 //! Timing what clients do on a filled subscriber.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use crate::replicate::{Race, checksums};
@@ -54,12 +54,8 @@ impl Race<'_> {
     }
 
     pub fn copy_out(&mut self, work: &str, table: &str) {
-        self.compare(work, |side| {
-            let mut client = side.client();
-            let mut copy =
-                || io::copy(&mut client.copy_out(&format!("COPY {table} TO STDOUT")).unwrap(), &mut io::sink());
-            side.measure(|| copy().unwrap()).0
-        });
+        let copy = format!("\\copy {table} TO /dev/null");
+        self.compare(work, |side| side.measure(|| side.psql(&["--command", &copy])).0);
     }
 
     /// Reports the memory that connections add, each of which has run `sql` once.

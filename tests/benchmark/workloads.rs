@@ -112,6 +112,7 @@ fn orders(race: &mut Race) {
         }
     }
     race.report.mean("Look-up");
+    race.pgbench("Round trip of SELECT 1, prepared", "SELECT 1;", 40_000, &["--protocol", "prepared"]);
     let hundred = format!("\\set n random(1, {orders})\nSELECT * FROM orders WHERE id = :n;\n").repeat(100);
     let pipeline = format!("\\startpipeline\n{hundred}\\endpipeline");
     race.pgbench("Pipeline of 100 key look-ups", &pipeline, 1000, &["--protocol", "prepared"]);
