@@ -167,4 +167,3 @@ pub(crate) fn check_row_bytes(bytes: usize) -> Result<()> {
     }
     Ok(())
 }
-

@@ -141,7 +141,15 @@ impl Binder<'_> {
             let from = expr.ty.base().clone();
             self.convert_base(relabel(expr, &from), base, typmod, context)?
         };
-        if typmod != NO_TYPMOD {
+        if let ExprKind::Const(value) = &mut converted.kind
+            && typmod != NO_TYPMOD
+            && self.fits_literals
+            && !value.is_null()
+            && let Ok(fitted) =
+                pgsub_types::typmod::apply(base, typmod, value.datum(), context == CastContext::Explicit)
+        {
+            *value = fitted;
+        } else if typmod != NO_TYPMOD {
             let explicit = Expr::boolean(context == CastContext::Explicit);
             let arguments = vec![converted, Expr::constant(Value::Int(typmod.into()), Type::INT4), explicit];
             converted = Expr::call(self.registry.typmod_function(), Collation::C, arguments, base.clone());

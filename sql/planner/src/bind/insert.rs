@@ -150,7 +150,10 @@ impl<'a> Binder<'a> {
             } else if values.len() != places.len() {
                 return Err(error!(SYNTAX_ERROR, "VALUES lists must all be the same length").at(list[0].position));
             }
-            let row = self.assign_row(target, &places, values, writing)?;
+            self.fits_literals = true;
+            let row = self.assign_row(target, &places, values, writing);
+            self.fits_literals = false;
+            let row = row?;
             for (position, value) in row.iter().filter(|_| rows.is_empty()) {
                 given.push((*position, Expr::column(self.columns.add("", value.ty.clone()), value.ty.clone())));
             }

@@ -128,6 +128,8 @@ pub struct Binder<'a> {
     cte_changes: Vec<(CteId, Change)>,
     tables: Vec<(Oid, TableAccess)>,
     reads_session: bool,
+    /// In a long list of rows, fitting each literal at once saves making and folding a call for it.
+    fits_literals: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -162,6 +164,7 @@ impl<'a> Binder<'a> {
             cte_changes: Vec::new(),
             tables: Vec::new(),
             reads_session: false,
+            fits_literals: false,
         }
     }
 

@@ -347,6 +347,9 @@ impl Expr {
 
     /// Whether this expression or any within it, those in subqueries included, passes the test.
     pub fn any(&self, test: &mut dyn FnMut(&Expr) -> bool) -> bool {
+        if matches!(self.kind, ExprKind::Const(_)) {
+            return test(self);
+        }
         let mut found = test(self) || matches!(&self.kind, ExprKind::Subquery(sub) if sub.plan.any_expr(test));
         self.for_each_child(&mut |child| found = found || child.any(test));
         found
