@@ -20,6 +20,7 @@ mod mapping;
 mod mirror;
 mod monitor;
 mod orphans;
+mod prepared;
 mod publisher;
 pub mod publishing;
 mod record;

@@ -7,10 +7,12 @@
 //! | `objects` | [`Objects`] |
 //! | `table/OID` | [`TableRecord`] |
 //! | `prepared/XID` | [`PreparedRecord`] |
+//!
+//! A dropped subscription keeps these while it has prepared transactions, with its definition under `dropped/OID`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pgsub_catalog::ColumnId;
+use pgsub_catalog::{Catalog, ColumnId, Subscription};
 use pgsub_engine::Transaction;
 use pgsub_storage::View;
 use pgsub_types::{Error, Lsn, Oid, Result, error};
@@ -174,6 +176,18 @@ pub struct PreparedRecord {
     pub gid: String,
     pub prepared_at: i64,
     pub tree: u32,
+    /// Of its PREPARE.
+    #[serde(default)]
+    pub lsn: Lsn,
+    /// How it was finished here, ahead of the publisher.
+    #[serde(default)]
+    pub by_hand: Option<Verdict>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    Committed,
+    RolledBack,
 }
 
 impl Source {
@@ -310,6 +324,14 @@ impl Records {
         self.all(view, "prepared/")
     }
 
+    /// Those that have not been finished by hand, oldest first.
+    pub fn pending_prepared(self, view: &View) -> Result<Vec<PreparedRecord>> {
+        let mut pending = self.all_prepared(view)?;
+        pending.retain(|prepared| prepared.by_hand.is_none());
+        pending.sort_by_key(|prepared| prepared.lsn);
+        Ok(pending)
+    }
+
     pub fn prepared(self, view: &View, xid: u32) -> Result<Option<PreparedRecord>> {
         self.get(view, &format!("prepared/{xid}"))
     }
@@ -331,13 +353,29 @@ impl Records {
         Ok(())
     }
 
-    pub fn delete_all(self, transaction: &Transaction) -> Result<()> {
+    /// For a subscription that is being dropped, or has been. All stays until its last prepared transaction has ended.
+    pub fn retire(self, transaction: &Transaction, subscription: &Subscription) -> Result<()> {
+        let dropped = format!("{DROPPED_PREFIX}{}", self.0).into_bytes();
+        if !self.pending_prepared(&latest(transaction))?.is_empty() {
+            let subscription = encode(subscription)?;
+            transaction.storage().put_meta(&dropped, &subscription);
+            return Ok(());
+        }
+        transaction.storage().delete_meta(&dropped);
         self.delete_all_prepared(transaction)?;
         for (key, _) in latest(transaction).meta_with_prefix(&self.key("")) {
             transaction.storage().delete_meta(&key);
         }
         Ok(())
     }
+}
+
+const DROPPED_PREFIX: &str = "subscription/dropped/";
+
+/// The subscriptions that may have prepared transactions, dropped ones included.
+pub fn preparers(view: &View, catalog: &Catalog) -> Result<Vec<Subscription>> {
+    let present = catalog.subscriptions().map(|subscription| Ok(Subscription::clone(subscription)));
+    present.chain(view.meta_with_prefix(DROPPED_PREFIX.as_bytes()).iter().map(|(_, json)| decode(json))).collect()
 }
 
 /// The latest committed state with the transaction's own writes.

@@ -17,6 +17,7 @@ use pgsub_types::{Error, Interrupt, InterruptReason, Oid, Result};
 use crate::definition::{Definition, OnConflict};
 use crate::monitor::Monitor;
 use crate::orphans::Orphans;
+use crate::prepared::PreparedTransactions;
 use crate::publisher::Snapshot;
 
 /// How soon a worker that has died is started again.
@@ -36,6 +37,7 @@ pub struct Replication {
     news: Condvar,
     stopping: Interrupt,
     pub(crate) orphans: Orphans,
+    pub(crate) prepared: PreparedTransactions,
 }
 
 #[derive(Default)]
@@ -58,6 +60,7 @@ impl Replication {
         crate::backup::take_own_slots(engine)?;
         self.orphans.load(engine, &self.stopping)?;
         keep_write_order(engine);
+        self.prepared.recover(engine)?;
         crate::thread("retention").spawn({
             let (this, engine) = (self.clone(), engine.clone());
             move || this.watch_retention(&engine, &this.stopping)
@@ -67,6 +70,7 @@ impl Replication {
             while this.stopping.reason().is_none() {
                 keep_write_order(&engine);
                 this.reconcile(&engine);
+                this.prepared.release_snapshots();
                 if pruned_at.elapsed() >= PRUNE_INTERVAL {
                     pruned_at = Instant::now();
                     _ = this

@@ -240,11 +240,11 @@ fn pg_replication_origin_status(context: &Context, rows: &mut Rows) -> Result<()
 
 fn pg_prepared_xacts(context: &Context, rows: &mut Rows) -> Result<()> {
     let catalog = context.catalog();
-    for subscription in catalog.subscriptions() {
-        for prepared in Records(subscription.oid).all_prepared(context.snapshot())? {
+    for subscription in crate::record::preparers(context.snapshot(), catalog)? {
+        for prepared in Records(subscription.oid).pending_prepared(context.snapshot())? {
             rows.push(&[
                 prepared.xid.into(),
-                format!("pg_gid_{}_{}", subscription.oid, prepared.xid).into(),
+                crate::prepared::gid(subscription.oid, prepared.xid).into(),
                 prepared.prepared_at.into(),
                 catalog.role(subscription.owner).map(|role| role.name.as_str()).into(),
                 catalog.database(subscription.database).map(|database| database.name.as_str()).into(),

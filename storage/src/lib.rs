@@ -39,7 +39,7 @@ pub use commit::CommitSeq;
 pub use demand::Footprint;
 pub use key::KeyRange;
 pub use load::{LoadStream, Loaded, Loader};
-pub use lock::{LockManager, LockMark, LockMode, LockStatus, LockTag, Locker, RowLockMode, Wait};
+pub use lock::{LockGroup, LockManager, LockMark, LockMode, LockStatus, LockTag, Locker, RowLockMode, Wait};
 pub use read::{Chunk, Column, Row, Scan, ScanOptions};
 pub use store::Store;
 pub use transaction::{Savepoint, Transaction};

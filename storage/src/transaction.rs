@@ -90,6 +90,11 @@ impl Transaction {
         if writes.delta_bytes > self.core.budget.write_set_bytes { self.start_spill() } else { Ok(()) }
     }
 
+    /// Moves the writes so far out of memory.
+    pub fn spill(&mut self) -> Result<()> {
+        self.start_spill().and_then(|()| self.finish_spill())
+    }
+
     fn start_spill(&mut self) -> Result<()> {
         self.finish_spill()?;
         self.spill = Some(Spill::start(&self.core.clone(), self.writes())?);

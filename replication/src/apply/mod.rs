@@ -146,13 +146,13 @@ impl<'a> Applier<'a> {
     pub fn apply(&mut self, received: &Received) -> Result<()> {
         match &received.ending {
             Ending::Commit => self.apply_changes(received),
-            Ending::Prepare { gid } => self.prepare(received, gid),
+            Ending::Prepare { gid } => self.store_prepared(received, gid),
             Ending::CommitPrepared => self.apply_changes(received).and_then(|()| self.forget_prepared(received.xid)),
-            Ending::RollbackPrepared => self.forget_prepared(received.xid),
+            Ending::RollbackPrepared => self.roll_back_prepared(received.xid),
         }
     }
 
-    fn apply_changes(&mut self, received: &Received) -> Result<()> {
+    pub fn apply_changes(&mut self, received: &Received) -> Result<()> {
         if self.setting.passes_over(received) {
             return Ok(());
         }

@@ -1,5 +1,4 @@
-//! Two-phase commit. A prepared transaction is tried at PREPARE, so that it fails there if it is going to, and is then
-//! stored as its messages. They are applied for good at COMMIT PREPARED.
+//! The stored form of a prepared transaction: its messages, from which [`crate::prepared`] can apply it again.
 //!
 //! Its tree has one row for each run of changes, by big-endian number from 1. Row 0 has their Relation messages.
 
@@ -10,24 +9,16 @@ use pgsub_protocol::pgoutput::{Relation as Layout, Xid};
 use pgsub_storage::{Column, ScanOptions, TreeId, View};
 use pgsub_types::{Datum, Result, error};
 
-use super::{Applier, Findings};
-use crate::record::{self, PreparedRecord, Records, latest};
+use super::Applier;
+use crate::record::{self, PreparedRecord, Records, Verdict, latest};
 use crate::stream::{Change, Inbox, LayoutId, Received};
 
 const RUN_BYTES: usize = 8 * 1024;
 const CONTENT: u32 = 1;
 
 impl Applier<'_> {
-    pub(super) fn prepare(&mut self, received: &Received, gid: &str) -> Result<()> {
+    pub(super) fn store_prepared(&mut self, received: &Received, gid: &str) -> Result<()> {
         let (transaction, setting) = (self.transaction, self.setting);
-        let savepoint = transaction.savepoint();
-        let mut trial = Applier::new(setting, transaction, self.waits);
-        let tried = trial.apply_changes(received);
-        let Findings { remedy, .. } = trial.findings;
-        self.findings.remedy = remedy;
-        tried?;
-        transaction.rollback_to(&savepoint);
-
         self.forget_prepared(received.xid)?;
         let tree = transaction.catalog().new_oid();
         let put = |number: u64, bytes: &[u8]| {
@@ -47,8 +38,22 @@ impl Applier<'_> {
         }
         put(runs, &run)?;
         put(0, &record::encode(&layouts)?)?;
-        let prepared = PreparedRecord { xid: received.xid, gid: gid.into(), prepared_at: received.finish.time, tree };
+        let (prepared_at, lsn) = (received.finish.time, received.finish.lsn);
+        let prepared = PreparedRecord { xid: received.xid, gid: gid.into(), prepared_at, tree, lsn, by_hand: None };
         Records(setting.subscription.oid).put_prepared(transaction, &prepared)
+    }
+
+    pub(super) fn roll_back_prepared(&self, xid: Xid) -> Result<()> {
+        let subscription = self.setting.subscription;
+        let prepared = Records(subscription.oid).prepared(&latest(self.transaction), xid)?;
+        if let Some(prepared) = prepared.filter(|prepared| prepared.by_hand == Some(Verdict::Committed)) {
+            tracing::warn!(
+                subscription = subscription.name,
+                "the publisher has rolled back \"{}\", which was committed here by hand; RESYNC takes it back",
+                prepared.gid
+            );
+        }
+        self.forget_prepared(xid)
     }
 
     pub(super) fn forget_prepared(&self, xid: Xid) -> Result<()> {
@@ -60,7 +65,7 @@ impl Applier<'_> {
     }
 }
 
-/// Gives a COMMIT PREPARED the changes that were stored for it.
+/// Gives `received` the changes that were stored for it, unless they have been committed by hand.
 pub fn load_prepared(view: &View, records: Records, inbox: &mut Inbox, received: &mut Received) -> Result<()> {
     let prepared = records.prepared(view, received.xid)?.ok_or_else(|| {
         error!(
@@ -68,6 +73,9 @@ pub fn load_prepared(view: &View, records: Records, inbox: &mut Inbox, received:
             "the publisher has committed transaction {}, which it never sent as prepared", received.xid
         )
     })?;
+    if prepared.by_hand == Some(Verdict::Committed) {
+        return Ok(());
+    }
     let mut layouts: Option<BTreeMap<LayoutId, LayoutId>> = None;
     let mut scan = view.scan(TreeId(prepared.tree.into()), ScanOptions::default());
     while let Some(chunk) = scan.next_chunk()? {

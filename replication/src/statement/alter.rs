@@ -148,7 +148,7 @@ fn set_options(
             "failover" => ("FAILOVER", definition.failover, 17),
             // Streaming with the option turns it on.
             _ if definition.two_phase || !before.two_phase || !records.link(&view)?.two_phase_started => continue,
-            _ if records.all_prepared(&view)?.is_empty() => ("TWO_PHASE", false, 18),
+            _ if records.pending_prepared(&view)?.is_empty() => ("TWO_PHASE", false, 18),
             _ => {
                 let error = error!(
                     OBJECT_NOT_IN_PREREQUISITE_STATE,

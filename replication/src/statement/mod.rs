@@ -1,8 +1,9 @@
-//! CREATE, ALTER and DROP SUBSCRIPTION.
+//! CREATE, ALTER and DROP SUBSCRIPTION, and the finishing of a prepared transaction by hand.
 
 mod alter;
 mod command_line;
 mod create;
+mod finish;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,8 +32,17 @@ const DROP_PATIENCE: Duration = Duration::from_secs(15);
 
 impl Replication {
     pub(crate) fn run_statement(&self, context: &Context, statement: &Statement) -> Result<()> {
-        context.transaction().check_writable(statement.command_tag())?;
+        let outcome = self.dispatch(context, statement);
+        context.transaction().worker().work_for(None);
+        outcome
+    }
+
+    fn dispatch(&self, context: &Context, statement: &Statement) -> Result<()> {
         match statement {
+            Statement::FinishPrepared { gid, commits } => {
+                context.forbid_transaction_block(statement.command_tag())?;
+                self.finish_prepared(context, gid, *commits)
+            }
             Statement::CreateSubscription { name, connection, publications, options } => {
                 self.create(context, name, &connection.0, publications, options).map(drop)
             }
@@ -60,7 +70,8 @@ impl Replication {
         reachable.iter_mut().for_each(|connection| connection.set_silence_limit(Some(DROP_PATIENCE)));
         resume_sequences(context, subscription.oid, reachable)?;
         release_all(transaction, subscription.oid)?;
-        Records(subscription.oid).delete_all(transaction)?;
+        Records(subscription.oid).retire(transaction, subscription)?;
+        warn_of_prepared(context, subscription)?;
         transaction.edit_catalog(Edit::Delete(subscription.oid))?;
         let Some((slot, connection)) = definition.slot_name.as_ref().zip(connection) else { return Ok(()) };
         let dropped = connection.and_then(|mut connection| publisher::drop_slot(&mut connection, slot));
@@ -126,7 +137,20 @@ fn locked(context: &Context, name: &str) -> Result<Arc<Subscription>> {
         bail!(INSUFFICIENT_PRIVILEGE, "must be owner of subscription {name}");
     }
     context.transaction().lock_table(oid, LockMode::Exclusive)?;
+    context.transaction().worker().work_for(Some(oid));
     context.transaction().catalog().subscription(oid).cloned().ok_or_else(|| no_such_subscription(name))
+}
+
+fn warn_of_prepared(context: &Context, subscription: &Subscription) -> Result<()> {
+    for prepared in Records(subscription.oid).pending_prepared(&latest(context.transaction()))? {
+        let gid = crate::prepared::gid(subscription.oid, prepared.xid);
+        context.warning(
+            error!(WARNING, "prepared transaction \"{gid}\" stays, and holds its locks")
+                .with_detail(format!("The publisher calls it \"{}\".", prepared.gid))
+                .with_hint(format!("Run COMMIT PREPARED '{gid}' or ROLLBACK PREPARED '{gid}'.")),
+        );
+    }
+    Ok(())
 }
 
 fn refuse_repeated_options(options: &[NamedOption]) -> Result<()> {

@@ -124,6 +124,11 @@ impl Inbox {
         self.open.as_ref().is_some_and(|open| open.changes.has_spilled())
     }
 
+    /// The size of the streamed transactions that have not ended.
+    pub fn unfinished_bytes(&self) -> u64 {
+        self.streamed.values().map(|streamed| streamed.changes.bytes()).sum()
+    }
+
     pub fn whole(&self) -> &[Received] {
         &self.whole
     }

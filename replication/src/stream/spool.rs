@@ -80,6 +80,10 @@ impl Spool {
         self.tail.is_empty() && !self.has_spilled()
     }
 
+    pub fn bytes(&self) -> u64 {
+        (self.spilled.iter().flat_map(|(_, runs)| runs).sum::<usize>() + self.tail.len()) as u64
+    }
+
     pub fn has_spilled(&self) -> bool {
         self.spilled.is_some()
     }

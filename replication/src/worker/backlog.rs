@@ -2,19 +2,25 @@
 //!
 //! A walsender makes one system call for each message, so the same changes come several times sooner as the result of
 //! a query, and cost the publisher less. The slot is only peeked at, and advanced once the changes are on disk here.
+//!
+//! A query decodes from the slot's `restart_lsn`, and so decodes again whatever the one before left uncommitted. Behind
+//! a large transaction each batch is therefore several times the last, which keeps the total linear in its size.
 
 use pgsub_protocol::{Connection, CopyRows, Mode, quote_literal};
 use pgsub_types::{Error, Lsn, Result};
 
 use super::Attempt;
 use super::watch::Next;
+use crate::definition::Streaming;
 
 /// Less WAL than this streams in a moment.
 const BACKLOG_BYTES_MIN: u64 = 16 << 20;
-/// Bounds the result that the publisher builds, in temporary files, before it sends any of it.
-const BATCH_WAL_BYTES: u64 = 256 << 20;
-/// Each query reads the WAL again from the slot's `restart_lsn`, which an old transaction can hold far back.
-const REREAD_BYTES_MAX: u64 = 2 * BATCH_WAL_BYTES;
+/// Bounds the result that the publisher builds, in temporary files, before it sends any of it. The last batch
+/// takes up to twice as much.
+const BATCH_WAL_BYTES: u64 = 512 << 20;
+const BATCH_GROWTH: u64 = 4;
+/// An old transaction can hold `restart_lsn` far back. Streaming then reads that WAL only once more.
+const REREAD_BYTES_MAX: u64 = BATCH_WAL_BYTES;
 /// Of messages that are applied in one commit.
 const GROUP_BYTES: usize = 2 << 20;
 
@@ -59,32 +65,49 @@ impl Attempt<'_> {
     fn fetch_until(&mut self, end: Lsn, slot: &str) -> Result<(), Stop> {
         let mut connection = self.publisher.connect(Mode::Sql).map_err(Stop::Publisher)?;
         let is_binary = self.uses_binary();
-        let options = self.plugin_options(&connection, is_binary).map_err(Stop::Apply)?;
+        let options = self.plugin_options(&connection, is_binary, Streaming::On).map_err(Stop::Apply)?;
         let options: String =
             options.iter().map(|(name, value)| format!(", '{name}', {}", quote_literal(value))).collect();
+        let (mut batch, mut confirmed) = (BATCH_WAL_BYTES, None);
         loop {
-            let (position, store) = (self.position, self.engine().store());
-            store.wait_durable(store.snapshot().seq()).map_err(Stop::Apply)?;
-            let advance = format!(
-                "SELECT FROM pg_replication_slot_advance({slot}, '{position}');
-                 SELECT restart_lsn FROM pg_replication_slots WHERE slot_name = {slot}"
-            );
-            let restart: Lsn = connection.query_one(&advance).and_then(|row| row.parse(0)).map_err(Stop::Publisher)?;
-            if end.0.saturating_sub(position.0) < BACKLOG_BYTES_MIN
-                || position.0.saturating_sub(restart.0) > REREAD_BYTES_MAX
-            {
-                return Ok(());
+            let position = self.position;
+            if confirmed.replace(position) != Some(position) {
+                let reread = self.advance_slot(&mut connection, slot)?;
+                if end.0.saturating_sub(position.0) < BACKLOG_BYTES_MIN || reread > REREAD_BYTES_MAX.max(batch) {
+                    return Ok(());
+                }
             }
-            let until = end.min(Lsn(position.0 + BATCH_WAL_BYTES));
+            let until = batch_end(position, batch, end);
             let changes = format!("pg_logical_slot_peek_binary_changes({slot}, '{until}', NULL{options})");
             self.fetch(
                 &mut connection,
                 &format!("COPY (SELECT data FROM {changes}) TO STDOUT (FORMAT binary)"),
                 is_binary,
             )?;
-            self.lasting.inbox.keepalive(until);
+            // What lies before the slot's position is not streamed again, but spilled to the publisher's disk.
+            let is_cut_short = until < end && self.lasting.inbox.unfinished_bytes() > batch / 16;
+            if !is_cut_short {
+                self.lasting.inbox.keepalive(until);
+            }
+            batch = if is_cut_short { batch * BATCH_GROWTH } else { BATCH_WAL_BYTES };
             self.apply_fetched(is_binary)?;
         }
+    }
+
+    /// Confirms our position, and returns how much WAL before it the next decoding will read again.
+    fn advance_slot(&self, connection: &mut Connection, slot: &str) -> Result<u64, Stop> {
+        let (position, store) = (self.position, self.engine().store());
+        store.wait_durable(store.snapshot().seq()).map_err(Stop::Apply)?;
+        let query = format!(
+            "SELECT FROM pg_replication_slot_advance({slot}, '{position}');
+             SELECT restart_lsn FROM pg_replication_slots WHERE slot_name = {slot}"
+        );
+        let mut advance = || {
+            let restart = connection.query_one(&query).and_then(|row| row.parse::<Lsn>(0));
+            restart.map(|restart| position.0.saturating_sub(restart.0)).map_err(Stop::Publisher)
+        };
+        // Only WAL that was confirmed before a call lets it move `restart_lsn` more than one step.
+        advance().and_then(|reread| if reread < BACKLOG_BYTES_MIN { Ok(reread) } else { advance() })
     }
 
     fn fetch(&mut self, connection: &mut Connection, query: &str, is_binary: bool) -> Result<(), Stop> {
@@ -112,5 +135,21 @@ impl Attempt<'_> {
         (live.received, live.readable, live.apply_error) = (position, position, None);
         self.lasting.monitor.advanced.notify_all();
         Ok(())
+    }
+}
+
+/// Leaves no small remainder, for which all that is still uncommitted would be decoded again.
+fn batch_end(position: Lsn, batch: u64, end: Lsn) -> Lsn {
+    if end.0 - position.0 <= 2 * batch { end } else { Lsn(position.0 + batch) }
+}
+
+#[test]
+fn a_transaction_of_any_size_is_decoded_less_than_twice_over() {
+    for size in (1..4000).map(|step| step * (37 << 20)) {
+        let (mut batch, mut decoded) = (BATCH_WAL_BYTES, 0);
+        while batch_end(Lsn(0), batch, Lsn(size)).0 < size {
+            (decoded, batch) = (decoded + batch, batch * BATCH_GROWTH);
+        }
+        assert!(decoded < size && (decoded == 0 || size > 1 << 30), "{decoded} of {size} bytes were decoded in vain");
     }
 }

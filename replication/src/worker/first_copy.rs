@@ -125,6 +125,9 @@ impl Attempt<'_> {
     }
 
     fn finish_copies(&mut self, finished: Vec<Pending>, reporter: &Reporter) -> Result<Next> {
+        if finished.is_empty() {
+            return Ok(Next::Continue);
+        }
         let mut failures = Vec::new();
         for Pending { record, changes, copied } in finished {
             // A table that has been altered or removed meanwhile starts over, or not at all.
@@ -145,6 +148,7 @@ impl Attempt<'_> {
                 failures.push((record.local, error));
             }
         }
+        self.renew_prepared()?;
         if failures.is_empty() {
             return Ok(Next::Continue);
         }

@@ -19,10 +19,12 @@ impl Attempt<'_> {
         let mut whole = self.lasting.inbox.take_whole_until(end);
         self.lasting.claim_privilege();
         let mut left = whole.len();
-        for run in whole.split_inclusive_mut(is_prepare) {
-            self.load_prepared(&self.lasting.worker.begin(), run)?;
+        for run in whole.chunk_by_mut(|one, next| one.ending == Ending::Commit && next.ending == Ending::Commit) {
             left -= run.len();
-            self.apply_run(run, (left == 0).then_some(end), reporter)?;
+            match run {
+                [step] if step.ending != Ending::Commit => self.apply_two_phase(step, reporter)?,
+                _ => self.apply_run(run, (left == 0).then_some(end), reporter)?,
+            }
         }
         if self.position < end {
             self.apply_group(&[], end, reporter).map_err(|(_, error)| error)?;
@@ -37,7 +39,12 @@ impl Attempt<'_> {
             .try_for_each(|commit| load_prepared(&latest(transaction), self.records, &mut self.lasting.inbox, commit))
     }
 
-    fn apply_run(&mut self, mut run: &[Received], end: Option<Lsn>, reporter: Option<&Reporter>) -> Result<()> {
+    pub(super) fn apply_run(
+        &mut self,
+        mut run: &[Received],
+        end: Option<Lsn>,
+        reporter: Option<&Reporter>,
+    ) -> Result<()> {
         let mut count = run.len();
         while let Some(last) = run[..count].last() {
             let position = end.filter(|_| count == run.len()).unwrap_or(last.finish.end_lsn);
@@ -67,7 +74,7 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    fn commit_group(
+    pub(super) fn commit_group(
         &mut self,
         transaction: &Transaction,
         group: &[Received],

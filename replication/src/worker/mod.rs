@@ -12,6 +12,7 @@ mod homeward;
 mod meeting;
 mod recopy;
 mod streaming;
+mod two_phase;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -48,6 +49,7 @@ pub fn run(
     snapshot: Option<Snapshot>,
 ) -> Result<()> {
     let worker = Worker::new(engine, subscription.database, "logical replication apply worker", interrupt.clone())?;
+    worker.work_for(Some(subscription.oid));
     let inbox = Inbox::new(engine.store().scratch_directory());
     let mut lasting = Lasting {
         worker,
@@ -100,9 +102,13 @@ struct Lasting {
 impl Lasting {
     /// Lets the worker cancel a local transaction that has been in its way for `max_standby_streaming_delay`.
     fn claim_privilege(&self) {
-        let patience = u64::try_from(self.worker.engine().settings().integer("max_standby_streaming_delay"));
-        self.worker.set_privileged(Some(patience.map_or(Duration::from_secs(u32::MAX.into()), Duration::from_millis)));
+        self.worker.set_privileged(Some(lock_patience(self.worker.engine())));
     }
+}
+
+pub fn lock_patience(engine: &Engine) -> Duration {
+    let millis = u64::try_from(engine.settings().integer("max_standby_streaming_delay"));
+    millis.map_or(Duration::from_secs(u32::MAX.into()), Duration::from_millis)
 }
 
 /// Exponential back-off, and the keeping of a repeated failure out of the log.
@@ -199,13 +205,18 @@ impl<'a> Attempt<'a> {
         let applied = apply(&mut applier);
         let mut findings = applier.finish();
         self.remedy = findings.remedy.take();
-        self.passed_over.extend(findings.passed_over.drain(..));
+        self.passed_over.extend(&findings.passed_over);
         applied.map(|()| findings)
     }
 
     /// Commits, unless a statement has got at the subscription since it was loaded. The lock is taken only now, so
     /// that no statement waits for a long apply, and without waiting, since that statement may want our other locks.
     fn commit(&self, transaction: &Transaction) -> Result<CommitSeq> {
+        self.claim_subscription(transaction)?;
+        Ok(transaction.commit()?.unwrap_or_else(|| self.engine().store().snapshot().seq()))
+    }
+
+    fn claim_subscription(&self, transaction: &Transaction) -> Result<()> {
         let (engine, oid) = (self.engine(), self.subscription.oid);
         let is_locked = transaction.locker().lock(LockTag::Object(oid.into()), LockMode::RowExclusive, Wait::Never)?;
         if !is_locked
@@ -214,7 +225,7 @@ impl<'a> Attempt<'a> {
             self.lasting.worker.interrupt().raise(InterruptReason::Cancel);
             return Err(superseded());
         }
-        Ok(transaction.commit()?.unwrap_or_else(|| engine.store().snapshot().seq()))
+        Ok(())
     }
 
     /// Changes the stored state in a transaction of its own, and loads it again.

@@ -27,6 +27,7 @@ impl Attempt<'_> {
     /// What comes after the snapshot is left for a new connection, whose walsender has no stale idea of what is published.
     pub(super) fn recopy(&mut self, mut connection: Connection, slot: &str) -> Result<()> {
         self.lasting.copies.abandon();
+        let start = self.position;
         let is_awaited = publisher::commits_wait_for(&mut connection)?;
         let way_home = self.way_home(&mut connection)?;
         let mut stream = self.open_stream(connection, slot)?;
@@ -40,8 +41,9 @@ impl Attempt<'_> {
             }
         };
         let committed_tables = std::mem::take(&mut self.tables);
-        let outcome = self.replace_stale_tables(transaction, snapshot, &mut stream);
+        let outcome = self.replace_stale_tables(transaction, start, snapshot, &mut stream);
         self.tables = committed_tables;
+        self.prepared()?.drop_finished(self.engine(), self.records)?;
         outcome
     }
 
@@ -60,6 +62,7 @@ impl Attempt<'_> {
     fn replace_stale_tables(
         &mut self,
         transaction: Transaction,
+        start: Lsn,
         snapshot: Snapshot,
         stream: &mut Stream,
     ) -> Result<()> {
@@ -70,6 +73,10 @@ impl Attempt<'_> {
             make_readable(&transaction, self.subscription.oid, record.local)?;
             let ready = TableRecord { state: TableState::Ready, copied_at: Some(position), ..record };
             self.records.put_table(&transaction, &ready)?;
+        }
+        // The snapshot has waited for these to end, so someone else has taken their verdicts from the slot.
+        for prepared in self.records.all_prepared(&latest(&transaction))?.iter().filter(|it| it.lsn < start) {
+            self.records.delete_prepared(&transaction, prepared);
         }
         self.records.put_position(&transaction, position)?;
         stream.reporter.applied(position, self.commit(&transaction)?);

@@ -50,6 +50,7 @@ impl Attempt<'_> {
         if self.look_at_catalog()? == Next::Recopy || self.tables.in_state(TableState::Stale).next().is_some() {
             return self.recopy(connection, &slot);
         }
+        self.renew_prepared()?;
         self.start_copy_of_new_slot()?;
         if self.fetch_backlog(&mut connection, &slot)? != Next::Continue {
             return Ok(());
@@ -97,10 +98,11 @@ impl Attempt<'_> {
         &self,
         connection: &Connection,
         is_binary: bool,
+        streaming: Streaming,
     ) -> Result<Vec<(&'static str, String)>> {
         let (version, definition) = (connection.version(), &self.definition);
         let publications: Vec<_> = definition.publications.iter().map(|name| quote_identifier(name)).collect();
-        let streaming = match (definition.streaming, version) {
+        let streaming = match (streaming, version) {
             (Streaming::Off, _) | (_, ..14) => None,
             (Streaming::Parallel, 16..) => Some("parallel"),
             _ => Some("on"),
@@ -120,7 +122,8 @@ impl Attempt<'_> {
 
     pub(super) fn open_stream(&mut self, mut connection: Connection, slot: &str) -> Result<Stream> {
         let is_binary = connection.version() >= 14 && self.uses_binary();
-        let (options, settings) = (self.plugin_options(&connection, is_binary)?, self.engine().settings());
+        let options = self.plugin_options(&connection, is_binary, self.definition.streaming)?;
+        let settings = self.engine().settings();
         let millis = |value: i64| (value > 0).then(|| Duration::from_millis(value.unsigned_abs()));
         let timeout = "SELECT setting FROM pg_settings WHERE name = 'wal_sender_timeout'";
         let (theirs, ours) =

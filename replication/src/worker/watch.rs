@@ -202,6 +202,6 @@ impl Attempt<'_> {
             let (occasion, witness) = (Occasion::Noticed, Some(this.witness()));
             Follower { transaction, subscription, definition, remote, occasion, witness, position: *position }.follow()
         })?;
-        Ok(if outcome == Outcome::NeedsCopy { Next::Recopy } else { Next::Continue })
+        if outcome == Outcome::NeedsCopy { Ok(Next::Recopy) } else { self.renew_prepared().map(|()| Next::Continue) }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pgsub_storage::Locker;
+use pgsub_storage::{LockGroup, Locker};
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Env, Interrupt, InterruptReason, NO_TYPMOD, Oid, Result, Type, Value, io};
 
@@ -14,6 +14,9 @@ use crate::context::Scope;
 use crate::notify::{ChannelAction, Mailbox, Notification};
 use crate::settings::{SessionSettings, Settings};
 use crate::{Engine, Level, Notice, Transaction, Waker};
+
+/// The `backend_type` of what holds a prepared transaction.
+pub(crate) const PREPARED_TRANSACTION: &str = "prepared transaction";
 
 type NoticeSink = Box<dyn Fn(&Notice) + Send + Sync>;
 
@@ -167,6 +170,24 @@ impl Worker {
         let settings = engine.settings.for_workers(&engine.catalog())?;
         let backend = engine.register(|pid, _| Ok(Backend::new(engine, pid, database, settings, kind, interrupt)))?;
         Ok(Worker(Arc::new(Registration { engine: engine.clone(), backend })))
+    }
+
+    /// For one prepared transaction of a subscription. A shutdown does not wait for it, so its locks last to the end.
+    pub fn for_prepared(
+        engine: &Arc<Engine>,
+        database: Oid,
+        subscription: Oid,
+        interrupt: Interrupt,
+    ) -> Result<Worker> {
+        let worker = Worker::new(engine, database, PREPARED_TRANSACTION, interrupt)?;
+        worker.0.backend.locker.lock().set_group(Some(LockGroup { id: subscription.into(), is_prepared: true }));
+        Ok(worker)
+    }
+
+    /// Lets it overtake the subscription's prepared transactions.
+    pub fn work_for(&self, subscription: Option<Oid>) {
+        let group = subscription.map(|oid| LockGroup { id: oid.into(), is_prepared: false });
+        self.0.backend.locker.lock().set_group(group);
     }
 
     /// A READ COMMITTED transaction, unless a session's settings say otherwise.

@@ -135,7 +135,8 @@ impl Engine {
         let mut backends = self.backends.lock();
         backends.is_closing = true;
         backends.by_pid.values().for_each(|backend| backend.terminate());
-        self.backend_left.wait_while_until(&mut backends, |backends| !backends.by_pid.is_empty(), deadline);
+        let is_running = |backend: &Arc<Backend>| backend.kind != crate::backend::PREPARED_TRANSACTION;
+        self.backend_left.wait_while_until(&mut backends, |all| all.by_pid.values().any(is_running), deadline);
         drop(backends);
         self.sequences.store_exact_positions(&self.store)?;
         self.store.close()

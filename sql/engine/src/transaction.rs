@@ -470,6 +470,11 @@ impl Transaction {
         undo.into_iter().rev().for_each(|action| action());
     }
 
+    /// Does now whatever could make the commit fail.
+    pub fn prepare(&self) -> Result<()> {
+        self.run_deferred(None)
+    }
+
     /// Makes the writes visible; they reach the disk within moments. On an error the transaction is rolled back.
     pub fn commit(&self) -> Result<Option<CommitSeq>> {
         let committed = self.run_deferred(None).and_then(|()| self.commit_storage());

@@ -9,7 +9,7 @@ use parking_lot::{Condvar, MutexGuard};
 use pgsub_types::{Error, Interrupt, InterruptReason, Result, bail, error};
 
 use super::table::{LockTable, Owner, OwnerId, Request, Resource, Verdict};
-use super::{LockManager, LockMode, LockTag, RowLockMode, Wait};
+use super::{LockGroup, LockManager, LockMode, LockTag, RowLockMode, Wait};
 use crate::TreeId;
 
 /// As PostgreSQL's default `deadlock_timeout`.
@@ -42,6 +42,7 @@ pub struct Locker {
     /// The trees of which it holds all rows while nobody else holds one, each with that lock's place in `held`.
     owned_trees: Vec<(TreeId, usize)>,
     is_privileged: bool,
+    group: Option<LockGroup>,
     for_session: HashMap<(LockTag, LockMode), usize>,
 }
 
@@ -51,7 +52,14 @@ pub struct LockMark(usize);
 impl Locker {
     pub(super) fn new(manager: LockManager, process_id: i32, interrupt: Interrupt) -> Locker {
         let wake = Arc::new(Condvar::new());
-        let owner = Owner { process_id, interrupt: interrupt.clone(), is_privileged: false, wake: wake.clone() };
+        let owner = Owner {
+            process_id,
+            interrupt: interrupt.clone(),
+            is_privileged: false,
+            group: None,
+            is_overtaken: false,
+            wake: wake.clone(),
+        };
         let id = manager.table.lock().add_owner(owner);
         let (held, excess_rows, owned_trees, for_session) = Default::default();
         Locker {
@@ -64,6 +72,7 @@ impl Locker {
             excess_rows,
             owned_trees,
             is_privileged: false,
+            group: None,
             for_session,
         }
     }
@@ -75,6 +84,16 @@ impl Locker {
         if let Some(owner) = self.manager.table.lock().owners.get_mut(&self.id) {
             owner.is_privileged = true;
         }
+    }
+
+    pub fn set_group(&mut self, group: Option<LockGroup>) {
+        self.group = group;
+        self.manager.table.lock().owners.entry(self.id).and_modify(|owner| owner.group = group);
+    }
+
+    /// Whether another of its group has taken a lock that conflicts with one of its own.
+    pub fn is_overtaken(&self) -> bool {
+        self.manager.table.lock().owners[&self.id].is_overtaken
     }
 
     /// Held until `release_all` or `release_to`.
@@ -94,7 +113,8 @@ impl Locker {
         }
         let row = Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) };
         let mut granted = row;
-        if self.held.len() >= if self.is_privileged { PRIVILEGED_ROW_LOCKS_MAX } else { ROW_LOCKS_MAX } {
+        let is_soon_done = self.is_privileged && !self.group.is_some_and(|group| group.is_prepared);
+        if self.held.len() >= if is_soon_done { PRIVILEGED_ROW_LOCKS_MAX } else { ROW_LOCKS_MAX } {
             let excess = self.excess_rows.entry(tree).or_default();
             *excess += 1;
             let excess = *excess;
@@ -150,6 +170,9 @@ impl Locker {
             let result = self.wait(&mut table, request, timeout);
             table.waiting.retain(|waiter| waiter.owner != self.id);
             result.inspect_err(|_| table.wake_waiters())?;
+        }
+        if self.group.is_some() {
+            table.overtake(request);
         }
         Ok(Some(table.grant(Request { resource: granted, ..request })))
     }

@@ -35,6 +35,14 @@ pub enum Wait {
     For(Duration),
 }
 
+/// Lockers that work for one subscription. None of them waits for the group's prepared transactions, since only they
+/// can end those: it *overtakes* them, and takes the lock as well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LockGroup {
+    pub id: u64,
+    pub is_prepared: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LockStatus {
     pub tag: LockTag,

@@ -12,7 +12,7 @@ use pgsub_types::Interrupt;
 use smallvec::SmallVec;
 
 use super::mode::Modes;
-use super::{LockMode, LockStatus, LockTag};
+use super::{LockGroup, LockMode, LockStatus, LockTag};
 use crate::TreeId;
 
 /// Above this many entries, the table gives memory back as it empties.
@@ -35,6 +35,8 @@ pub(super) struct Owner {
     pub process_id: i32,
     pub interrupt: Interrupt,
     pub is_privileged: bool,
+    pub group: Option<LockGroup>,
+    pub is_overtaken: bool,
     pub wake: Arc<Condvar>,
 }
 
@@ -82,20 +84,39 @@ impl LockTable {
         self.holders.get(&resource).into_iter().chain(covering).flatten().copied()
     }
 
+    fn conflicting_holders(&self, request: Request) -> impl Iterator<Item = OwnerId> {
+        let (owner, conflicts) = (request.owner, request.mode.conflicts());
+        let holders = self.holders_of(request.resource);
+        holders.filter(move |&(other, modes)| other != owner && modes & conflicts != 0).map(|(other, _)| other)
+    }
+
+    /// Whether `holder` is a prepared transaction of the group that `member` is in.
+    fn yields_to(&self, holder: OwnerId, member: OwnerId) -> bool {
+        let group = |owner| self.owners[&owner].group;
+        group(holder).is_some_and(|its| its.is_prepared && group(member).is_some_and(|other| other.id == its.id))
+    }
+
+    /// Marks the holders that a free request conflicts with.
+    pub fn overtake(&mut self, request: Request) {
+        for holder in Vec::from_iter(self.conflicting_holders(request)) {
+            let yields = self.yields_to(holder, request.owner);
+            self.owners.entry(holder).and_modify(|holder| holder.is_overtaken |= yields);
+        }
+    }
+
     /// Those whom the request must wait for: holders and then, if `with_queue`, earlier waiters.
     pub fn blockers(&self, request: Request, with_queue: bool) -> impl Iterator<Item = OwnerId> {
         let (owner, conflicts) = (request.owner, request.mode.conflicts());
-        let holders =
-            self.holders_of(request.resource).filter(move |&(other, modes)| other != owner && modes & conflicts != 0);
+        let holders = self.conflicting_holders(request).filter(move |&other| !self.yields_to(other, owner));
         // A holder does not queue: those ahead may be waiting for it.
         let queues = with_queue
             && !self.waiting.is_empty()
             && !request.jumps_queue
-            && self.holders_of(request.resource).all(|(other, _)| other != owner);
+            && self.holders_of(request.resource).all(|(other, _)| other != owner && !self.yields_to(other, owner));
         let earlier = self.waiting.iter().take_while(move |waiter| queues && waiter.owner != owner);
         let queued =
             earlier.filter(move |waiter| waiter.resource == request.resource && waiter.mode.bit() & conflicts != 0);
-        holders.map(|(other, _)| other).chain(queued.map(|waiter| waiter.owner))
+        holders.chain(queued.map(|waiter| waiter.owner))
     }
 
     /// A lock that is held already can be had again, even if someone has since escalated over it.
@@ -166,10 +187,15 @@ impl LockTable {
 
     fn cycle_through(&self, request: Request, with_queue: bool) -> Option<Vec<OwnerId>> {
         let waits: HashMap<_, _> = self.waiting.iter().map(|waiter| (waiter.owner, *waiter)).collect();
+        // To wait for a prepared transaction is to wait for the worker that will end it.
+        let stand_in = |holder: OwnerId| {
+            let ends_it = |waiter: &OwnerId| self.owners[waiter].is_privileged && self.yields_to(holder, *waiter);
+            self.waiting.iter().map(|waiter| waiter.owner).find(ends_it).unwrap_or(holder)
+        };
         let mut seen = HashSet::default();
         let mut path = vec![(request.owner, self.blockers(request, with_queue))];
         while let Some((_, blockers)) = path.last_mut() {
-            match blockers.next() {
+            match blockers.next().map(stand_in) {
                 Some(owner) if owner == request.owner => return Some(path.iter().map(|(owner, _)| *owner).collect()),
                 Some(owner) => {
                     if let Some(&waiter) = waits.get(&owner).filter(|_| seen.insert(owner)) {

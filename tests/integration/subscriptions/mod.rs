@@ -16,5 +16,6 @@ mod publications;
 mod random_history;
 mod rows;
 mod schema_changes;
+mod two_phase;
 mod users_tables;
 mod values;

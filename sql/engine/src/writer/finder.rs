@@ -11,6 +11,7 @@ use super::change::Access;
 use super::layout::{self, KeyLayout, Layout, tree_id};
 use super::rebuild::build_index;
 use super::stored_row::StoredRow;
+use crate::Context;
 
 /// Enough to pass over a row of another source or a hash collision, in the usual case, in one read.
 const CANDIDATES_PER_READ: usize = 4;
@@ -149,6 +150,16 @@ impl Finder {
 /// Whether no two rows have the same key in it. Its parts must be columns.
 fn identifies(layout: &Layout, key: &KeyLayout) -> bool {
     key.is_unique && key.parts.iter().all(|part| layout.relation.columns[part.slot].not_null)
+}
+
+/// Builds the hidden index that `draft`, another transaction's definition of a table, has.
+pub fn build_hash_index_of(context: &Context, draft: &Relation) -> Result<()> {
+    let Some(index) = draft.indexes.iter().find(|index| index.row_hash) else { return Ok(()) };
+    let access = Access::waiting(context);
+    access.lock_table(draft.oid, LockMode::ShareRowExclusive)?;
+    let layout = Layout::of(context, draft.oid)?;
+    let identity = index.include.iter().map(|id| layout::position(&layout.relation, *id));
+    add_hash_index(access, &layout, &identity.collect::<Result<Vec<_>>>()?)
 }
 
 /// Builds the hidden index on the columns at `identity`, in place of any earlier one.

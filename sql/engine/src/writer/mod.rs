@@ -35,6 +35,7 @@ pub use apply::{ApplyWriter, Removal};
 pub use bulk::{BulkLoad, BulkStream, LoadedTable};
 pub use change::Collision;
 pub use feed::Feed;
+pub use finder::build_hash_index_of;
 pub use local::{TableWriter, Written};
 pub use rebuild::{build_index, rewrite, truncate, validate, validate_partition};
 pub use stored_row::{Provenance, RowId, StoredRow};

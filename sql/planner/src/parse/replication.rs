@@ -1,4 +1,4 @@
-//! The statements that manage subscriptions.
+//! The statements that manage subscriptions and their prepared transactions.
 
 use pgsub_types::Result;
 
@@ -10,6 +10,7 @@ pub enum Replication {
     CreateSubscription { name: String, connection: Secret, publications: Vec<String>, options: Vec<NamedOption> },
     AlterSubscription { name: String, action: SubscriptionAction },
     DropSubscription { name: String, if_exists: bool },
+    FinishPrepared { gid: String, commits: bool },
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +55,8 @@ impl Replication {
             Self::CreateSubscription { .. } => "CREATE SUBSCRIPTION",
             Self::AlterSubscription { .. } => "ALTER SUBSCRIPTION",
             Self::DropSubscription { .. } => "DROP SUBSCRIPTION",
+            Self::FinishPrepared { commits: true, .. } => "COMMIT PREPARED",
+            Self::FinishPrepared { commits: false, .. } => "ROLLBACK PREPARED",
         }
     }
 }
@@ -74,6 +77,8 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Replication>> {
         // Nothing can depend on a subscription, so the two mean the same.
         parser.eat_any(&["cascade", "restrict"]);
         Replication::DropSubscription { name, if_exists }
+    } else if let Some(command) = parser.eat_any(&["commit prepared", "rollback prepared"]) {
+        Replication::FinishPrepared { gid: parser.string()?, commits: command == "commit prepared" }
     } else {
         return Ok(None);
     }))

@@ -1,6 +1,6 @@
 //! BEGIN, COMMIT, ROLLBACK and savepoints.
 
-use pgsub_types::{Error, Result};
+use pgsub_types::Result;
 
 use crate::parse::Parser;
 
@@ -29,7 +29,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<TransactionStatement>>
     let commands = ["begin", "commit", "end", "rollback", "abort", "start transaction", "savepoint", "release"];
     let Some(command) = parser.eat_any(&commands) else { return Ok(None) };
     if matches!(command, "commit" | "rollback") && parser.at("prepared") {
-        return Err(Error::unsupported(format!("{} PREPARED", command.to_uppercase())));
+        return Ok(None);
     }
     if matches!(command, "begin" | "commit" | "end" | "rollback" | "abort") {
         parser.eat_any(&["work", "transaction"]);
