@@ -91,6 +91,54 @@ fn read_committed_follows_a_changed_row() {
 }
 
 #[test]
+fn read_committed_follows_a_row_to_its_new_key() {
+    on_both_servers(&[
+        |m| {
+            m.first.run(
+                "BEGIN; UPDATE t SET k = 5 WHERE k = 1; UPDATE t SET k = 6 WHERE k = 5; INSERT INTO t VALUES (1, 10)",
+            );
+            let update = "UPDATE t SET v = v + 1 WHERE v = 10 RETURNING *";
+            assert_eq!(m.wait_behind(update, "COMMIT"), lines(&["6|11", "UPDATE 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; UPDATE t SET k = k - 1");
+            assert_eq!(m.wait_behind("UPDATE t SET v = v + 1", "COMMIT"), lines(&["UPDATE 2"]));
+            assert_eq!(m.first.rows("SELECT * FROM t ORDER BY k"), ["0|11", "1|21"]);
+        },
+        |m| {
+            m.first.run("BEGIN; UPDATE t SET k = 5 WHERE k = 1");
+            assert_eq!(m.wait_behind("DELETE FROM t WHERE k = 1", "COMMIT"), lines(&["DELETE 0"]));
+        },
+        |m| {
+            m.first.run(
+                "BEGIN; SAVEPOINT s; UPDATE t SET k = 5 WHERE k = 1; ROLLBACK TO s; UPDATE t SET k = 7 WHERE k = 1",
+            );
+            assert_eq!(m.wait_behind("SELECT k FROM t WHERE v = 10 FOR SHARE", "COMMIT"), lines(&["7", "SELECT 1"]));
+        },
+        |m| {
+            m.first.run(
+                "DROP TABLE t; CREATE TABLE t (k int, v int) PARTITION BY LIST (k);
+                 CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE rest PARTITION OF t DEFAULT;
+                 INSERT INTO t VALUES (1, 10)",
+            );
+            m.first.run("BEGIN; UPDATE t SET k = 2");
+            assert_eq!(m.wait_behind("UPDATE t SET v = 0", "COMMIT"), Err("40001".into()));
+        },
+    ]);
+}
+
+#[test]
+fn a_wait_behind_more_key_changes_than_are_remembered_asks_for_a_retry() {
+    let pgsub = Pgsub::start();
+    pgsub.run("CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t SELECT generate_series(1, 66000), 0");
+    let mut m = Meeting { first: pgsub.connect(), second: pgsub.connect(), database: (*pgsub).clone() };
+    m.first.run("UPDATE t SET v = 1 WHERE k = 66000");
+    m.first.run("BEGIN; UPDATE t SET k = -k");
+    assert_eq!(m.wait_behind("UPDATE t SET v = 2 WHERE v = 1", "COMMIT"), Err("40001".into()));
+    assert_eq!(m.second.value("UPDATE t SET v = 2 WHERE v = 1 RETURNING k"), "-66000");
+}
+
+#[test]
 fn fixed_snapshots_fail_rather_than_lose_a_write() {
     on_both_servers(&[
         |m| {
@@ -116,6 +164,13 @@ fn fixed_snapshots_fail_rather_than_lose_a_write() {
             m.first.run("COMMIT");
             assert_eq!(m.second.error("COMMIT").code, "40001");
             assert_eq!(m.second.value("SELECT sum(v) FROM t"), "50");
+        },
+        |m| {
+            for session in [&mut m.first, &mut m.second] {
+                session.run("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM t WHERE k = 3");
+            }
+            m.first.run("INSERT INTO t VALUES (3)");
+            assert_eq!(m.wait_behind("INSERT INTO t VALUES (3)", "COMMIT"), Err("40001".into()));
         },
         |m| {
             let snapshot = m.first.value("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_export_snapshot()");
@@ -171,6 +226,8 @@ fn waits_end_as_asked() {
             m.second.run("SELECT pg_notify('news', 'late')");
             let (tag, body) = m.first.receive_frame().unwrap();
             assert_eq!((tag, &body[4..]), (b'A', &b"news\0late\0"[..]));
+            m.second.run("CREATE RULE tell AS ON DELETE TO t DO ALSO NOTIFY news, 'gone'; DELETE FROM t");
+            assert_eq!(&m.first.receive_frame().unwrap().1[4..], b"news\0gone\0");
         },
     ]);
 }

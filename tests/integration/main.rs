@@ -13,6 +13,7 @@ mod planning;
 mod publishing;
 mod random_plans;
 mod random_sql;
+mod random_transactions;
 mod samples;
 mod server;
 mod spilling;

@@ -22,7 +22,7 @@ use Type::{Bool, Date, Int, Numeric, Text};
 const TYPES: [Type; 6] = [Int, Int, Numeric, Text, Date, Bool];
 const COLUMNS: [(&str, Type); 7] =
     [("id", Int), ("a", Int), ("b", Int), ("n", Numeric), ("s", Text), ("d", Date), ("f", Bool)];
-const TABLES: [&str; 4] = ["keyed", "paired", "keyless", "parted"];
+const TABLES: [&str; 5] = ["keyed", "paired", "keyless", "parted", "child"];
 const SCHEMA: &str = "
     CREATE TABLE keyless (id int NOT NULL, a int, b bigint, n numeric(8,2), s text COLLATE \"C\", d date, f bool);
     CREATE TABLE keyed (LIKE keyless, PRIMARY KEY (id));
@@ -31,8 +31,15 @@ const SCHEMA: &str = "
     CREATE TABLE parted_low PARTITION OF parted FOR VALUES FROM (MINVALUE) TO (2);
     CREATE TABLE parted_middle PARTITION OF parted FOR VALUES FROM (2) TO (5);
     CREATE TABLE parted_rest PARTITION OF parted DEFAULT;
+    CREATE TABLE child (LIKE keyless, UNIQUE (id));
+    CREATE VIEW some_keyed AS SELECT * FROM keyed WHERE a <> 3;
     CREATE INDEX ON keyed (a, b DESC); CREATE INDEX ON keyed (s); CREATE INDEX ON keyless (n);
-    CREATE INDEX ON paired (d NULLS FIRST) WHERE f; CREATE INDEX ON parted (id)";
+    CREATE INDEX ON paired (d NULLS FIRST) WHERE f; CREATE INDEX ON parted (id);
+    CREATE INDEX ON child (upper(s), (a + b))";
+const FOREIGN_KEY: &str = "
+    DELETE FROM child WHERE a NOT IN (SELECT id FROM keyed);
+    ALTER TABLE child ADD FOREIGN KEY (a) REFERENCES keyed ON DELETE CASCADE ON UPDATE SET NULL";
+const EVERY_COLUMN: &str = "id, a, b, n, s, d, f";
 
 /// In a pattern, `{i}`, `{n}`, `{t}`, `{d}` and `{b}` stand for an expression of that type.
 fn patterns(ty: Type) -> &'static [&'static str] {
@@ -50,6 +57,9 @@ fn patterns(ty: Type) -> &'static [&'static str] {
             "extract(month FROM {d})::int",
             "position('a' IN {t})",
             "- {i}",
+            "(ARRAY[{i}, {i}])[({i} % 3)::int]",
+            "CASE {t} WHEN 'a' THEN {i} WHEN {t} THEN 1 END",
+            "(jsonb_build_object('k', {i}) ->> 'k')::int",
         ],
         Numeric => &[
             "{n} + {n}",
@@ -82,6 +92,11 @@ fn patterns(ty: Type) -> &'static [&'static str] {
             "{i} < {n}",
             "({i}, {t}) >= ({i}, {t})",
             "{i} = ANY (ARRAY[2, 4, NULL])",
+            "{i} <> ALL (ARRAY[{i}, {i}])",
+            "({i}, {t}) IN ((1, 'a'), ({i}, {t}))",
+            "({i}, {d}) IS NOT NULL",
+            "{t} ~ '^a|b$'",
+            "{d} < {d} + interval '36 hours'",
         ],
     }
 }
@@ -93,6 +108,10 @@ struct Generator {
     aliases: usize,
     /// How many more tables the statement may read, which bounds its cost.
     tables_left: usize,
+    /// The common table that the query may read.
+    common: Option<&'static str>,
+    /// Those of a statement that is to be prepared.
+    arguments: Option<Vec<String>>,
 }
 
 impl Generator {
@@ -113,7 +132,14 @@ impl Generator {
             Date => (format!("2024-0{}-{}", 1 + self.below(3), self.pick(&["01", "15", "29"])), "date"),
             Bool => (self.pick(&["t", "f"]).to_owned(), "bool"),
         };
-        if is_null { format!("(NULL::{name})") } else { format!("('{value}'::{name})") }
+        let (value, is_argument) = (if is_null { "NULL".into() } else { format!("'{value}'") }, self.below(2) == 0);
+        match &mut self.arguments {
+            Some(arguments) if is_argument => {
+                arguments.push(value);
+                format!("(${}::{name})", arguments.len())
+            }
+            _ => format!("({value}::{name})"),
+        }
     }
 
     fn column_of(&mut self, alias: &str, ty: Type) -> String {
@@ -145,6 +171,16 @@ impl Generator {
                 self.expression(ty, depth)
             ),
             2 if self.tables_left > 0 => self.subquery(|generator, alias| generator.aggregate(ty, Some(alias))),
+            3 if self.tables_left > 0 && self.below(2) == 0 => {
+                let rows = self.subquery(|generator, _| generator.expression(ty, depth));
+                let sorted = format!("{} ORDER BY 1 {}", &rows[..rows.len() - 1], self.direction());
+                self.pick(&["@ LIMIT 1)", "@ LIMIT 1 OFFSET 1)", "(ARRAY@))[2]"]).replace('@', &sorted)
+            }
+            19 if self.tables_left > 0 => {
+                let (left, test) = ([Int, other].map(|ty| self.column(ty)).join(", "), self.pick(&["IN", "NOT IN"]));
+                let pair = |generator: &mut Self, _: &str| [Int, other].map(|ty| generator.column(ty)).join(", ");
+                format!("({left}) {test} {}", self.subquery(pair))
+            }
             10 if self.tables_left > 0 => {
                 format!("{}EXISTS {}", self.pick(&["", "NOT "]), self.subquery(|_, _| "1".into()))
             }
@@ -190,11 +226,13 @@ impl Generator {
     fn source(&mut self, is_lateral: bool) -> String {
         self.tables_left = self.tables_left.saturating_sub(1);
         self.aliases += 1;
-        let (alias, table) = (format!("t{}", self.aliases), self.pick(&TABLES));
+        let (alias, usual) = (format!("t{}", self.aliases), self.pick(&TABLES));
+        let table = self.pick(&[usual, usual, usual, "some_keyed"]);
+        let table = self.common.filter(|_| self.below(2) == 0).unwrap_or(table);
         let outer = if is_lateral { self.scope.clone() } else { Vec::new() };
         let saved = std::mem::replace(&mut self.scope, [outer, vec![alias.clone()]].concat());
-        let body = match self.below(8) {
-            0 => {
+        let body = match self.below(16) {
+            0 | 8 => {
                 let columns = COLUMNS.map(|(name, ty)| format!("{} AS {name}", self.expression(ty, 1))).join(", ");
                 Some(format!("SELECT {}{columns} FROM {table} {alias}", self.pick(&["", "DISTINCT "])))
             }
@@ -206,6 +244,39 @@ impl Generator {
                 "SELECT * FROM {table} {alias} WHERE {} UNION SELECT * FROM keyed WHERE id < 2",
                 self.expression(Bool, 1)
             )),
+            3 => {
+                let mut output = |(name, ty)| match name {
+                    "a" => name.to_owned(),
+                    _ => format!("{} AS {name}", self.aggregate(ty, Some(&alias))),
+                };
+                let columns = COLUMNS.map(&mut output).join(", ");
+                let (condition, keys) = (self.expression(Bool, 1), self.pick(&["a", "a", "ROLLUP (a)"]));
+                Some(format!("SELECT {columns} FROM {table} {alias} WHERE {condition} GROUP BY {keys}"))
+            }
+            4 => {
+                let columns = COLUMNS.map(|(name, ty)| format!("{} AS {name}", self.aggregate(ty, Some(&alias))));
+                Some(format!("SELECT {} FROM {table} {alias} WHERE {}", columns.join(", "), self.expression(Bool, 2)))
+            }
+            5 => {
+                let (key, condition) = (self.pick(&COLUMNS).0, self.expression(Bool, 1));
+                let rows = self.pick(&[
+                    "SELECT DISTINCT ON (@) * # ORDER BY @, 1, 2, 3, 4, 5, 6, 7",
+                    "SELECT id, a, rank() OVER (PARTITION BY @ ORDER BY id) AS b, n, s, d, f #",
+                    "SELECT id, a, generate_series(1, (b % 3)::int) AS b, n, s, d, f #",
+                    "SELECT * # ORDER BY @ FETCH FIRST 2 ROWS WITH TIES",
+                ]);
+                Some(rows.replace('@', key).replace('#', &format!("FROM {table} {alias} WHERE {condition}")))
+            }
+            6 => {
+                let (condition, other) = (self.expression(Bool, 1), self.pick(&TABLES));
+                let operator = self.pick(&["UNION ALL", "UNION ALL", "EXCEPT", "INTERSECT ALL"]);
+                Some(format!("SELECT * FROM {table} {alias} WHERE {condition} {operator} TABLE {other}"))
+            }
+            7 if self.scope.len() > 1 => {
+                self.scope.pop();
+                let mut row = || COLUMNS.map(|(name, ty)| format!("{} AS {name}", self.expression(ty, 0))).join(", ");
+                Some(format!("SELECT {} UNION ALL SELECT {}", row(), row()))
+            }
             _ => None,
         };
         self.scope = [saved, vec![alias.clone()]].concat();
@@ -255,6 +326,14 @@ impl Generator {
     fn window(&mut self, ty: Type) -> String {
         let call = match (ty, self.below(3)) {
             (Int, 0) => self.pick(&["rank()", "dense_rank()"]).to_owned(),
+            // Rows that tie here are alike in all that the query gives.
+            (_, 1) if self.scope.len() == 1 => {
+                let call = self.pick(&["lag(@)", "lead(@, 2)", "first_value(@)", "last_value(@)", "nth_value(@, 2)"]);
+                let frame = self.pick(&["", "ROWS 2 PRECEDING", "ROWS BETWEEN 1 FOLLOWING AND 3 FOLLOWING"]);
+                let (call, key) = (call.replace('@', &self.column(ty)), self.column(Bool));
+                let order = COLUMNS.map(|(name, _)| format!("{}.{name}", self.scope[0])).join(", ");
+                return format!("{call} OVER (PARTITION BY {key} ORDER BY {order} {frame})");
+            }
             _ => {
                 let alias = self.scope[0].clone();
                 self.aggregate(ty, Some(&alias))
@@ -305,7 +384,14 @@ impl Generator {
 
     fn query(&mut self) -> String {
         let types: Vec<Type> = (0..=self.below(3)).map(|_| self.pick(&TYPES)).collect();
-        let mut query = self.select(&types);
+        let mut with = String::new();
+        if self.below(5) == 0 {
+            (self.scope, self.tables_left) = (Vec::new(), 2);
+            let (source, how) = (self.source(false), self.pick(&["", "MATERIALIZED", "NOT MATERIALIZED"]));
+            with = format!("WITH common AS {how} (SELECT * FROM {source} WHERE {}) ", self.expression(Bool, 1));
+            self.common = Some("common");
+        }
+        let mut query = with + &self.select(&types);
         if self.below(6) == 0 {
             let operator = self.pick(&["UNION", "UNION ALL", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"]);
             query = format!("{query} {operator} {}", self.select(&types));
@@ -315,7 +401,56 @@ impl Generator {
             query =
                 format!("{query} ORDER BY {}{}", order.join(", "), self.pick(&["", " LIMIT 3", " LIMIT 4 OFFSET 2"]));
         }
+        self.common = None;
         query
+    }
+
+    /// With some of its constants as arguments.
+    fn prepared(&mut self, name: usize) -> String {
+        self.arguments = Some(Vec::new());
+        let (query, arguments) = (self.query(), self.arguments.take().unwrap());
+        let list = if arguments.is_empty() { String::new() } else { format!("({})", arguments.join(", ")) };
+        format!("PREPARE p{name} AS {query}; EXECUTE p{name} {list}")
+    }
+
+    /// One of a few texts that come again and again with other constants.
+    fn look_up(&mut self) -> String {
+        let text = self.pick(&[
+            "SELECT * FROM keyed WHERE id = @",
+            "SELECT * FROM paired WHERE a = @ AND id >= @",
+            "SELECT * FROM parted WHERE a = @ AND id < @",
+            "SELECT count(*) FROM child JOIN keyed USING (id) WHERE id BETWEEN @ AND @",
+            "UPDATE keyed SET b = @ WHERE id = @ RETURNING *",
+        ]);
+        let constants = ["0", "2", "3", "5", "-1", "2.5", "'4'", "30", "3000000000"];
+        text.split('@').map(str::to_owned).reduce(|text, rest| text + self.pick(&constants) + &rest).unwrap()
+    }
+
+    /// Joins the table with a source that has each `id` once.
+    fn joined_change(&mut self, table: &str) -> String {
+        let other = self.pick(&TABLES);
+        let source = format!("(SELECT DISTINCT ON (id) * FROM {other} ORDER BY {EVERY_COLUMN}) source");
+        self.scope.push("source".into());
+        let (link, condition) = (format!("source.id = {table}.id"), self.expression(Bool, 2));
+        let set = format!("SET s = left({}, 4), f = {}", self.expression(Text, 1), self.expression(Bool, 1));
+        match self.below(5) {
+            0 => format!("UPDATE {table} {set} FROM {source} WHERE {link} AND {condition} RETURNING old.s, *"),
+            1 => {
+                format!("DELETE FROM {table} USING {source} WHERE {link} AND source.a < 2 AND {condition} RETURNING *")
+            }
+            2 => format!(
+                "WITH changed AS (UPDATE {table} {set} FROM {source} WHERE {link} AND {condition} RETURNING {table}.*) \
+                 SELECT * FROM changed EXCEPT ALL TABLE {table}"
+            ),
+            3 => format!(
+                "INSERT INTO keyed SELECT * FROM {source} WHERE id % 5 = 0 ON CONFLICT (id) DO UPDATE SET n = excluded.n"
+            ),
+            _ => format!(
+                "MERGE INTO {table} USING {source} ON {link} WHEN MATCHED AND {condition} THEN UPDATE {set} \
+                 WHEN MATCHED AND source.a = 1 THEN DELETE WHEN NOT MATCHED AND source.a = 2 THEN INSERT VALUES (source.*) \
+                 WHEN NOT MATCHED BY SOURCE AND {table}.f THEN UPDATE SET d = NULL RETURNING merge_action(), *"
+            ),
+        }
     }
 
     fn insert(&mut self, table: &str, rows: usize) -> String {
@@ -330,7 +465,7 @@ impl Generator {
     fn change(&mut self) -> String {
         let table = self.pick(&TABLES);
         (self.scope, self.tables_left) = (vec![table.to_owned()], 1);
-        match self.below(12) {
+        match self.below(17) {
             0 | 1 => self.insert(table, 2),
             2 => format!(
                 "{} ON CONFLICT (id) DO UPDATE SET b = excluded.b, s = keyed.s RETURNING *",
@@ -348,6 +483,17 @@ impl Generator {
                     ["@ % 9", "@ % 50", "left(@, 4)", "@", "@"][ty as usize].replace('@', &self.expression(ty, 2));
                 format!("UPDATE {table} SET {column} = {bounded} WHERE {} RETURNING *", self.expression(Bool, 2))
             }
+            8..12 => self.joined_change(table),
+            12 => {
+                let (first, second) = (self.pick(&COLUMNS).0, self.pick(&COLUMNS).0);
+                let definition = self.pick(&[
+                    "CREATE INDEX ON # (@)",
+                    "CREATE INDEX ON # (@ DESC) WHERE b > 1",
+                    "ALTER TABLE keyless ALTER b TYPE bigint USING b % 7",
+                    "ANALYZE #",
+                ]);
+                definition.replace('#', table).replace('@', &format!("{first}, {second}"))
+            }
             _ => self
                 .pick(&["BEGIN", "BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT s", "ROLLBACK TO s", "RELEASE s"])
                 .to_owned(),
@@ -357,7 +503,7 @@ impl Generator {
 
 fn outcome(session: &mut Session, sql: &str) -> Result<Answer, String> {
     let mut answer = session.try_run(sql).map_err(|Report { code, .. }| code)?;
-    if !sql.rsplit(')').next().unwrap().contains("ORDER BY") {
+    if !sql.split("; EXECUTE").next().unwrap().rsplit(')').next().unwrap().contains("ORDER BY") {
         answer.rows.sort();
     }
     Ok(answer)
@@ -369,23 +515,37 @@ fn pgsub_answers_as_postgres_does() {
     postgres.run("ALTER SYSTEM SET jit = off");
     postgres.run("SELECT pg_reload_conf()");
     let pgsub = Pgsub::start();
-    let seeds = std::env::var("RANDOM_SEEDS").unwrap_or("0..10".into());
+    let seeds = std::env::var("RANDOM_SEEDS").unwrap_or("0..8".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let (mut answered, mut differences) = (0, 0);
+    let (mut answered, mut malformed, mut differences) = (0, 0, 0);
 
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let mut generator =
-            Generator { random: StdRng::seed_from_u64(seed), scope: Vec::new(), aliases: 0, tables_left: 0 };
+        let mut generator = Generator {
+            random: StdRng::seed_from_u64(seed),
+            scope: Vec::new(),
+            aliases: 0,
+            tables_left: 0,
+            common: None,
+            arguments: None,
+        };
         let mut sessions = [postgres.connect(), pgsub.connect()];
         let rows = TABLES.map(|table| format!("{} ON CONFLICT DO NOTHING", generator.insert(table, 25))).join(";");
         for session in &mut sessions {
-            session.run(&format!("CREATE SCHEMA seed_{seed}; SET search_path = seed_{seed}; {SCHEMA}; {rows}"));
+            session.run(&format!(
+                "CREATE SCHEMA seed_{seed}; SET search_path = seed_{seed}; {SCHEMA}; {rows}; {FOREIGN_KEY}"
+            ));
         }
-        for _ in 0..300 {
+        for step in 0..300 {
             let is_change = generator.below(4) == 0;
-            let sql = if is_change { generator.change() } else { generator.query() };
+            let sql = match generator.below(8) {
+                0 => generator.look_up(),
+                _ if is_change => generator.change(),
+                1 => generator.prepared(step),
+                _ => generator.query(),
+            };
             let [expected, found] = sessions.each_mut().map(|session| outcome(session, &sql));
             answered += usize::from(expected.as_ref().is_ok_and(|answer| !answer.rows.is_empty()));
+            malformed += usize::from(expected.as_ref().is_err_and(|code| code.starts_with("42")));
             if found != expected {
                 let show = |outcome: &Result<Answer, String>| {
                     format!("{:?}", outcome.as_ref().map(|it| (it.lines(), &it.columns, &it.tag)))
@@ -408,4 +568,5 @@ fn pgsub_answers_as_postgres_does() {
     }
     assert_eq!(differences, 0);
     assert!(answered > 100, "only {answered} statements gave rows");
+    assert!(malformed < answered / 20, "{malformed} statements were malformed, and {answered} gave rows");
 }

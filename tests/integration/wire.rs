@@ -292,7 +292,9 @@ fn copy_in(options: &str, data: &[u8]) -> Vec<Frame> {
 #[test]
 fn copy_takes_what_postgres_takes() {
     let binary = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0\0\x02\0\0\0\x04\0\0\0\x07\0\0\0\x02hi\xff\xff";
-    let cases: [(&str, &[u8]); 33] = [
+    let cases: [(&str, &[u8]); 35] = [
+        ("FROM STDIN (HEADER MATCH)", b""),
+        ("FROM STDIN (ENCODING 'win1252')", b"1\t\x9d\t1\n"),
         ("FROM STDIN", b"1\ta\\tb\\n\\\\\\x41\\101\\q\t1.25\n2\t\\N\t\\N\n3\t\t0"),
         ("FROM STDIN", b"1\ta\t1\r\n2\tb\t2\r\n\\.\r\n3\tc\t3\r\n"),
         ("FROM STDIN", b"1\ta\t1\r2\tb\t2\r"),

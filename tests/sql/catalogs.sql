@@ -242,3 +242,37 @@ SELECT oid::regprocedure::text, prokind, oid IN (SELECT aggfnoid FROM pg_aggrega
 SELECT proname, prosrc FROM pg_proc WHERE oid = 'abs(int)'::regprocedure;
 --> proname:name|prosrc:text
 --> abs|int4abs
+CREATE SEQUENCE countdown AS smallint START 9 MAXVALUE 99 CACHE 1 CYCLE;
+--> CREATE SEQUENCE
+SELECT * FROM pg_sequence_parameters('countdown'::regclass);
+--> start_value:int8|minimum_value:int8|maximum_value:int8|increment:int8|cycle_option:bool|cache_size:int8|data_type:oid
+--> 9|1|99|1|t|1|21
+SELECT nextval('countdown');
+--> nextval:int8
+--> 9
+TABLE countdown;
+--> last_value:int8|log_cnt:int8|is_called:bool
+--> 9|32|t
+BEGIN;
+--> BEGIN
+SELECT pg_current_xact_id_if_assigned();
+--> pg_current_xact_id_if_assigned:xid8
+--> NULL
+CREATE TYPE crowded AS ENUM ('first', 'last');
+--> CREATE TYPE
+SELECT txid_current_if_assigned() = txid_current() AS is_same;
+--> is_same:bool
+--> t
+COMMIT;
+--> COMMIT
+DO $$ BEGIN FOR n IN 1..30 LOOP EXECUTE format('ALTER TYPE crowded ADD VALUE %L BEFORE ''last''', n); END LOOP; END $$;
+--> DO
+SELECT count(DISTINCT enumsortorder) FROM pg_enum WHERE enumtypid = 'crowded'::regtype;
+--> count:int8
+--> 32
+PREPARE one_row AS SELECT 1 AS n;
+--> PREPARE
+CREATE TABLE unfilled AS EXECUTE one_row WITH NO DATA;
+--> SELECT 0
+CREATE AGGREGATE running_total (int) (SFUNC = int4pl (int, int), STYPE = int);
+--> CREATE AGGREGATE

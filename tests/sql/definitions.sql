@@ -122,3 +122,7 @@ SELECT pg_get_constraintdef(oid), pg_get_constraintdef(oid, true) FROM pg_constr
 SELECT pg_get_viewdef(0), pg_get_indexdef(0), pg_get_constraintdef(0), pg_get_functiondef(0), pg_get_triggerdef(0);
 --> pg_get_viewdef:text|pg_get_indexdef:text|pg_get_constraintdef:text|pg_get_functiondef:text|pg_get_triggerdef:text
 --> NULL|NULL|NULL|NULL|NULL
+CREATE VIEW placing AS SELECT rank('b', 2) WITHIN GROUP (ORDER BY word, size) FROM (VALUES ('a'::name, 1.5)) v (word, size);
+--> ERROR 42601: syntax error at or near "placing"
+SELECT pg_get_viewdef('placing');
+--> ERROR 42P01: relation "placing" does not exist

@@ -110,3 +110,8 @@ SELECT COLLATION FOR ('a'), COLLATION FOR ('a'::text), COLLATION FOR ('a' COLLAT
 SELECT variance(5e131000 + step), round(var_pop(step * 1e-9000 + step * 1e-400) * 1e800, 6) FROM generate_series(1, 3) AS step;
 --> variance:numeric|round:numeric
 --> 1.00000000000000000000|0.666667
+SELECT convert_from('\x80e9', 'WIN1252'), ascii(convert_from('\x9d', 'LATIN2'));
+--> convert_from:text|ascii:int4
+--> €é|157
+SELECT convert_from('\xe2809d', 'WIN1252');
+--> ERROR 22P05: character with byte sequence 0x9d in encoding "WIN1252" has no equivalent in encoding "UTF8"

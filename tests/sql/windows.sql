@@ -193,3 +193,7 @@ SELECT t, count(*) OVER (ORDER BY t RANGE BETWEEN 'infinity' FOLLOWING AND 'infi
 --> -infinity|3
 --> 1 day|1
 --> infinity|1
+-- With no ORDER BY, rows leave in the order of the window that is written first.
+SELECT string_agg(n::text, ' ') FROM (SELECT n, rank() OVER (ORDER BY n DESC) a, rank() OVER (ORDER BY n % 3, n) b FROM generate_series(1, 6) n) s WHERE a + b > 0;
+--> string_agg:text
+--> 6 5 4 3 2 1

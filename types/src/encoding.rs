@@ -142,9 +142,20 @@ impl Encoding {
                 Ok(text.chars().zip(bytes).map(control).collect())
             }
             Codec::Library(codec) => {
-                codec.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
-                    error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"{}\"", self.name())
-                })
+                let name = self.name();
+                let text = codec.decode_without_bom_handling_and_without_replacement(bytes);
+                let text = text.ok_or_else(|| {
+                    error!(CHARACTER_NOT_IN_REPERTOIRE, "invalid byte sequence for encoding \"{name}\"")
+                })?;
+                // The library reads the bytes that a Windows code page leaves unassigned as control characters.
+                let unassigned = || text.chars().map(u32::from).find(|character| CONTROLS.contains(character));
+                match codec.name().starts_with("windows-").then(unassigned).flatten() {
+                    Some(byte) => Err(error!(
+                        UNTRANSLATABLE_CHARACTER,
+                        "character with byte sequence {byte:#04x} in encoding \"{name}\" has no equivalent in encoding \"UTF8\""
+                    )),
+                    None => Ok(text),
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ mod engine;
 mod exec;
 mod extension;
 mod index_entry;
+mod moves;
 mod notify;
 mod optimize;
 mod routine;

@@ -16,7 +16,7 @@ use crate::Context;
 
 /// Followed by the counter's number, big-endian. The value is the last value, big-endian, then 1 if it is used.
 const KEY_PREFIX: &[u8] = b"sequence/";
-const FIRST_STEP: i64 = 32;
+const FIRST_STEP: i64 = 33;
 const STEP_MAX: i64 = 8192;
 
 #[derive(Default)]
@@ -76,6 +76,17 @@ pub fn position(context: &Context, sequence: &Sequence) -> Result<(i64, bool)> {
     let counter = context.engine().sequences.counter(context.engine().store(), sequence)?;
     let counter = counter.lock();
     Ok((counter.last, counter.is_called))
+}
+
+/// How many more values are covered by what is on disk: `log_cnt`.
+pub(crate) fn reserved(context: &Context, oid: Oid) -> Result<i64> {
+    let Some(sequence) = context.catalog().relation(oid).and_then(|it| it.sequence.as_ref()) else { return Ok(0) };
+    Ok(context.engine().sequences.counter(context.engine().store(), sequence)?.lock().reserved)
+}
+
+pub(crate) fn definition_of(context: &Context, oid: Oid) -> Result<Sequence> {
+    let any = Privileges::USAGE.with(Privileges::SELECT).with(Privileges::UPDATE);
+    open(context, oid, any, None).map(|relation| definition(&relation).clone())
 }
 
 /// Deletes the position when the transaction commits.

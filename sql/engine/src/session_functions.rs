@@ -76,6 +76,9 @@ pub(crate) fn register(r: &mut Registry) {
     define(r, "pg_export_snapshot() -> text", |context, _| Ok(crate::snapshots::export(context).into())).volatile();
     define(r, "txid_current() -> int8", |context, _| Ok(context.transaction().number().into()));
     define(r, "pg_current_xact_id() -> xid8", |context, _| Ok(context.transaction().number().into()));
+    for signature in ["txid_current_if_assigned() -> int8", "pg_current_xact_id_if_assigned() -> xid8"] {
+        define(r, signature, |context, _| Ok(context.transaction().number_if_assigned().into()));
+    }
     define(r, "pg_cancel_backend(int4) -> bool", |context, args| {
         signal(context, args[0].int(), InterruptReason::Cancel)
     })

@@ -20,6 +20,7 @@ use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
 use crate::backend::{Backend, Slots, Worker};
 use crate::change_log::{Capture, Mark};
 use crate::engine::catalog_of;
+use crate::moves::{Destination, MOVES_MAX, Move};
 use crate::notify::ChannelAction;
 use crate::settings::SessionSettings;
 use crate::statement::Portals;
@@ -88,6 +89,7 @@ struct State {
     settings_at_start: SessionSettings,
     /// Under SERIALIZABLE.
     trees_read: Vec<TreeId>,
+    moves: Vec<Move>,
     deferred: Deferred,
     channel_actions: Vec<ChannelAction>,
     after_commit: Vec<Action>,
@@ -119,6 +121,7 @@ pub struct Savepoint {
     locks: LockMark,
     catalogs: (Catalog, Catalog),
     edits: usize,
+    moves: usize,
     settings: SessionSettings,
     read_only: bool,
     deferred: Deferred,
@@ -162,6 +165,7 @@ impl Transaction {
             edits: Vec::new(),
             settings_at_start: settings,
             trees_read: Vec::new(),
+            moves: Vec::new(),
             deferred: Deferred::default(),
             channel_actions: Vec::new(),
             after_commit: Vec::new(),
@@ -339,6 +343,13 @@ impl Transaction {
         *self.state::<OnceLock<i64>>().get_or_init(|| self.engine().new_transaction_number())
     }
 
+    /// As in PostgreSQL, a transaction that has written has a number.
+    pub(crate) fn number_if_assigned(&self) -> Option<i64> {
+        let has_written = self.storage().has_writes();
+        let has_edits = !self.0.state.lock().edits.is_empty();
+        (has_written || has_edits || self.state::<OnceLock<i64>>().get().is_some()).then(|| self.number())
+    }
+
     pub(crate) fn notify(&self, channel: &str, payload: &str) -> Result<()> {
         self.engine().channels.notification(self.backend(), channel, payload).map(|action| self.on_channels(action))
     }
@@ -371,6 +382,29 @@ impl Transaction {
         if state.characteristics.isolation == Isolation::Serializable && !state.trees_read.contains(&tree) {
             state.trees_read.push(tree);
         }
+    }
+
+    /// Under SERIALIZABLE, fails now if the commit would because of this tree.
+    pub(crate) fn check_read_unchanged(&self, tree: TreeId) -> Result<()> {
+        let is_read = self.0.state.lock().trees_read.contains(&tree);
+        if is_read && self.storage().view().last_change(tree) != self.engine().store().snapshot().last_change(tree) {
+            return Err(read_write_conflict());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_move(&self, tree: TreeId, from: &[u8], to: Destination) {
+        let moves = &mut self.0.state.lock().moves;
+        match moves.get(MOVES_MAX..) {
+            None => moves.push(Move { tree, from: from.into(), to }),
+            Some(excess) if excess.iter().any(|known| known.tree == tree) => {}
+            Some(_) => moves.push(Move { tree, from: Box::default(), to: Destination::Forgotten }),
+        }
+    }
+
+    /// The catalog before this transaction's edits, or as it was at one of its savepoints.
+    pub(crate) fn catalog_at(&self, savepoint: Option<&Savepoint>) -> Catalog {
+        savepoint.map_or_else(|| self.0.state.lock().base_catalog.clone(), |savepoint| savepoint.catalogs.1.clone())
     }
 
     /// Whether a deferrable constraint is deferred now.
@@ -436,6 +470,7 @@ impl Transaction {
             locks: self.locker().mark(),
             catalogs: (state.base_catalog.clone(), state.catalog.clone()),
             edits: state.edits.len(),
+            moves: state.moves.len(),
             settings: self.backend().settings.lock().clone(),
             read_only: state.characteristics.read_only,
             deferred: state.deferred.clone(),
@@ -463,6 +498,7 @@ impl Transaction {
         *self.backend().settings.lock() = savepoint.settings.clone();
         state.characteristics.read_only = savepoint.read_only;
         state.deferred = savepoint.deferred.clone();
+        state.moves.truncate(savepoint.moves);
         state.channel_actions.truncate(savepoint.channel_actions);
         state.after_commit.truncate(savepoint.after_commit);
         let undo = state.after_rollback.split_off(savepoint.after_rollback);
@@ -499,7 +535,7 @@ impl Transaction {
 
     /// `None` if there was nothing to write.
     fn commit_storage(&self) -> Result<Option<CommitSeq>> {
-        let state = self.0.state.lock();
+        let mut state = self.0.state.lock();
         let storage = self.0.storage.lock().take().expect("the transaction is still open");
         if !storage.has_writes() && state.edits.is_empty() {
             return Ok(None);
@@ -518,6 +554,9 @@ impl Transaction {
             logged = self.0.capture.append(self.engine(), storage)?;
             Ok(())
         })?;
+        if !state.moves.is_empty() {
+            self.engine().moves.add(commit, std::mem::take(&mut state.moves));
+        }
         logged.into_iter().for_each(|part| self.engine().log_has_grown(part));
         Ok(Some(commit))
     }

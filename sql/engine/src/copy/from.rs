@@ -84,7 +84,9 @@ impl Reader<'_> {
         loop {
             self.line += 1;
             let line = input.line(self.options).and_then(|line| line.map(text::validate).transpose());
-            let Some(line) = line.map_err(|error| self.locate(error, format_args!("")))? else { break };
+            let line = line.map_err(|error| self.locate(error, format_args!("")))?;
+            let lacks_header = self.line == 1 && matches!(self.options.header, Header::Match);
+            let Some(line) = line.or(lacks_header.then_some("")) else { break };
             match (self.line, self.options.header) {
                 (1, Header::Present) => {}
                 (1, Header::Match) => self.match_header(line).map_err(|error| self.at_line(error, line))?,

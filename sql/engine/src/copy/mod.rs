@@ -17,7 +17,12 @@ use crate::{Client, Context};
 const BINARY_SIGNATURE: &[u8] = b"PGCOPY\n\xff\r\n\0";
 
 /// Gives the number of rows copied.
-pub(crate) fn run(context: &Context, copy: &Copy, client: &mut dyn Client) -> Result<u64> {
+pub(crate) fn run(
+    context: &Context,
+    copy: &Copy,
+    check_may_freeze: &dyn Fn(&Relation) -> Result<()>,
+    client: &mut dyn Client,
+) -> Result<u64> {
     let options = Options::read(&copy.options, copy.is_from, context.settings().client_encoding)?;
     match &copy.source {
         CopySource::Query(statement) => to::query(context, statement, &options, client),
@@ -26,6 +31,9 @@ pub(crate) fn run(context: &Context, copy: &Copy, client: &mut dyn Client) -> Re
             context.transaction().lock_table(table, pgsub_storage::LockMode::RowExclusive)?;
             let context = context.next_statement()?;
             let table = context.relation_named(name)?;
+            if options.freezes() {
+                check_may_freeze(table)?;
+            }
             from::table(&context, table, &positions(table, columns)?, copy.filter.as_ref(), &options, client)
         }
         CopySource::Table { name, columns } => {

@@ -158,6 +158,10 @@ fn invalid(message: impl std::fmt::Display) -> Error {
 }
 
 impl<'a> Options<'a> {
+    pub fn freezes(&self) -> bool {
+        self.given.switch("freeze") == Some(true)
+    }
+
     pub fn read(given: &'a [CopyOption], is_from: bool, client_encoding: Encoding) -> Result<Self> {
         let given = Given(given);
         let style = given.choice("format", &[("text", Style::Text), ("csv", Style::Csv), ("binary", Style::Binary)])?;

@@ -64,13 +64,14 @@ impl Editor {
             Ddl::CreateTableOfPrepared { relation, columns, name, arguments, with_data } => {
                 let (editor, query) = self.for_prepared(name, arguments)?;
                 let (relation, columns) = (relation.clone(), columns.clone());
-                return editor.create_table_as(&CreateTableAs {
+                let rows = editor.create_table_as(&CreateTableAs {
                     relation,
                     materialized: false,
                     columns,
                     query,
                     with_data: *with_data,
-                });
+                })?;
+                return Ok(rows.or((!with_data).then_some(0)));
             }
             Ddl::CreateRule(create) => self.create_rule(create),
             Ddl::Reindex { target, concurrently } => self.reindex(target.as_ref(), *concurrently),

@@ -6,6 +6,7 @@ use pgsub_catalog::{BoundValue, KeyPart, PartitionBound, PartitionKey, Partition
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName};
 use pgsub_planner::parse::ddl::{BoundDefinition, KeyDefinition};
+use pgsub_planner::parse::{ddl::table_constraint, parse_all};
 use pgsub_storage::LockMode;
 use pgsub_types::{Error, NO_TYPMOD, Oid, Result, bail, error};
 
@@ -335,6 +336,34 @@ impl Editor {
             constraint.only_inherited = counterpart(parent, &before, constraint).is_some();
         }
         self.complete_partition(self.save(table)?.oid, parent)
+    }
+
+    /// Detaching takes no time here, so it is done in one step. The table keeps its bounds as a check.
+    pub(super) fn detach_concurrently(&self, parent: &Relation, name: &QualifiedName) -> Result<()> {
+        self.statement.forbid_transaction_block("ALTER TABLE ... DETACH CONCURRENTLY")?;
+        if self
+            .catalog()
+            .children(parent.oid)
+            .any(|child| matches!(child.partition_bound, Some(PartitionBound::Default)))
+        {
+            bail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot detach partitions concurrently when a default partition exists"
+            );
+        }
+        let (table, context) = (self.use_relation(name, LockMode::AccessExclusive)?, self.context()?);
+        let is_hashed = matches!(table.partition_bound, Some(PartitionBound::Hash { .. }));
+        let bounds = crate::system::Describer::new(&context, false).partition_constraint(&table).filter(|_| !is_hashed);
+        self.detach_partition(parent, name)?;
+        let Some(bounds) = bounds else { return Ok(()) };
+        let check = parse_all(&format!("CHECK ({bounds})"), table_constraint)?;
+        self.add_constraint(table.oid, &check, true)
+    }
+
+    pub(super) fn finish_detach(&self, name: &QualifiedName) -> Result<()> {
+        let table = self.use_relation(name, LockMode::AccessExclusive)?;
+        let error = error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot complete detaching partition \"{}\"", table.name);
+        Err(error.with_detail("There's no pending concurrent detach."))
     }
 
     pub(super) fn detach_partition(&self, parent: &Relation, name: &QualifiedName) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Relation, RelationKind, RewriteRule, TriggerFiring};
 use pgsub_planner::bind::OutputColumn;
-use pgsub_planner::parse::ddl::CreateRule;
+use pgsub_planner::parse::ddl::{CreateRule, RuleAction};
 use pgsub_storage::LockMode;
 use pgsub_types::{Error, Result, SqlState, bail, error};
 
@@ -55,6 +55,12 @@ impl Editor {
         }
         let mut returns = false;
         for action in &create.actions {
+            if create.condition.is_some() && matches!(action.tree, RuleAction::Notify { .. }) {
+                bail!(
+                    INVALID_OBJECT_DEFINITION,
+                    "rules with WHERE conditions can only have SELECT, INSERT, UPDATE, or DELETE actions"
+                );
+            }
             let (sql, returned) = self.store_rule_action(&table, event, action).map_err(lacking_row)?;
             if let Some(columns) = returned {
                 if std::mem::replace(&mut returns, true) {

@@ -16,7 +16,7 @@ use pgsub_functions::Volatility;
 use pgsub_planner::bind::{
     Binder, BoundStatement, Clause, Expected, OutputColumn, Reference, Referent, RowExpr, RowScope,
 };
-use pgsub_planner::parse::ast::{Change, DataStatement, Expr, Position, Query};
+use pgsub_planner::parse::ast::{DataStatement, Expr, Position, Query};
 use pgsub_planner::parse::ddl::Written;
 use pgsub_planner::parse::{Parser, parse_all, parse_expr, parse_query};
 use pgsub_planner::plan::{self, ExprKind};
@@ -98,7 +98,7 @@ impl Editor {
         &self,
         table: &Relation,
         event: Privileges,
-        written: &Written<Box<Change>>,
+        written: &Written<pgsub_planner::parse::ddl::RuleAction>,
     ) -> Result<(Sql, Option<Vec<OutputColumn>>)> {
         self.store(written, |binder| binder.rule_action(table, event, &written.tree))
     }
@@ -343,7 +343,7 @@ fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Refer
     match place {
         Place::RuleCondition(table, event) => binder.rule_condition(table, event, &parse_expr(&sql.text)?)?,
         Place::RuleAction(table, event) => {
-            drop(binder.rule_action(table, event, &*parse_all(&sql.text, Parser::rule_action)?)?)
+            drop(binder.rule_action(table, event, &parse_all(&sql.text, Parser::rule_action)?)?)
         }
         Place::Body(routine) => return body_references(context, routine),
         Place::Query => drop(binder.statement(&DataStatement::Query(parse_query(&sql.text)?))?),

@@ -7,6 +7,7 @@ use pgsub_types::{Error, Oid, Result, bail, error};
 
 use crate::Context;
 use crate::exec::RowLock;
+use crate::moves::Destination;
 
 /// A row now, against the statement's snapshot.
 pub(super) enum Version {
@@ -15,6 +16,8 @@ pub(super) enum Version {
     ChangedByUs,
     ChangedByOther {
         is_deleted: bool,
+        /// Which an update may have changed.
+        key: Vec<u8>,
         latest: View,
     },
 }
@@ -29,10 +32,10 @@ impl Context {
         if !self.acquire_row(table, key, strength, wait)? {
             return Ok(RowLock::Skipped);
         }
-        Ok(match self.version_of_locked(table, key)? {
+        Ok(match self.version_of_locked(table, key, strength, wait)? {
             Version::Same => RowLock::Unchanged,
             Version::ChangedByUs | Version::ChangedByOther { is_deleted: true, .. } => RowLock::Skipped,
-            Version::ChangedByOther { latest, .. } => RowLock::Changed { key: key.to_vec(), view: latest },
+            Version::ChangedByOther { key, latest, .. } => RowLock::Changed { key, view: latest },
         })
     }
 
@@ -58,8 +61,14 @@ impl Context {
     }
 
     /// As [`Self::version_of`], for a caller that keeps track of its own changes. A fixed snapshot cannot follow
-    /// another's change, so then that is an error.
-    pub(super) fn version_of_locked(&self, table: Oid, key: &[u8]) -> Result<Version> {
+    /// another's change, so then that is an error. A row that has a new key is locked there too.
+    pub(super) fn version_of_locked(
+        &self,
+        table: Oid,
+        key: &[u8],
+        strength: LockStrength,
+        wait: LockWait,
+    ) -> Result<Version> {
         let (_, tree) = self.stored(table)?;
         if !self.has_seen_nested_change()
             && self.engine().store().snapshot().last_change(tree) == self.snapshot().last_change(tree)
@@ -70,8 +79,39 @@ impl Context {
             Version::ChangedByOther { is_deleted, .. } if self.transaction().isolation().keeps_snapshot() => {
                 Err(concurrent(if is_deleted { "delete" } else { "update" }))
             }
-            version => Ok(version),
+            version if matches!(version, Version::Same) || self.transaction().isolation().keeps_snapshot() => {
+                Ok(version)
+            }
+            version => self.follow_moves(table, key, strength, wait).map(|moved| moved.unwrap_or(version)),
         }
+    }
+
+    /// `None` if no commit since the snapshot has changed the row's key. One that is to be skipped counts as deleted.
+    fn follow_moves(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<Option<Version>> {
+        let (_, tree) = self.stored(table)?;
+        let (mut moment, mut moved) = ((self.snapshot().last_change(tree), usize::MAX), None::<Box<[u8]>>);
+        let mut is_held = true;
+        while is_held && let Some((when, to)) = self.engine().moves.next(tree, moved.as_deref().unwrap_or(key), moment)
+        {
+            match to {
+                Destination::Key(key) => {
+                    is_held = self.acquire_row(table, &key, strength, wait)?;
+                    (moment, moved) = (when, Some(key));
+                }
+                Destination::OtherPartition => bail!(
+                    SERIALIZATION_FAILURE,
+                    "tuple to be locked was already moved to another partition due to concurrent update"
+                ),
+                Destination::Forgotten => return Err(concurrent("update")),
+            }
+        }
+        let Some(key) = moved else { return Ok(None) };
+        let latest = self.transaction().storage().latest();
+        let now = latest.get(tree, &key)?;
+        if !is_same(&now, &latest.committed().get(tree, &key)?)? {
+            return Ok(Some(Version::ChangedByUs));
+        }
+        Ok(Some(Version::ChangedByOther { is_deleted: now.is_none() || !is_held, key: key.into(), latest }))
     }
 
     pub(super) fn version_of(&self, table: Oid, key: &[u8]) -> Result<Version> {
@@ -83,7 +123,7 @@ impl Context {
         }
         let has_other_committed = latest.last_change(tree) != self.snapshot().last_change(tree);
         if has_other_committed && is_same(&now, &latest.committed().get(tree, key)?)? {
-            return Ok(Version::ChangedByOther { is_deleted: now.is_none(), latest });
+            return Ok(Version::ChangedByOther { is_deleted: now.is_none(), key: key.to_vec(), latest });
         }
         Ok(Version::ChangedByUs)
     }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use pgsub_planner::bind::MergeMatch;
 use pgsub_planner::plan::{LockStrength, LockWait};
-use pgsub_storage::View;
 use pgsub_types::{Batch, Oid, Result, Value, Vector, error};
 
 use super::lock::Version;
@@ -100,19 +99,26 @@ impl Run<'_> {
         frame: &Batch,
         strength: LockStrength,
         is_rechecked: bool,
-        outdated: &mut Vec<(Batch, View)>,
+        outdated: &mut Vec<(Batch, PinnedRow)>,
     ) -> Result<Vec<u32>> {
         let mut current = Vec::with_capacity(frame.rows);
         for row in 0..frame.rows {
             let RowId { table, key } = row_id(merge, self.change.old.table, frame, row);
             self.context.acquire_row(table, key, strength, LockWait::Block)?;
-            let mut version = if is_rechecked { Version::Same } else { self.context.version_of_locked(table, key)? };
+            let mut version = if is_rechecked {
+                Version::Same
+            } else {
+                self.context.version_of_locked(table, key, strength, LockWait::Block)?
+            };
             if merge.may_repeat && matches!(version, Version::Same) && !self.changed.insert((table, key.into())) {
                 version = Version::ChangedByUs;
             }
             match version {
                 Version::Same => current.push(row as u32),
-                Version::ChangedByOther { latest, .. } => outdated.push((frame.slice(row..row + 1), latest)),
+                Version::ChangedByOther { key, latest, .. } => {
+                    let latest = PinnedRow { key_column: merge.key_column, table, key, view: latest };
+                    outdated.push((frame.slice(row..row + 1), latest))
+                }
                 Version::ChangedByUs
                     if self.writer.goes_row_by_row() && !self.changed.contains(&(table, key.into())) =>
                 {
@@ -132,10 +138,9 @@ impl Run<'_> {
         Ok(current)
     }
 
-    fn recheck(&mut self, merge: &Merge, mut row: Batch, latest: View) -> Result<()> {
-        let RowId { table, key } = row_id(merge, self.change.old.table, &row, 0);
+    fn recheck(&mut self, merge: &Merge, mut row: Batch, latest: PinnedRow) -> Result<()> {
         let mut bindings = self.bindings.clone();
-        bindings.pinned.push(PinnedRow { key_column: merge.key_column, table, key: key.to_vec(), view: latest });
+        bindings.pinned.push(latest);
         let mut source = self.change.source.start(bindings);
         let mut is_matched = false;
         while let Some(rows) = source.next(self.context)? {

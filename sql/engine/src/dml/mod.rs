@@ -13,7 +13,7 @@ use std::sync::Arc;
 use pgsub_functions::Volatility;
 use pgsub_planner::bind::{self, Action, MergeAction, MergeMatch};
 use pgsub_planner::plan::{ColumnId, Expr, ExprKind, LockStrength, Plan};
-use pgsub_types::{Batch, Data, Error, Oid, Result, Value, Vector};
+use pgsub_types::{Batch, Data, Error, Oid, Result, SqlState, Value, Vector};
 
 use crate::Context;
 use crate::change_log::check_identity;
@@ -332,9 +332,15 @@ impl Run<'_> {
 
     fn check(&self, checks: &[(Expression, Error)], frame: &Batch) -> Result<()> {
         for (condition, error) in checks {
-            if condition.select(frame, self.bindings, self.context)?.len() < frame.rows {
+            let passed = condition.select(frame, self.bindings, self.context)?;
+            if passed.len() == frame.rows {
+                continue;
+            } else if error.state != SqlState::WITH_CHECK_OPTION_VIOLATION {
                 return Err(error.clone());
             }
+            let failed = passed.iter().zip(0..).take_while(|(row, expected)| *row == expected).count();
+            let row: Vec<_> = self.change.new.columns.iter().map(|at| frame.columns[*at].get(failed)).collect();
+            return Err(self.writer.blame(self.context, &row, error.clone()));
         }
         Ok(())
     }

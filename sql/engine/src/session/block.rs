@@ -4,11 +4,13 @@
 //! or at Sync. An error in a block undoes at once all that followed the last savepoint, which frees its locks, and
 //! the block then takes nothing but ROLLBACK.
 
+use pgsub_catalog::{Relation, RelationKind};
 use pgsub_planner::parse::Statement;
 use pgsub_planner::parse::utility::{TransactionStatement, Utility};
 use pgsub_types::{Error, Result, bail, error};
 
 use super::Session;
+use crate::statement::{Portal, PortalState};
 use crate::transaction::Placement;
 use crate::{Characteristics, Level, Notice, Savepoint, Transaction};
 
@@ -209,6 +211,25 @@ impl Session {
             self.opened().began_with = characteristics;
         }
         Ok(command)
+    }
+
+    /// The conditions of COPY FREEZE, which asks nothing else of a store that needs no vacuum.
+    pub(super) fn check_may_freeze(&self, table: &Relation) -> Result<()> {
+        let is_open =
+            |portal: &Portal| portal.state.try_lock().is_some_and(|state| !matches!(*state, PortalState::Spent));
+        let earlier =
+            self.open.as_ref().map(|open| open.transaction.catalog_at(open.savepoints.last().map(|it| &it.1)));
+        if table.kind == RelationKind::Partitioned {
+            bail!(FEATURE_NOT_SUPPORTED, "cannot perform COPY FREEZE on a partitioned table");
+        } else if self.portals.all().iter().any(|(_, portal)| is_open(portal)) {
+            bail!(INVALID_TRANSACTION_STATE, "cannot perform COPY FREEZE because of prior transaction activity");
+        } else if earlier.is_some_and(|catalog| catalog.relation(table.oid).is_some_and(|it| it.tree == table.tree)) {
+            bail!(
+                OBJECT_NOT_IN_PREREQUISITE_STATE,
+                "cannot perform COPY FREEZE because the table was not created or truncated in the current subtransaction"
+            );
+        }
+        Ok(())
     }
 
     fn require_block(&self, command: &str) -> Result<()> {

@@ -191,7 +191,7 @@ impl Session {
         if let Statement::Utility(utility) = statement
             && let Utility::Copy(copy) = &**utility
         {
-            return crate::copy::run(&context, copy, client)
+            return crate::copy::run(&context, copy, &|table| self.check_may_freeze(table), client)
                 .map(|rows| Outcome::Done(CommandTag::Counted("COPY", rows)));
         }
         let outcome = context.execute(statement, &self.text, arguments);

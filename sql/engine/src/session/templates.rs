@@ -8,13 +8,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use pgsub_catalog::{Catalog, RowKey};
+use pgsub_functions::Volatility;
+use pgsub_planner::bind::Body;
 use pgsub_planner::parse::template::{Literal, Template};
 use pgsub_planner::parse::{Statement, parse_all};
-use pgsub_planner::plan::{self, ExprKind, TableScan};
+use pgsub_planner::plan::{self, Expr, ExprKind, TableScan};
 use pgsub_types::{Error, Kind, NO_TYPMOD, Result, SqlState, Type, Value, io};
 
 use super::{Block, Session};
-use crate::exec::Program;
+use crate::exec::{Bindings, Expression, Program};
 use crate::statement::{Outcome, creates_table};
 use crate::{CachedPlan, Context, Plan, optimize};
 
@@ -29,7 +31,13 @@ pub(super) struct Templates(HashMap<String, Known>);
 enum Known {
     /// It is to be planned if it comes again at or after this time.
     From(i64),
-    Planned(Arc<CachedPlan>),
+    Planned(Arc<Shared>),
+}
+
+struct Shared {
+    plan: CachedPlan,
+    /// What a change computes from its constants alone. Planning would have failed on that, even with no row to change.
+    constants: Vec<Expression>,
 }
 
 impl Session {
@@ -42,10 +50,10 @@ impl Session {
             Some(Known::Planned(cached)) => cached.clone(),
             Some(Known::From(time)) if *time > now => return Ok(None),
             Some(Known::From(_)) => {
-                let Some(plan) = self.context(true).ok().and_then(|context| plan_of(&template, &context)) else {
+                let Some(shared) = self.context(true).ok().and_then(|context| plan_of(&template, &context)) else {
                     return Ok(self.remember(template, Known::From(now + REFUSAL_MICROS)));
                 };
-                let cached = Arc::new(CachedPlan::of(plan));
+                let cached = Arc::new(shared);
                 self.templates.0.insert(template.text.clone(), Known::Planned(cached.clone()));
                 cached
             }
@@ -54,7 +62,7 @@ impl Session {
         self.show_activity(&[]);
         let transaction = self.transaction();
         let outdated = |_: &Context| Err(Error::new(SqlState::INVALID_PREPARED_STATEMENT_DEFINITION, ""));
-        let (plan, context) = match cached.ready(&|| Context::new(transaction, now, None), &outdated) {
+        let (plan, context) = match cached.plan.ready(&|| Context::new(transaction, now, None), &outdated) {
             Err(error) if error.state == SqlState::INVALID_PREPARED_STATEMENT_DEFINITION => {
                 return Ok(self.remember(template, Known::From(now)));
             }
@@ -67,6 +75,12 @@ impl Session {
         let Ok(values) = template.literals.iter().zip(plan.parameters.iter()).map(value).collect() else {
             return Ok(None);
         };
+        if !cached.constants.is_empty() {
+            let bindings = Bindings::new(Arc::clone(&values));
+            if cached.constants.iter().any(|constant| constant.value(&bindings, &context).is_err()) {
+                return Ok(None);
+            }
+        }
         self.place_statement();
         plan.start(values, context).map(Some)
     }
@@ -83,11 +97,17 @@ impl Session {
     }
 }
 
-fn plan_of(template: &Template, context: &Context) -> Option<Plan> {
+fn plan_of(template: &Template, context: &Context) -> Option<Shared> {
     let statement = parse_all(&template.text, |parser| parser.statement()).ok().filter(|it| !creates_table(it))?;
     let Statement::Data(data) = statement else { return None };
-    let bound =
+    let mut bound =
         context.binder().with_parameters(template.literals.iter().map(Literal::ty).collect()).statement(&data).ok()?;
+    let mut constants = Vec::new();
+    if let Body::Change(change) = &mut bound.body {
+        change.for_each_expr_mut(&mut |expr| add_constant_calls(expr, &mut constants));
+    }
+    let constants =
+        constants.iter().map(|call| Expression::compile_as_is(call, &[], context).ok()).collect::<Option<_>>()?;
     // Reading these takes more than the type: a domain's checks, an interval's fields, the time of reading a name.
     let is_plain =
         |ty: &Type| !ty.is_domain() && !matches!(ty.kind(), Kind::Interval | Kind::Reg | Kind::Record | Kind::Array);
@@ -104,7 +124,20 @@ fn plan_of(template: &Template, context: &Context) -> Option<Plan> {
         });
         Program::of_optimized(&query, context)
     });
-    plan.ok().filter(|plan| suits_any_values && !plan.has_read_clock)
+    let plan = plan.ok().filter(|plan| suits_any_values && !plan.has_read_clock)?;
+    Some(Shared { plan: CachedPlan::of(plan), constants })
+}
+
+/// Finds the outermost calls that planning would have folded, were the parameters constants.
+fn add_constant_calls(expr: &Expr, calls: &mut Vec<Expr>) {
+    let is_call =
+        |part: &Expr| matches!(part.kind, ExprKind::Call(..)) && part.own_volatility() == Volatility::Immutable;
+    let is_operand = |part: &Expr| matches!(part.kind, ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Relabel(_));
+    if is_call(expr) && !expr.any(&mut |part| !is_call(part) && !is_operand(part)) {
+        calls.extend(expr.any(&mut |part| matches!(part.kind, ExprKind::Param(_))).then(|| expr.clone()));
+    } else {
+        expr.for_each_child(&mut |child| add_constant_calls(child, calls));
+    }
 }
 
 /// It finds one row by a unique key; or rows by a key, and no condition is left that another index could serve.

@@ -201,6 +201,7 @@ const TUNING: &[(&str, &str, Domain)] = {
         ("max_parallel_maintenance_workers", "2", count(0, 1024)),
         ("max_parallel_workers", "8", count(0, 1024)),
         ("max_parallel_workers_per_gather", "2", count(0, 1024)),
+        ("max_stack_depth", "2048", amount(100, Unit::Kilobytes)),
         ("min_parallel_index_scan_size", "64", amount(0, Unit::Blocks)),
         ("min_parallel_table_scan_size", "1024", amount(0, Unit::Blocks)),
         ("parallel_setup_cost", "1000", Real),

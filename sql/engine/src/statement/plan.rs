@@ -24,6 +24,8 @@ pub struct Plan {
     pub(super) located: Vec<Oid>,
     body: Body,
     cte_changes: Vec<(CteId, Change)>,
+    unread_changes: usize,
+    notifications: Vec<(String, String)>,
     /// What rules run before the body, and after it.
     added: [Vec<Change>; 2],
     uncounted: Option<&'static str>,
@@ -86,6 +88,8 @@ impl Plan {
             located: bound.located,
             body,
             cte_changes,
+            unread_changes: bound.unread_changes,
+            notifications: bound.rewriting.notifications,
             locks,
             added,
             uncounted: bound.rewriting.uncounted,
@@ -124,10 +128,12 @@ impl Plan {
         if let Some(command) = self.writes_as {
             context.transaction().check_writable(command)?;
         }
+        self.notifications.iter().try_for_each(|(channel, payload)| context.transaction().notify(channel, payload))?;
         let mut bindings = Bindings::new(parameters);
         let context = run_added(&self.added[0], &bindings, context)?;
         let mut unfinished = Vec::new();
-        for (id, change) in &self.cte_changes {
+        let (read, unread) = self.cte_changes.split_at(self.cte_changes.len() - self.unread_changes);
+        for (id, change) in read {
             let mut returned = Vec::new();
             let keep = &mut |batch| {
                 returned.push(batch);
@@ -137,13 +143,12 @@ impl Plan {
             bindings.supplied.push((*id, returned));
         }
         let mut returned = Spool::default();
-        let body_bindings = (!self.added[1].is_empty()).then(|| bindings.clone());
         let mut tag = match (&self.body, &self.columns) {
-            (Body::Query(program), Some(columns)) if unfinished.is_empty() => {
+            (Body::Query(program), Some(columns)) if self.cte_changes.is_empty() => {
                 return Ok(Outcome::Rows(Rows::of_query(columns.clone(), program.start(bindings), context)));
             }
             (Body::Query(program), _) => {
-                let mut cursor = program.start(bindings);
+                let mut cursor = program.start(bindings.clone());
                 while let Some(batch) = cursor.next(&context)? {
                     returned.push(batch, &context)?;
                 }
@@ -155,9 +160,12 @@ impl Plan {
                 change_tag(change.command(), rows)
             }
         };
+        for (_, change) in unread.iter().rev() {
+            unfinished.push(change.run(&bindings, &context, &mut |_| Ok(()))?.1);
+        }
         // Foreign keys are checked only once every part of the statement has run.
         unfinished.into_iter().try_for_each(|writer| writer.finish(&context))?;
-        if let Some(bindings) = body_bindings {
+        if !self.added[1].is_empty() {
             run_added(&self.added[1], &bindings, context.next_statement()?)?;
         }
         if let Some(command) = self.uncounted {

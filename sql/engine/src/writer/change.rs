@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::layout::{KeyLayout, Layout};
 use super::stored_row::{HIDDEN_COLUMNS, Provenance, StoredRow};
 use super::{as_sent, row_numbers, violation};
+use crate::moves::Destination;
 use crate::{Context, index_entry};
 
 /// A full row and its key.
@@ -167,6 +168,9 @@ impl<'a> Access<'a> {
         if let Some(old) = old.filter(|_| kept.is_none()) {
             self.lock_key(tree, old.key, RowLockMode::Update)?;
             transaction.storage().delete(tree, old.key)?;
+            if let Some((new, _)) = new {
+                transaction.note_move(tree, old.key, Destination::Key(new.key.into()));
+            }
         }
         if let Some((new, provenance)) = new {
             let mut cells: SmallVec<[(ColumnId, Datum<'_>); 24]> =

@@ -15,6 +15,7 @@ use super::stored_row::{Provenance, RowId, StoredRow};
 use super::trigger::Firings;
 use crate::Context;
 use crate::change_log::check_identity;
+use crate::moves::Destination;
 
 /// One statement's writes to a table and its partitions or children. Its batches have all of the table's columns;
 /// what they hold for generated ones is ignored.
@@ -182,6 +183,11 @@ impl TableWriter {
         Ok(false)
     }
 
+    /// Adds to an error the row that it is about.
+    pub fn blame(&self, context: &Context, row: &[Datum<'_>], error: Error) -> Error {
+        super::violation::with_failing_row(context, &self.target.relation, row, error)
+    }
+
     /// The rows with their generated columns computed.
     pub fn with_generated(&self, context: &Context, rows: &Batch) -> Result<Batch> {
         let mut rows = rows.clone();
@@ -231,7 +237,8 @@ impl TableWriter {
             for Collision { index, error, .. } in access.collisions(layout, new, old, &|_| true)? {
                 match layout.indexes.iter().find(|layout| layout.index == index && layout.is_deferrable) {
                     Some(index) => self.checks.push(Check::unique(layout, index, new.row, error)),
-                    None => return Err(error),
+                    // The value may have looked free, and a client retries only a serialization failure.
+                    None => return context.transaction().check_read_unchanged(layout.primary().tree).and(Err(error)),
                 }
             }
             let at = context.engine().write_order().tick().unwrap_or(at);
@@ -267,6 +274,9 @@ impl TableWriter {
             context.interrupt().check()?;
             read_row(&old.rows, row, &mut old_row);
             Access::waiting(context).write(layout, Some(Keyed { key, row: &old_row }), None)?;
+            if moved.is_some() {
+                context.transaction().note_move(layout.primary().tree, key, Destination::OtherPartition);
+            }
             let new_row: Option<Vec<_>> = moved.as_ref().map(|moved| moved.row(row).collect());
             layout.foreign_keys.note_referenced(&old_row, new_row.as_deref(), &mut self.checks);
         }

@@ -57,7 +57,12 @@ pub(super) fn key_of_parts<'a>(
 }
 
 fn failing_row(context: &Context, table: &Relation, row: &[Datum<'_>], error: Error) -> Error {
+    on_table(context, table, with_failing_row(context, table, row, error))
+}
+
+pub(super) fn with_failing_row(context: &Context, table: &Relation, row: &[Datum<'_>], error: Error) -> Error {
     let shown = |(column, datum): (&pgsub_catalog::Column, &Datum<'_>)| match text(context, &column.ty, *datum) {
+        _ if column.generated.as_ref().is_some_and(|generated| generated.is_virtual) => "virtual".into(),
         long if long.len() > SHOWN_BYTES_MAX => format!("{}...", &long[..long.floor_char_boundary(SHOWN_BYTES_MAX)]),
         short => short,
     };
@@ -68,12 +73,12 @@ fn failing_row(context: &Context, table: &Relation, row: &[Datum<'_>], error: Er
         .filter(|(column, _)| may_show(context, table, [Some(column.id)].into_iter()))
         .collect();
     let names = match visible.len() {
-        0 => return on_table(context, table, error),
+        0 => return error,
         count if count == table.columns.len() => String::new(),
         _ => format!("({}) = ", visible.iter().map(|(column, _)| column.name.as_str()).collect::<Vec<_>>().join(", ")),
     };
     let values: Vec<String> = visible.into_iter().map(shown).collect();
-    on_table(context, table, error).with_detail(format!("Failing row contains {names}({}).", values.join(", ")))
+    error.with_detail(format!("Failing row contains {names}({}).", values.join(", ")))
 }
 
 pub(super) fn not_null(context: &Context, table: &Relation, position: usize, row: &[Datum<'_>]) -> Error {

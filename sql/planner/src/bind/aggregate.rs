@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use super::call::Resolved;
 use super::compare::check_sortable;
 use super::expr::Typed;
-use super::scope::Calls;
+use super::scope::{Calls, Level, Range};
 use super::{Binder, Clause};
 use crate::parse::ast::{self, Position};
-use crate::plan::{AggregateCall, ColumnId, Expr, SortKey};
+use crate::plan::{AggregateCall, ColumnId, ColumnSet, Expr, ExprKind, SortKey};
 
 /// Each level's counts before some arguments were bound.
 pub(super) type Marks = SmallVec<[(usize, Calls); 4]>;
@@ -63,6 +63,9 @@ impl<'a> Binder<'a> {
             Some(over) => self.window_call(over, callee, args, filter, &ty, before)?,
             None => {
                 let owner = self.owner(before, "aggregate functions")?;
+                if call.within_group {
+                    self.check_sorts_own_rows(owner, order.iter().map(|key| &key.expr).chain(&filter))?;
+                }
                 let mut aggregate =
                     AggregateCall { output: ColumnId(0), callee, args, distinct: call.distinct, filter, order };
                 let known =
@@ -79,6 +82,20 @@ impl<'a> Binder<'a> {
         };
         let collation = self.result_collation(&ty, collation);
         Ok(Typed { expr: Expr::column(output, ty), typmod: NO_TYPMOD, collation, position: call.name.position })
+    }
+
+    /// What an ordered-set aggregate sorts decides its level, which its direct arguments must not be below.
+    fn check_sorts_own_rows<'e>(&self, owner: usize, sorted: impl Iterator<Item = &'e Expr>) -> Result<()> {
+        let mut read = ColumnSet::default();
+        sorted.for_each(|expr| expr.add_columns(&mut read));
+        let is_read = |level: &Level| level.ranges.iter().flat_map(Range::ids).any(|id| read.contains(id));
+        if self.levels.iter().rposition(is_read).is_some_and(|level| level < owner) {
+            bail!(
+                GROUPING_ERROR,
+                "outer-level aggregate cannot contain a lower-level variable in its direct arguments"
+            );
+        }
+        Ok(())
     }
 
     fn aggregate_order(
@@ -108,11 +125,16 @@ impl<'a> Binder<'a> {
         }
         let key = |item: &ast::OrderItem| {
             let value = self.expr(&item.expr).and_then(|value| self.resolve_unknown(value))?;
-            let is_argument = |argument: &Typed| {
-                argument.expr.is_same(&value.expr)
-                    || argument.expr == super::coerce::relabel(value.expr.clone(), &argument.expr.ty)
+            let is_cast = |written: &ast::Expr| matches!(written.kind, ast::ExprKind::Cast(..));
+            let is_argument = |(argument, written): (&Typed, &ast::Expr)| match argument.expr.kind {
+                // A cast that the call has added does not count; one that is written does.
+                ExprKind::Relabel(_) if is_cast(written) != is_cast(&item.expr) => false,
+                _ => {
+                    argument.expr.is_same(&value.expr)
+                        || argument.expr == super::coerce::relabel(value.expr.clone(), &argument.expr.ty)
+                }
             };
-            if call.distinct && !arguments.iter().any(is_argument) {
+            if call.distinct && !arguments.iter().zip(&call.arguments).any(is_argument) {
                 return Err(error!(
                     INVALID_COLUMN_REFERENCE,
                     "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"

@@ -12,6 +12,8 @@ pub struct BoundStatement {
     pub body: Body,
     /// Data-modifying CTEs. Each runs to its end, in order and before the body; a `CteScan` reads what it returned.
     pub cte_changes: Vec<(CteId, Change)>,
+    /// So many of the last of those are read by nothing. As in PostgreSQL, they run after the body, the last first.
+    pub unread_changes: usize,
     pub rewriting: Rewriting,
     /// `None` for a change without `RETURNING`.
     pub columns: Option<Vec<OutputColumn>>,
@@ -31,6 +33,8 @@ pub struct BoundStatement {
 pub struct Rewriting {
     pub before: Vec<Change>,
     pub after: Vec<Change>,
+    /// Each channel and payload. They are sent once, whether or not a row is changed.
+    pub notifications: Vec<(String, String)>,
     /// The body is not of the statement's own kind, so this command is reported with a count of 0.
     pub uncounted: Option<&'static str>,
 }

@@ -64,6 +64,7 @@ impl<'a> Binder<'a> {
             ChangeAction::Delete { .. } => "DELETE",
             ChangeAction::Merge { .. } => "MERGE",
         };
+        let notifications = std::mem::take(&mut self.notifications);
         let rank = |step: &Step| match step.origin {
             Origin::Statement => 3,
             _ if !step.change.returning.is_empty() => 2,
@@ -72,12 +73,12 @@ impl<'a> Binder<'a> {
         let Some((main, rank)) = steps.iter().map(rank).enumerate().max_by_key(|(_, rank)| *rank) else {
             // With nothing left of the statement, its WITH does not run either.
             self.cte_changes.clear();
-            return Ok((None, Rewriting { uncounted: Some(command), ..Rewriting::default() }, columns));
+            return Ok((None, Rewriting { uncounted: Some(command), notifications, ..Rewriting::default() }, columns));
         };
         let mut before: Vec<Change> = steps.into_iter().map(Step::finish).collect();
         let (after, main) = (before.split_off(main + 1), before.pop());
         let is_counted = rank > 0 && main.as_ref().is_some_and(|main| main.command() == command);
-        Ok((main, Rewriting { before, after, uncounted: (!is_counted).then_some(command) }, columns))
+        Ok((main, Rewriting { before, after, notifications, uncounted: (!is_counted).then_some(command) }, columns))
     }
 
     pub(super) fn steps(&mut self, change: &ast::Change) -> Result<(Vec<Step>, Returned)> {
@@ -86,8 +87,9 @@ impl<'a> Binder<'a> {
         if with.recursive && matches!(change.action, ChangeAction::Merge { .. }) {
             bail!(SYNTAX_ERROR, "WITH RECURSIVE is not supported for MERGE statement");
         }
-        let ((mut steps, columns), ctes) = self.with_ctes(with, bind)?;
-        if steps.len() > 1 {
+        let ((mut steps, columns), ctes) =
+            self.with_ctes(with, |binder| binder.check_event_unread().and_then(|()| bind(binder)))?;
+        if steps.len() + self.notifications.len() > 1 {
             bail!(
                 FEATURE_NOT_SUPPORTED,
                 "WITH cannot be used in a query that is rewritten by rules into multiple queries"

@@ -132,6 +132,9 @@ impl<'a> Binder<'a> {
                         "cannot use system column \"{name}\" in a check or a generated column"
                     );
                 }
+                if self.levels.last().is_some_and(|level| level.clause == Clause::MergeCondition) {
+                    bail!(INVALID_COLUMN_REFERENCE, "cannot use system column \"{name}\" in MERGE WHEN condition");
+                }
                 Err(Error::unsupported(format!("the system column \"{name}\"")))
             }
             _ => Ok(None),
@@ -330,7 +333,7 @@ impl<'a> Binder<'a> {
         }
         let mut columns = Vec::new();
         for place in &places {
-            for column in self.range_at(*place).named_columns() {
+            for column in self.range_at(*place).named_columns().into_iter().filter(|column| !column.is_unlisted) {
                 columns.push(self.use_column(*place, column, None)?);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pgsub_types::{Error, Result, bail, error};
+use pgsub_types::{Error, Kind, Result, Type, bail, error};
 
 use super::expr::Typed;
 use super::query::Rows;
@@ -155,15 +155,18 @@ impl<'a> Binder<'a> {
             .at(name.position));
         }
         let (mut change, returned) = match self.change(change)? {
-            (Some(change), rewriting, returned) if rewriting.before.is_empty() && rewriting.after.is_empty() => {
+            (Some(change), rewriting, returned)
+                if rewriting.before.is_empty() && rewriting.after.is_empty() && rewriting.notifications.is_empty() =>
+            {
                 (change, returned)
             }
-            (change, ..) => {
+            (change, rewriting, _) => {
                 let rules = match change.and_then(|_| {
                     self.catalog
                         .relation(self.tables.iter().find(|(_, access)| *access == super::TableAccess::Write)?.0)
                 }) {
-                    None => "DO INSTEAD NOTHING",
+                    None if rewriting.notifications.is_empty() => "DO INSTEAD NOTHING",
+                    None => "DO INSTEAD NOTIFY",
                     Some(table) if table.rules.iter().all(|rule| !rule.is_instead) => "DO ALSO",
                     Some(_) => "conditional or multi-statement DO INSTEAD",
                 };
@@ -199,10 +202,10 @@ impl<'a> Binder<'a> {
         let mut initial = self.set_operation(SetOperator::Union, *all, &operands[..last])?;
         let mut working = renamed(table, &initial.columns)?;
         for column in working.iter_mut().filter(|column| column.value.is_unknown()) {
-            column.value =
-                self.typed(Expr::null(pgsub_types::Type::TEXT), pgsub_types::NO_TYPMOD, column.value.position);
+            column.value = self.typed(Expr::null(Type::TEXT), pgsub_types::NO_TYPMOD, column.value.position);
         }
-        self.levels[level].ctes[index].state = State::Ready(working.clone());
+        let added = self.added_columns(table, &working)?;
+        self.levels[level].ctes[index].state = State::Ready([working.clone(), added].concat());
         let mut step = self.in_level(Vec::new(), |binder| binder.query(&operands[last]))?;
         let mut uses = reads(&step.plan, id);
         step.columns
@@ -240,6 +243,22 @@ impl<'a> Binder<'a> {
                 .at(first.position));
             }
         }
+        let is_unhashable = |ty: &Type| matches!(ty.kind(), Kind::Money | Kind::Bit | Kind::TsVector | Kind::TsQuery);
+        if !*all && common.iter().any(|column| is_unhashable(&column.expr.ty)) {
+            let error = error!(FEATURE_NOT_SUPPORTED, "could not implement recursive UNION");
+            return Err(error.with_detail("All column datatypes must be hashable."));
+        }
+        if table.search.is_some() || table.cycle.is_some() {
+            let is_combined = |query: &ast::Query| matches!(query.body, QueryBody::SetOperation { .. });
+            if last > 1 || is_combined(&operands[0]) {
+                bail!(
+                    FEATURE_NOT_SUPPORTED,
+                    "with a SEARCH or CYCLE clause, the left side of the UNION must be a SELECT"
+                );
+            } else if is_combined(&operands[1]) {
+                bail!(SYNTAX_ERROR, "with a SEARCH or CYCLE clause, the right side of the UNION must be a SELECT");
+            }
+        }
         let mut terms = Terms { working_table: id, columns: &mut working, initial: &mut initial, step: &mut step };
         table.search.iter().try_for_each(|search| self.search(&mut terms, search))?;
         table.cycle.iter().try_for_each(|cycle| self.cycle(&mut terms, cycle))?;
@@ -270,11 +289,12 @@ impl<'a> Binder<'a> {
             State::Unfinished(error) => return Err(error.clone()),
             State::Unbound(_) => return Err(Error::internal("an unbound WITH query")),
         };
+        self.ctes_read.push(cte);
         let (mut scanned, mut columns) = (Vec::new(), Vec::new());
         for (position, definition) in definitions.into_iter().enumerate() {
             let (id, column) = self.fresh_column(definition.name.into_owned(), &definition.value);
             scanned.push((id, position));
-            columns.push(ScopeColumn { origin: definition.origin, ..column });
+            columns.push(ScopeColumn { origin: definition.origin, is_unlisted: definition.is_unlisted, ..column });
         }
         let range = Range { lockable: Lockable::Never("a WITH query"), ..Range::new(name.to_owned(), columns) };
         Ok(Some((Plan::CteScan { cte, name: name.to_owned(), columns: scanned }, range)))

@@ -111,6 +111,7 @@ pub struct Binder<'a> {
     /// `session_replication_role`, which chooses among rules.
     is_replica: bool,
     rule_event: Option<rule::Event>,
+    notifications: Vec<(String, String)>,
     /// For the key of each scan, the relations that it is read through and by whose rights.
     readers: Vec<(crate::plan::ColumnId, &'a pgsub_catalog::Relation, Option<Oid>)>,
     /// What the stored text being bound was found to use. No search path leads to its operators.
@@ -125,6 +126,7 @@ pub struct Binder<'a> {
     /// How far the binder has recursed; views add up.
     depth: u32,
     cte_count: u32,
+    ctes_read: Vec<CteId>,
     cte_changes: Vec<(CteId, Change)>,
     tables: Vec<(Oid, TableAccess)>,
     reads_session: bool,
@@ -153,6 +155,7 @@ impl<'a> Binder<'a> {
             row_security: true,
             is_replica: false,
             rule_event: None,
+            notifications: Vec::new(),
             readers: Vec::new(),
             stored_uses: Vec::new(),
             last_columns: Vec::new(),
@@ -161,6 +164,7 @@ impl<'a> Binder<'a> {
             expanding: Vec::new(),
             depth: 0,
             cte_count: 0,
+            ctes_read: Vec::new(),
             cte_changes: Vec::new(),
             tables: Vec::new(),
             reads_session: false,
@@ -222,7 +226,10 @@ impl<'a> Binder<'a> {
                 (main.map_or_else(nothing, |change| Body::Change(change.into())), columns)
             }
         };
+        let is_unread = |(id, _): &(CteId, Change)| !self.ctes_read.contains(id);
+        self.cte_changes.sort_by_key(is_unread);
         let mut bound = BoundStatement {
+            unread_changes: self.cte_changes.iter().filter(|change| is_unread(change)).count(),
             body,
             columns,
             located,

@@ -72,7 +72,7 @@ impl<'a> Binder<'a> {
         let (mut taken, mut computed) = (ColumnSet::default(), Vec::new());
         for column in &mut rows.columns {
             column.value = self.resolve_unknown(column.value.take())?;
-            (column.direct, column.denied) = (false, false);
+            (column.direct, column.denied, column.is_unlisted) = (false, false, false);
             match column.value.expr.as_column() {
                 Some(id) if !taken.contains(id) && produced.as_ref().is_none_or(|own| own.contains(id)) => {
                     taken.insert(id)

@@ -75,6 +75,7 @@ impl<'a> Binder<'a> {
             origin: Some((relation.oid, column.id)),
             direct: true,
             is_aliased: false,
+            is_unlisted: false,
             denied: restricted.is_some_and(|role| {
                 !self.catalog.column_privileges(role, relation, column.id).contains(Privileges::SELECT)
             }),
@@ -138,8 +139,10 @@ impl<'a> Binder<'a> {
             }
             RelationKind::View => self.view(relation, relation.query.as_ref().map_or("", |query| &query.text)),
             RelationKind::Sequence => {
-                let state =
-                    format!("SELECT last_value, 0::int8, is_called FROM pg_get_sequence_data({})", relation.oid);
+                let state = format!(
+                    "SELECT last_value, pgsub_reserved_values({0}), is_called FROM pg_get_sequence_data({0})",
+                    relation.oid
+                );
                 self.view(relation, &state)
             }
             RelationKind::Virtual => {

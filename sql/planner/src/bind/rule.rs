@@ -7,8 +7,9 @@ use super::change::{Origin, Step};
 use super::scope::Range;
 use super::target::Target;
 use super::{Action, Binder, Change, Clause, OutputColumn, RowImage};
+use crate::parse::ddl::RuleAction;
 use crate::parse::{Parser, ast, parse_all, parse_expr};
-use crate::plan::{BoolTest, ColumnId, Expr, ExprKind, JoinKind, Plan};
+use crate::plan::{BoolTest, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, Plan};
 
 /// The rows of the statement that set a rule off, for its action to take up.
 pub(super) struct Event {
@@ -43,11 +44,27 @@ impl<'a> Binder<'a> {
         mut self,
         table: &'a Relation,
         event: Privileges,
-        action: &ast::Change,
+        action: &RuleAction,
     ) -> Result<Option<Vec<OutputColumn>>> {
+        let RuleAction::Change(action) = action else { return Ok(None) };
         let images = [self.new_image(table), self.new_image(table)];
         let ranges = self.old_and_new(table, event, &images, false);
         self.in_level(ranges, |binder| binder.steps(action)).map(|(_, columns)| columns)
+    }
+
+    /// For the `WITH` of an action that is to be stored, once it is bound.
+    pub(super) fn check_event_unread(&mut self) -> Result<()> {
+        if self.references.is_none() || self.levels[0].references == 0 {
+            return Ok(());
+        }
+        let mut read = ColumnSet::default();
+        for cte in &self.level().cte_plans {
+            cte.query.plan.walk(&mut |plan| plan.for_each_expr(&mut |expr| expr.add_columns(&mut read)));
+        }
+        match self.levels[0].ranges.iter().find(|row| row.ids().any(|id| read.contains(id))) {
+            Some(row) => bail!(FEATURE_NOT_SUPPORTED, "cannot refer to {} within WITH query", row.name.to_uppercase()),
+            None => Ok(()),
+        }
     }
 
     fn old_and_new(
@@ -114,10 +131,16 @@ impl<'a> Binder<'a> {
                 change.restrict(Expr::new(ExprKind::Is(taken.into(), BoolTest::NotTrue), Type::BOOL));
             }
             for sql in &rule.actions {
+                let action = match parse_all(&sql.text, Parser::rule_action)? {
+                    RuleAction::Change(action) => action,
+                    RuleAction::Notify { channel, payload } => {
+                        self.notifications.push((channel, payload));
+                        continue;
+                    }
+                };
                 let plan = rows.clone().filter_all(condition.iter().cloned().collect());
                 self.rule_event = Some(Event { plan, is_whole_table: is_whole_table && condition.is_none() });
-                let (ranges, action) =
-                    (self.old_and_new(table, event, &images, false), parse_all(&sql.text, Parser::rule_action)?);
+                let ranges = self.old_and_new(table, event, &images, false);
                 if !self.cte_changes.is_empty() && inserts_from_query(&action) {
                     bail!(
                         FEATURE_NOT_SUPPORTED,

@@ -93,13 +93,23 @@ pub(super) struct ScopeColumn<'a> {
     pub direct: bool,
     /// Its name comes from a list of aliases.
     pub is_aliased: bool,
+    /// `*` leaves it out.
+    pub is_unlisted: bool,
     /// The role may not read it.
     pub denied: bool,
 }
 
 impl<'a> ScopeColumn<'a> {
     pub fn new(name: impl Into<Cow<'a, str>>, value: Typed) -> Self {
-        Self { name: name.into(), value, origin: None, direct: false, is_aliased: false, denied: false }
+        Self {
+            name: name.into(),
+            value,
+            origin: None,
+            direct: false,
+            is_aliased: false,
+            is_unlisted: false,
+            denied: false,
+        }
     }
 
     pub fn is_hidden(&self) -> bool {

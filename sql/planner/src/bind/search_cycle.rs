@@ -20,13 +20,14 @@ pub(super) struct Terms<'r, 'a> {
     pub step: &'r mut Rows<'a>,
 }
 
-/// Makes the scan of the working table give one more column. False if the plan's output would not have it.
-fn scan_also(plan: &mut Plan, table: CteId, column: (ColumnId, usize)) -> bool {
-    match plan {
-        Plan::CteScan { cte, columns, .. } if *cte == table => columns.push(column),
-        _ => plan.for_each_input_mut(&mut |input| _ = scan_also(input, table, column)),
-    }
-    plan.produced().contains(column.0)
+/// The id under which the plan gives this column of the working table.
+fn scanned(plan: &Plan, table: CteId, position: usize) -> Option<ColumnId> {
+    let mut found = None;
+    plan.walk(&mut |node| match node {
+        Plan::CteScan { cte, columns, .. } if *cte == table => found = columns.get(position).map(|(id, _)| *id),
+        _ => {}
+    });
+    found.filter(|id| plan.produced().contains(*id))
 }
 
 fn array_of(element: Typed) -> Result<Typed> {
@@ -34,64 +35,103 @@ fn array_of(element: Typed) -> Result<Typed> {
     Ok(Typed::plain(Expr::new(ExprKind::Array(vec![element.expr]), ty), element.position))
 }
 
+/// The named columns' values in `term`.
+fn values_of(names: &[String], clause: &str, columns: &[ScopeColumn], term: &[ScopeColumn]) -> Result<Vec<Typed>> {
+    let mut positions = Vec::new();
+    for name in names {
+        let position = columns.iter().position(|column| column.name == *name);
+        let position =
+            position.ok_or_else(|| error!(SYNTAX_ERROR, "{clause} column \"{name}\" not in WITH query column list"))?;
+        if positions.contains(&position) {
+            bail!(DUPLICATE_COLUMN, "{clause} column \"{name}\" specified more than once");
+        }
+        positions.push(position);
+    }
+    Ok(positions.into_iter().map(|at| term[at].value.clone()).collect())
+}
+
+fn first_path(values: Vec<Typed>) -> Result<Typed> {
+    array_of(row(values, 0))
+}
+
+fn first_in_sequence(search: &ast::Search, values: Vec<Typed>) -> Result<Typed> {
+    let depth = Typed::plain(Expr::constant(Value::Int(0), Type::INT8), 0);
+    if search.breadth_first { Ok(row([vec![depth], values].concat(), 0)) } else { first_path(values) }
+}
+
 impl Terms<'_, '_> {
     /// The named columns as a row of each term.
     fn rows(&self, names: &[String], clause: &str) -> Result<[Vec<Typed>; 2]> {
-        let mut positions = Vec::new();
-        for name in names {
-            let position = self.columns.iter().position(|column| column.name == *name);
-            let position = position
-                .ok_or_else(|| error!(SYNTAX_ERROR, "{clause} column \"{name}\" not in WITH query column list"))?;
-            if positions.contains(&position) {
-                bail!(DUPLICATE_COLUMN, "{clause} column \"{name}\" specified more than once");
-            }
-            positions.push(position);
-        }
-        Ok([&self.initial, &self.step].map(|term| positions.iter().map(|at| term.columns[*at].value.clone()).collect()))
+        let values = |term: &Rows| values_of(names, clause, self.columns, &term.columns);
+        Ok([values(self.initial)?, values(self.step)?])
     }
-}
 
-impl Binder<'_> {
     /// Adds a column with its `initial` value, and returns its value in the round before. The caller adds the step's.
-    fn carry(&mut self, terms: &mut Terms, name: &str, role: &str, initial: Typed) -> Result<Typed> {
-        if terms.columns.iter().any(|column| column.name == name) {
-            bail!(SYNTAX_ERROR, "{role} column name \"{name}\" already used in WITH query column list");
-        }
-        let (id, previous) = self.fresh_column(name.to_owned(), &initial);
-        if !scan_also(&mut terms.step.plan, terms.working_table, (id, terms.columns.len())) {
+    fn carry(&mut self, name: &str, initial: Typed) -> Result<Typed> {
+        let Some(id) = scanned(&self.step.plan, self.working_table, self.columns.len()) else {
             bail!(
                 FEATURE_NOT_SUPPORTED,
                 "with a SEARCH or CYCLE clause, the recursive reference must be at the top level of its right-hand SELECT"
             );
+        };
+        let previous = initial.like(ExprKind::Column(id));
+        self.columns.push(ScopeColumn::new(name.to_owned(), initial.like(ExprKind::Const(Value::Null))));
+        self.initial.columns.push(ScopeColumn::new("", initial));
+        Ok(previous)
+    }
+}
+
+impl Binder<'_> {
+    /// What the clauses add to the query's `own` columns. The recursive term can name them.
+    pub(super) fn added_columns(
+        &mut self,
+        table: &ast::CommonTable,
+        own: &[ScopeColumn],
+    ) -> Result<Vec<ScopeColumn<'static>>> {
+        let mut added = Vec::new();
+        if let Some(search) = &table.search {
+            let first = first_in_sequence(search, values_of(&search.columns, "search", own, own)?)?;
+            added.push((&search.sequence_column, "search sequence", first));
         }
-        terms.columns.push(ScopeColumn::new(name.to_owned(), initial.like(ExprKind::Const(Value::Null))));
-        terms.initial.columns.push(ScopeColumn::new("", initial));
-        Ok(previous.value)
+        if let Some(cycle) = &table.cycle {
+            let path = first_path(values_of(&cycle.columns, "cycle", own, own)?)?;
+            let [_, mark] = self.cycle_marks(cycle)?;
+            added.extend([(&cycle.mark_column, "cycle mark", mark), (&cycle.path_column, "cycle path", path)]);
+        }
+        let mut columns = Vec::<ScopeColumn>::new();
+        for (name, role, value) in added {
+            if own.iter().chain(&columns).any(|column| column.name == *name) {
+                bail!(SYNTAX_ERROR, "{role} column name \"{name}\" already used in WITH query column list");
+            }
+            let column = ScopeColumn::new(name.clone(), value.like(ExprKind::Const(Value::Null)));
+            columns.push(ScopeColumn { is_unlisted: true, ..column });
+        }
+        Ok(columns)
+    }
+
+    /// For a row that closes a cycle, and for any other.
+    fn cycle_marks(&mut self, cycle: &ast::Cycle) -> Result<[Typed; 2]> {
+        let mut marks = [self.expr(&cycle.mark_value)?, self.expr(&cycle.mark_default)?];
+        let common = self.unify("CYCLE", &mut marks)?;
+        super::compare::check_sortable(&common.expr.ty, "equality").map(|()| marks)
     }
 
     /// Adds a column that lists the rows on the way so far, and returns that of the round before.
-    fn carry_path(
-        &mut self,
-        terms: &mut Terms,
-        name: &str,
-        role: &str,
-        [first, next]: [Vec<Typed>; 2],
-    ) -> Result<(Typed, Typed)> {
-        let previous = self.carry(terms, name, role, array_of(row(first, 0))?)?;
+    fn carry_path(&mut self, terms: &mut Terms, name: &str, [first, next]: [Vec<Typed>; 2]) -> Result<(Typed, Typed)> {
+        let previous = terms.carry(name, first_path(first)?)?;
         let longer = self.builtin("array_cat", vec![previous.clone(), array_of(row(next, 0))?], 0)?;
         Ok((previous, longer))
     }
 
     pub(super) fn search(&mut self, terms: &mut Terms, search: &ast::Search) -> Result<()> {
-        let (name, role, rows) = (&search.sequence_column, "search sequence", terms.rows(&search.columns, "search")?);
+        let (name, rows) = (&search.sequence_column, terms.rows(&search.columns, "search")?);
         let next = if search.breadth_first {
             let [first, next] = rows;
-            let zero = Typed::plain(Expr::constant(Value::Int(0), Type::INT8), 0);
-            let previous = self.carry(terms, name, role, row([vec![zero], first].concat(), 0))?;
+            let previous = terms.carry(name, first_in_sequence(search, first)?)?;
             let depth = self.field_at(previous, 0, &Field { name: String::new(), ty: Type::INT8, typmod: NO_TYPMOD });
             row([vec![self.binary("+", depth, Typed::integer(1, 0))?], next].concat(), 0)
         } else {
-            self.carry_path(terms, name, role, rows)?.1
+            self.carry_path(terms, name, rows)?.1
         };
         terms.step.columns.push(ScopeColumn::new("", next));
         Ok(())
@@ -99,16 +139,13 @@ impl Binder<'_> {
 
     pub(super) fn cycle(&mut self, terms: &mut Terms, cycle: &ast::Cycle) -> Result<()> {
         let rows = terms.rows(&cycle.columns, "cycle")?;
-        let mut marks = [self.expr(&cycle.mark_value)?, self.expr(&cycle.mark_default)?];
-        let common = self.unify("CYCLE", &mut marks)?;
-        super::compare::check_sortable(&common.expr.ty, "equality")?;
-        let ([in_cycle, no_cycle], current) = (marks, row(rows[1].clone(), 0));
-        let previous_mark = self.carry(terms, &cycle.mark_column, "cycle mark", no_cycle.clone())?;
-        let (previous_path, path) = self.carry_path(terms, &cycle.path_column, "cycle path", rows)?;
+        let ([in_cycle, no_cycle], current) = (self.cycle_marks(cycle)?, row(rows[1].clone(), 0));
+        let previous_mark = terms.carry(&cycle.mark_column, no_cycle.clone())?;
+        let (previous_path, path) = self.carry_path(terms, &cycle.path_column, rows)?;
         let goes_on = self.binary("<>", previous_mark, in_cycle.clone())?.expr;
         terms.step.plan = terms.step.plan.take().filter(goes_on);
         let seen = self.quantified_array(&QualifiedName::bare("=", 0), current, false, previous_path)?;
-        let mark = common.like(ExprKind::Case(vec![(seen, in_cycle.expr)], no_cycle.expr.into()));
+        let mark = no_cycle.like(ExprKind::Case(vec![(seen, in_cycle.expr)], no_cycle.expr.clone().into()));
         terms.step.columns.extend([mark, path].map(|value| ScopeColumn::new("", value)));
         Ok(())
     }

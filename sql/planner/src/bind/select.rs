@@ -95,7 +95,9 @@ impl<'a> Binder<'a> {
         let lockable = self.lockable(select);
 
         let plan = self.aggregate(plan, grouping, having, &mut slots)?;
-        let mut plan = self.apply_windows(plan);
+        let windowed = if self.level().windows.is_empty() { &[][..] } else { &order };
+        let sorted = windowed.iter().map(|(slot, _)| slots.columns[*slot].value.expr.clone()).collect();
+        let mut plan = self.apply_windows(plan, sorted);
         let keys: Vec<usize> = order.iter().map(|(slot, _)| *slot).chain(distinct.iter().flatten().copied()).collect();
         let has_sets = self.level().calls.sets > 0;
         if has_sets && keys.iter().any(|slot| slots.columns[*slot].value.expr.has_set_call()) {

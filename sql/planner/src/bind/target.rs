@@ -108,6 +108,13 @@ fn simple_select(query: ast::Query) -> Result<Box<ast::Select>, &'static str> {
 impl<'a> Binder<'a> {
     pub(super) fn target(&mut self, change: &ast::Change, privileges: &[Privileges]) -> Result<Target<'a>> {
         let named = self.find_relation(&change.table.name, change.alias.is_some())?;
+        if matches!(change.action, ast::ChangeAction::Merge { .. })
+            && !named.is_table()
+            && named.kind != RelationKind::View
+        {
+            let error = error!(FEATURE_NOT_SUPPORTED, "cannot execute MERGE on relation \"{}\"", named.name);
+            return Err(error.with_detail(format!("This operation is not supported for {}s.", named.kind.noun())));
+        }
         self.target_of(named, change.alias.clone(), change.table.only, privileges)
     }
 

@@ -110,11 +110,20 @@ impl<'a> Binder<'a> {
             Some(element) if Some(index) >= variadic_from => element.clone(),
             _ => resolved.arguments[positions.get(index).copied().unwrap_or(index)].expr.ty.clone(),
         });
+        let mut arguments: Vec<Type> = arguments.collect();
+        if let Callable::Builtin(function) = resolved.callable
+            && function.as_aggregate().is_some_and(|it| it.kind == pgsub_functions::AggregateKind::Hypothetical)
+        {
+            let (direct, sorted) = types.split_at(call.arguments.len());
+            let common = |(direct, sorted): (&Type, &Type)| self.common_type(&[sorted.clone(), direct.clone()]);
+            let common = direct.iter().zip(sorted).map(common).collect::<Option<Vec<_>>>();
+            arguments = common.map_or(arguments, |common| [common.clone(), common].concat());
+        }
         let (routine, extension) = match resolved.callable {
             Callable::Builtin(function) => (None, function.extension),
             Callable::Routine(routine) => (Some(routine.oid), None),
         };
-        Ok(Some(Signature { routine, extension, arguments: arguments.collect(), variadic_from }))
+        Ok(Some(Signature { routine, extension, arguments, variadic_from }))
     }
 
     pub(crate) fn operator_signature(&self, name: &QualifiedName, types: &[Type]) -> Result<Signature> {

@@ -211,8 +211,19 @@ impl Binder<'_> {
         Ok(FrameOffset { distance: distance.expr, edge_and_key: Some((edge.expr, value.expr)) })
     }
 
-    pub(super) fn apply_windows(&mut self, mut plan: Plan) -> Plan {
-        for mut window in std::mem::take(&mut self.level().windows) {
+    /// Stacks the windows as PostgreSQL does, so that rows with no `ORDER BY` come in its order: those whose keys were
+    /// mentioned last go first, and one whose keys begin another's follows it. `mentioned` has the query's own keys.
+    pub(super) fn apply_windows(&mut self, mut plan: Plan, mut mentioned: Vec<Expr>) -> Plan {
+        let mut windows = std::mem::take(&mut self.level().windows);
+        for window in &windows {
+            mentioned.extend(window.order.iter().map(|key| &key.expr).chain(&window.partition).cloned());
+        }
+        windows.sort_by_cached_key(|window| {
+            let place = |expr| mentioned.iter().position(|other| other == expr);
+            let order = window.order.iter().map(|key| (place(&key.expr), key.descending));
+            std::cmp::Reverse(Vec::from_iter(window.partition.iter().map(|key| (place(key), false)).chain(order)))
+        });
+        for mut window in windows {
             let keys = window.partition.iter_mut().chain(window.order.iter_mut().map(|key| &mut key.expr));
             window.input = self.expand_sets(plan, keys.collect());
             plan = Plan::Window(window.into());

@@ -8,8 +8,8 @@ use super::from::name_list;
 use super::{INDENT, Writer, no_layout};
 use crate::bind::column_name;
 use crate::parse::ast::{
-    DataStatement, Expr, ExprKind, GroupItem, LockWait, OrderItem, Query, QueryBody, Select, SelectItem, SetOperator,
-    With,
+    Cycle, DataStatement, Expr, ExprKind, GroupItem, LockWait, OrderItem, Query, QueryBody, Search, Select, SelectItem,
+    SetOperator, With,
 };
 
 /// What the place of a query says of its columns.
@@ -129,7 +129,7 @@ impl Writer<'_> {
         self.indent += INDENT;
         self.push(if with.recursive { " WITH RECURSIVE " } else { " WITH " });
         self.list(&with.tables, ", ", |writer, table| {
-            let (DataStatement::Query(query), None, None) = (&table.statement, &table.search, &table.cycle) else {
+            let DataStatement::Query(query) = &table.statement else {
                 return Err(no_layout());
             };
             writer.push(quote_identifier(&table.name.text));
@@ -144,9 +144,28 @@ impl Writer<'_> {
             writer.line("", 0, 0, 0);
             writer.query(query, Outputs::SEEN)?;
             writer.line(")", 0, 0, 0);
-            Ok(())
+            if let Some(Search { breadth_first, columns, sequence_column }) = &table.search {
+                let (order, name) =
+                    (if *breadth_first { "BREADTH" } else { "DEPTH" }, quote_identifier(sequence_column));
+                writer.push(format!(" SEARCH {order} FIRST BY {} SET {name}", name_list(columns)));
+            }
+            table.cycle.iter().try_for_each(|cycle| writer.cycle(cycle))
         })?;
         self.line("", -INDENT, 0, 0);
+        Ok(())
+    }
+
+    fn cycle(&mut self, cycle: &Cycle) -> Result<()> {
+        self.push(format!(" CYCLE {} SET {}", name_list(&cycle.columns), quote_identifier(&cycle.mark_column)));
+        let marks = [&cycle.mark_value, &cycle.mark_default];
+        if marks.map(|mark| &mark.kind) != [&ExprKind::Bool(true), &ExprKind::Bool(false)] {
+            let ty = self.binder.common_type(&marks.map(|mark| self.type_of(mark))).filter(|ty| *ty != Type::UNKNOWN);
+            for (keyword, mark) in [" TO ", " DEFAULT "].into_iter().zip(marks) {
+                self.push(keyword);
+                self.value(mark, Wanted::hidden(Some(ty.as_ref().unwrap_or(&Type::TEXT))))?;
+            }
+        }
+        self.push(format!(" USING {}", quote_identifier(&cycle.path_column)));
         Ok(())
     }
 

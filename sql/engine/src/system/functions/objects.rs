@@ -161,6 +161,19 @@ fn register_relations(r: &mut Registry) {
         Ok(rows::tuples([[position.map(|it| it.0).into(), position.map(|it| it.1).into()]]))
     })
     .volatile();
+    r.scalar("pgsub_reserved_values(regclass) -> int8", |call, args| {
+        crate::sequence::reserved(call.state::<Context>()?, oid(args[0])).map(Value::from)
+    })
+    .volatile();
+    let parameters = "pg_sequence_parameters(sequence_oid oid) -> (start_value int8, minimum_value int8, \
+        maximum_value int8, increment int8, cycle_option bool, cache_size int8, data_type oid)";
+    r.set(parameters, |call, args| {
+        let context = call.state::<Context>()?;
+        let it = crate::sequence::definition_of(context, oid(args[0]))?;
+        let [start, min, max, increment, cache] = [it.start, it.min, it.max, it.increment, it.cache].map(Value::Int);
+        Ok(rows::tuples([[start, min, max, increment, it.cycle.into(), cache, it.type_oid.into()]]))
+    })
+    .session();
     describing(r, "pg_get_replica_identity_index(regclass) -> regclass", |context, args| {
         let table = context.catalog().relation(oid(args[0]))?;
         match table.replica_identity {

@@ -217,8 +217,12 @@ fn type_row(context: &Context, rows: &mut Rows, ty: &Type, object: Option<&Objec
 fn labels(context: &Context, rows: &mut Rows) -> Result<()> {
     for object in objects(context, rows) {
         let Object::Type(ty) = object else { continue };
-        for label in ty.as_enum().iter().flat_map(|labels| &labels.labels) {
-            row!(rows, [label.oid, ty.oid, (label.rank as f64 / Enum::RANK_STEP as f64) as f32, &label.name]);
+        let Some(Enum { labels, .. }) = ty.as_enum() else { continue };
+        let orders: Vec<f32> = labels.iter().map(|label| (label.rank as f64 / Enum::RANK_STEP as f64) as f32).collect();
+        // A float4 tells fewer places apart than a rank does.
+        let are_distinct = orders.is_sorted_by(|a, b| a < b);
+        for (position, (label, order)) in labels.iter().zip(orders).enumerate() {
+            row!(rows, [label.oid, ty.oid, if are_distinct { order } else { position as f32 + 1.0 }, &label.name]);
         }
     }
     Ok(())

@@ -188,9 +188,10 @@ fn table_action(parser: &mut Parser, object: &ObjectName) -> Result<TableAction>
         "attach partition" => A::AttachPartition(parser.qualified_name()?, partition_bound(parser)?),
         "detach partition" => {
             let partition = parser.qualified_name()?;
-            // It takes no time here, so it is done in one step.
-            parser.eat("concurrently");
-            A::DetachPartition(partition)
+            match parser.eat_any(&["concurrently", "finalize"]) {
+                Some("finalize") => A::FinishDetach(partition),
+                mode => A::DetachPartition { name: partition, concurrently: mode.is_some() },
+            }
         }
         "enable row level security" => A::RowSecurity(true),
         "disable row level security" => A::RowSecurity(false),

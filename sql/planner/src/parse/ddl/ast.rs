@@ -502,7 +502,11 @@ pub enum TableAction {
     NoInherit(QualifiedName),
     AttachPartition(QualifiedName, BoundDefinition),
     AttachIndex(QualifiedName),
-    DetachPartition(QualifiedName),
+    DetachPartition {
+        name: QualifiedName,
+        concurrently: bool,
+    },
+    FinishDetach(QualifiedName),
     /// `None` is `USER`.
     SetFiring(Option<String>, TriggerFiring),
     /// Of `ALL` triggers, which includes foreign keys.
@@ -718,7 +722,13 @@ pub struct CreateRule {
     pub event: Privileges,
     pub is_instead: bool,
     pub condition: Option<Written<Expr>>,
-    pub actions: Vec<Written<Box<Change>>>,
+    pub actions: Vec<Written<RuleAction>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum RuleAction {
+    Change(Box<Change>),
+    Notify { channel: String, payload: String },
 }
 
 #[derive(Clone, Debug)]

@@ -106,7 +106,7 @@ pub(super) fn at_table_constraint(parser: &Parser) -> bool {
         || (parser.at("exclude") && (parser.word_at(1) == "using" || parser.symbol_at(1) == "("))
 }
 
-pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefinition> {
+pub fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefinition> {
     let position = parser.position();
     let name = parser.after("constraint", Parser::identifier)?;
     let rule = match parser.expect_any(&["not null", "check", "primary key", "unique", "foreign key", "exclude"])? {

@@ -12,6 +12,7 @@ mod rule;
 mod table;
 mod types;
 
+pub use self::constraint::table_constraint;
 pub use ast::*;
 pub use object::split_member;
 use pgsub_catalog::{OnCommit, Persistence};

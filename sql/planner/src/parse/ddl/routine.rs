@@ -146,6 +146,12 @@ fn routine_option(parser: &mut Parser) -> Result<Option<RoutineOption>> {
     }))
 }
 
+/// Its argument types may follow, and mean nothing.
+fn support_function(parser: &mut Parser) -> Result<crate::parse::ast::QualifiedName> {
+    let name = parser.function_name()?;
+    parser.at_symbol("(").then(|| parser.parenthesized_list(Parser::type_name)).transpose().map(|_| name)
+}
+
 pub(super) fn create_aggregate(parser: &mut Parser, or_replace: bool) -> Result<Ddl> {
     let name = parser.function_name()?;
     // In the old syntax the one argument is among the attributes.
@@ -156,15 +162,15 @@ pub(super) fn create_aggregate(parser: &mut Parser, or_replace: bool) -> Result<
         let option = parser.label()?;
         let has_value = parser.eat_symbol("=");
         match option.as_str() {
-            "sfunc" | "sfunc1" => transition = Some(parser.function_name()?),
+            "sfunc" | "sfunc1" => transition = Some(support_function(parser)?),
             "stype" | "stype1" => state_type = Some(parser.type_name()?),
-            "finalfunc" => finish = Some(parser.function_name()?),
+            "finalfunc" => finish = Some(support_function(parser)?),
             "initcond" | "initcond1" => initial_state = Some(parser.option_value()?),
             "finalfunc_extra" => finish_takes_arguments = !has_value || parser.option_value()? != "false",
             "basetype" if parser.at_string() || parser.at("any") => drop(parser.option_value()?),
             "basetype" => parameters.extend(Some(unnamed_parameter(parser)?).filter(|only| only.ty.name.name != "any")),
             // These allow ways of running it faster, and change no result.
-            "combinefunc" | "serialfunc" | "deserialfunc" => drop(parser.function_name()?),
+            "combinefunc" | "serialfunc" | "deserialfunc" => drop(support_function(parser)?),
             "parallel" | "sspace" | "finalfunc_modify" => drop(parser.option_value()?),
             _ => return Err(parser.unsupported(&format!("aggregate attribute \"{option}\""))),
         }

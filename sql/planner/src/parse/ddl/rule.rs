@@ -3,8 +3,8 @@
 use pgsub_catalog::Privileges;
 use pgsub_types::Result;
 
-use super::{CreateRule, Ddl, expression, written};
-use crate::parse::ast::{Change, DataStatement};
+use super::{CreateRule, Ddl, RuleAction, expression, written};
+use crate::parse::ast::DataStatement;
 use crate::parse::parser::Parser;
 
 pub(super) fn create(parser: &mut Parser, or_replace: bool) -> Result<Ddl> {
@@ -36,13 +36,20 @@ pub(super) fn create(parser: &mut Parser, or_replace: bool) -> Result<Ddl> {
 }
 
 impl Parser<'_> {
-    pub fn rule_action(&mut self) -> Result<Box<Change>> {
-        let refusal = self.unsupported("a rule action other than INSERT, UPDATE or DELETE");
-        if self.at("notify") || self.at("merge") {
-            return Err(refusal);
+    /// The channel and the payload after NOTIFY.
+    pub(crate) fn notification(&mut self) -> Result<(String, String)> {
+        Ok((self.identifier()?, if self.eat_symbol(",") { self.string()? } else { String::new() }))
+    }
+
+    pub fn rule_action(&mut self) -> Result<RuleAction> {
+        let refusal = self.unsupported("a rule action other than INSERT, UPDATE, DELETE or NOTIFY");
+        if self.eat("notify") {
+            return self.notification().map(|(channel, payload)| RuleAction::Notify { channel, payload });
+        } else if self.at("merge") {
+            return Err(self.unexpected());
         }
         match self.data_statement()? {
-            DataStatement::Change(change) => Ok(change),
+            DataStatement::Change(change) => Ok(RuleAction::Change(change)),
             DataStatement::Query(_) => Err(refusal),
         }
     }

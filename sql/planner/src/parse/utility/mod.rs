@@ -177,10 +177,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Utility>> {
         }
         "listen" => Utility::Listen(parser.identifier()?),
         "unlisten" => Utility::Unlisten(if parser.eat_symbol("*") { None } else { Some(parser.identifier()?) }),
-        "notify" => {
-            let channel = parser.identifier()?;
-            Utility::Notify { channel, payload: if parser.eat_symbol(",") { parser.string()? } else { String::new() } }
-        }
+        "notify" => parser.notification().map(|(channel, payload)| Utility::Notify { channel, payload })?,
         "checkpoint" => Utility::Checkpoint,
         "do" => anonymous_block(parser)?,
         "call" => {

@@ -1,0 +1,126 @@
+//! Two sessions take turns at seeded random statements over a few rows, on PostgreSQL and on pgsub.
+//! `RANDOM_SEEDS=a..b` runs other seeds.
+//!
+//! When one has to wait, the other ends its transaction or goes back to a savepoint, so there is no deadlock and the
+//! outcome hangs on no timing. A key that is deleted is not used again, since pgsub would take the new row for the old.
+
+use pgsub_harness::{Database, Pgsub, Postgres, Session, wait_until};
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+const SCHEMA: &str = "
+    DROP TABLE IF EXISTS item, account;
+    CREATE TABLE account (id int PRIMARY KEY, tag int UNIQUE, balance int);
+    CREATE TABLE item (id int PRIMARY KEY, tag int REFERENCES account (tag) ON DELETE CASCADE, amount int);
+    CREATE INDEX ON account (balance);
+    INSERT INTO account SELECT n, n, n FROM generate_series(1, 4) n;
+    INSERT INTO item SELECT n, n / 2 + 1, n FROM generate_series(1, 4) n";
+
+/// `@` stands for a small number, and `#` for one that has not been used.
+const STATEMENTS: &[&str] = &[
+    "COMMIT; BEGIN",
+    "COMMIT; BEGIN",
+    "ROLLBACK; BEGIN",
+    "COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ",
+    "SAVEPOINT s",
+    "ROLLBACK TO s",
+    "SELECT * FROM account LEFT JOIN item USING (tag)",
+    "SELECT * FROM account WHERE balance <= @ FOR UPDATE",
+    "SELECT * FROM account WHERE tag = @ FOR KEY SHARE",
+    "SELECT * FROM account ORDER BY tag LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED",
+    "SELECT * FROM account JOIN item USING (tag) WHERE item.id = @ FOR SHARE",
+    "UPDATE account SET balance = balance % 5 + 1 WHERE tag = @ RETURNING *",
+    "UPDATE account SET balance = @ WHERE balance = @ RETURNING old.balance, *",
+    "UPDATE account SET id = # WHERE tag = @ RETURNING *",
+    "UPDATE account SET balance = amount FROM item WHERE item.id = @ AND item.tag = account.tag RETURNING *",
+    "UPDATE item SET tag = @ WHERE id = @ RETURNING *",
+    "UPDATE item SET amount = (SELECT balance FROM account WHERE tag = item.tag) WHERE amount >= @ RETURNING *",
+    "INSERT INTO item VALUES (#, @, @)",
+    "INSERT INTO account VALUES (#, @, @)",
+    "INSERT INTO account VALUES (#, @, @) ON CONFLICT DO NOTHING",
+    "INSERT INTO account VALUES (#, @, @) ON CONFLICT (tag) DO UPDATE SET balance = account.balance + 1 RETURNING *",
+    "DELETE FROM account WHERE tag = @ AND balance > @ RETURNING *",
+    "DELETE FROM item WHERE amount = @ RETURNING *",
+    "MERGE INTO account USING (SELECT @ AS wanted) s ON tag = wanted WHEN MATCHED AND balance > 3 THEN DELETE \
+     WHEN MATCHED THEN UPDATE SET balance = balance + 1 WHEN NOT MATCHED THEN INSERT VALUES (#, wanted, 1) RETURNING *",
+];
+
+fn outcome(session: &mut Session) -> String {
+    session.receive().map_or_else(
+        |error| error.code,
+        |mut answer| {
+            answer.rows.sort();
+            format!("{} {:?}", answer.tag, answer.lines())
+        },
+    )
+}
+
+/// Whether the statement with this mark has come to wait, once it has done that or ended.
+fn waits(watcher: &mut Session, mark: &str) -> bool {
+    let question = format!(
+        "SELECT state = 'active' FROM pg_stat_activity
+         WHERE starts_with(query, '{mark}') AND (state <> 'active' OR cardinality(pg_blocking_pids(pid)) > 0)"
+    );
+    let mut answer = Vec::new();
+    wait_until("the statement ends or waits", || {
+        answer = watcher.rows(&question);
+        !answer.is_empty()
+    });
+    answer == ["t"]
+}
+
+/// Each statement with what came of it.
+fn history(database: &Database, seed: u64) -> Vec<String> {
+    let (mut random, mut watcher) = (StdRng::seed_from_u64(seed), database.connect());
+    watcher.run(SCHEMA);
+    let mut sessions = [database.connect(), database.connect()];
+    sessions.iter_mut().for_each(|session| drop(session.run("BEGIN")));
+    let step = |step: usize| {
+        let (turn, mark) = (random.random_range(0..2), format!("/* {seed} {step} */"));
+        let pieces = STATEMENTS.choose(&mut random).unwrap().split('@').map(str::to_owned);
+        let sql = pieces.reduce(|text, rest| format!("{text}{}{rest}", random.random_range(1..5))).unwrap();
+        let mut line = format!("{mark} {}", sql.replace('#', &(step + 10).to_string()));
+        sessions[turn].send(&line).unwrap();
+        let mut endings = ["ROLLBACK TO s", "ROLLBACK; BEGIN", "COMMIT; BEGIN", "COMMIT; BEGIN"].as_slice();
+        while waits(&mut watcher, &mark) {
+            let ending = endings.choose(&mut random).unwrap();
+            line +=
+                &format!(" waits for {ending} {:?}", sessions[1 - turn].try_run(ending).map_err(|it| it.code).err());
+            endings = &endings[1..];
+        }
+        let outcome = outcome(&mut sessions[turn]);
+        if outcome == "25P02" {
+            sessions[turn].run("ROLLBACK; BEGIN");
+        }
+        format!("{turn}: {line} => {outcome}")
+    };
+    (0..40).map(step).collect()
+}
+
+/// PostgreSQL reports a duplicate only once an update of that row has ended, even one that leaves the value alone.
+/// pgsub reports it at once, and the histories part there.
+fn is_spared_a_wait(expected: &str, found: &str) -> bool {
+    let is_duplicate = found.ends_with("=> 23505") || found.ends_with("DO NOTHING => INSERT 0 0 []");
+    is_duplicate && expected.contains("waits for") && !found.contains("waits for")
+}
+
+#[test]
+fn sessions_meet_as_they_do_in_postgres() {
+    let Some(postgres) = Postgres::start_version(18) else { return };
+    let pgsub = Pgsub::start();
+    let seeds = std::env::var("RANDOM_SEEDS").unwrap_or("0..10".into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    let (mut waits, mut differences) = (0, 0);
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let [expected, found] = [&*postgres, &*pgsub].map(|database| history(database, seed));
+        waits += expected.iter().filter(|line| line.contains("waits for")).count();
+        let first_difference = expected.iter().zip(&found).position(|(expected, found)| expected != found);
+        if let Some(step) = first_difference.filter(|step| !is_spared_a_wait(&expected[*step], &found[*step])) {
+            println!("seed {seed}:\n{}\nbut pgsub has\n{}\n", expected[..=step].join("\n"), found[step]);
+            differences += 1;
+        }
+    }
+    assert_eq!(differences, 0);
+    assert!(waits > 0);
+}
