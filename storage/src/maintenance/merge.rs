@@ -21,6 +21,8 @@ const REWRITES_PER_ROW_IF_QUIET: u64 = 200;
 /// And for each detour that scans have made.
 const REWRITES_PER_DETOUR: u64 = 4;
 const REWRITES_FREE: u64 = 32 << 10;
+/// A merge writes the whole list of blocks again, and each entry costs as much as so many rows.
+const REWRITES_PER_LISTED_BLOCK: u64 = 4;
 /// A point read searches every run.
 const RUNS_MAX: usize = 4;
 const SHORT_MERGE_ROWS_MAX: u64 = 1 << 20;
@@ -126,7 +128,8 @@ fn choose(id: TreeId, tree: &Tree, is_quiet: bool, lane: Lane, is_free: &dyn Fn(
         while let Some(older) = start.checked_sub(1).and_then(run_at) {
             let new_rows: u64 = newer.iter().map(|run| run.counts.entries).sum();
             let rewritten = newer.iter().map(|run| rows_reached(older, run)).sum::<u64>().min(older.counts.entries);
-            let unpaid = rewritten.saturating_sub(REWRITES_FREE + per_row * new_rows);
+            let listing = older.blocks.len() as u64 * REWRITES_PER_LISTED_BLOCK;
+            let unpaid = (rewritten + listing).saturating_sub(REWRITES_FREE + per_row * new_rows);
             if unpaid > detours * REWRITES_PER_DETOUR || new_rows + rewritten > rows_max {
                 break;
             }
