@@ -156,7 +156,7 @@ fn churn(race: &mut Race) {
         format!("DO $$ BEGIN FOR i IN {first}..{last} LOOP {}; COMMIT; END LOOP; END $$", update("i"))
     });
     race.note_sizes(&format!("{orders} orders after {updates} updates"));
-    let statements: Vec<_> = (0..transactions).map(|number| update(&number.to_string())).collect();
+    let statements: Vec<_> = (0..race.scaled(3000)).map(|number| update(&number.to_string())).collect();
     race.sustain("Local update of 100 scattered rows", &statements);
     race.assert_same_answer("SELECT sum(amount * id), sum(customer_id * id) FROM orders");
 }
