@@ -1,6 +1,5 @@
 //! Rebuilds the last durable state from the log. A clean stop and a crash are read alike.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -11,9 +10,9 @@ use pgsub_types::row::Reader;
 use crate::CommitSeq;
 use crate::codec::{damaged, unseal};
 use crate::delta::{Delta, entry_cost};
-use crate::disk::{BlockStore, COPY_BATCH_BYTES, Database};
+use crate::disk::{BlockStore, Database};
 use crate::log_format::{Change, LogKey, StoredLayer, decode_layers};
-use crate::run::{BlockHandle, Home, Run};
+use crate::run::{BlockHandle, BlockSummary, Home, Run};
 use crate::tree::{Layer, Tree, TreeId};
 use crate::view::Version;
 
@@ -25,7 +24,11 @@ pub(crate) struct Recovered {
 
 #[derive(Default)]
 struct Found {
-    handles: HashMap<u64, Arc<BlockHandle>>,
+    /// A bit for each block so far, by its id over 64, which is far quicker to keep than a map of them all.
+    seen_blocks: HashMap<u64, u64>,
+    /// Runs seldom share a block, which must still have one handle. This is filled once they are found to.
+    handles: Option<HashMap<u64, Arc<BlockHandle>>>,
+    named_pages: u64,
     runs: HashMap<u64, Arc<Run>>,
     deltas: HashMap<u64, Delta>,
     trees: Vec<(TreeId, Vec<StoredLayer>)>,
@@ -35,17 +38,12 @@ struct Found {
 }
 
 pub(crate) fn recover(log: &Database, blocks: &Arc<BlockStore>) -> Result<Recovered> {
-    let (mut found, mut last_key) = (Found::default(), Vec::new());
-    loop {
-        let mut entries = log.entries_after(&last_key, COPY_BATCH_BYTES)?;
-        for (key, value) in &entries {
-            let value = unseal(key, value).ok_or_else(|| damaged("an entry in the log"))?;
-            found.add(LogKey::decode(key)?, value, blocks)?;
-        }
-        let Some((key, _)) = entries.pop() else { break };
-        last_key = key;
-    }
-    release_orphans(found.handles.values().map(|block| block.page_ids()).collect(), blocks)?;
+    let mut found = Found::default();
+    log.for_each(&mut |key, value| {
+        let value = unseal(key, value).ok_or_else(|| damaged("an entry in the log"))?;
+        found.add(LogKey::decode(key)?, value, blocks)
+    })?;
+    release_orphans(&found, blocks)?;
 
     let mut trees = OrdMap::new();
     for (tree, stored) in found.trees {
@@ -61,10 +59,27 @@ pub(crate) fn recover(log: &Database, blocks: &Arc<BlockStore>) -> Result<Recove
 }
 
 impl Found {
+    fn handle(&mut self, summary: BlockSummary, blocks: &Arc<BlockStore>) -> Arc<BlockHandle> {
+        let (seen, bit) = (self.seen_blocks.entry(summary.id / 64).or_default(), 1 << (summary.id % 64));
+        if *seen & bit != 0 {
+            let all =
+                || self.runs.values().flat_map(|run| &run.blocks).map(|block| (block.id, block.clone())).collect();
+            if let Some(shared) = self.handles.get_or_insert_with(all).get(&summary.id) {
+                return shared.clone();
+            }
+        }
+        *seen |= bit;
+        self.named_pages += summary.page_ids().count() as u64;
+        let handle = BlockHandle::new(summary, Home::Store(blocks.clone()));
+        self.handles.iter_mut().for_each(|handles| _ = handles.insert(handle.id, handle.clone()));
+        handle
+    }
+
     fn add(&mut self, key: LogKey<'_>, value: &[u8], blocks: &Arc<BlockStore>) -> Result<()> {
         match key {
             LogKey::Run(id) => {
-                _ = self.runs.insert(id, Run::decode(id, value, &Home::Store(blocks.clone()), &mut self.handles)?)
+                let run = Run::decode(id, value, |summary| self.handle(summary, blocks))?;
+                self.runs.insert(id, run);
             }
             LogKey::Tree(tree) => {
                 let layers = decode_layers(value)?;
@@ -96,8 +111,9 @@ impl Found {
 }
 
 /// Loads, spills and merges that never committed leave pages that no run names.
-fn release_orphans(mut named: Vec<Range<u64>>, blocks: &BlockStore) -> Result<()> {
-    if named.iter().map(|ids| ids.end - ids.start).sum::<u64>() != blocks.stored_pages()? {
+fn release_orphans(found: &Found, blocks: &BlockStore) -> Result<()> {
+    if found.named_pages != blocks.stored_pages()? {
+        let mut named: Vec<_> = found.runs.values().flat_map(|run| &run.blocks).map(|block| block.page_ids()).collect();
         named.sort_unstable_by_key(|ids| ids.start);
         let starts = std::iter::once(0).chain(named.iter().map(|ids| ids.end));
         let ends = named.iter().map(|ids| ids.start).chain([blocks.next_id()]);

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use pgsub_types::row::{Reader, push_varint};
 use pgsub_types::{Error, Result};
 
@@ -238,14 +237,16 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(id: u64, blocks: Vec<Arc<BlockHandle>>) -> Option<Arc<Run>> {
-        let (mut counts, mut bytes, mut rows_before) = (Counts::default(), 0, vec![0]);
+        let (mut counts, mut bytes) = (Counts::default(), 0);
+        let (mut heads, mut rows_before) = (Vec::with_capacity(blocks.len()), Vec::with_capacity(blocks.len() + 1));
+        rows_before.push(0);
         for block in &blocks {
             counts.entries += u64::from(block.rows);
             counts.tombstones += u64::from(block.tombstones);
             bytes += block.disk_bytes();
             rows_before.push(counts.entries);
+            heads.push(head(block.last_key()));
         }
-        let heads = blocks.iter().map(|block| head(block.last_key())).collect();
         (!blocks.is_empty()).then(|| Arc::new(Run { id, blocks, heads, rows_before, counts, bytes }))
     }
 
@@ -255,17 +256,10 @@ impl Run {
         out
     }
 
-    /// Runs may share a block, which must still have one handle: `handles` has those made so far.
-    pub fn decode(
-        id: u64,
-        bytes: &[u8],
-        home: &Home,
-        handles: &mut HashMap<u64, Arc<BlockHandle>>,
-    ) -> Result<Arc<Run>> {
+    pub fn decode(id: u64, bytes: &[u8], mut handle: impl FnMut(BlockSummary) -> Arc<BlockHandle>) -> Result<Arc<Run>> {
         let (mut reader, mut blocks) = (Reader::new(bytes), Vec::new());
         while !reader.rest().is_empty() {
-            let summary = BlockSummary::decode(&mut reader)?;
-            blocks.push(handles.entry(summary.id).or_insert_with(|| BlockHandle::new(summary, home.clone())).clone());
+            blocks.push(handle(BlockSummary::decode(&mut reader)?));
         }
         Run::new(id, blocks).ok_or_else(|| damaged("a run's directory"))
     }

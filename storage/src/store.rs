@@ -128,6 +128,11 @@ impl Store {
         Loader::new(self.0.core.clone(), self.0.sort_memory.clone(), columns, interrupt)
     }
 
+    #[cfg(test)]
+    pub(crate) fn delete_released_blocks(&self) {
+        self.0.core.blocks.delete_released(|| self.0.core.journal.sync()).unwrap();
+    }
+
     pub fn locks(&self) -> &LockManager {
         &self.0.locks
     }

@@ -102,16 +102,17 @@ impl Database {
     }
 
     /// A file that was never written to gives the default.
-    fn read<T: Default>(&self, mut work: impl FnMut(&Reading) -> Result<T, redb::Error>) -> Result<T> {
-        let mut attempt = || {
-            self.with(|database| match database.begin_read()?.open_table(TABLE) {
-                Ok(table) => work(&table),
-                Err(redb::TableError::TableDoesNotExist(_)) => Ok(T::default()),
-                Err(cause) => Err(cause.into()),
-            })
-        };
-        // Another thread's failed write fails this read too, but only once.
-        attempt().or_else(|_| attempt())
+    fn read_once<T: Default>(&self, work: impl FnOnce(&Reading) -> Result<T, redb::Error>) -> Result<T> {
+        self.with(|database| match database.begin_read()?.open_table(TABLE) {
+            Ok(table) => work(&table),
+            Err(redb::TableError::TableDoesNotExist(_)) => Ok(T::default()),
+            Err(cause) => Err(cause.into()),
+        })
+    }
+
+    /// Another thread's failed write fails a read too, but only once.
+    fn read<T: Default>(&self, work: impl Fn(&Reading) -> Result<T, redb::Error>) -> Result<T> {
+        self.read_once(&work).or_else(|_| self.read_once(&work))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -128,6 +129,20 @@ impl Database {
 
     pub fn last_key(&self) -> Result<Option<Vec<u8>>> {
         self.read(|table| Ok(table.last()?.map(|(key, _)| key.value().to_vec())))
+    }
+
+    /// In key order.
+    pub fn for_each(&self, visit: &mut dyn FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        let failure = self.read_once(|table| {
+            for entry in table.iter()? {
+                let (key, value) = entry?;
+                if let Err(error) = visit(key.value(), value.value()) {
+                    return Ok(Some(error));
+                }
+            }
+            Ok(None)
+        });
+        failure?.map_or(Ok(()), Err)
     }
 
     /// The next entries after `key`, until their values come to `bytes`.

@@ -89,6 +89,27 @@ fn the_logs_tail_may_lose_its_last_frame_and_no_other() {
 }
 
 #[test]
+fn blocks_that_trees_share_last_as_long_as_any_of_them() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = open(&directory, MEMORY);
+    let loaded = load(&store, (0..50_000).map(|at| (at, vec![Value::Int(at as i64 * at as i64)])));
+    let mut transaction = store.begin();
+    (1..=3).for_each(|tree| transaction.install(TreeId(tree), loaded.clone()).unwrap());
+    transaction.commit().unwrap();
+    store.close().unwrap();
+
+    for cleared in 1..=2 {
+        let store = open(&directory, MEMORY);
+        let mut transaction = store.begin();
+        transaction.clear(TreeId(cleared));
+        transaction.commit().unwrap();
+        assert_eq!(store.snapshot().estimate(TreeId(cleared), &KeyRange::all()).rows, 0);
+        store.delete_released_blocks();
+        assert_eq!(numbers(&store.snapshot(), TreeId(3)).len(), 50_000);
+    }
+}
+
+#[test]
 fn space_comes_back_once_nothing_can_read_it() {
     let (directory, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(1));
     let mut rows =
