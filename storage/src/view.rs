@@ -141,6 +141,9 @@ impl View {
                 ids.iter().copied().collect(),
                 &mut |at| found.push(first + at as u32),
             )?;
+            if found.len() == 1 && chunk.rows() == 1 && keys.peek().is_none() {
+                return Ok((found, chunk.read(columns)?));
+            }
             chunk.append_columns(&ids, &mut cells)?;
             if cells.iter().any(|cells| cells.data.len() > ROW_BYTES_MAX) {
                 bail!(PROGRAM_LIMIT_EXCEEDED, "the rows fetched at once exceed {ROW_BYTES_MAX} bytes");

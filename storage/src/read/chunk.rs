@@ -36,6 +36,9 @@ impl Chunk {
     }
 
     pub fn read(&self, columns: &[Column]) -> Result<Batch> {
+        if self.rows == 1 {
+            return self.row(0).read(columns);
+        }
         let mut cells: Vec<Cells> = columns.iter().map(|_| Cells::with_capacity(self.rows)).collect();
         self.append_columns(&columns.iter().map(|column| column.id).collect::<SmallVec<[_; 16]>>(), &mut cells)?;
         Ok(into_batch(cells, columns, self.rows))

@@ -1,8 +1,8 @@
 //! Reading one row.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use pgsub_types::{Datum, Result, Value};
+use pgsub_types::{Batch, Datum, Result, Value, Vector};
 
 use super::Page;
 use crate::ColumnId;
@@ -86,6 +86,12 @@ impl Row {
             datums.push(datum.unwrap_or_else(|| column.missing.datum()));
         }
         Ok(datums)
+    }
+
+    /// As a batch of constants, which take far fewer allocations than other vectors.
+    pub(crate) fn read(&self, columns: &[Column]) -> Result<Batch> {
+        let constant = |datum: Datum<'_>| Arc::new(Vector::constant(datum.to_value(), 1));
+        Ok(Batch::new(self.datums(columns)?.into_iter().map(constant).collect(), 1))
     }
 
     /// Every column that the row was written with, by ascending id.

@@ -78,7 +78,7 @@ impl<'a> Access<'a> {
         Ok(())
     }
 
-    /// Locks the unique values that `new` takes and returns the other rows that hold them.
+    /// As [`Self::holders`], each with the error that it would cause.
     pub fn collisions(
         self,
         layout: &Layout,
@@ -86,11 +86,24 @@ impl<'a> Access<'a> {
         old: Option<Keyed<'_>>,
         is_checked: &dyn Fn(&KeyLayout) -> bool,
     ) -> Result<Vec<Collision>> {
-        let mut collisions = Vec::new();
-        let mut collide = |index: &KeyLayout, row: Option<StoredRow>| {
-            let error = || violation::unique(self.context, layout, index, new.row);
-            collisions.extend(row.map(|row| Collision { index: index.index, row, error: error() }));
+        let explain = |(index, row): (&KeyLayout, StoredRow)| Collision {
+            index: index.index,
+            row,
+            error: violation::unique(self.context, layout, index, new.row),
         };
+        Ok(self.holders(layout, new, old, is_checked)?.into_iter().map(explain).collect())
+    }
+
+    /// Locks the unique values that `new` takes and returns the other rows that hold them.
+    pub fn holders<'l>(
+        self,
+        layout: &'l Layout,
+        new: Keyed<'_>,
+        old: Option<Keyed<'_>>,
+        is_checked: &dyn Fn(&KeyLayout) -> bool,
+    ) -> Result<Vec<(&'l KeyLayout, StoredRow)>> {
+        let mut holders = Vec::new();
+        let mut collide = |index: &'l KeyLayout, row: Option<StoredRow>| holders.extend(row.map(|row| (index, row)));
         let old_key = old.map(|old| old.key);
         let primary = layout.primary();
         if primary.is_unique && old_key != Some(new.key) && is_checked(primary) {
@@ -112,7 +125,7 @@ impl<'a> Access<'a> {
                 }
             }
         }
-        Ok(collisions)
+        Ok(holders)
     }
 
     /// The keys, from the key `start` on, of up to `limit` rows that have this value in an index.

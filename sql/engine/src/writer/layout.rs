@@ -183,6 +183,9 @@ impl Layout {
 
     /// Rows of this table, as rows of a parent or partition.
     pub fn reshape(&self, rows: &Batch, relative: &Relation) -> Result<Batch> {
+        if std::ptr::eq(relative, &*self.relation) {
+            return Ok(Batch::new(rows.columns[..self.width()].to_vec(), rows.rows));
+        }
         let columns = self.positions_of(relative)?.into_iter().map(|position| rows.columns[position].clone());
         Ok(Batch::new(columns.collect(), rows.rows))
     }

@@ -159,11 +159,11 @@ impl TableWriter {
         let (row, mut key): (Vec<_>, _) = (portion.rows.row(0).collect(), Vec::new());
         access.row_key(&portion.layout, &row, None, &mut key)?;
         let mark = context.transaction().locker().mark();
-        let collisions = access.collisions(&portion.layout, Keyed { key: &key, row: &row }, None, &is_arbiter)?;
-        if !collisions.is_empty() {
+        let holders = access.holders(&portion.layout, Keyed { key: &key, row: &row }, None, &is_arbiter)?;
+        if !holders.is_empty() {
             context.transaction().locker().release_to(mark);
         }
-        Ok(collisions.into_iter().next().map(|collision| collision.row))
+        Ok(holders.into_iter().next().map(|(_, row)| row))
     }
 
     /// Whether inserting the row would break an exclusion constraint among the `arbiters`.
@@ -216,7 +216,9 @@ impl TableWriter {
         refuse_unenforceable(layout)?;
         layout.generate(context, rows, &[], None)?;
         layout.check(context, rows)?;
-        router::check_bounds(context, &self.target, &layout.reshape(rows, &self.target.relation)?)?;
+        if self.target.relation.is_partition() {
+            router::check_bounds(context, &self.target, &layout.reshape(rows, &self.target.relation)?)?;
+        }
         layout.fill(context, rows, None)
     }
 
