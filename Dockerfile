@@ -5,7 +5,7 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
 COPY . .
 # Linked statically, so that the image needs no other file.
-RUN CARGO_PROFILE_RELEASE_STRIP=true cargo rustc --release --locked --bin pgsub -- -C target-feature=+crt-static \
+RUN cargo rustc --release --locked --bin pgsub -- -C target-feature=+crt-static -C strip=symbols \
     && mkdir -m 0700 /data
 
 FROM ${RUN_IMAGE}

@@ -37,8 +37,7 @@ use crate::options::{Invocation, LogFormat, Options};
 use crate::tls::Tls;
 
 fn main() -> ExitCode {
-    // Tests name in FAILPOINTS the steps that are to go wrong.
-    let _faults = fail::FailScenario::setup();
+    pgsub_storage::read_fail_points();
     let outcome = match Invocation::read() {
         Invocation::Ask(command) => commands::run(&command),
         Invocation::Serve(options) => run(&options).map(|()| ExitCode::SUCCESS),

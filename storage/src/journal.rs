@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use fail::fail_point;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use pgsub_types::row::push_varint;
 use pgsub_types::{Error, Result};
 
 use crate::CommitSeq;
 use crate::disk::{BlockStore, Log, PAGE_BYTES_MAX};
+use crate::fail_points::fail_point;
 use crate::log_format::{Change, LogKey, encode_layers};
 use crate::run::Run;
 use crate::tree::{Layer, TreeId};
@@ -230,9 +230,9 @@ impl Journal {
             Entry::Run(run) => Some(run.encode()),
             Entry::Deleted => None,
         };
-        fail_point!("storage.log.before_write");
+        fail_point("storage.log.before_write");
         self.log.write(entries.iter().map(|(key, entry)| (key.clone(), encode(entry))).collect(), forget_below)?;
-        fail_point!("storage.log.after_write");
+        fail_point("storage.log.after_write");
         Ok(())
     }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use fail::fail_point;
 use pgsub_types::Result;
 
 use crate::commit::Core;
+use crate::fail_points::fail_point;
 use crate::read::Tombstones;
 use crate::tree::{self, Layer, Layers, TreeId};
 use crate::view::Writes;
@@ -25,6 +25,7 @@ struct Rewritten {
 impl Spill {
     /// Gives each delta an id, after which it takes no more changes.
     pub fn start(core: &Arc<Core>, writes: &mut Writes) -> Result<Spill> {
+        fail_point("storage.before_spill");
         let mut drafts = Vec::new();
         for tree in writes.trees.keys().copied().collect::<Vec<_>>() {
             let layers = &mut writes.trees[&tree].layers;
@@ -53,7 +54,7 @@ impl Spill {
                 draft.layers.insert_many(0, new);
             }
         }
-        fail_point!("storage.after_spill");
+        fail_point("storage.after_spill");
         Ok(())
     }
 }

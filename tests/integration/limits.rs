@@ -2,8 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-use pgsub_harness::{Pgsub, Session};
+use pgsub_harness::{Database, Pgsub, Postgres, Session};
 
 fn startup(version: u32, parameters: &str) -> Vec<u8> {
     let length = parameters.len() as u32 + 9;
@@ -118,4 +120,45 @@ fn a_panic_ends_only_its_session_and_frees_its_locks() {
     let error = victim.error("INSERT INTO t SELECT n, repeat('x', 10000) FROM generate_series(1, 10000) n");
     assert_eq!(error.code, "XX000");
     assert_eq!(other.value("INSERT INTO t VALUES (1); SELECT count(*) FROM t"), "1");
+}
+
+#[test]
+#[ignore = "takes all cores; run it on a release build"]
+fn a_thousand_busy_connections_starve_neither_a_newcomer_nor_replication() {
+    let publisher = Postgres::start();
+    publisher.run(
+        "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT generate_series(1, 100000), 0;
+        CREATE PUBLICATION p FOR ALL TABLES",
+    );
+    let server = Pgsub::mirror(&publisher, "p");
+    server.wait_for_rows("SELECT count(*) FROM t", &["100000"]);
+    server.run("CREATE TABLE visits (n int)");
+    let (mut deaf, mut busy) = (server.connect(), Vec::from_iter((0..1000).map(|_| server.connect())));
+    deaf.send("SELECT * FROM t, generate_series(1, 1000000)").unwrap();
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for (id, session) in (1..).zip(&mut busy) {
+            let work = format!("INSERT INTO visits VALUES ({id}); SELECT sum(n) FROM t WHERE id <= {id}");
+            let is_over = &is_over;
+            scope.spawn(move || {
+                while !is_over.load(Ordering::Relaxed) {
+                    session.run(&work);
+                }
+            });
+        }
+        let newcomer = scope.spawn(|| {
+            let (server, publisher): (&Database, &Database) = (&server, &publisher);
+            server.wait_for_rows("SELECT count(DISTINCT n) FROM visits", &["1000"]);
+            for n in 1..=5 {
+                let started = Instant::now();
+                publisher.run(&format!("UPDATE t SET n = {n} WHERE id = 1"));
+                server.wait_for_rows("SELECT n FROM t WHERE id = 1", &[&n.to_string()]);
+                println!("a newcomer logged in and saw a new change within {:.2?}", started.elapsed());
+            }
+        });
+        let outcome = newcomer.join();
+        is_over.store(true, Ordering::Relaxed);
+        outcome.unwrap();
+    });
+    println!("{} writes; {} MB at most", server.value("SELECT count(*) FROM visits"), server.peak_megabytes());
 }

@@ -74,3 +74,27 @@ fn what_cannot_spill_is_refused_past_its_limit() {
     session.run("SET work_mem = '200MB'");
     assert_eq!(session.value(queries[0]), "7999");
 }
+
+#[test]
+#[ignore = "takes minutes and 10 GB of disk; run it on a release build"]
+fn two_gigabytes_pass_through_a_small_server() {
+    const ROWS: u64 = 4_000_000;
+    let server = Pgsub::start_with(&["--memory", "64MB"]);
+    let assert_is_small = |what: &str| {
+        println!("{} MB at most, up to: {what}", server.peak_megabytes());
+        assert!(server.peak_megabytes() < 200);
+    };
+    let fill = format!("INSERT INTO t SELECT n, repeat(md5(n::text), 16) FROM generate_series(1, {ROWS}) n");
+    server.run(&format!("CREATE TABLE t (n int PRIMARY KEY, words text); {fill}"));
+    assert_is_small(&fill);
+    for query in ["SELECT words FROM t ORDER BY 1", "SELECT DISTINCT words FROM t", "SELECT words FROM t GROUP BY 1"] {
+        let (mut session, mut rows, mut previous) = (server.connect(), 0, Vec::new());
+        session.send(query).unwrap();
+        for (tag, body) in std::iter::from_fn(|| session.receive_frame()).skip(1).take_while(|(tag, _)| *tag != b'C') {
+            assert!(tag == b'D' && (previous < body || !query.contains("ORDER")), "{}", body.escape_ascii());
+            (rows, previous) = (rows + 1, body);
+        }
+        assert_eq!(rows, ROWS);
+        assert_is_small(query);
+    }
+}

@@ -10,13 +10,13 @@ const FIRST_USER_OID: u32 = 16384;
 
 /// A statement with the comments before it, and the answer recorded after it.
 #[derive(Default)]
-struct Step {
+pub struct Step {
     line: usize,
-    sql: String,
+    pub sql: String,
     answer: String,
 }
 
-fn steps(script: &str) -> Vec<Step> {
+pub fn steps(script: &str) -> Vec<Step> {
     let mut steps = Vec::<Step>::new();
     let mut next = Step::default();
     for (index, line) in script.lines().enumerate() {
@@ -66,7 +66,7 @@ fn ends_ordered(sql: &str) -> bool {
 }
 
 /// The scripts whose names contain `$SQL_SCRIPT`.
-fn scripts() -> Vec<PathBuf> {
+pub fn scripts() -> Vec<PathBuf> {
     let wanted = env::var("SQL_SCRIPT").unwrap_or_default();
     let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql")).unwrap();
     let mut scripts: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();

@@ -152,6 +152,19 @@ impl VectorBuilder {
         }
     }
 
+    /// Empties it, and keeps its memory for more values of the same form.
+    pub fn clear(&mut self) {
+        match &mut self.values {
+            Values::OnlyNulls | Values::Mixed(_) => self.values = Values::OnlyNulls,
+            Values::Bool(values) => values.clear(),
+            Values::Int(values) | Values::Decimal(values, _) => values.clear(),
+            Values::Float(values) => values.clear(),
+            Values::Bytes(buffer, spans) => _ = (buffer.clear(), spans.clear()),
+        }
+        self.nulls.clear();
+        self.len = 0;
+    }
+
     /// Takes the vector, leaving the builder empty and expecting as many rows again.
     pub fn finish(&mut self) -> Vector {
         let next = VectorBuilder::with_capacity(self.len);
@@ -194,6 +207,8 @@ mod tests {
                 (0..4).map(|at| SAMPLES[combination / SAMPLES.len().pow(at) % SAMPLES.len()]).collect();
             for pushed in 0..=datums.len() {
                 let mut builder = VectorBuilder::new();
+                datums[pushed..].iter().for_each(|datum| builder.push(*datum));
+                builder.clear();
                 datums[..pushed].iter().for_each(|datum| builder.push(*datum));
                 builder.extend(&datums[pushed..].iter().copied().collect());
                 let vector = builder.finish();

@@ -8,6 +8,7 @@ mod snapshot;
 mod source;
 
 use pgsub_protocol::{Connection, Conninfo, CreatedSlot, Mode, SlotOptions, quote_identifier, quote_literal};
+use pgsub_storage::durable_step;
 use pgsub_types::{Error, Interrupt, Lsn, Result, SqlState, bail, error};
 
 pub use fingerprint::Fingerprint;
@@ -140,7 +141,7 @@ pub fn slot_state(connection: &mut Connection, name: &str) -> Result<Option<Slot
 }
 
 pub fn create_slot(connection: &mut Connection, name: &str, options: SlotOptions) -> Result<CreatedSlot> {
-    connection.create_slot(name, options).map_err(|cause| {
+    durable_step("create_slot", || connection.create_slot(name, options)).map_err(|cause| {
         let hint = match cause.state {
             SqlState::QUERY_CANCELED | SqlState::ADMIN_SHUTDOWN => return cause,
             SqlState::CONFIGURATION_LIMIT_EXCEEDED => Some(
@@ -165,7 +166,7 @@ pub fn create_slot(connection: &mut Connection, name: &str, options: SlotOptions
 
 /// Returns whether the slot existed.
 pub fn drop_slot(connection: &mut Connection, name: &str) -> Result<bool> {
-    match connection.drop_slot(name) {
+    match durable_step("drop_slot", || connection.drop_slot(name)) {
         Err(error) if error.state == SqlState::UNDEFINED_OBJECT => Ok(false),
         outcome => outcome.map(|()| true),
     }

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use pgsub_storage::durable_step;
 use pgsub_types::{Error, Lsn, Oid, Result, SqlState};
 
 use super::watch::Next;
@@ -173,7 +174,7 @@ impl Attempt<'_> {
         };
         self.records.put_table(&transaction, &ready)?;
         self.records.put_position(&transaction, position)?;
-        reporter.applied(position, self.commit(&transaction)?);
+        reporter.applied(position, durable_step("copy", || self.commit(&transaction))?);
         self.position = position;
         self.tables.by_local.insert(table, ready);
         self.lasting.copies.cleared.remove(&table);

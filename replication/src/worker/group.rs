@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use pgsub_engine::Transaction;
+use pgsub_storage::durable_step;
 use pgsub_types::{Error, Lsn, Result};
 
 use super::Attempt;
@@ -82,7 +83,8 @@ impl Attempt<'_> {
         reporter: Option<&Reporter>,
     ) -> Result<()> {
         self.records.put_position(transaction, position)?;
-        let commit = self.commit(transaction)?;
+        let step = if group.last().is_some_and(is_prepare) { "prepare" } else { "apply" };
+        let commit = durable_step(step, || self.commit(transaction))?;
         self.position = position;
         reporter.inspect(|reporter| reporter.applied(position, commit));
         if let Err(error) = self.hold_back(group) {

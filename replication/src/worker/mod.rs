@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 use pgsub_catalog::{Edit, Subscription};
 use pgsub_engine::{Engine, Transaction, Worker};
 use pgsub_protocol::Mode;
-use pgsub_storage::{CommitSeq, LockMode, LockTag, Wait};
+use pgsub_storage::{CommitSeq, LockMode, LockTag, Wait, durable_step};
 use pgsub_types::{Error, Interrupt, InterruptReason, Lsn, Oid, Result, SqlState, error};
 
 use crate::apply::{Applier, Conflict, Findings, Remedy, Setting};
@@ -232,7 +232,7 @@ impl<'a> Attempt<'a> {
     fn store<T>(&mut self, change: impl FnOnce(&Self, &Transaction) -> Result<T>) -> Result<T> {
         let transaction = self.lasting.worker.begin();
         let outcome = change(self, &transaction)?;
-        self.commit(&transaction)?;
+        durable_step("follow", || self.commit(&transaction))?;
         let view = self.engine().store().snapshot();
         (self.link, self.position) = (self.records.link(&view)?, self.records.position(&view)?);
         self.tables = Tables::new(self.records.tables(&view)?);

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use pgsub_engine::Transaction;
 use pgsub_protocol::Connection;
+use pgsub_storage::durable_step;
 use pgsub_types::{Lsn, Result};
 
 use super::Attempt;
@@ -79,7 +80,7 @@ impl Attempt<'_> {
             self.records.delete_prepared(&transaction, prepared);
         }
         self.records.put_position(&transaction, position)?;
-        stream.reporter.applied(position, self.commit(&transaction)?);
+        stream.reporter.applied(position, durable_step("recopy", || self.commit(&transaction))?);
         findings.into_iter().for_each(|findings| self.report(findings));
         let mut live = self.lasting.monitor.live.lock();
         live.apply_error = None;

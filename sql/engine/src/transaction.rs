@@ -13,7 +13,9 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use pgsub_catalog::{Catalog, Edit};
-use pgsub_storage::{self as storage, CommitSeq, LockMark, LockMode, LockTag, Locker, TreeId, View, Wait};
+use pgsub_storage::{
+    self as storage, CommitSeq, LockMark, LockMode, LockTag, Locker, TreeId, View, Wait, durable_step,
+};
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
 
@@ -542,17 +544,20 @@ impl Transaction {
         }
         let read: Vec<_> = state.trees_read.iter().map(|&tree| (tree, storage.view().last_change(tree))).collect();
         let mut logged = None;
-        let commit = storage.commit_with(|storage, latest| {
-            if read.iter().any(|&(tree, seen)| latest.last_change(tree) != seen) {
-                return Err(read_write_conflict());
-            }
-            if !state.edits.is_empty() {
-                let catalog = catalog_of(latest).replay(&state.edits)?;
-                store_edits(storage, &catalog, &state.edits);
-                storage.set_attachment(Arc::new(catalog));
-            }
-            logged = self.0.capture.append(self.engine(), storage)?;
-            Ok(())
+        let step = if state.edits.is_empty() { "commit" } else { "ddl" };
+        let commit = durable_step(step, || {
+            storage.commit_with(|storage, latest| {
+                if read.iter().any(|&(tree, seen)| latest.last_change(tree) != seen) {
+                    return Err(read_write_conflict());
+                }
+                if !state.edits.is_empty() {
+                    let catalog = catalog_of(latest).replay(&state.edits)?;
+                    store_edits(storage, &catalog, &state.edits);
+                    storage.set_attachment(Arc::new(catalog));
+                }
+                logged = self.0.capture.append(self.engine(), storage)?;
+                Ok(())
+            })
         })?;
         if !state.moves.is_empty() {
             self.engine().moves.add(commit, std::mem::take(&mut state.moves));

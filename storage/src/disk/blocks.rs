@@ -8,7 +8,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use fail::fail_point;
 use parking_lot::Mutex;
 use pgsub_types::Result;
 use quick_cache::Weighter;
@@ -17,6 +16,7 @@ use quick_cache::sync::Cache;
 use super::{COPY_BATCH_BYTES, Database, Directory, Edit};
 use crate::block::Block;
 use crate::codec::{damaged, seal, unseal};
+use crate::fail_points::fail_point;
 
 /// redb rounds each value up to a power of two, with a few bytes of its own.
 pub(crate) const PAGE_BYTES_MAX: usize = (32 << 10) - 64;
@@ -150,9 +150,9 @@ impl BlockStore {
         if pages.is_empty() {
             return Ok(());
         }
-        fail_point!("storage.blocks.before_write");
+        fail_point("storage.blocks.before_write");
         self.database.write(&mut pages.iter().map(|(key, page)| Edit::Put(key, page)))?;
-        fail_point!("storage.blocks.after_write");
+        fail_point("storage.blocks.after_write");
         if let Some(written) = &mut *writer {
             written.extend(pages.keys());
         }
@@ -211,7 +211,7 @@ impl BlockStore {
                 pending.bytes -= removed.map(|(_, page)| page.len()).sum::<usize>();
             }
         }
-        fail_point!("storage.blocks.before_delete");
+        fail_point("storage.blocks.before_delete");
         self.database.write(&mut ranges.iter().map(|[start, end]| Edit::DeleteRange(start, end)))
     }
 

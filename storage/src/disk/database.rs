@@ -5,12 +5,12 @@ use std::ops::Bound;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use fail::fail_point;
 use parking_lot::RwLock;
 use pgsub_types::{Error, Result, error};
 use redb::{BackendError, ReadableDatabase, ReadableTable, ReadableTableMetadata, StorageBackend, TableDefinition};
 
 use crate::codec::damaged;
+use crate::fail_points::fail_point;
 
 const TABLE: TableDefinition<'_, &[u8], &[u8]> = TableDefinition::new("entries");
 
@@ -209,10 +209,10 @@ impl Database {
         let mut state = self.state.write();
         if !matches!(*state, State::Closed) {
             *state = State::Failed;
-            fail_point!("storage.before_swap");
+            fail_point("storage.before_swap");
             copy.path.persist(&self.path).map_err(|failure| failure.error)?;
             stop_unless_synced(sync_directory(self.path.parent().expect("the file is in a directory")));
-            fail_point!("storage.after_swap");
+            fail_point("storage.after_swap");
         }
         Ok(())
     }
@@ -271,7 +271,9 @@ struct Backend(File);
 
 impl Backend {
     fn sync(&self) -> std::io::Result<()> {
-        fail_point!("storage.sync", |_| Err(std::io::Error::other("injected fault")));
+        if crate::fail_points::is_failing("storage.sync") {
+            return Err(std::io::Error::other("injected fault"));
+        }
         self.0.sync_data()
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use fail::fail_point;
 use parking_lot::MutexGuard;
 use pgsub_types::Result;
 
 use super::{QUIET, TICK};
 use crate::commit::{CommitState, Core, Replacement};
+use crate::fail_points::fail_point;
 use crate::journal::LogBatch;
 use crate::read::Tombstones;
 use crate::tree::{self, Layer};
@@ -58,9 +58,9 @@ fn fold(core: &Core, state: &mut MutexGuard<'_, CommitState>) -> Result<()> {
     log.forget_records_below(core.journal.cut_records());
     let version = core.latest();
     let replacements = MutexGuard::unlocked(state, || write_runs(core, &version))?;
-    fail_point!("storage.fold.before_publish");
+    fail_point("storage.fold.before_publish");
     core.replace_layers(state, replacements, log);
-    fail_point!("storage.fold.after_publish");
+    fail_point("storage.fold.after_publish");
     state.delta_bytes -= frozen_bytes;
     MutexGuard::unlocked(state, || drop(version));
     Ok(())

@@ -4,12 +4,12 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use fail::fail_point;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use pgsub_types::Result;
 
 use crate::commit::{Core, Replacement};
+use crate::fail_points::fail_point;
 use crate::journal::LogBatch;
 use crate::read::Tombstones;
 use crate::run::Run;
@@ -91,9 +91,9 @@ fn merge(core: &Core, jobs: &[Job]) -> Result<(), Failure> {
         replacements.push(Replacement { tree: job.tree, old_ids: job.runs.iter().map(Layer::id).collect(), new });
     }
     core.blocks.sync().map_err(|error| Failure { job: None, error })?;
-    fail_point!("storage.merge.before_publish");
+    fail_point("storage.merge.before_publish");
     core.replace_layers(&mut core.commit_lock.lock(), replacements, LogBatch::default());
-    fail_point!("storage.merge.after_publish");
+    fail_point("storage.merge.after_publish");
     Ok(())
 }
 

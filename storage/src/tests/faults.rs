@@ -50,10 +50,6 @@ fn check(store: &Store, confirmed: u64) {
     assert!(numbers(&view, TREE) == expected);
 }
 
-fn rounds(usual: u32) -> u32 {
-    std::env::var("TEST_SEEDS").map_or(usual, |rounds| rounds.parse().unwrap())
-}
-
 const VICTIM: &str = "TEST_VICTIM_DIRECTORY";
 const FAIL_POINT: &str = "TEST_VICTIM_FAIL_POINT";
 
@@ -118,7 +114,7 @@ fn stops_at_each_fail_point() {
     be_victim_if_asked();
     let directory = tempfile::tempdir().unwrap();
     let points = "log.before_write log.after_write blocks.before_write blocks.after_write blocks.before_delete \
-        after_spill fold.before_publish fold.after_publish merge.before_publish merge.after_publish before_swap \
+        before_spill after_spill fold.before_publish fold.after_publish merge.before_publish merge.after_publish before_swap \
         after_swap sync";
     for point in points.split(' ') {
         let (mut victim, confirmed) = start_victim("stops_at_each_fail_point", &directory, &format!("storage.{point}"));

@@ -135,7 +135,7 @@ fn space_comes_back_once_nothing_can_read_it() {
 }
 
 /// Rows that call for every encoding of a block.
-fn sample_row(at: u64) -> Vec<Value> {
+pub(super) fn sample_row(at: u64) -> Vec<Value> {
     vec![
         Value::Int(at as i64 * 1000 + at as i64 % 3),
         if at == 9 { Value::Null } else { Value::Bool(at.is_multiple_of(2)) },

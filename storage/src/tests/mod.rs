@@ -1,5 +1,6 @@
 //! Tests of the store through its public interface.
 
+mod damage;
 mod faults;
 mod files;
 mod locks;
@@ -17,6 +18,10 @@ const MEMORY: usize = 64 << 20;
 
 fn open(directory: &tempfile::TempDir, memory_bytes: usize) -> Store {
     Store::open(directory.path(), memory_bytes).unwrap()
+}
+
+fn rounds(usual: u32) -> u32 {
+    std::env::var("TEST_SEEDS").map_or(usual, |rounds| rounds.parse().unwrap())
 }
 
 fn key(number: u64) -> [u8; 8] {

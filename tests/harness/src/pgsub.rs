@@ -57,7 +57,8 @@ impl Pgsub {
     /// The binary with no arguments, and none of the caller's `PG*` or `POSTGRES_*` variables.
     pub fn command() -> Command {
         // Cargo puts tests and benchmarks in a folder beside the binary.
-        let mut command = Command::new(env::current_exe().unwrap().parent().unwrap().with_file_name("pgsub"));
+        let built = env::current_exe().unwrap().parent().unwrap().with_file_name("pgsub");
+        let mut command = Command::new(env::var_os("TEST_BINARY").map_or(built, PathBuf::from));
         for (name, _) in env::vars().filter(|(name, _)| name.starts_with("PG") || name.starts_with("POSTGRES_")) {
             command.env_remove(name);
         }
@@ -110,6 +111,13 @@ impl Pgsub {
 
     pub fn pid(&self) -> u32 {
         self.process.id()
+    }
+
+    /// The most memory that has been resident at once.
+    pub fn peak_megabytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+        peak.trim().parse::<u64>().unwrap() >> 10
     }
 
     pub fn log(&self) -> String {

@@ -159,8 +159,12 @@ impl Session {
 
     /// Sends one message of any kind, valid or not.
     pub fn send_frame(&mut self, tag: u8, body: &[u8]) {
+        self.try_send_frame(tag, body).expect("the server is still reading");
+    }
+
+    pub fn try_send_frame(&mut self, tag: u8, body: &[u8]) -> io::Result<()> {
         let length = (body.len() as u32 + 4).to_be_bytes();
-        self.socket.write_all(&[&[tag], &length[..], body].concat()).expect("the server is still reading");
+        self.socket.write_all(&[&[tag], &length[..], body].concat())
     }
 
     /// The next message's type and body; `None` once the server has hung up.

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use crate::Database;
 
 /// Far more than anything takes, so that a busy machine fails no test.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE_SECONDS: u64 = 120;
 
 /// How long a test waits for anything.
 pub fn patience() -> Duration {
-    std::env::var("TEST_PATIENCE")
-        .map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().expect("TEST_PATIENCE is a number of seconds")))
+    Duration::from_secs(crate::setting("TEST_PATIENCE", PATIENCE_SECONDS))
 }
 
 /// Polls until `attempt` succeeds; on giving up, panics with its last complaint.

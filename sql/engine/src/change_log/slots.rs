@@ -9,9 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use fail::fail_point;
 use parking_lot::Mutex;
-use pgsub_storage::View;
+use pgsub_storage::{View, durable_step};
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Error, Lsn, Oid, Result, bail, error};
 use serde::{Deserialize, Serialize};
@@ -151,8 +150,8 @@ impl Slots<'_> {
         let padding = CommitRecord { length: 8, time: timestamp::now(), chunks: None, tail: &[] };
         store.begin().commit_with(|storage, _| padding.append(storage, &[]).map(drop))?;
         let view = store.snapshot();
-        fail_point!("slot.before_store");
-        held.change(|slot| (slot.confirmed, slot.is_stored) = (head(&view), !options.temporary))?;
+        let start = |slot: &mut Slot| (slot.confirmed, slot.is_stored) = (head(&view), !options.temporary);
+        durable_step("own_slot", || held.change(start))?;
         self.0.log_has_grown([head(&view); 2]);
         if options.temporary {
             context.transaction().session_state::<TemporarySlots>().0.lock().push(held);
@@ -263,13 +262,14 @@ impl Slots<'_> {
         let was_on = log.is_on.swap(needed.is_some(), SeqCst);
         let mut trimmed_below = log.trimmed_below.lock();
         // Under the commit lock, after which no commit adds to a log that is off.
-        storage.commit_with(|storage, _| {
-            if needed.map_or(was_on || *trimmed_below == 0, |needed| needed > *trimmed_below) {
-                drop_segments_below(storage, needed.unwrap_or(u64::MAX));
-            }
-            Ok(())
+        durable_step("trim", || {
+            storage.commit_with(|storage, _| {
+                if needed.map_or(was_on || *trimmed_below == 0, |needed| needed > *trimmed_below) {
+                    drop_segments_below(storage, needed.unwrap_or(u64::MAX));
+                }
+                Ok(())
+            })
         })?;
-        fail_point!("slot.after_trim");
         *trimmed_below = needed.unwrap_or(segment_of(end));
         slots.values_mut().for_each(|slot| slot.has_moved = false);
         Ok(())

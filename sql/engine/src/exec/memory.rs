@@ -47,6 +47,15 @@ impl Reservation {
         Reservation { pool, limit_bytes: context.settings().work_mem / threads, bytes: 0 }
     }
 
+    pub fn limit_bytes(&self) -> usize {
+        self.limit_bytes
+    }
+
+    /// Like `resize`, for buffers that do not shrink.
+    pub fn grow_to(&mut self, bytes: usize) -> bool {
+        bytes <= self.bytes || self.resize(bytes)
+    }
+
     /// Records what is in use, and says whether that is allowed.
     pub fn resize(&mut self, bytes: usize) -> bool {
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));

@@ -11,14 +11,14 @@ use rayon::prelude::*;
 
 use super::expr::rows_where;
 use super::memory::Reservation;
-use super::spill::{Gathered, Piece, SpillFile};
+use super::spill::{BATCH_BYTES, Gathered, PIECE_BYTES, Piece, SpillFile};
 use super::stream::{ALL, Reader};
 use crate::Context;
 
 /// What sorting takes for each row, beside the row and its key.
 const ENTRY_BYTES: usize = 20;
-/// A merge holds one piece of each run.
-const PIECE_BYTES: usize = 64 << 10;
+/// However little memory there is, so many runs are merged at once.
+const MERGED_RUNS_MIN: usize = 8;
 
 pub(super) struct Sorter {
     rows: Gathered,
@@ -29,7 +29,32 @@ pub(super) struct Sorter {
     cutoff: Option<Vec<u8>>,
     memory: Reservation,
     file: SpillFile,
-    runs: Vec<Vec<Piece>>,
+    runs: Vec<SpilledRun>,
+}
+
+struct SpilledRun {
+    pieces: Vec<Piece>,
+    /// How often its rows have been through a merge.
+    merges: u32,
+    /// What reading it takes.
+    widest_piece_bytes: usize,
+}
+
+impl SpilledRun {
+    fn write(
+        rows: impl Iterator<Item = Result<Batch>>,
+        merges: u32,
+        file: &mut SpillFile,
+        context: &Context,
+    ) -> Result<SpilledRun> {
+        let write = |batch: Result<Batch>| context.interrupt().check().and_then(|()| file.write(&batch?, context));
+        let pieces: Vec<_> = rows.map(write).collect::<Result<_>>()?;
+        Ok(SpilledRun { widest_piece_bytes: pieces.iter().map(Piece::bytes).max().unwrap_or(0), pieces, merges })
+    }
+
+    fn read(self) -> Run {
+        Box::new(self.pieces.into_iter().map(|piece| piece.read()))
+    }
 }
 
 type Run = Box<dyn Iterator<Item = Result<Batch>> + Send>;
@@ -66,13 +91,42 @@ impl Sorter {
         if self.rows.rows >= self.limit.saturating_mul(2).max(BATCH_ROWS / 2) {
             self.keep_first();
         }
-        if self.memory.resize(self.rows.memory_bytes() + self.keys.memory_bytes() + self.rows.rows * ENTRY_BYTES) {
-            return Ok(());
+        let bytes = self.rows.memory_bytes() + self.keys.memory_bytes() + self.rows.rows * ENTRY_BYTES;
+        if self.memory.grow_to(bytes) { Ok(()) } else { self.spill(bytes, context) }
+    }
+
+    fn spill(&mut self, bytes: usize, context: &Context) -> Result<()> {
+        let (order, piece_rows) = (order(&self.keys, self.limit), (PIECE_BYTES * self.rows.rows / bytes).max(1));
+        let pieces =
+            order.chunks(piece_rows).map(|rows| Ok(followed_by_keys(self.rows.copy_of(rows), &self.keys, rows)));
+        self.runs.push(SpilledRun::write(pieces, 0, &mut self.file, context)?);
+        // Buffers that grew anew for each run would leave the allocator holding several times their size.
+        self.rows.clear();
+        self.keys.clear();
+        if !self.memory.resize(bytes.min(self.memory.limit_bytes())) {
+            self.give_memory_back();
         }
-        let piece_rows = PIECE_BYTES * self.rows.rows / (self.rows.memory_bytes() + self.keys.memory_bytes());
-        let pieces = self.sorted(piece_rows.max(1), true).map(|batch| self.file.write(&batch?, context));
-        self.runs.push(pieces.collect::<Result<_>>()?);
+        self.merge_like_runs(context)
+    }
+
+    fn give_memory_back(&mut self) {
+        (self.rows, self.keys) = Default::default();
         self.memory.resize(0);
+    }
+
+    /// Makes one of the latest runs once they are as many as its memory can merge.
+    fn merge_like_runs(&mut self, context: &Context) -> Result<()> {
+        while let Some(like) = self.runs.chunk_by(|a, b| a.merges == b.merges).next_back()
+            && like.len() >= MERGED_RUNS_MIN
+            && like.iter().map(|run| run.widest_piece_bytes).sum::<usize>() >= self.memory.limit_bytes()
+        {
+            let (start, merges) = (self.runs.len() - like.len(), like[0].merges + 1);
+            self.give_memory_back();
+            let merge = Merge::new(self.runs.drain(start..).map(SpilledRun::read).collect(), true, PIECE_BYTES)?;
+            // The file of the runs that are merged goes with them.
+            self.file = SpillFile::default();
+            self.runs.push(SpilledRun::write(merge, merges, &mut SpillFile::default(), context)?);
+        }
         Ok(())
     }
 
@@ -90,17 +144,12 @@ impl Sorter {
     }
 
     /// Takes the rows in memory, in order, perhaps with their keys as a last column.
-    fn sorted(&mut self, batch_rows: usize, with_keys: bool) -> Run {
+    fn sorted(&mut self, with_keys: bool) -> Run {
         let (order, rows, keys) = (order(&self.keys, self.limit), self.rows.take(), std::mem::take(&mut self.keys));
         let keys = with_keys.then_some(keys);
-        Box::new((0..order.len()).step_by(batch_rows).map(move |start| {
-            let order = &order[start..order.len().min(start + batch_rows)];
-            let mut batch = rows.take(order);
-            batch.columns.extend(
-                keys.as_ref()
-                    .map(|keys| Arc::new(order.iter().map(|&row| Datum::Bytes(keys.get(row as usize))).collect())),
-            );
-            Ok(batch)
+        Box::new((0..order.len()).step_by(BATCH_ROWS).map(move |start| {
+            let order = &order[start..order.len().min(start + BATCH_ROWS)];
+            Ok(keys.iter().fold(rows.take(order), |batch, keys| followed_by_keys(batch, keys, order)))
         }))
     }
 
@@ -108,21 +157,24 @@ impl Sorter {
     pub fn finish(mut sorters: Vec<Sorter>, with_keys: bool) -> Result<Reader> {
         let is_one_run = sorters.len() == 1 && sorters[0].runs.is_empty();
         let (mut runs, mut memory) = (Vec::<Run>::new(), Vec::new());
-        let in_memory = |sorter: &mut Sorter| sorter.sorted(BATCH_ROWS, with_keys || !is_one_run);
+        let in_memory = |sorter: &mut Sorter| sorter.sorted(with_keys || !is_one_run);
         let last_runs: Vec<_> = match &mut sorters[..] {
             [only] => vec![in_memory(only)],
             several => several.par_iter_mut().map(in_memory).collect(),
         };
         for (sorter, last) in sorters.into_iter().zip(last_runs) {
-            runs.extend(
-                sorter.runs.into_iter().map(|pieces| Box::new(pieces.into_iter().map(|piece| piece.read())) as Run),
-            );
+            runs.extend(sorter.runs.into_iter().map(SpilledRun::read));
             runs.push(last);
             memory.push(sorter.memory);
         }
-        let sorted = if is_one_run { runs.remove(0) } else { Box::new(Merge::new(runs, with_keys)?) };
+        let sorted = if is_one_run { runs.remove(0) } else { Box::new(Merge::new(runs, with_keys, BATCH_BYTES)?) };
         Ok(Reader::of_batches(sorted.inspect(move |_| _ = &memory)))
     }
+}
+
+fn followed_by_keys(mut batch: Batch, keys: &Keys, rows: &[u32]) -> Batch {
+    batch.columns.push(Arc::new(rows.iter().map(|&row| Datum::Bytes(keys.get(row as usize))).collect()));
+    batch
 }
 
 /// The rows whose first column does not put them beyond the key.
@@ -185,6 +237,7 @@ fn order(keys: &Keys, limit: usize) -> Vec<u32> {
 struct Merge {
     heads: BinaryHeap<Reverse<Box<Head>>>,
     with_keys: bool,
+    batch_bytes: usize,
 }
 
 struct Head {
@@ -230,7 +283,7 @@ impl PartialEq for Head {
 impl Eq for Head {}
 
 impl Merge {
-    fn new(runs: Vec<Run>, with_keys: bool) -> Result<Merge> {
+    fn new(runs: Vec<Run>, with_keys: bool, batch_bytes: usize) -> Result<Merge> {
         let mut heads = BinaryHeap::new();
         for (number, run) in runs.into_iter().enumerate() {
             let mut head =
@@ -239,12 +292,12 @@ impl Merge {
                 heads.push(Reverse(Box::new(head)));
             }
         }
-        Ok(Merge { heads, with_keys })
+        Ok(Merge { heads, with_keys, batch_bytes })
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         let mut out = Gathered::default();
-        while (out.rows % 16 != 0 || !out.is_full())
+        while (out.rows > 16 && out.rows % 16 != 0 || !out.has_reached(self.batch_bytes))
             && let Some(mut least) = self.heads.peek_mut()
         {
             let head = &mut least.0;

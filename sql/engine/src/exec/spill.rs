@@ -10,8 +10,9 @@ use pgsub_types::{BATCH_ROWS, Batch, Data, Result, Type, Vector, VectorBuilder, 
 use crate::Context;
 
 const PARTITIONS: usize = 16;
-/// Of what a partition gathers before it is written.
-const PIECE_BYTES: usize = 64 << 10;
+/// Of what is written at once. A merge holds one piece of each run, and a partitioner one of each partition.
+pub(super) const PIECE_BYTES: usize = 64 << 10;
+pub(super) const BATCH_BYTES: usize = 1 << 20;
 
 /// Made when first written to, and deleted with its last piece.
 #[derive(Default)]
@@ -92,6 +93,10 @@ impl SpillFile {
 }
 
 impl Piece {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn read(&self) -> Result<Batch> {
         let mut bytes = vec![0; self.bytes];
         self.file.file.read_exact_at(&mut bytes, self.offset)?;
@@ -140,7 +145,22 @@ impl Gathered {
 
     /// Whether it makes a batch of the usual size.
     pub fn is_full(&self) -> bool {
-        self.rows >= BATCH_ROWS || self.memory_bytes() >= 16 * PIECE_BYTES
+        self.has_reached(BATCH_BYTES)
+    }
+
+    pub fn has_reached(&self, bytes: usize) -> bool {
+        self.rows >= BATCH_ROWS || self.memory_bytes() >= bytes
+    }
+
+    pub fn copy_of(&self, rows: &[u32]) -> Batch {
+        let copy = |column: &VectorBuilder| Arc::new(rows.iter().map(|&row| column.get(row as usize)).collect());
+        Batch::new(self.columns.iter().map(copy).collect(), rows.len())
+    }
+
+    /// Keeps its memory.
+    pub fn clear(&mut self) {
+        self.columns.iter_mut().for_each(VectorBuilder::clear);
+        self.rows = 0;
     }
 
     pub fn take(&mut self) -> Batch {
@@ -172,7 +192,7 @@ impl Partitioner {
         (0..).zip(hashes).for_each(|(row, hash)| dealt[(hash >> 32) as usize % PARTITIONS].push(row));
         for ((gathered, pieces), rows) in self.partitions.iter_mut().zip(dealt).filter(|(_, rows)| !rows.is_empty()) {
             gathered.push(&batch.take(&rows));
-            if gathered.rows >= BATCH_ROWS || gathered.memory_bytes() >= PIECE_BYTES {
+            if gathered.has_reached(PIECE_BYTES) {
                 pieces.push(self.file.write(&gathered.take(), context)?);
             }
         }

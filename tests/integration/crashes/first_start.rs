@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use pgsub_harness::{Database, Pgsub, Postgres, Session, wait_until, wait_until_same};
+use pgsub_harness::{Database, Pgsub, Postgres, Session, setting, wait_until, wait_until_same};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -42,11 +42,9 @@ fn read_sums(replica: &Database, is_over: &AtomicBool, whole_reads: &AtomicUsize
     }
 }
 
-/// `KILL_SEED` and `KILL_ROUNDS` make other and longer runs.
 #[test]
 fn readers_see_whole_transactions_and_the_tables_end_equal() {
-    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let mut random = StdRng::seed_from_u64(number("KILL_SEED", 1));
+    let mut random = StdRng::seed_from_u64(setting("TEST_SEED", 1));
     let publisher = Postgres::start();
     publisher.run_program("pgbench", &["--initialize", "--quiet"]);
     publisher.run("CREATE PUBLICATION bank FOR ALL TABLES");
@@ -61,7 +59,7 @@ fn readers_see_whole_transactions_and_the_tables_end_equal() {
         move || read_sums(&replica, &is_over, &whole_reads)
     });
 
-    let rounds = number("KILL_ROUNDS", 16);
+    let rounds = 16;
     for round in 0..rounds {
         replica.spawn();
         // The first half of the kills fall ever later in start-up and the copy; the rest, while streaming.
@@ -69,7 +67,7 @@ fn readers_see_whole_transactions_and_the_tables_end_equal() {
             let before = whole_reads.load(Ordering::Relaxed);
             wait_until("a read succeeds", || whole_reads.load(Ordering::Relaxed) > before || reader.is_finished());
         }
-        thread::sleep(Duration::from_millis(random.random_range(0..20 << round.min(5))));
+        thread::sleep(Duration::from_millis(random.random_range(0..20u64 << round.min(5))));
         replica.kill();
     }
     replica.start_again();
