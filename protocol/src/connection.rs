@@ -144,8 +144,7 @@ impl Connection {
             if tag != b'D' {
                 return Err(unexpected(tag));
             }
-            let values = (0..body.u16()?).map(|_| Ok(body.value()?.map(|text| String::from_utf8_lossy(text).into())));
-            rows.push(Row(values.collect::<Result<_>>()?));
+            rows.push(Row(body.list(|body| Ok(body.value()?.map(|text| String::from_utf8_lossy(text).into())))?));
             Ok(())
         })?;
         Ok(rows)

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use pgsub_types::{Error, Interrupt, Result, SqlState};
+use pgsub_types::{Interrupt, Result, SqlState};
 use postgres_protocol::message::frontend;
 use socket2::{SockAddr, Socket, TcpKeepalive, Type};
 
 use crate::authentication::Login;
-use crate::connection::{Connection, Mode};
+use crate::connection::{Connection, Mode, lost};
 use crate::conninfo::{Conninfo, Host};
 use crate::transport::{Transport, is_timeout};
 use crate::{password_file, tls};
@@ -40,14 +40,10 @@ struct Dialer<'a> {
     interrupt: &'a Interrupt,
 }
 
-fn cannot_connect(problem: impl ToString) -> Error {
-    Error::new(SqlState::CONNECTION_FAILURE, problem.to_string())
-}
-
 impl Dialer<'_> {
     fn first_fit(&self, wanted: &str) -> Result<Connection> {
         let mut failures: Vec<String> = Vec::new();
-        let mut last = cannot_connect("");
+        let mut last = lost("");
         'hosts: for host in self.conninfo.hosts()? {
             let addresses = addresses(&host).unwrap_or_else(|error| {
                 failures.push(format!("could not translate host name \"{}\" to address: {error}", host.name));
@@ -58,7 +54,7 @@ impl Dialer<'_> {
                 let (error, refused_login) = match self.log_in(&host, &address) {
                     Ok(mut connection) => match misfit(&mut connection, wanted)? {
                         None => return Ok(connection),
-                        Some(reason) => (cannot_connect(reason), false),
+                        Some(reason) => (lost(reason), false),
                     },
                     Err(error) => {
                         let elsewhere = [SqlState::CONNECTION_FAILURE, SqlState::CANNOT_CONNECT_NOW];
@@ -89,7 +85,7 @@ impl Dialer<'_> {
             login.run(&mut connection)?;
             Ok(connection)
         };
-        let socket = || self.connect(address).map_err(cannot_connect);
+        let socket = || self.connect(address).map_err(lost);
         let plain = || start(Transport::new(socket()?, None));
         if sslmode == "disable" {
             return plain();
@@ -104,18 +100,13 @@ impl Dialer<'_> {
             }
         }
         let socket = socket()?;
-        if !self.offers_tls(&socket).map_err(cannot_connect)? {
+        if !self.offers_tls(&socket).map_err(lost)? {
             return match sslmode {
                 "prefer" => start(Transport::new(socket, None)),
-                _ => Err(plain_failure
-                    .unwrap_or_else(|| cannot_connect("server does not support SSL, but SSL was required"))),
+                _ => Err(plain_failure.unwrap_or_else(|| lost("server does not support SSL, but SSL was required"))),
             };
         }
-        match self
-            .handshake(socket, host)
-            .map_err(|error| cannot_connect(format!("SSL error: {error}")))
-            .and_then(start)
-        {
+        match self.handshake(socket, host).map_err(|error| lost(format!("SSL error: {error}"))).and_then(start) {
             Err(error) if sslmode == "prefer" && error.state != SqlState::INVALID_PASSWORD => {
                 plain().map_err(|mut second| {
                     if second.message != error.message {

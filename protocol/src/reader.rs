@@ -80,13 +80,19 @@ impl<'a> Reader<'a> {
     }
 
     /// The bytes up to the next NUL, which is skipped.
-    pub(crate) fn terminated(&mut self) -> Result<&'a [u8]> {
-        let length = self.0.iter().position(|&b| b == 0).ok_or_else(too_short)?;
+    #[inline]
+    pub fn terminated(&mut self) -> Result<&'a [u8]> {
+        let length = memchr::memchr(0, self.0).ok_or_else(|| violation("invalid string in message"))?;
         Ok(&self.bytes(length + 1)?[..length])
     }
 
     pub fn str(&mut self) -> Result<&'a str> {
         str::from_utf8(self.terminated()?).map_err(|_| violation("invalid string in message"))
+    }
+
+    /// A 16-bit count and that many items.
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        (0..self.u16()?).map(|_| item(self)).collect()
     }
 
     /// Fails unless everything has been read.

@@ -19,12 +19,13 @@ const SLOT_STEM_BYTES: usize = 54;
 
 /// Writes the present state as a new data directory.
 pub fn backup(engine: &Engine, directory: &Path, interrupt: &Interrupt) -> Result<()> {
-    engine.store().backup(directory, interrupt, |copy| {
+    let written = engine.store().backup(directory, interrupt, |copy| {
         change_log::disown(copy);
         copy.view().meta_with_prefix(orphans::KEY_PREFIX.as_bytes()).iter().for_each(|(key, _)| copy.delete_meta(key));
         copy.delete_meta(REPLICA_ID_KEY);
         copy.put_meta(BACKUP_KEY, &[]);
-    })
+    });
+    written.map_err(|error| engine.name_damaged_tables(error))
 }
 
 /// The original may still be running, so on its first start a backup gives each subscription a slot of its own.

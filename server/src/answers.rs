@@ -2,10 +2,10 @@
 
 use parking_lot::Mutex;
 use pgsub_engine::{Client, CommandTag, Format, Notice, ResultColumn};
+use pgsub_protocol::Reader;
 use pgsub_types::{Batch, Env, Result, bail, error};
 
-use crate::connection::{MESSAGE_BYTES_MAX, Wire};
-use crate::wire::{Body, Severity};
+use crate::wire::{MESSAGE_BYTES_MAX, Severity, Wire};
 
 /// Holds the wire only during each call, so that a notice can go out while the statement runs.
 pub struct Answers<'a>(pub &'a Mutex<Wire>);
@@ -64,7 +64,7 @@ impl Client for Answers<'_> {
                 b'f' => bail!(
                     QUERY_CANCELED,
                     "COPY from stdin failed: {}",
-                    wire.output.encoding.decode(Body::new(data).string()?)?
+                    wire.output.encoding.decode(Reader::new(data).terminated()?)?
                 ),
                 // A client that did not know that its statement was a COPY has sent these already.
                 b'H' | b'S' => {}

@@ -7,30 +7,22 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use pgsub_engine::{Session, TransactionStatus};
+use pgsub_engine::{Engine, Format, Session, TransactionStatus};
+use pgsub_protocol::Reader;
 use pgsub_replication::publishing;
 use pgsub_types::{Error, Result, SqlState, bail};
 
 use crate::answers::Answers;
-use crate::listener::Server;
-use crate::login::log_in;
-use crate::wire::{Body, Output, Severity, Transport};
+use crate::login::{Server, log_in};
+use crate::wire::{FLUSH_BYTES, MESSAGE_BYTES_MAX, Output, Severity, Transport, Wire};
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
-/// PostgreSQL's own limit.
-pub const MESSAGE_BYTES_MAX: usize = (1 << 30) - 1;
-/// A long answer is sent in pieces of about this size.
-const FLUSH_BYTES: usize = 64 * 1024;
-
-pub struct Wire {
-    pub transport: Transport,
-    pub output: Output,
-}
 
 /// A client that has logged in.
 pub struct Connection {
     wire: Arc<Mutex<Wire>>,
     address: SocketAddr,
+    engine: Arc<Engine>,
     session: Session,
     /// After an error in the extended protocol, messages are dropped until the next Sync.
     skips_to_sync: bool,
@@ -49,7 +41,8 @@ pub fn open(server: &Server, socket: TcpStream, address: SocketAddr) -> Option<C
         let weak = Arc::downgrade(&wire);
         session
             .send_notices_by(move |notice| weak.upgrade().into_iter().for_each(|wire| Answers(&wire).notice(notice)));
-        let mut connection = Connection { wire: wire.clone(), address, session, skips_to_sync: false };
+        let mut connection =
+            Connection { wire: wire.clone(), address, engine: server.engine.clone(), session, skips_to_sync: false };
         connection.ready().map(|()| Some(connection))
     })
 }
@@ -100,7 +93,7 @@ impl Connection {
                 return Ok(Some(self));
             }
             let tag = self.wire.lock().transport.read_message(&mut message, MESSAGE_BYTES_MAX)?;
-            let body = Body::new(&message);
+            let body = Reader::new(&message);
             let outcome = match tag {
                 b'X' => return Ok(None),
                 b'S' => {
@@ -142,6 +135,7 @@ impl Connection {
         {
             return Err(error);
         }
+        let error = self.engine.name_damaged_tables(error);
         if error.state.class() == "XX" {
             tracing::error!("{error:#}");
         }
@@ -178,41 +172,41 @@ impl Connection {
         Ok(())
     }
 
-    fn text<'b>(&self, body: &mut Body<'b>) -> Result<std::borrow::Cow<'b, str>> {
-        self.session.client_encoding().decode(body.string()?)
+    fn text<'b>(&self, body: &mut Reader<'b>) -> Result<std::borrow::Cow<'b, str>> {
+        self.session.client_encoding().decode(body.terminated()?)
     }
 
-    fn query(&mut self, mut body: Body) -> Result<()> {
+    fn query(&mut self, mut body: Reader) -> Result<()> {
         let text = self.text(&mut body)?;
-        body.end()?;
+        body.finish()?;
         if self.session.is_replication() && publishing::is_command(&text) {
             return publishing::run_command(&mut self.session, &text, &mut Answers(&self.wire), &*self.wire);
         }
         self.session.query(&text, &mut Answers(&self.wire))
     }
 
-    fn parse(&mut self, mut body: Body) -> Result<()> {
+    fn parse(&mut self, mut body: Reader) -> Result<()> {
         let (name, text) = (self.text(&mut body)?, self.text(&mut body)?);
-        let types = body.list(Body::u32)?;
-        body.end()?;
+        let types = body.list(Reader::u32)?;
+        body.finish()?;
         self.session.parse(&name, &text, &types)?;
         self.wire.lock().output.parse_complete();
         Ok(())
     }
 
-    fn bind(&mut self, mut body: Body) -> Result<()> {
+    fn bind(&mut self, mut body: Reader) -> Result<()> {
         let (portal, statement) = (self.text(&mut body)?, self.text(&mut body)?);
-        let (formats, values) = (body.list(Body::format)?, body.list(Body::value)?);
-        let result_formats = body.list(Body::format)?;
-        body.end()?;
+        let (formats, values) = (body.list(format)?, body.list(Reader::value)?);
+        let result_formats = body.list(format)?;
+        body.finish()?;
         self.session.bind(&portal, &statement, &values, &formats, result_formats)?;
         self.wire.lock().output.bind_complete();
         Ok(())
     }
 
-    fn describe(&mut self, mut body: Body) -> Result<()> {
+    fn describe(&mut self, mut body: Reader) -> Result<()> {
         let (kind, name) = (body.u8()?, self.text(&mut body)?);
-        body.end()?;
+        body.finish()?;
         let description = match kind {
             b'S' => self.session.describe_statement(&name)?,
             b'P' => self.session.describe_portal(&name)?,
@@ -228,15 +222,15 @@ impl Connection {
         Ok(())
     }
 
-    fn execute(&mut self, mut body: Body) -> Result<()> {
+    fn execute(&mut self, mut body: Reader) -> Result<()> {
         let (portal, rows_max) = (self.text(&mut body)?, body.i32()?);
-        body.end()?;
+        body.finish()?;
         self.session.execute(&portal, u64::try_from(rows_max).ok().filter(|rows| *rows > 0), &mut Answers(&self.wire))
     }
 
-    fn close(&mut self, mut body: Body) -> Result<()> {
+    fn close(&mut self, mut body: Reader) -> Result<()> {
         let (kind, name) = (body.u8()?, self.text(&mut body)?);
-        body.end()?;
+        body.finish()?;
         match kind {
             b'S' => self.session.close_statement(&name),
             b'P' => self.session.close_portal(&name),
@@ -247,32 +241,10 @@ impl Connection {
     }
 }
 
-impl Wire {
-    /// An idle connection gives up its buffers.
-    fn falls_idle(&mut self) -> Result<bool> {
-        let is_idle = self.transport.falls_idle()?;
-        if is_idle {
-            self.output.bytes.shrink_to_fit();
-        }
-        Ok(is_idle)
-    }
-
-    pub fn flush(&mut self) -> Result<()> {
-        self.transport.write(&mut self.output.bytes)
-    }
-
-    pub fn flush_if_full(&mut self) -> Result<()> {
-        if self.output.bytes.len() < FLUSH_BYTES { Ok(()) } else { self.flush() }
-    }
-
-    fn send_notifications(&mut self, session: &Session) {
-        session.take_notifications().iter().for_each(|notification| self.output.notification(notification));
-    }
-
-    pub fn report_settings(&mut self, session: &mut Session) {
-        self.output.encoding = session.client_encoding();
-        for (name, value) in session.take_changed_settings() {
-            self.output.parameter_status(name, &value);
-        }
+fn format(body: &mut Reader<'_>) -> Result<Format> {
+    match body.u16()? {
+        0 => Ok(Format::Text),
+        1 => Ok(Format::Binary),
+        code => bail!(INVALID_PARAMETER_VALUE, "unsupported format code: {}", code as i16),
     }
 }

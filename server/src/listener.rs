@@ -7,13 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use pgsub_engine::Engine;
 use pgsub_types::error;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::connection::{self, Connection};
+use crate::login::Server;
 use crate::parking::Parking;
-use crate::tls::Tls;
 use crate::wire::{Output, Severity};
 
 /// Address space, not memory: only deeply nested statements touch much of it.
@@ -22,9 +21,8 @@ const STACK_BYTES: usize = 64 << 20;
 const SPARE_SOCKETS: usize = 256;
 const BACKLOG: i32 = 4096;
 
-pub struct Server {
-    pub engine: Arc<Engine>,
-    pub tls: Option<Tls>,
+struct Clients {
+    server: Server,
     sockets: AtomicUsize,
     parking: Arc<Parking<(Connection, SocketSlot)>>,
 }
@@ -44,24 +42,24 @@ pub fn bind(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
 }
 
 /// Accepts clients on a thread of its own, for as long as the process runs.
-pub fn start(listener: TcpListener, engine: Arc<Engine>, tls: Option<Tls>) -> std::io::Result<()> {
+pub fn start(listener: TcpListener, server: Server) -> std::io::Result<()> {
     // The usual soft limit of 1,024 files is too few for `max_connections`.
     let files = getrlimit(Resource::Nofile);
     _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-    let server = Arc::new(Server { engine, tls, sockets: AtomicUsize::new(0), parking: Parking::start(resume)? });
-    std::thread::Builder::new().name("listener".into()).spawn(move || accept(&listener, &server))?;
+    let clients = Arc::new(Clients { server, sockets: AtomicUsize::new(0), parking: Parking::start(resume)? });
+    std::thread::Builder::new().name("listener".into()).spawn(move || accept(&listener, &clients))?;
     Ok(())
 }
 
-fn accept(listener: &TcpListener, server: &Arc<Server>) {
+fn accept(listener: &TcpListener, clients: &Arc<Clients>) {
     loop {
         let started = listener.accept().and_then(|(socket, address)| {
-            let slot = SocketSlot::take(server);
-            if server.sockets.load(Ordering::Relaxed) > server.engine.max_connections() + SPARE_SOCKETS {
+            let slot = SocketSlot::take(clients);
+            if clients.sockets.load(Ordering::Relaxed) > clients.server.engine.max_connections() + SPARE_SOCKETS {
                 refuse(socket);
                 return Ok(());
             }
-            on_session_thread(move || attend(connection::open(slot.server(), socket, address).zip(Some(slot))))
+            on_session_thread(move || attend(connection::open(&slot.0.server, socket, address).zip(Some(slot))))
         });
         if let Err(error) = started {
             tracing::warn!("could not accept a connection: {error}");
@@ -77,7 +75,7 @@ fn on_session_thread(work: impl FnOnce() + Send + 'static) -> std::io::Result<()
 /// Serves a connection until it ends or is parked.
 fn attend(mut attended: Option<(Connection, SocketSlot)>) {
     while let Some((connection, slot)) = attended {
-        let parking = slot.server().parking.clone();
+        let parking = slot.0.parking.clone();
         attended = connection.serve().and_then(|idle| parking.park(idle.socket(), (idle, slot)));
     }
 }
@@ -95,16 +93,12 @@ fn refuse(mut socket: TcpStream) {
 }
 
 /// Counts one open socket while it lives.
-struct SocketSlot(Arc<Server>);
+struct SocketSlot(Arc<Clients>);
 
 impl SocketSlot {
-    fn take(server: &Arc<Server>) -> Self {
-        server.sockets.fetch_add(1, Ordering::Relaxed);
-        SocketSlot(server.clone())
-    }
-
-    fn server(&self) -> &Server {
-        &self.0
+    fn take(clients: &Arc<Clients>) -> Self {
+        clients.sockets.fetch_add(1, Ordering::Relaxed);
+        SocketSlot(clients.clone())
     }
 }
 

@@ -1,14 +1,15 @@
 //! From a new socket to an authenticated session: encryption, the start-up packet, cancel requests and SCRAM.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use pgsub_engine::{Login, Session};
+use pgsub_engine::{Engine, Login, Session};
+use pgsub_protocol::Reader;
 use pgsub_types::{Encoding, Result, bail};
 
-use crate::connection::Wire;
-use crate::listener::Server;
 use crate::scram::{self, Exchange, Verifier};
-use crate::wire::Body;
+use crate::tls::Tls;
+use crate::wire::Wire;
 
 /// Until a client has logged in, it may send only this much at a time.
 const PACKET_BYTES_MAX: usize = 10_000;
@@ -25,10 +26,16 @@ const AUTHENTICATION_SASL: u32 = 10;
 const AUTHENTICATION_SASL_CONTINUE: u32 = 11;
 const AUTHENTICATION_SASL_FINAL: u32 = 12;
 
+/// What a client logs in to.
+pub struct Server {
+    pub engine: Arc<Engine>,
+    pub tls: Option<Tls>,
+}
+
 /// `None` if the client came only to cancel another's statement.
 pub fn log_in(server: &Server, wire: &mut Wire, address: SocketAddr) -> Result<Option<Session>> {
     let packet = read_startup_packet(server, wire)?;
-    let mut body = Body::new(&packet);
+    let mut body = Reader::new(&packet);
     let version = body.u32()?;
     if version == CANCEL_REQUEST {
         server.engine.cancel(body.u32()?, body.rest());
@@ -65,7 +72,7 @@ fn read_startup_packet(server: &Server, wire: &mut Wire) -> Result<Vec<u8>> {
     loop {
         let mut packet = Vec::new();
         wire.transport.read_packet(&mut packet, PACKET_BYTES_MAX)?;
-        let code = Body::new(&packet).u32()?;
+        let code = Reader::new(&packet).u32()?;
         if !requests.contains(&code) {
             return Ok(packet);
         }
@@ -82,15 +89,15 @@ fn read_startup_packet(server: &Server, wire: &mut Wire) -> Result<Vec<u8>> {
 }
 
 /// Gives the log-in and the names of the protocol extensions asked for, none of which we know.
-fn read_parameters(mut body: Body, address: SocketAddr) -> Result<(Login, Vec<String>)> {
+fn read_parameters(mut body: Reader, address: SocketAddr) -> Result<(Login, Vec<String>)> {
     let mut login = Login { address: Some(address), ..Login::default() };
     let (mut protocol_options, mut named_settings) = (Vec::new(), Vec::new());
     loop {
-        let name = Encoding::UTF8.decode(body.string()?)?.into_owned();
+        let name = Encoding::UTF8.decode(body.terminated()?)?.into_owned();
         if name.is_empty() {
             break;
         }
-        let value = String::from_utf8_lossy(body.string()?).into_owned();
+        let value = String::from_utf8_lossy(body.terminated()?).into_owned();
         match name.as_str() {
             "user" => login.user = value,
             "database" => login.database = value,
@@ -104,7 +111,7 @@ fn read_parameters(mut body: Body, address: SocketAddr) -> Result<(Login, Vec<St
             _ => named_settings.push((name, value)),
         }
     }
-    body.end()?;
+    body.finish()?;
     if login.user.is_empty() {
         bail!(INVALID_AUTHORIZATION_SPECIFICATION, "no PostgreSQL user name specified in startup packet");
     }
@@ -149,8 +156,8 @@ fn authenticate(server: &Server, wire: &mut Wire, user: &str) -> Result<()> {
     let verifier = server.engine.password_verifier(user).as_deref().and_then(Verifier::parse).unwrap_or(decoy);
 
     let first = challenge(wire, AUTHENTICATION_SASL, &offer)?;
-    let mut first = Body::new(&first);
-    let (mechanism, message) = (first.string()?, first.value()?.unwrap_or_default());
+    let mut first = Reader::new(&first);
+    let (mechanism, message) = (first.terminated()?, first.value()?.unwrap_or_default());
     let (exchange, answer) = Exchange::start(verifier, mechanism, message, binding, &scram::random_nonce())?;
     let Some(answer) = exchange.finish(&challenge(wire, AUTHENTICATION_SASL_CONTINUE, &answer)?)? else {
         bail!(INVALID_PASSWORD, "password authentication failed for user \"{user}\"");

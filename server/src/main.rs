@@ -101,7 +101,7 @@ fn run(options: &Options) -> anyhow::Result<()> {
     });
     if started.is_ok() {
         monitor.start_serving();
-        listener::start(socket, engine.clone(), tls)?;
+        listener::start(socket, login::Server { engine: engine.clone(), tls })?;
         progress::start(engine.clone(), replication.clone())?;
         announce(options, &engine, address);
         _ = signal_watch.join();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use pgsub_replication::publishing::Link;
 use pgsub_types::Result;
 
-use crate::connection::Wire;
+use crate::wire::Wire;
 
 /// A subscriber sends only its positions.
 const MESSAGE_BYTES_MAX: usize = 10_000;

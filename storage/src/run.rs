@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pgsub_types::row::{Reader, push_varint};
-use pgsub_types::{Error, Result};
+use pgsub_types::{Error, Result, SqlState};
 
 use crate::block::{Block, ColumnMask, Locator, StoredBlock};
 use crate::codec::{damaged, push_bytes, read_bytes, read_number};
@@ -143,6 +143,14 @@ impl BlockHandle {
 
     pub fn copy_pages(&self, home: &Home) -> Result<()> {
         self.page_ids().try_for_each(|id| home.write(id, self.home.read(id)?))
+    }
+
+    /// Reads its pages, whatever the cache holds.
+    pub fn is_sound(&self) -> Result<bool> {
+        match self.page_ids().try_for_each(|id| self.home.read_with(id, &|_| Ok(()))) {
+            Err(error) if error.state == SqlState::DATA_CORRUPTED => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
     }
 
     fn cache(&self) -> Option<&PageCache> {

@@ -11,6 +11,8 @@ use crate::commit::Core;
 use crate::disk::{BlockStore, Directory, Log, Purpose};
 use crate::journal::Journal;
 use crate::load::SortMemory;
+use crate::run::Run;
+use crate::tree::Layer;
 use crate::view::Version;
 use crate::{ColumnId, CommitSeq, Loader, LockManager, Transaction, TreeId, View, backup, maintenance, recovery};
 
@@ -103,6 +105,18 @@ impl Store {
     /// Every commit up to this one is on disk.
     pub fn durable(&self) -> CommitSeq {
         self.0.core.journal.durable()
+    }
+
+    /// The trees in which a read has met damage.
+    pub fn damaged_trees(&self) -> Vec<TreeId> {
+        let (pages, latest) = (self.0.core.blocks.damaged.lock().clone(), self.0.core.latest());
+        if pages.is_empty() {
+            return Vec::new();
+        }
+        let is_damaged = |run: &Arc<Run>| run.blocks.iter().any(|block| pages.range(block.page_ids()).next().is_some());
+        let trees =
+            latest.trees.iter().filter(|(_, tree)| tree.layers.iter().filter_map(Layer::as_run).any(is_damaged));
+        trees.map(|(id, _)| *id).collect()
     }
 
     /// Syncs now, together with everyone else who waits.

@@ -7,9 +7,10 @@ use pgsub_types::{Datum, Result, bail};
 
 use crate::commit::Core;
 use crate::delta::{Delta, entry_cost};
+use crate::read::Tombstones;
 use crate::run::Run;
 use crate::spill::{Spill, merge_like_runs};
-use crate::tree::{Layer, Layers, TreeId};
+use crate::tree::{self, Layer, Layers, TreeId};
 use crate::view::{Attachment, Draft, View, Writes};
 use crate::{ColumnId, CommitSeq, Loaded, ROW_BYTES_MAX, packed_row};
 
@@ -119,6 +120,27 @@ impl Transaction {
         // Under an id of its own, since a clone may be installed elsewhere.
         layers.extend(Run::new(core.blocks.new_ids(1), run.blocks.clone()).map(Layer::Run));
         merge_like_runs(&core, layers)
+    }
+
+    /// Gives up the tree's damaged blocks, and says how many entries they held. Older rows that those hid show again.
+    /// The caller must keep other writers out of the tree.
+    pub fn drop_damaged_blocks(&mut self, tree: TreeId) -> Result<u64> {
+        self.finish_spill()?;
+        let (mut kept, mut lost_entries) = (Layers::new(), 0);
+        for layer in self.latest().layers(tree) {
+            let Some(run) = layer.as_run() else {
+                kept.push(layer.clone());
+                continue;
+            };
+            let mut sound = Vec::new();
+            for block in &run.blocks {
+                if block.is_sound()? { sound.push(block.clone()) } else { lost_entries += u64::from(block.rows) }
+            }
+            kept.extend(Run::new(run.id, sound).map(Layer::Run));
+        }
+        let whole = tree::combine(&self.core.blocks, &kept, Tombstones::Drop, &|| self.core.check_open())?;
+        self.writes().trees.insert(tree, Draft { is_cleared: true, layers: whole.into_iter().collect() });
+        Ok(lost_entries)
     }
 
     pub fn put_meta(&mut self, key: &[u8], value: &[u8]) {

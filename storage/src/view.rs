@@ -92,7 +92,7 @@ impl View {
 
     /// Oldest first.
     #[inline]
-    fn layers(&self, tree: TreeId) -> impl DoubleEndedIterator<Item = &Layer> + Clone {
+    pub(crate) fn layers(&self, tree: TreeId) -> impl DoubleEndedIterator<Item = &Layer> + Clone {
         let draft = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree));
         let committed = self.version.trees.get(&tree).filter(|_| !draft.is_some_and(|draft| draft.is_cleared));
         committed.map_or(&[][..], |tree| &tree.layers).iter().chain(draft.map_or(&[][..], |draft| &draft.layers))

@@ -116,3 +116,25 @@ fn an_exclusion_constraint_holds_between_transactions() {
         assert_eq!(second.receive().err().unwrap().code, "23P01");
     });
 }
+
+#[test]
+fn sql_reaches_no_file_or_program_of_the_server() {
+    let (server, folder) = (Pgsub::start(), tempfile::tempdir().unwrap());
+    let (readable, made) = (folder.path().join("readable"), folder.path().join("made"));
+    std::fs::write(&readable, "line\n").unwrap();
+    server.run("CREATE TABLE t (line text)");
+    let (readable_path, made_path) = (readable.display(), made.display());
+    for sql in [
+        format!("COPY t FROM '{readable_path}'"),
+        format!("COPY t TO '{made_path}'"),
+        format!("COPY t FROM PROGRAM 'touch {made_path}'"),
+        format!("SELECT pg_read_file('{readable_path}')"),
+        format!("SELECT pg_ls_dir('{}')", folder.path().display()),
+        format!("SELECT lo_import('{readable_path}')"),
+        format!("LOAD '{readable_path}'"),
+        format!("CREATE FUNCTION f() RETURNS int LANGUAGE c AS '{readable_path}'"),
+    ] {
+        assert_eq!(server.error(&sql).code, "0A000", "{sql}");
+    }
+    assert!(!made.exists());
+}

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::ops::Range;
 
-use pgsub_harness::{Database, Pgsub, Session, patience, setting};
+use pgsub_harness::{Database, Pgsub, Report, Session, patience, setting};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -216,12 +216,13 @@ fn words(sql: &str) -> Vec<&str> {
 fn try_and_undo(database: &Database, session: &mut Session, sql: &str) -> Option<String> {
     let outcome = session.try_run(&format!("BEGIN; SET LOCAL statement_timeout = 300; {sql}"));
     if session.try_run("ROLLBACK").is_err() {
-        *session = database.connect();
+        *session = Session::open(database).unwrap_or_else(|error| panic!("{error}, after {sql}"));
     }
-    outcome
-        .err()
-        .filter(|error| error.code.starts_with("XX") || error.code == "08006")
-        .map(|error| format!("{sql}\n    {error}"))
+    // PostgreSQL too calls an OID that names nothing an internal error.
+    let is_fault = |error: &Report| {
+        error.code.starts_with("XX") && !["OID", "cache lookup"].iter().any(|it| error.message.contains(it))
+    };
+    outcome.err().filter(is_fault).map(|error| format!("{sql}\n    {error}"))
 }
 
 /// Each statement of the SQL scripts is damaged and tried where it stands, among the objects that it names.

@@ -74,6 +74,7 @@ fn what_is_past_a_limit_is_refused_and_the_session_goes_on() {
         assert_eq!(session.error(&sql).code, code, "{sql:.100}");
     }
     assert_eq!(session.value("SELECT count(*) FROM echo"), "0");
+    assert!(server.peak_megabytes() < 256, "refusing took {} MB", server.peak_megabytes());
 }
 
 #[test]
@@ -111,6 +112,7 @@ fn a_client_that_never_reads_holds_up_nobody_and_can_be_ended() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "a release build has no fail points")]
 fn a_panic_ends_only_its_session_and_frees_its_locks() {
     let mut server = Pgsub::new(&["--memory", "16MB"]);
     server.variables.push(("FAILPOINTS".into(), "storage.after_spill=panic".into()));

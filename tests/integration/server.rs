@@ -1,5 +1,6 @@
 //! Starting, stopping and logging in to the binary.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -145,4 +146,20 @@ fn a_session_keeps_its_state_while_idle() {
     wait_until_parked();
     server.run(&format!("SELECT pg_terminate_backend({pid})"));
     server.wait_for_rows(&format!("SELECT count(*) FROM pg_stat_activity WHERE pid = {pid}"), &["0"]);
+}
+
+#[test]
+fn help_names_each_documented_option_and_shows_no_secret() {
+    let printed = |flag: &str| {
+        let secrets = [("PGSUB_PUBLISHER", "password=hunter2"), ("POSTGRES_PASSWORD", "hunter2")];
+        String::from_utf8(Pgsub::command().arg(flag).envs(secrets).output().unwrap().stdout).unwrap()
+    };
+    let (help, manual) = (printed("--help"), include_str!("../../docs/configuration.md"));
+    let options = |text: &str| -> BTreeSet<String> {
+        let words = text.split([' ', '`', '\n']).filter(|word| word.starts_with("--") && word.len() > 3);
+        words.filter(|word| !["--help", "--version"].contains(word)).map(String::from).collect()
+    };
+    assert_eq!(options(&help), options(manual));
+    assert!(help.contains("POSTGRES_PASSWORD") && !help.contains("hunter2"), "{help}");
+    assert_eq!(printed("--version").trim(), concat!("pgsub ", env!("CARGO_PKG_VERSION")));
 }

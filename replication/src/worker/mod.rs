@@ -298,6 +298,7 @@ impl<'a> Attempt<'a> {
 
     /// Returns how long to wait.
     fn fail(&mut self, error: Error) -> Duration {
+        let error = self.engine().name_damaged_tables(error);
         let delay = self.lasting.retry.next_delay(self.lasting.worker.engine());
         // Our own last connection may hold the slot for a moment longer, and a race with DDL is no failure either.
         if [SqlState::OBJECT_IN_USE, SqlState::SERIALIZATION_FAILURE].contains(&error.state)

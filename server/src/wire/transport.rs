@@ -223,13 +223,8 @@ impl Transport {
 
     /// Sends and clears the buffer.
     pub fn write(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
-        let mut rest = bytes.as_slice();
-        let mut result = Ok(());
-        while result.is_ok() && (!rest.is_empty() || self.tls.as_ref().is_some_and(|tls| tls.wants_write())) {
-            result = self.send(&mut rest).or_else(|error| self.may_retry(error));
-        }
-        bytes.clear();
-        result
+        while !self.write_some(bytes).inspect_err(|_| bytes.clear())? {}
+        Ok(())
     }
 
     /// Like `write`, but leaves in the buffer what a client that has stopped reading does not take. Says if all went.

@@ -9,6 +9,7 @@ pub mod change_log;
 mod client;
 mod context;
 mod copy;
+mod damage;
 mod ddl;
 mod dml;
 mod engine;

@@ -3,13 +3,13 @@
 //! New pages wait in memory and go to disk in durable batches, so a failed write loses none of them. A page that no
 //! run names any more is *released*. It is deleted later, once the log on disk no longer names it either.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use pgsub_types::Result;
+use pgsub_types::{Result, SqlState};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
@@ -72,6 +72,8 @@ pub(crate) struct BlockStore {
     deleter: Mutex<()>,
     /// What the pages in use take on disk.
     live_bytes: AtomicU64,
+    /// The pages that have been found damaged.
+    pub damaged: Mutex<BTreeSet<u64>>,
 }
 
 impl BlockStore {
@@ -92,6 +94,7 @@ impl BlockStore {
             released: Mutex::default(),
             deleter: Mutex::default(),
             live_bytes: AtomicU64::new(0),
+            damaged: Mutex::default(),
         })
     }
 
@@ -117,10 +120,12 @@ impl BlockStore {
         let take = |page: &[u8]| unseal(&key, page).map(take);
         let pending = self.pending.lock().pages.get(&key).cloned();
         let taken = match pending {
-            Some(page) => take(&page),
-            None => self.database.get_with(&key, take)?.flatten(),
+            Some(page) => Ok(take(&page)),
+            None => self.database.get_with(&key, take).map(Option::flatten),
         };
-        taken.ok_or_else(|| damaged(format!("stored block {id}")))?
+        taken.and_then(|taken| taken.ok_or_else(|| damaged(format!("stored block {id}")))?).inspect_err(|error| {
+            self.damaged.lock().extend((error.state == SqlState::DATA_CORRUPTED).then_some(id));
+        })
     }
 
     pub fn write(&self, id: u64, page: Vec<u8>) -> Result<()> {

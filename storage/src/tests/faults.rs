@@ -109,6 +109,7 @@ fn kills_at_random_moments() {
 
 /// The last point is a failed fsync, which must stop the process by itself.
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "a release build has no fail points")]
 fn stops_at_each_fail_point() {
     const SIGABRT: i32 = 6;
     be_victim_if_asked();

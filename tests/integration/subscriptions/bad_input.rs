@@ -50,7 +50,7 @@ fn a_malformed_message_stops_the_subscription_and_confirms_nothing() {
     let replacement = Arc::new(AtomicU8::new(b'I'));
     let garble = {
         let replacement = replacement.clone();
-        move |frame: &mut [u8]| {
+        move |frame: &mut Vec<u8>| {
             if frame[0] == b'd' && frame[5] == b'w' && frame[MESSAGE_TYPE_AT] == b'I' {
                 frame[MESSAGE_TYPE_AT] = replacement.load(Ordering::Relaxed);
             }

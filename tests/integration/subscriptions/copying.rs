@@ -94,7 +94,7 @@ fn a_large_table_is_copied_in_pieces_within_the_worker_limit() {
             pair.replica.run("SELECT pg_reload_conf()");
             let copies = Arc::new(AtomicUsize::new(0));
             let counter = copies.clone();
-            let count = move |frame: &mut [u8]| {
+            let count = move |frame: &mut Vec<u8>| {
                 counter.fetch_add(
                     String::from_utf8_lossy(frame).matches("COPY (SELECT \"id\"").count(),
                     Ordering::Relaxed,

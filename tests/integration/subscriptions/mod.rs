@@ -6,6 +6,7 @@ mod commands;
 mod conflicts;
 mod copying;
 mod django;
+mod faults;
 mod large_transactions;
 mod mending;
 mod monitoring;

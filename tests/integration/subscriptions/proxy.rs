@@ -9,11 +9,12 @@ use pgsub_harness::{Database, wait_until};
 
 use super::pair::reader_conninfo;
 
-/// Shows each message to a hook before passing it on. Returns the connection string that leads through it.
+/// Shows each message to a hook before passing it on. If the hook shortens it, the link breaks there.
+/// Returns the connection string that leads through it.
 pub fn start(
     publisher: &Database,
-    on_request: impl Fn(&mut [u8]) + Send + Sync + 'static,
-    on_answer: impl Fn(&mut [u8]) + Send + Sync + 'static,
+    on_request: impl Fn(&mut Vec<u8>) + Send + Sync + 'static,
+    on_answer: impl Fn(&mut Vec<u8>) + Send + Sync + 'static,
 ) -> String {
     let (listener, hooks) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new((on_request, on_answer)));
     let (port, publisher_port) = (listener.local_addr().unwrap().port(), publisher.port);
@@ -36,7 +37,7 @@ fn forward(
     mut from: &TcpStream,
     mut to: &TcpStream,
     mut type_bytes: usize,
-    hook: &dyn Fn(&mut [u8]),
+    hook: &dyn Fn(&mut Vec<u8>),
 ) -> io::Result<()> {
     to.set_nodelay(true)?;
     loop {
@@ -47,6 +48,9 @@ fn forward(
         from.read_exact(&mut frame[type_bytes + 4..])?;
         hook(&mut frame);
         to.write_all(&frame)?;
+        if frame.len() < type_bytes + length as usize {
+            return Ok(());
+        }
         type_bytes = 1;
     }
 }
@@ -61,7 +65,7 @@ impl Gate {
     pub fn start(publisher: &Database, text: &'static str) -> Gate {
         let reached_and_opened = Arc::new([OnceLock::new(), OnceLock::new()]);
         let shared = reached_and_opened.clone();
-        let hold_up = move |frame: &mut [u8]| {
+        let hold_up = move |frame: &mut Vec<u8>| {
             if String::from_utf8_lossy(frame).contains(text) {
                 _ = shared[0].set(());
                 shared[1].wait();

@@ -47,12 +47,6 @@ impl Editor {
         }
     }
 
-    /// Creates a relation from its schema, name, kind, columns and whatever else is set.
-    pub fn create_relation(&self, mut relation: Relation) -> Result<Oid> {
-        self.assign_identity(&mut relation);
-        Ok(self.save(relation)?.oid)
-    }
-
     /// Locks the relation, changes it and saves it. Indexes with [`IndexStorage::None`] are built.
     pub fn update_relation(&self, oid: Oid, change: impl FnOnce(&mut Relation)) -> Result<()> {
         let mut relation = self.draft(oid)?;

@@ -15,10 +15,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pgsub_planner::bind::{Binder, BoundStatement};
+use pgsub_planner::bind::Binder;
 use pgsub_planner::parse::ast::{DataStatement, Query, QueryBody};
 use pgsub_planner::parse::{Statement, parse_all};
-use pgsub_types::{Batch, Result, Type, Value};
+use pgsub_types::{Result, Type, Value};
 
 pub use self::cursor::Scroller;
 pub use self::plan::{CachedPlan, Plan};
@@ -114,11 +114,6 @@ impl Context {
         self.run_text(text, arguments, false, &|| self.nested())
     }
 
-    /// As [`Self::run_sql`], but it sees every commit so far, even where the transaction's snapshot is fixed.
-    pub fn run_sql_on_latest(&self, text: &str, arguments: &[(Type, Value)]) -> Result<Vec<Vec<Value>>> {
-        self.run_text(text, arguments, false, &|| self.nested_on_latest())
-    }
-
     /// Runs a statement that enforces a constraint: its names are qualified, and no privilege or policy limits it.
     pub(crate) fn enforce(&self, text: &str, arguments: &[(Type, Value)], on_latest: bool) -> Result<Vec<Vec<Value>>> {
         self.run_text(text, arguments, true, &|| if on_latest { self.nested_on_latest() } else { self.nested() })
@@ -170,13 +165,6 @@ impl Context {
             error.position = None;
             error
         })
-    }
-
-    /// Runs a statement that was bound under this context, and hands over its rows as they come.
-    pub fn run_bound(&self, bound: BoundStatement, each: &mut dyn FnMut(Batch) -> Result<()>) -> Result<CommandTag> {
-        let plan = Arc::new(Plan::compile(bound, self)?);
-        plan.lock_tables(self.transaction())?;
-        plan.start(Arc::default(), self.clone())?.drain(each)
     }
 }
 

@@ -150,6 +150,9 @@ impl ApplyWriter {
             let access = self.access(context);
             access.lock_table(table, LockMode::Exclusive)?;
             let layout = Layout::of(context, table)?;
+            if removal != Removal::Truncation {
+                crate::damage::salvage(context, &layout.relation)?;
+            }
             let mut some_stay = false;
             for_each_row(access, &layout, &mut |provenance, row| {
                 some_stay |= !goes(provenance);
