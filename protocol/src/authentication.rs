@@ -16,7 +16,8 @@ const PIN_SETTINGS: &str = "SELECT pg_catalog.set_config(name, setting, false) F
     ('TimeZone', 'GMT'), ('bytea_output', 'hex'), ('lc_monetary', 'C'), ('standard_conforming_strings', 'on'), \
     ('quote_all_identifiers', 'off'), ('row_security', 'off'), ('jit', 'off'), ('statement_timeout', '0'), \
     ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'), \
-    ('transaction_timeout', '0'), ('default_transaction_isolation', 'read committed')) pinned(name, setting) \
+    ('transaction_timeout', '0'), ('default_transaction_isolation', 'read committed'), \
+    ('client_min_messages', 'warning')) pinned(name, setting) \
     WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
 
 pub(crate) struct Login<'a> {
@@ -56,6 +57,10 @@ impl Login<'_> {
             return Err(refused("channel binding required, but server did not ask for SCRAM authentication"));
         }
         match method {
+            0 if self.conninfo.must_use_password => {
+                let error = Error::new(SqlState::S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED, "password is required");
+                return Err(error.with_hint("The publisher must ask a non-superuser's subscription for its password."));
+            }
             0 => return Ok(()),
             3 => {
                 let password = self.password()?;

@@ -45,6 +45,7 @@ pub struct Connection {
     major_version: u32,
     is_pgsub: bool,
     notices: Vec<Error>,
+    fails_on_warning: bool,
     poll_interval: Duration,
 }
 
@@ -101,6 +102,7 @@ impl Connection {
             major_version: 0,
             is_pgsub: false,
             notices: Vec::new(),
+            fails_on_warning: false,
             poll_interval: POLL_INTERVAL,
         })
     }
@@ -130,6 +132,11 @@ impl Connection {
     /// Hands the connection to an owner with another interrupt.
     pub fn set_interrupt(&mut self, interrupt: &Interrupt) {
         self.interrupt = interrupt.clone();
+    }
+
+    /// From now on a warning is an error, after which the connection is of no more use.
+    pub fn fail_on_warnings(&mut self) {
+        self.fails_on_warning = true;
     }
 
     /// The warnings that the server sent since the last call.
@@ -269,8 +276,10 @@ impl Connection {
     fn note(&mut self, tag: u8, body: Range<usize>) -> Result<()> {
         let mut body = Reader::new(&self.buffer[body]);
         if tag == b'N' {
-            if let (warning, true) = server_error(body)? {
-                self.notices.push(warning);
+            match server_error(body)? {
+                (warning, true) if self.fails_on_warning => return Err(warning),
+                (warning, true) => self.notices.push(warning),
+                _ => {}
             }
         } else if body.terminated()? == b"server_version" {
             let version = body.str()?;

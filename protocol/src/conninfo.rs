@@ -74,6 +74,8 @@ const DEFAULT_PORT: u16 = 5432;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Conninfo {
     values: BTreeMap<&'static str, String>,
+    /// Refuses a server that lets us in without one.
+    pub must_use_password: bool,
 }
 
 /// One of the servers that a connection string lists.
@@ -92,7 +94,7 @@ fn syntax(problem: impl fmt::Display) -> Error {
 
 impl Conninfo {
     pub fn parse(text: &str) -> Result<Conninfo> {
-        let mut conninfo = Conninfo { values: BTreeMap::new() };
+        let mut conninfo = Conninfo { values: BTreeMap::new(), must_use_password: false };
         let text = text.trim();
         match text.strip_prefix("postgresql://").or_else(|| text.strip_prefix("postgres://")) {
             Some(uri) => conninfo.read_uri(uri)?,

@@ -1,10 +1,9 @@
 //! What the user asked for: a subscription's connection, publications and options. It lives in the catalog.
 
 use pgsub_catalog::Subscription;
-use pgsub_engine::Context;
 use pgsub_planner::parse::NamedOption;
 use pgsub_protocol::Conninfo;
-use pgsub_types::{Error, Lsn, Oid, Result, bail, error};
+use pgsub_types::{Error, Lsn, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
 const SLOT_NAME_BYTES_MAX: usize = 63;
@@ -78,14 +77,6 @@ impl Default for Definition {
 }
 
 impl Definition {
-    /// A table's defaults and triggers run as its owner, unless the subscription's owner is asked for.
-    pub fn writing_context(&self, context: &Context, table: Oid) -> Context {
-        match context.catalog().relation(table).filter(|_| !self.run_as_owner) {
-            Some(table) => context.as_user(table.owner),
-            None => context.clone(),
-        }
-    }
-
     pub fn of(subscription: &Subscription) -> Result<Definition> {
         Definition::deserialize(&subscription.details)
             .map_err(|_| error!(DATA_CORRUPTED, "could not read subscription \"{}\"", subscription.name))

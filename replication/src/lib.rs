@@ -25,6 +25,7 @@ mod publisher;
 pub mod publishing;
 mod record;
 mod retention;
+mod rights;
 mod statement;
 mod status;
 mod stored;

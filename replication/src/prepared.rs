@@ -66,7 +66,7 @@ impl Prepared {
         let setting = Setting {
             subscription,
             definition,
-            publisher: &Publisher::new(&subscription.name, definition, interrupt)?,
+            publisher: &Publisher::of(&engine.catalog(), subscription, definition, interrupt)?,
             tables: &Tables::new(records.tables(&view)?),
             layouts: inbox.layouts(),
             reported_conflicts: &records.link(&view)?.reported_conflicts,

@@ -41,6 +41,8 @@ pub struct Link {
     pub reported_conflicts: BTreeMap<String, u64>,
     /// Mirrored tables that were kept, as the user's, when the publisher dropped its own.
     pub relics: BTreeSet<Oid>,
+    /// The partitions made here for the last changes of tables that have left the publication.
+    pub catch_alls: BTreeSet<Oid>,
     /// The published tables on which the publisher refuses updates and deletes.
     pub without_identity: Vec<String>,
     /// The slot can no longer give the changes after the position.
@@ -167,6 +169,8 @@ pub struct Mirror {
     pub former_names: Vec<(ColumnNumber, String)>,
     /// A hash of the publisher's definition once all of it has been mirrored.
     pub digest: Option<u64>,
+    /// It has left the publication and is no longer followed, but changes from before that are still to come.
+    pub is_leaving: bool,
 }
 
 /// A transaction that the publisher has prepared. Its messages wait in a tree of their own.
@@ -235,6 +239,11 @@ impl Tables {
 
     pub fn mirror_of(&self, remote: RemoteOid) -> Option<&TableRecord> {
         self.by_local.get(self.mirrors.get(&remote)?)
+    }
+
+    /// The mirrored tables that take changes.
+    pub fn flowing(&self) -> Vec<RemoteOid> {
+        self.mirrors.iter().filter(|(_, local)| self.is_ready(**local)).map(|(remote, _)| *remote).collect()
     }
 
     pub fn is_ready(&self, local: Oid) -> bool {

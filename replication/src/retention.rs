@@ -76,7 +76,8 @@ fn check(
     let Some(slot) = definition.slot_name.as_ref().filter(|slot| link.slot.as_ref() == Some(slot)) else {
         return Ok(None);
     };
-    let rows = Publisher::new(&subscription.name, &definition, stopping)?.connect(Mode::Sql)?.query(&format!(
+    let rows =
+        Publisher::of(&engine.catalog(), subscription, &definition, stopping)?.connect(Mode::Sql)?.query(&format!(
         "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END, restart_lsn,
             (SELECT setting FROM pg_settings WHERE name = 'max_slot_wal_keep_size')
          FROM pg_replication_slots WHERE slot_name = {} AND restart_lsn IS NOT NULL",

@@ -259,7 +259,8 @@ fn subscriptions(context: &Context, rows: &mut Rows) -> Result<()> {
         let status = Replication::of(context.engine())?.status_of(context.snapshot(), subscription)?;
         let lag = status.lag.map(interval);
         // An error may quote rows, which not everyone may read.
-        let error = status.last_error.as_ref().filter(|_| context.is_superuser());
+        let is_owner = context.catalog().has_privileges_of(context.user(), subscription.owner);
+        let error = status.last_error.as_ref().filter(|_| is_owner);
         let hints: Vec<_> =
             error.and_then(|error| error.hint.clone()).into_iter().chain(status.warnings.clone()).collect();
         rows.push(&[
@@ -269,7 +270,7 @@ fn subscriptions(context: &Context, rows: &mut Rows) -> Result<()> {
             lag.into(),
             error
                 .map(|error| {
-                    [Some(&error.message), error.detail.as_ref()]
+                    [Some(&error.message), error.detail.as_ref().filter(|_| context.is_superuser())]
                         .into_iter()
                         .flatten()
                         .cloned()

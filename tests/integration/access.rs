@@ -71,7 +71,7 @@ fn an_aggregate_or_an_idle_merge_needs_privileges_too() {
 }
 
 #[test]
-fn only_superusers_manage_subscriptions_and_nobody_sees_their_passwords() {
+fn only_their_owners_manage_subscriptions_and_nobody_sees_their_passwords() {
     let server = Pgsub::start();
     let conninfo = format!("postgresql://postgres:hunter2@127.0.0.1:{}/postgres", server.port);
     server.run(

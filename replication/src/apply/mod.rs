@@ -9,7 +9,7 @@ mod target;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use pgsub_catalog::{Catalog, Subscription};
+use pgsub_catalog::{Catalog, Privileges, Subscription};
 use pgsub_engine::Transaction;
 use pgsub_engine::change_log::Origin;
 use pgsub_engine::writer::LoadedTable;
@@ -24,6 +24,7 @@ use crate::definition::{Definition, FollowSchema, OnConflict};
 use crate::mapping;
 use crate::publisher::Publisher;
 use crate::record::{RemoteOid, SourceColumn, TableRecord, TableState, Tables};
+use crate::rights::Rights;
 use crate::stream::{Change, Ending, LayoutId, Received};
 use target::Target;
 
@@ -42,6 +43,8 @@ pub struct Setting<'a> {
 pub enum Remedy {
     /// The stream does not say enough to keep this table right.
     CopyAgain(Oid, &'static str),
+    /// The publisher has left out changes to these tables.
+    CopyUnsent(Vec<Oid>),
     /// A value came in a binary form that we do not read.
     UseText,
     /// The slot cannot get past a change.
@@ -115,24 +118,45 @@ impl<'a> Applier<'a> {
 
     /// Adds a copy's rows to its table, which from then on takes changes although it is not yet ready.
     pub fn install(&mut self, table: Oid, rows: &LoadedTable) -> Result<()> {
-        let (transaction, record) = (self.transaction, &self.setting.tables.by_local[&table]);
+        let transaction = self.transaction;
         self.installed = Some(table);
         let savepoint = transaction.savepoint();
-        match rows.install(&self.setting.definition.writing_context(&transaction.context()?, table)) {
+        let Setting { subscription, definition, .. } = self.setting;
+        let (context, rights) = Rights::assume(&transaction.context()?, subscription, definition, table)?;
+        rights.require(Privileges::INSERT)?;
+        match rows.install(&context) {
             Err(error) if error.state == SqlState::UNIQUE_VIOLATION => transaction.rollback_to(&savepoint),
             outcome => return outcome,
         }
         // Some meet rows that are here already, so they go in as inserts would, under the conflict policy.
+        self.install_row_by_row(table, rows, false)
+    }
+
+    /// For a table without a key, whose local rows the publisher may have got from us: each copied row first takes
+    /// the place of one identical local row.
+    pub fn install_over_twins(&mut self, table: Oid, rows: &LoadedTable) -> Result<()> {
+        self.installed = Some(table);
+        self.install_row_by_row(table, rows, true)
+    }
+
+    fn install_row_by_row(&mut self, table: Oid, rows: &LoadedTable, replaces_twins: bool) -> Result<()> {
+        let (transaction, record) = (self.transaction, &self.setting.tables.by_local[&table]);
         let column = |column: &SourceColumn| Column {
             name: column.name.clone(),
-            in_identity: false,
+            in_identity: replaces_twins,
             type_oid: column.type_oid.0,
             typmod: column.typmod,
         };
         let (source, columns) = (&record.source, record.source.sent_columns().map(column).collect());
         let (id, schema, name) = (RelationId(source.oid.0), source.schema.clone(), source.name.clone());
-        let layout = Layout { id, schema, name, identity_is_full: false, columns };
+        let layout = Layout { id, schema, name, identity_is_full: replaces_twins, columns };
         let mut target = Target::open(self.setting, transaction, record, &layout, true, &mut self.findings)?;
+        if replaces_twins {
+            rows.read(&mut |rows| {
+                transaction.worker().interrupt().check()?;
+                (0..rows.rows).try_for_each(|row| target.remove_local_twin(&Vec::from_iter(rows.row(row))))
+            })?;
+        }
         rows.read(&mut |rows| {
             transaction.worker().interrupt().check()?;
             (0..rows.rows).try_for_each(|row| target.insert_copied(rows.row(row), &mut self.findings))
@@ -187,14 +211,27 @@ impl<'a> Applier<'a> {
         if self.setting.definition.on_conflict == OnConflict::LatestWins {
             self.transaction.engine().write_order().observe(commit.1);
         }
+        target.shape.rights.require(match message {
+            Message::Insert { .. } => Privileges::INSERT,
+            Message::Update { .. } => Privileges::UPDATE.with(Privileges::SELECT),
+            Message::Delete { .. } => Privileges::DELETE.with(Privileges::SELECT),
+            _ => Privileges::TRUNCATE,
+        })?;
         let findings = &mut self.findings;
-        match message {
+        let applied = match message {
             Message::Insert { new, .. } => target.insert(*new, findings),
             Message::Update { old, new, .. } => target.update(*old, *new, findings),
             Message::Delete { old, .. } => target.delete(*old, findings),
             Message::Truncate { restart_identity, .. } => target.truncate(*restart_identity),
             _ => Err(error!(INTERNAL_ERROR, "a spooled message is not a change")),
-        }
+        };
+        applied.map_err(|error| {
+            let has_no_partition = error.state == SqlState::CHECK_VIOLATION && error.constraint.is_none();
+            if has_no_partition && target.shape.record.mirror.is_some() {
+                return findings.copy_again(target.shape.record, "a change is for a partition that has come and gone");
+            }
+            error
+        })
     }
 
     fn open(&mut self, layout: &'a Layout) -> Result<Option<Target<'a>>> {

@@ -18,6 +18,7 @@ fn writer(context: &Context, subscription: Oid, table: &Relation) -> Result<Appl
 /// Makes room for a new copy. The rows that go are saved if they were written here.
 pub fn remove_rows(context: &Context, subscription: &Subscription, table: Oid, removal: Removal) -> Result<()> {
     let Some(table) = context.catalog().relation(table) else { return Ok(()) };
+    let context = &context.as_user(table.owner);
     writer(context, subscription.oid, table)?.remove_replicated(context, removal, &mut |row| {
         Conflict::removal(context, subscription, table, &row, ConflictKind::Copy, None)?.save(context)
     })

@@ -37,6 +37,16 @@ impl<'a> Target<'a> {
         self.step(findings).0.insert(&row.map(Some).collect())
     }
 
+    pub fn remove_local_twin(&mut self, copied: &[Datum<'_>]) -> Result<()> {
+        let Shape { context, table, setting, .. } = &self.shape;
+        let Some(twin) = self.writer.find(context, copied)? else { return Ok(()) };
+        if twin.provenance()?.source.is_some() {
+            return Ok(());
+        }
+        Conflict::removal(context, setting.subscription, table, &twin, ConflictKind::Copy, None)?.save(context)?;
+        self.writer.delete(context, &twin)
+    }
+
     pub fn update(&mut self, old: Option<Tuple<'_>>, new: Tuple<'_>, findings: &mut Findings) -> Result<()> {
         let (mut step, [old_scratch, new_scratch]) = self.step(findings);
         let shape = step.shape;

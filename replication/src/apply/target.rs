@@ -17,6 +17,7 @@ use crate::decode::Decoder;
 use crate::mapping;
 use crate::publisher::{builtin_binary_form, qualified};
 use crate::record::{RemoteOid, Source, TableRecord};
+use crate::rights::Rights;
 
 /// A row in the order of the feed. `None` is a large value that was not sent because it has not changed.
 pub(super) type SentRow<'a> = Vec<Option<Datum<'a>>>;
@@ -35,6 +36,7 @@ pub(super) struct Shape<'a> {
     pub record: &'a TableRecord,
     layout: &'a Layout,
     pub context: Context,
+    pub rights: Rights,
     pub table: Arc<Relation>,
     pub feed: Vec<ColumnId>,
     /// One for each sent field; `None` for a column that has been dropped since.
@@ -66,16 +68,24 @@ impl<'a> Target<'a> {
         transaction.lock_table(record.local, LockMode::RowExclusive)?;
         let context = transaction.context()?;
         let table = context.catalog().relation(record.local).ok_or_else(|| mapping::no_such_table(&name()))?.clone();
-        let context = setting.definition.writing_context(&context, table.oid);
+        let (context, rights) = Rights::assume(&context, setting.subscription, setting.definition, table.oid)?;
 
         let names = layout.columns.iter().map(|column| column.name.as_str());
         let mapped = match &record.mirror {
             None => mapping::by_name(&table, &name(), names)?,
-            Some(_) => mapping::by_number(&table, record, names)?.ok_or_else(|| {
-                findings.copy_again(record, "its columns have changed in a way that cannot be followed")
-            })?,
+            Some(mirror) => match mapping::by_number(&table, record, names.clone())? {
+                Some(mapped) => mapped,
+                // It cannot be copied again, so it takes the columns that it has.
+                None if mirror.is_leaving => names.map(|name| table.column_named(name)).collect(),
+                None => {
+                    return Err(
+                        findings.copy_again(record, "its columns have changed in a way that cannot be followed")
+                    );
+                }
+            },
         };
-        if record.mirror.is_some() && layout.columns.iter().any(|sent| has_been_retyped(sent, &record.source)) {
+        let is_followed = record.mirror.as_ref().is_some_and(|mirror| !mirror.is_leaving);
+        if is_followed && layout.columns.iter().any(|sent| has_been_retyped(sent, &record.source)) {
             return Err(findings.copy_again(record, "a column has had another type"));
         }
         let leaf_identity = record.source.leaf_identity.as_ref().filter(|_| record.source.oid.0 == layout.id.0);
@@ -113,6 +123,7 @@ impl<'a> Target<'a> {
             record,
             layout,
             context,
+            rights,
             table,
             feed,
             decoders,

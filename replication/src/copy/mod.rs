@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use parking_lot::Mutex;
-use pgsub_catalog::Subscription;
+use pgsub_catalog::{Privileges, Subscription};
 use pgsub_engine::writer::{BulkLoad, LoadedTable};
 use pgsub_engine::{Engine, Transaction};
 use pgsub_protocol::{Connection, Mode, Row};
@@ -90,6 +90,7 @@ impl Copier<'_> {
                 let (context, name) = (self.transaction.context()?, job.record.source.display_name());
                 let table = context.catalog().relation(job.record.local).ok_or_else(|| no_such_table(&name))?;
                 let plan = Plan::new(context.clone(), table, self.subscription, self.definition, job.record)?;
+                plan.rights.require(Privileges::INSERT)?;
                 let load = BulkLoad::open(&plan.context, &plan.feed)?;
                 none.insert((Arc::new(plan), load))
             }

@@ -11,6 +11,7 @@ use crate::definition::Definition;
 use crate::mapping;
 use crate::publisher::qualified;
 use crate::record::{Source, SourceColumn, TableRecord};
+use crate::rights::Rights;
 
 const BATCH_BYTES_MAX: usize = 1 << 20;
 
@@ -24,6 +25,7 @@ pub struct Piece {
 /// How one table is read from the publisher.
 pub struct Plan {
     pub context: Context,
+    pub rights: Rights,
     pub feed: Feed,
     /// The publisher's column for each of the feed's.
     pub sent: Vec<SourceColumn>,
@@ -62,9 +64,10 @@ impl Plan {
             decoders.push(decoder);
         }
         let feed = Feed { table: table.oid, subscription: subscription.oid, columns };
-        let context = definition.writing_context(&context, table.oid);
+        let (context, rights) = Rights::assume(&context, subscription, definition, table.oid)?;
         Ok(Plan {
             context,
+            rights,
             feed,
             sent: sent_columns,
             source: source.clone(),

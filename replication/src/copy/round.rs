@@ -118,12 +118,13 @@ impl Drop for Round {
 
 impl Task {
     fn run(&self, snapshot: Option<Snapshot>) -> Result<()> {
-        let publisher = Publisher::new(&self.subscription.name, &self.definition, self.worker.interrupt())?;
+        let catalog = self.worker.engine().catalog();
+        let publisher = Publisher::of(&catalog, &self.subscription, &self.definition, self.worker.interrupt())?;
         let mut snapshot = snapshot.map_or_else(|| Snapshot::take(&publisher), Ok)?;
         snapshot.connection.set_interrupt(self.worker.interrupt());
         let mut tables = self.tables.clone();
         if Some(Fingerprint::read(&mut snapshot.connection)?.text) != self.fingerprint {
-            let (_, remote) = RemoteCatalog::read(&mut snapshot.connection, &publisher.publications)?;
+            let (_, remote) = RemoteCatalog::read(&mut snapshot.connection, &publisher.publications, &[])?;
             tables.retain_mut(|table| match as_of(&remote, &table.source) {
                 Ok(source) => {
                     table.source = source;

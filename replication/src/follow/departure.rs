@@ -9,7 +9,7 @@ use pgsub_types::{Oid, Result};
 
 use super::mirrored::give_up_names;
 use super::selection::Selection;
-use super::{Follower, alter, make_readable};
+use super::{Follower, alter, fed_tables, make_readable};
 use crate::apply::holds_only_replicated_rows;
 use crate::definition::FollowSchema;
 use crate::mirror::free_name;
@@ -77,11 +77,8 @@ impl Follower<'_> {
         // A table that was fed through its root has its rows in its partitions, so they stay as long as it does.
         let catalog = transaction.catalog();
         let feeders = departed.iter().filter(|record| record.source.published.is_some() && !is_gone(record));
-        let fed: BTreeSet<_> = feeders
-            .filter(|record| record.source.partitioned)
-            .flat_map(|record| catalog.descendants(record.local))
-            .map(|member| member.oid)
-            .collect();
+        let fed: BTreeSet<_> =
+            feeders.flat_map(|record| fed_tables(&catalog, record.local)).map(|member| member.oid).collect();
         let (mut gone, unpublished): (Vec<_>, Vec<_>) =
             departed.into_iter().partition(|record| is_gone(record) && !fed.contains(&record.local));
         for record in &gone {
@@ -121,33 +118,27 @@ impl Follower<'_> {
                 })?;
             }
         }
-        for record in unpublished.into_iter().filter(|record| self.takes_no_more_changes(record)) {
-            make_readable(transaction, self.subscription.oid, record.local)?;
-            records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
+        for mut record in unpublished.into_iter().filter(|record| record.state != TableState::Unpublished) {
+            if self.awaits_last_changes(&record) {
+                self.add_catch_alls(record.local)?;
+                record.mirror.iter_mut().for_each(|mirror| mirror.is_leaving = true);
+                records.put_table(transaction, &record)?;
+            } else {
+                if record.state == TableState::Stale {
+                    let (subscription, table) = (&self.subscription.name, record.source.display_name());
+                    tracing::warn!(
+                        subscription,
+                        "table \"{table}\" has left the publication before it was copied again"
+                    );
+                }
+                make_readable(transaction, self.subscription.oid, record.local)?;
+                records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
+            }
         }
         Ok(())
     }
 
-    /// Changes from before it left may still be on their way, but a partition that it gained since we last looked is
-    /// no longer described to us.
-    fn takes_no_more_changes(&self, record: &TableRecord) -> bool {
-        if record.state != TableState::Ready {
-            return record.state == TableState::Stale;
-        }
-        let (catalog, failed) = (self.transaction.catalog(), self.witness.and_then(|witness| witness.lacks_partition));
-        let is_stuck = record.source.partitioned
-            && catalog.descendants(record.local).iter().any(|member| Some(member.oid) == failed);
-        if is_stuck {
-            tracing::warn!(
-                subscription = self.subscription.name,
-                "table \"{}\" gained a partition and then left the publication, so its last changes are not applied",
-                record.source.display_name()
-            );
-        }
-        is_stuck || !self.is_ahead()
-    }
-
-    fn drop_if_unneeded(&self, oid: Oid) -> Result<bool> {
+    pub(super) fn drop_if_unneeded(&self, oid: Oid) -> Result<bool> {
         let (transaction, catalog) = (self.transaction, self.transaction.catalog());
         let Some(table) = catalog.relation(oid) else { return Ok(true) };
         let is_own_sequence = |other: &&Object| {
@@ -169,7 +160,7 @@ impl Follower<'_> {
     }
 }
 
-fn detach(table: &mut Relation) {
+pub(super) fn detach(table: &mut Relation) {
     (table.parents, table.partition_bound) = (Vec::new(), None);
     table.columns.iter_mut().for_each(|column| column.only_inherited = false);
     table.indexes.iter_mut().for_each(|index| index.parent = None);

@@ -61,6 +61,7 @@ impl Follower<'_> {
             .iter()
             .filter(|table| tables.get(&table.source.oid).is_none_or(|record| is_changed(table, record)))
             .collect();
+        self.retire_catch_alls(&departed)?;
         // Tables and indexes may have swapped names, or taken those of departed ones.
         let set_aside = self.set_aside(&departed, selection)?;
         for record in changed.iter().filter_map(|table| tables.get(&table.source.oid)) {
@@ -277,6 +278,7 @@ impl Follower<'_> {
     fn note_source(&self, record: &mut TableRecord, wanted: &Wanted<'_>) {
         let old = std::mem::replace(&mut record.source, wanted.source.clone());
         let Some(mirror) = &mut record.mirror else { return };
+        mirror.is_leaving = false;
         let is_current =
             |number, name: &str| wanted.source.column(number).is_some_and(|now| now.sent && now.name == name);
         let former = old.sent_columns().filter(|column| !is_current(column.number, &column.name));

@@ -11,6 +11,7 @@
 mod birth;
 mod comparison;
 mod departure;
+mod last_changes;
 mod mirrored;
 mod selection;
 mod users;
@@ -31,6 +32,7 @@ use crate::definition::Definition;
 use crate::publisher::Fingerprint;
 use crate::publisher::catalog::RemoteCatalog;
 use crate::record::{Records, RemoteOid, Source, TableRecord, latest};
+use crate::rights::require_right_to_mirror;
 use crate::stored;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +60,6 @@ pub struct Witness<'a> {
     /// The tables whose changes have not all been applied, since `since` was read.
     pub passed_over: &'a BTreeSet<RemoteOid>,
     pub since: Option<&'a Fingerprint>,
-    /// The table in which apply last failed to find a row's partition.
-    pub lacks_partition: Option<Oid>,
 }
 
 pub struct Follower<'a> {
@@ -79,6 +79,9 @@ impl Follower<'_> {
         let before = self.transaction.context()?;
         self.rename_relics()?;
         let selection = self.select(&tables)?;
+        if let Some(wanted) = selection.mirrored.first() {
+            require_right_to_mirror(before.catalog(), self.subscription, &wanted.source)?;
+        }
         self.follow_users_tables(&selection, &tables)?;
         let outcome = self.follow_mirrored_tables(&selection, &tables)?;
         let editor = Editor::new(&self.transaction.context()?);
@@ -178,7 +181,7 @@ pub fn may_copy_again(
 }
 
 /// Rows that no present subscription brought stay through a copy, and without a key nothing matches them with its rows.
-fn holds_loaded_rows_without_key(transaction: &Transaction, table: Oid) -> Result<bool> {
+pub fn holds_loaded_rows_without_key(transaction: &Transaction, table: Oid) -> Result<bool> {
     let (catalog, view, mut is_found) = (transaction.catalog(), latest(transaction), false);
     let keyless = fed_tables(&catalog, table).into_iter().filter(|table| {
         table.tree.is_some() && table.row_key == RowKey::RowNumber && !table.indexes.iter().any(|index| index.unique)

@@ -80,6 +80,10 @@ impl<'a> Follower<'a> {
             }
         }
 
+        let lingering = records.iter().filter(|record| mirrors.contains_key(&record.source.oid));
+        mirrored
+            .extend(lingering.filter_map(|record| self.lingering_source(record)).map(|source| (source.oid, source)));
+
         // A partitioned table is mirrored as one if all its columns and partitions are.
         let is_complete = |source: &Source, table: &Table| {
             table.columns.iter().zip(&source.columns).all(|(column, its)| its.sent == column.generated.is_empty())
@@ -112,7 +116,7 @@ impl<'a> Follower<'a> {
             if family.iter().all(fits) {
                 for member in family {
                     partitioned.extend(member.is_partitioned().then_some(member.oid));
-                    mirrored.insert(member.oid, remote.source(member)?);
+                    mirrored.entry(member.oid).or_insert(remote.source(member)?);
                 }
             }
         }

@@ -98,6 +98,7 @@ fn expressions(remote: &RemoteCatalog, tables: &BTreeMap<RemoteOid, &Source>) ->
         let of_columns = table.columns.iter().map(|column| &column.expression);
         of_columns.chain(table.constraints.iter().map(|constraint| &constraint.check)).chain(of_indexes).flatten()
     });
-    let of_types = remote.types.values().flat_map(|ty| ty.checks.iter().map(|(_, check)| check).chain(&ty.default));
+    let types = remote.types.values().filter(|_| !tables.is_empty());
+    let of_types = types.flat_map(|ty| ty.checks.iter().map(|(_, check)| check).chain(&ty.default));
     of_tables.chain(of_types).map(|text| text.to_lowercase())
 }

@@ -7,6 +7,7 @@ mod queries;
 mod snapshot;
 mod source;
 
+use pgsub_catalog::{Catalog, Subscription};
 use pgsub_protocol::{Connection, Conninfo, CreatedSlot, Mode, SlotOptions, quote_identifier, quote_literal};
 use pgsub_storage::durable_step;
 use pgsub_types::{Error, Interrupt, Lsn, Result, SqlState, bail, error};
@@ -45,7 +46,29 @@ impl Publisher {
         })
     }
 
+    /// As the subscription's owner may reach it.
+    pub fn of(
+        catalog: &Catalog,
+        subscription: &Subscription,
+        definition: &Definition,
+        interrupt: &Interrupt,
+    ) -> Result<Publisher> {
+        let mut publisher = Publisher::new(&subscription.name, definition, interrupt)?;
+        publisher.conninfo.must_use_password =
+            definition.password_required && !catalog.is_superuser(subscription.owner);
+        Ok(publisher)
+    }
+
+    pub fn check_password(&self) -> Result<()> {
+        if self.conninfo.must_use_password && self.conninfo.get("password").is_none() {
+            return Err(error!(S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED, "password is required")
+                .with_detail("Non-superusers must provide a password in the connection string."));
+        }
+        Ok(())
+    }
+
     pub fn connect(&self, mode: Mode) -> Result<Connection> {
+        self.check_password()?;
         let connection = Connection::open(&self.conninfo, mode, &self.subscription, &self.interrupt);
         self.interrupt.check()?;
         let connection = connection.map_err(|error| self.cannot_connect(error))?;
@@ -58,6 +81,7 @@ impl Publisher {
     fn cannot_connect(&self, cause: Error) -> Error {
         let role = self.conninfo.get("user").map_or("name".into(), quote_identifier);
         let hint = match cause.state {
+            SqlState::S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED => return cause,
             SqlState::INVALID_PASSWORD => "Check the user and password in the connection string.".into(),
             SqlState::INSUFFICIENT_PRIVILEGE => format!(
                 "The role needs REPLICATION, and CONNECT on the database. On the publisher: ALTER ROLE {role} REPLICATION;"

@@ -22,17 +22,26 @@ const PGSUB_COLUMN_VERSION: &str =
 
 impl RemoteCatalog {
     /// Reads the present state.
-    pub fn read_latest(connection: &mut Connection, publications: &[String]) -> Result<(Fingerprint, RemoteCatalog)> {
+    pub fn read_latest(
+        connection: &mut Connection,
+        publications: &[String],
+        also: &[RemoteOid],
+    ) -> Result<(Fingerprint, RemoteCatalog)> {
         connection.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
-        let catalog = RemoteCatalog::read(connection, publications)?;
+        let catalog = RemoteCatalog::read(connection, publications, also)?;
         connection.query("COMMIT")?;
         Ok(catalog)
     }
 
-    /// Reads under the snapshot of the connection's open transaction.
-    pub fn read(connection: &mut Connection, publications: &[String]) -> Result<(Fingerprint, RemoteCatalog)> {
+    /// Reads under the snapshot of the connection's open transaction. It has the tables in `also` even if they are no
+    /// longer published.
+    pub fn read(
+        connection: &mut Connection,
+        publications: &[String],
+        also: &[RemoteOid],
+    ) -> Result<(Fingerprint, RemoteCatalog)> {
         let reading = Fingerprint::read(connection)?;
-        let catalog = RemoteCatalog::read_objects(connection, publications, &reading).map_err(|mut error| {
+        let catalog = RemoteCatalog::read_objects(connection, publications, also, &reading).map_err(|mut error| {
             // The functions that describe objects ignore the snapshot, and fail on one that has just been dropped.
             let races = [SqlState::INTERNAL_ERROR, SqlState::UNDEFINED_TABLE, SqlState::INVALID_SCHEMA_NAME];
             error.state = if races.contains(&error.state) { SqlState::SERIALIZATION_FAILURE } else { error.state };
@@ -44,6 +53,7 @@ impl RemoteCatalog {
     fn read_objects(
         connection: &mut Connection,
         publications: &[String],
+        also: &[RemoteOid],
         reading: &Fingerprint,
     ) -> Result<RemoteCatalog> {
         let (version, text, position) = (connection.version(), reading.text.clone(), reading.position);
@@ -56,6 +66,7 @@ impl RemoteCatalog {
         let mut wanted: BTreeSet<_> = catalog.published.keys().copied().collect();
         reader.add_tables(&mut catalog, wanted)?;
         catalog.keep_only_topmost_published();
+        reader.add_tables(&mut catalog, also.iter().copied().collect())?;
         catalog.code = reader.code(&catalog.tables.keys().copied().collect())?;
 
         let mut asked = BTreeSet::new();

@@ -5,16 +5,17 @@ use pgsub_engine::Context;
 use pgsub_planner::parse::NamedOption;
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::replication::{PublicationChange, SubscriptionAction};
-use pgsub_protocol::{Conninfo, Mode};
+use pgsub_protocol::Mode;
 use pgsub_types::{Lsn, Result, bail, error};
 
 use super::create::require_version;
 use super::{refuse_repeated_options, refuse_repeated_publications};
 use crate::Replication;
-use crate::definition::{Definition, unrecognized};
+use crate::definition::{Definition, FollowSchema, unrecognized};
 use crate::publisher::Publisher;
 use crate::publisher::catalog::RemoteCatalog;
 use crate::record::{Records, TableRecord, TableState, latest};
+use crate::rights::{require_create_on_database, require_right_to_mirror, require_right_to_waive_password, role_name};
 
 struct Refresh {
     /// As errors name it.
@@ -31,10 +32,11 @@ impl Replication {
     ) -> Result<()> {
         let (mut subscription, mut definition, mut refresh) =
             (subscription.clone(), Definition::of(subscription)?, None);
+        require_right_to_waive_password(context, &definition)?;
         match action {
             SubscriptionAction::Connection(conninfo) => {
-                Conninfo::parse(&conninfo.0)?;
                 definition.conninfo = conninfo.0.clone();
+                Publisher::of(context.catalog(), &subscription, &definition, context.interrupt())?.check_password()?;
             }
             SubscriptionAction::Publications { change, names, options } => {
                 refresh = read_refresh("ALTER SUBSCRIPTION with refresh", options, true)?;
@@ -50,19 +52,11 @@ impl Replication {
             SubscriptionAction::Enable(enabled) => definition.enabled = *enabled,
             SubscriptionAction::Set(options) => set_options(context, &subscription, &mut definition, options)?,
             SubscriptionAction::Skip(options) => definition.skip_lsn = read_skip(context, &subscription, options)?,
-            SubscriptionAction::Owner(None) => subscription.owner = context.user(),
-            SubscriptionAction::Owner(Some(name)) => match context.catalog().role_named(name) {
-                None => bail!(UNDEFINED_OBJECT, "role \"{name}\" does not exist"),
-                Some(role) if role.superuser => subscription.owner = role.oid,
-                Some(_) => {
-                    let error = error!(
-                        INSUFFICIENT_PRIVILEGE,
-                        "permission denied to change owner of subscription \"{}\"", subscription.name
-                    );
-                    return Err(error.with_hint("The owner of a subscription must be a superuser."));
-                }
-            },
-            SubscriptionAction::Rename(name) => subscription.name = name.clone(),
+            SubscriptionAction::Owner(name) => set_owner(context, &mut subscription, &mut definition, name.as_deref())?,
+            SubscriptionAction::Rename(name) => {
+                require_create_on_database(context)?;
+                subscription.name = name.clone();
+            }
             SubscriptionAction::Resync(table) => resync(context, &subscription, table.as_ref())?,
         }
         let subscription = definition.stored_in(&subscription)?;
@@ -76,12 +70,39 @@ impl Replication {
             });
         }
         context.forbid_transaction_block(command)?;
-        let publisher = Publisher::new(&subscription.name, &definition, context.interrupt())?;
+        let publisher = Publisher::of(context.catalog(), &subscription, &definition, context.interrupt())?;
         let mut connection = publisher.connect(Mode::Sql)?;
         publisher.check(&mut connection)?;
-        let (_, remote) = RemoteCatalog::read_latest(&mut connection, &definition.publications)?;
+        let (_, remote) = RemoteCatalog::read_latest(&mut connection, &definition.publications, &[])?;
         self.refresh(context, &subscription, &mut connection, &remote, copy_data)
     }
+}
+
+/// A subscription whose owner cannot mirror tables takes none but the user's.
+fn set_owner(
+    context: &Context,
+    subscription: &mut Subscription,
+    definition: &mut Definition,
+    name: Option<&str>,
+) -> Result<()> {
+    let catalog = context.catalog();
+    subscription.owner = match name {
+        None => context.user(),
+        Some(name) => {
+            catalog.role_named(name).ok_or_else(|| error!(UNDEFINED_OBJECT, "role \"{name}\" does not exist"))?.oid
+        }
+    };
+    if !catalog.can_set_role(context.user(), subscription.owner) {
+        bail!(INSUFFICIENT_PRIVILEGE, "must be able to SET ROLE \"{}\"", role_name(catalog, subscription.owner));
+    }
+    require_create_on_database(context)?;
+    if !catalog.is_superuser(subscription.owner) && definition.follow_schema != FollowSchema::Off {
+        let tables = Records(subscription.oid).tables(&latest(context.transaction()))?;
+        let mut mirrored = tables.iter().filter(|table| table.mirror.is_some());
+        mirrored.try_for_each(|table| require_right_to_mirror(catalog, subscription, &table.source))?;
+        definition.follow_schema = FollowSchema::Off;
+    }
+    Ok(())
 }
 
 fn read_refresh(command: &'static str, options: &[NamedOption], is_optional: bool) -> Result<Option<Refresh>> {
@@ -134,6 +155,7 @@ fn set_options(
     refuse_repeated_options(options)?;
     let (records, view, before) = (Records(subscription.oid), latest(context.transaction()), definition.clone());
     options.iter().try_for_each(|option| definition.set(option))?;
+    require_right_to_waive_password(context, definition)?;
     if definition.enabled && definition.slot_name.is_none() {
         bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot set slot_name = NONE for enabled subscription");
     }
@@ -165,8 +187,8 @@ fn set_options(
         };
         context.forbid_transaction_block(&format!("ALTER SUBSCRIPTION ... SET ({name})"))?;
         Replication::of(context.engine())?.stop_worker(subscription.oid);
-        let mut connection =
-            Publisher::new(&subscription.name, definition, context.interrupt())?.connect(Mode::Replication)?;
+        let mut connection = Publisher::of(context.catalog(), subscription, definition, context.interrupt())?
+            .connect(Mode::Replication)?;
         require_version(&connection, true, &format!("changing {name}"), version)?;
         connection.alter_slot(slot, option, value)?;
         records.change_link(context.transaction(), |link| link.two_phase_started &= definition.two_phase)?;

@@ -13,6 +13,7 @@ use crate::definition::{Definition, FollowSchema, checked_slot_name};
 use crate::publisher::catalog::RemoteCatalog;
 use crate::publisher::{self, Publisher, Snapshot};
 use crate::record::{Records, RemoteOid};
+use crate::rights::{require_create_on_database, require_right_to_waive_password};
 
 /// The options that say what the statement does, and are not kept.
 struct Steps {
@@ -32,14 +33,20 @@ impl Replication {
     ) -> Result<Oid> {
         let mut definition =
             Definition { conninfo: conninfo.into(), publications: publications.to_vec(), ..Definition::default() };
+        if !context.is_superuser() {
+            definition.follow_schema = FollowSchema::Off;
+        }
         let steps = read_options(name, options, &mut definition)?;
         if steps.create_slot {
             context.forbid_transaction_block("CREATE SUBSCRIPTION ... WITH (create_slot = true)")?;
         }
-        if !context.is_superuser() {
-            let error = error!(INSUFFICIENT_PRIVILEGE, "permission denied to create subscription");
-            return Err(error.with_detail("Only superusers may create subscriptions."));
+        if !context.catalog().has_privileges_of(context.user(), oids::CREATE_SUBSCRIPTION) {
+            return Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied to create subscription").with_detail(
+                "Only roles with privileges of the \"pg_create_subscription\" role may create subscriptions.",
+            ));
         }
+        require_create_on_database(context)?;
+        require_right_to_waive_password(context, &definition)?;
         let (transaction, oid) = (context.transaction(), context.catalog().new_oid());
         let subscription = Subscription {
             oid,
@@ -50,7 +57,8 @@ impl Replication {
         };
         let subscription = definition.stored_in(&subscription)?;
         transaction.edit_catalog(Edit::put(subscription.clone()))?;
-        let publisher = Publisher::new(name, &definition, context.interrupt())?;
+        let publisher = Publisher::of(context.catalog(), &subscription, &definition, context.interrupt())?;
+        publisher.check_password()?;
         refuse_repeated_publications(publications)?;
         conflicts_table(transaction)?;
         if !steps.connect {
@@ -65,8 +73,8 @@ impl Replication {
         publisher.check(&mut connection)?;
         let mut replication = publisher.connect(Mode::Replication)?;
         require_version(&replication, definition.failover, "failover", 17)?;
-        let (_, remote) = RemoteCatalog::read_latest(&mut connection, publications)?;
-        if definition.follow_schema != FollowSchema::Off {
+        let (_, remote) = RemoteCatalog::read_latest(&mut connection, publications, &[])?;
+        if definition.follow_schema != FollowSchema::Off && context.is_superuser() {
             adopt_locale(context, &remote)?;
         }
         self.refresh(context, &subscription, &mut connection, &remote, steps.copy_data)?;

@@ -15,7 +15,7 @@ use pgsub_planner::parse::NamedOption;
 use pgsub_planner::parse::replication::Replication as Statement;
 use pgsub_protocol::{Connection, Mode};
 use pgsub_storage::LockMode;
-use pgsub_types::{Error, Oid, Result, bail, error};
+use pgsub_types::{Error, Result, bail, error};
 
 use crate::Replication;
 use crate::cut_over::resume_sequences;
@@ -64,7 +64,7 @@ impl Replication {
             context.forbid_transaction_block("DROP SUBSCRIPTION")?;
         }
         self.stop_worker(subscription.oid);
-        let publisher = Publisher::new(&subscription.name, &definition, context.interrupt())?;
+        let publisher = Publisher::of(context.catalog(), subscription, &definition, context.interrupt())?;
         let mut connection = definition.slot_name.as_ref().map(|_| publisher.connect(Mode::Replication));
         let mut reachable = connection.as_mut().and_then(|connection| connection.as_mut().ok());
         reachable.iter_mut().for_each(|connection| connection.set_silence_limit(Some(DROP_PATIENCE)));
@@ -132,8 +132,8 @@ pub(crate) fn no_such_subscription(name: &str) -> Error {
 /// Keeps the worker from committing, and returns the latest definition.
 fn locked(context: &Context, name: &str) -> Result<Arc<Subscription>> {
     let named = context.catalog().subscription_named(context.database(), name);
-    let oid: Oid = named.ok_or_else(|| no_such_subscription(name))?.oid;
-    if !context.is_superuser() {
+    let &Subscription { oid, owner, .. } = &**named.ok_or_else(|| no_such_subscription(name))?;
+    if !context.catalog().has_privileges_of(context.user(), owner) {
         bail!(INSUFFICIENT_PRIVILEGE, "must be owner of subscription {name}");
     }
     context.transaction().lock_table(oid, LockMode::Exclusive)?;

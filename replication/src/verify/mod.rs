@@ -81,10 +81,10 @@ pub fn verify(context: &Context, subscription: &Subscription) -> Result<Vec<(Str
 
 fn attempt(context: &Context, subscription: &Subscription) -> Result<Vec<(String, Differences)>> {
     let definition = Definition::of(subscription)?;
-    let publisher = &Publisher::new(&subscription.name, &definition, context.interrupt())?;
+    let publisher = &Publisher::of(context.catalog(), subscription, &definition, context.interrupt())?;
     let Meeting { mut snapshot, view } = meet(context, subscription)?;
     snapshot.connection.set_interrupt(context.interrupt());
-    let (_, remote) = RemoteCatalog::read(&mut snapshot.connection, &publisher.publications)?;
+    let (_, remote) = RemoteCatalog::read(&mut snapshot.connection, &publisher.publications, &[])?;
     let catalog: &Catalog = view.attachment().downcast_ref().expect("every snapshot carries a catalog");
     let tables = published_tables(subscription, &view, &remote)?;
     let sizes = sizes(&mut snapshot.connection, &tables)?;

@@ -64,6 +64,8 @@ impl Attempt<'_> {
 
     fn fetch_until(&mut self, end: Lsn, slot: &str) -> Result<(), Stop> {
         let mut connection = self.publisher.connect(Mode::Sql).map_err(Stop::Publisher)?;
+        // One may mean that changes were left out, which streaming knows how to mend.
+        connection.fail_on_warnings();
         let is_binary = self.uses_binary();
         let options = self.plugin_options(&connection, is_binary, Streaming::On).map_err(Stop::Apply)?;
         let options: String =

@@ -2,11 +2,14 @@
 //!
 //! The publisher starts at the later of our position and the slot's, and says nothing if that skips changes.
 
+use std::collections::BTreeSet;
+
 use pgsub_protocol::{Connection, Mode, SlotOptions};
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Lsn, Result, bail, error};
+use pgsub_types::{Error, Lsn, Result, SqlState, bail, error};
 
 use super::Attempt;
+use crate::apply::Remedy;
 use crate::publisher::catalog::RemoteCatalog;
 use crate::publisher::{self, SlotState};
 use crate::record::{Mirror, Objects, PublisherIdentity, TableRecord, TableState};
@@ -83,7 +86,7 @@ impl Attempt<'_> {
             )));
         }
         let (_, remote) =
-            RemoteCatalog::read_latest(&mut self.publisher.connect(Mode::Sql)?, &self.publisher.publications)?;
+            RemoteCatalog::read_latest(&mut self.publisher.connect(Mode::Sql)?, &self.publisher.publications, &[])?;
         self.store(|this, transaction| {
             for record in this.tables.by_local.values().filter(|record| record.mirror.is_some()) {
                 let namesake =
@@ -103,6 +106,32 @@ impl Attempt<'_> {
             this.records.put_position(transaction, Lsn(0))?;
             this.records.change_link(transaction, |link| (link.publisher, link.needs_new_slot) = (None, true))
         })
+    }
+
+    /// Where version 18 finds that a publication did not exist at a change, it warns and leaves the change out. Fails,
+    /// before anything later is applied, if that may have cost a table something. Only the name survives translation.
+    pub(super) fn heed_skipped_publications(&mut self, warning: &Error) -> Result<()> {
+        let mut skipped = self.publisher.publications.clone();
+        skipped.retain(|name| names(&warning.message, name));
+        if warning.state != SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE || skipped.is_empty() {
+            return Ok(());
+        }
+        let mut connection = self.publisher.connect(Mode::Sql)?;
+        self.publisher.check(&mut connection)?;
+        let (_, remote) = RemoteCatalog::read_latest(&mut connection, &skipped, &[])?;
+        let published = Vec::from_iter(remote.published.keys().filter_map(|oid| remote.tables.get(oid)));
+        let related = published.iter().flat_map(|table| remote.ancestry(table).chain(remote.family(table)));
+        let (oids, names): (BTreeSet<_>, BTreeSet<_>) = related.map(|table| (table.oid, table.display_name())).unzip();
+        let mut affected = Vec::from_iter(self.tables.by_local.values());
+        affected.retain(|record| oids.contains(&record.source.oid) || names.contains(&record.source.display_name()));
+        let copies = &mut self.lasting.copies;
+        copies.round.take_if(|round| affected.iter().any(|record| round.tables.contains_key(&record.local)));
+        affected.retain(|record| record.state == TableState::Ready);
+        if affected.is_empty() {
+            return Ok(());
+        }
+        self.remedy = Some(Remedy::CopyUnsent(affected.iter().map(|record| record.local).collect()));
+        Err(warning.clone())
     }
 
     /// The tables are marked first, so that a crash cannot leave a new slot with nothing to say that it is new.
@@ -138,4 +167,12 @@ impl Attempt<'_> {
             this.records.put_position(transaction, position)
         })
     }
+}
+
+/// Whether the message has the name between quotation marks of any kind.
+fn names(message: &str, name: &str) -> bool {
+    let is_edge = |next: Option<char>| next.is_some_and(|next| !next.is_ascii_alphanumeric() && next != '_');
+    message
+        .match_indices(name)
+        .any(|(at, _)| is_edge(message[..at].chars().next_back()) && is_edge(message[at + name.len()..].chars().next()))
 }

@@ -16,6 +16,7 @@ use pgsub_types::{Oid, Result, error};
 use super::Attempt;
 use crate::apply::remove_rows;
 use crate::definition::OnConflict;
+use crate::follow::{fed_tables, holds_loaded_rows_without_key};
 use crate::record::{TableRecord, TableState, latest};
 
 /// Local writes wait meanwhile. An idle PostgreSQL reports its position every 10 seconds.
@@ -78,6 +79,13 @@ impl Attempt<'_> {
         self.wait_until_home(way)?;
         let empty = |table: Oid| remove_rows(&transaction.context()?, &self.subscription, table, Removal::WithSentHome);
         tables.into_iter().try_for_each(empty)
+    }
+
+    /// Whether local rows are left that may have gone home, and that no key would match with the copy's.
+    pub(super) fn may_get_back_rows_without_key(&self, transaction: &Transaction, table: Oid) -> Result<bool> {
+        let catalog = transaction.catalog();
+        let is_published = fed_tables(&catalog, table).iter().any(|table| catalog.publishings(table).next().is_some());
+        Ok(self.definition.only_local_origin && is_published && holds_loaded_rows_without_key(transaction, table)?)
     }
 
     fn wait_until_home(&self, way: &WayHome) -> Result<()> {

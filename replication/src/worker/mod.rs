@@ -170,7 +170,7 @@ impl<'a> Attempt<'a> {
             (Definition::of(&subscription)?, Records(oid), crate::record::latest(&transaction));
         lasting.claim_privilege();
         Ok(definition.enabled.then_some(Attempt {
-            publisher: Publisher::new(&subscription.name, &definition, lasting.worker.interrupt())?,
+            publisher: Publisher::of(&transaction.catalog(), &subscription, &definition, lasting.worker.interrupt())?,
             tables: Tables::new(records.tables(&view)?),
             link: records.link(&view)?,
             position: records.position(&view)?,
@@ -274,6 +274,11 @@ impl<'a> Attempt<'a> {
                     })?;
                 }
             }
+            Some(Remedy::CopyUnsent(tables)) => self.store(|this, transaction| {
+                let mut records = tables.iter().filter_map(|table| this.tables.by_local.get(table));
+                let reason = "its publication did not exist when some changes were made";
+                records.try_for_each(|record| this.mark_stale(transaction, record, reason))
+            })?,
             Some(Remedy::NewSlot) => {
                 self.publisher.check(&mut self.publisher.connect(Mode::Sql)?)?;
                 self.give_up_slot("a publication is younger than the changes that its slot has yet to send")?;

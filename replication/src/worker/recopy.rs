@@ -95,7 +95,8 @@ impl Attempt<'_> {
     }
 
     fn copy_stale_tables(&mut self, transaction: &Transaction, mut snapshot: Snapshot) -> Result<Vec<Findings>> {
-        let (_, remote) = &RemoteCatalog::read(&mut snapshot.connection, &self.publisher.publications)?;
+        let flowing = Tables::new(self.records.tables(&latest(transaction))?).flowing();
+        let (_, remote) = &RemoteCatalog::read(&mut snapshot.connection, &self.publisher.publications, &flowing)?;
         let Attempt { subscription, definition, position, .. } = &*self;
         let (occasion, witness) = (Occasion::Recopy(snapshot.position), Some(self.witness()));
         Follower { transaction, subscription, definition, remote, occasion, witness, position: *position }.follow()?;
@@ -106,7 +107,10 @@ impl Attempt<'_> {
         copier.copy(&mut snapshot, &self.tables_to_copy(), &|table, rows| loaded.lock().push((table, rows)))?;
         let install = |(table, rows): (_, Result<_>)| {
             let rows = rows?;
-            self.with_applier(transaction, true, |applier| applier.install(table, &rows))
+            match self.may_get_back_rows_without_key(transaction, table)? {
+                true => self.with_applier(transaction, true, |applier| applier.install_over_twins(table, &rows)),
+                false => self.with_applier(transaction, true, |applier| applier.install(table, &rows)),
+            }
         };
         loaded.into_inner().into_iter().map(install).collect()
     }

@@ -165,6 +165,7 @@ impl Attempt<'_> {
         stream.failure = self.take_frames(stream).err();
         for warning in stream.frames.take_warnings() {
             tracing::warn!(subscription = self.subscription.name, "the publisher says: {warning:#}");
+            self.heed_skipped_publications(&warning)?;
         }
         Ok(())
     }

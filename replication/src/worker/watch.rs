@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use pgsub_protocol::{Connection, Mode};
-use pgsub_types::{Oid, Result, SqlState};
+use pgsub_types::{Result, SqlState};
 
 use super::Attempt;
 use crate::definition::FollowSchema;
@@ -158,10 +158,11 @@ impl Attempt<'_> {
     }
 
     fn read_catalog(&mut self, noticed: &Fingerprint) -> Result<Next> {
-        let publisher = self.publisher.clone();
+        let (publisher, flowing) = (self.publisher.clone(), self.tables.flowing());
         let connection = self.catalog_connection()?;
         publisher.check(connection)?;
-        let (mut reading, mut remote) = match RemoteCatalog::read_latest(connection, &publisher.publications) {
+        let (mut reading, mut remote) = match RemoteCatalog::read_latest(connection, &publisher.publications, &flowing)
+        {
             Err(error) if error.state == SqlState::LOCK_NOT_AVAILABLE => {
                 return connection.query("ROLLBACK").map(|_| Next::Continue);
             }
@@ -184,16 +185,7 @@ impl Attempt<'_> {
             truncations: self.lasting.inbox.truncations(),
             passed_over: &self.passed_over,
             since: self.watch.first.as_ref(),
-            lacks_partition: self.table_that_lacks_partition(),
         }
-    }
-
-    fn table_that_lacks_partition(&self) -> Option<Oid> {
-        let error = self.lasting.monitor.live.lock().apply_error.clone();
-        let error = error.filter(|error| error.state == SqlState::CHECK_VIOLATION && error.constraint.is_none())?;
-        let (catalog, database) = (self.engine().catalog(), self.subscription.database);
-        let schema = catalog.schema_named(database, error.schema.as_ref()?)?;
-        catalog.relation_named(database, schema.oid, error.table.as_ref()?).map(|table| table.oid)
     }
 
     fn follow(&mut self, remote: &RemoteCatalog) -> Result<Next> {

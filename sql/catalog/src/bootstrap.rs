@@ -47,6 +47,7 @@ const PREDEFINED_ROLES: &[(Oid, &str)] = &[
     (oids::READ_ALL_DATA, "pg_read_all_data"),
     (oids::WRITE_ALL_DATA, "pg_write_all_data"),
     (oids::MAINTAIN, "pg_maintain"),
+    (oids::CREATE_SUBSCRIPTION, "pg_create_subscription"),
     (oids::MONITOR, "pg_monitor"),
     (oids::READ_ALL_SETTINGS, "pg_read_all_settings"),
     (oids::READ_ALL_STATS, "pg_read_all_stats"),

@@ -27,6 +27,7 @@ pub const DATABASE_OWNER: Oid = 6171;
 pub const READ_ALL_DATA: Oid = 6181;
 pub const WRITE_ALL_DATA: Oid = 6182;
 pub const MAINTAIN: Oid = 6337;
+pub const CREATE_SUBSCRIPTION: Oid = 6304;
 pub const MONITOR: Oid = 3373;
 pub const READ_ALL_SETTINGS: Oid = 3374;
 pub const READ_ALL_STATS: Oid = 3375;

@@ -226,6 +226,23 @@ fn copying_again_takes_back_the_rows_that_went_home() {
 }
 
 #[test]
+fn copying_again_doubles_no_row_without_a_key_that_went_home_through_a_filter() {
+    let (postgres, pgsub) = (Postgres::start(), Pgsub::start());
+    postgres.run(&format!("{SCHEMA}; INSERT INTO moves VALUES (1, 1)"));
+    subscribe(&pgsub, "away", &postgres, "origin = none");
+    let catch_up = "SELECT pgsub.wait_for('away', timeout => '100s')";
+    pgsub.run(&format!("{catch_up}; CREATE PUBLICATION everything FOR TABLE moves WHERE (amount > 0)"));
+    subscribe(&postgres, "home", &pgsub, "origin = none, copy_data = false");
+    pgsub.run("INSERT INTO moves VALUES (1, 1), (2, 2), (2, 2), (3, -3)");
+    postgres.wait_for_rows("SELECT count(*) FROM moves", &["4"]);
+    pgsub.run("ALTER SUBSCRIPTION away RESYNC");
+    pgsub.run(catch_up);
+    assert_eq!(pgsub.rows("SELECT * FROM moves ORDER BY 1"), ["1|1", "1|1", "2|2", "2|2", "3|-3"]);
+    wait_until_confirmed(&pgsub);
+    assert_eq!(postgres.value("SELECT count(*) FROM moves"), "4");
+}
+
+#[test]
 fn one_table_gathers_shards_that_are_truncated_and_copied_apart() {
     let (postgres, pgsub) = (Postgres::start(), Pgsub::start());
     let table = "CREATE TABLE orders (region text, id bigint, total numeric, PRIMARY KEY (region, id))";

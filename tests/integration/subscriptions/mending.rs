@@ -107,6 +107,28 @@ fn a_slot_that_was_dropped_recreated_or_consumed_is_mended_unasked() {
 }
 
 #[test]
+fn a_publication_that_is_dropped_and_made_again_costs_the_users_tables_nothing() {
+    let tables = "CREATE TABLE t (id int PRIMARY KEY, n int); CREATE TABLE other (id int PRIMARY KEY)";
+    let setup = format!(
+        "{tables}; INSERT INTO t VALUES (1, 0); CREATE PUBLICATION p FOR TABLE t; CREATE PUBLICATION q FOR TABLE other"
+    );
+    with_pair(&setup, |pair| {
+        pair.replica.run(tables);
+        pair.subscribe_to("p, q", &["follow_schema = off"]);
+        let (drop, create) = ("DROP PUBLICATION p;\n UPDATE t SET n = n + 1", "CREATE PUBLICATION p FOR TABLE t");
+        pair.publish(drop);
+        pair.wait_for_error("publication \"p\" does not exist");
+        pair.publish(create);
+        pair.assert_same(&["t"]);
+        // Long enough to be fetched through SQL.
+        let switches = "SELECT pg_switch_wal();\n INSERT INTO other SELECT count(*) FROM other;\n".repeat(3);
+        pair.publish_as_backlog(&format!("{drop};\n {switches} {create}"));
+        pair.assert_same(&["t", "other"]);
+        assert_eq!([pair.copies_of("t"), pair.copies_of("other")], [3, 1]);
+    });
+}
+
+#[test]
 fn mending_never_doubles_rows_without_a_key_that_were_loaded_by_hand() {
     let table = "CREATE TABLE t (n int); INSERT INTO t VALUES (1), (2)";
     with_pair(&format!("{table}; CREATE PUBLICATION p FOR TABLE t"), |pair| {

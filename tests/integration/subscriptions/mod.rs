@@ -12,6 +12,7 @@ mod mending;
 mod monitoring;
 mod pair;
 mod partitions;
+mod privileges;
 mod proxy;
 mod publications;
 mod random_history;

@@ -144,16 +144,42 @@ fn a_partitioned_table_that_leaves_the_publication_keeps_its_rows_and_returns() 
 }
 
 #[test]
-fn a_root_that_gains_a_partition_and_leaves_in_one_backlog_holds_up_nothing() {
-    let other = "CREATE TABLE other (id int PRIMARY KEY); ALTER PUBLICATION p ADD TABLE other";
-    on_versions(&[14, 18], &format!("{}; {other}", setup(true)), |pair| {
+fn a_root_that_changes_and_leaves_in_one_backlog_gets_its_last_changes() {
+    const LATER: &str = "CREATE TABLE later PARTITION OF t FOR VALUES FROM (20) TO (30)";
+    const LEAVE: &str = "INSERT INTO t VALUES (25, 25);\n ALTER PUBLICATION p DROP TABLE t";
+    let (placed, tables) =
+        ("SELECT tableoid::regclass, * FROM t", "SELECT tablename FROM pg_tables WHERE schemaname = 'public'");
+    on_versions(&[14, 18], &setup(true), |pair| {
+        pair.subscribe(&[]);
+        pair.publish_as_backlog(&format!(
+            "{LATER};\n ALTER TABLE t ADD extra int;\n ALTER TABLE t RENAME note TO remark;
+             UPDATE t SET extra = id, remark = 'last' WHERE id < 4;\n {LEAVE}"
+        ));
+        pair.assert_same(&[placed, tables]);
+        assert_eq!(pair.copies_of("t"), 1);
+    });
+    // It leaves in order to be purged there.
+    on_versions(&[14, 18], &setup(true), |pair| {
+        pair.subscribe(&[]);
+        pair.disable();
+        pair.publish(&format!("{LATER};\n ALTER TABLE t ADD extra int, ALTER note TYPE varchar(9);\n {LEAVE}"));
+        let before = pair.publisher.rows("SELECT id, region, note FROM t");
+        pair.publish("DROP TABLE low");
+        pair.alter("ENABLE");
+        pair.assert_rows("SELECT * FROM t", &Vec::from_iter(before.iter().map(String::as_str)));
+        pair.publish("ALTER PUBLICATION p ADD TABLE t");
+        pair.assert_same(&[placed, tables]);
+    });
+}
+
+#[test]
+fn a_partition_that_comes_and_goes_in_one_backlog_holds_up_nothing() {
+    with_pair(&setup(true), |pair| {
         pair.subscribe(&[]);
         pair.publish_as_backlog(
-            "CREATE TABLE later PARTITION OF t FOR VALUES FROM (20) TO (30);\n INSERT INTO t VALUES (25, 25);
-             ALTER PUBLICATION p DROP TABLE t;\n INSERT INTO other VALUES (1)",
+            "CREATE TABLE brief PARTITION OF t FOR VALUES FROM (20) TO (30);\n INSERT INTO t VALUES (25, 25), (50, 5);
+             DROP TABLE brief",
         );
-        pair.assert_same(&["other", "SELECT * FROM t WHERE region < 20"]);
-        pair.publish("ALTER PUBLICATION p ADD TABLE t");
-        pair.assert_same(&["SELECT tableoid::regclass, * FROM t"]);
+        pair.assert_same(&["t"]);
     });
 }
