@@ -203,6 +203,16 @@ fn waits_end_as_asked() {
             );
         },
         |m| {
+            m.second.run("ALTER TABLE t ADD CONSTRAINT small CHECK (v < 99) NOT VALID");
+            m.first.run("BEGIN; TABLE t");
+            m.second.run(
+                "SET lock_timeout = '10s'; ALTER TABLE t VALIDATE CONSTRAINT small, SET (fillfactor = 70);
+                 ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES t NOT VALID; ALTER INDEX t_pkey RENAME TO key",
+            );
+            assert_eq!(m.first.value("SELECT count(*) FROM t"), "2");
+            assert_eq!(m.second.error("SET lock_timeout = 20; ALTER TABLE t DROP v").code, "55P03");
+        },
+        |m| {
             m.first.run("SELECT pg_advisory_lock(7), pg_advisory_xact_lock(8)");
             assert_eq!(
                 m.second.value("SELECT pg_try_advisory_lock(7), pg_try_advisory_lock(8), pg_try_advisory_lock(0, 7)"),

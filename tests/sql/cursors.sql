@@ -150,3 +150,22 @@ DEALLOCATE add;
 --> ERROR 26000: prepared statement "add" does not exist
 DEALLOCATE ALL;
 --> DEALLOCATE ALL
+-- Of a table that is joined with itself, a cursor points to the side that it locks.
+CREATE TABLE staff (id int PRIMARY KEY, boss int, bonus int);
+--> CREATE TABLE
+INSERT INTO staff VALUES (1, NULL, 0), (2, 1, 0);
+--> INSERT 0 2
+BEGIN;
+--> BEGIN
+DECLARE bosses CURSOR FOR SELECT worker.id FROM staff worker JOIN staff chief ON chief.id = worker.boss FOR UPDATE OF chief;
+--> DECLARE CURSOR
+FETCH bosses;
+--> id:int4
+--> 2
+--> FETCH 1
+UPDATE staff SET bonus = 5 WHERE CURRENT OF bosses RETURNING id;
+--> id:int4
+--> 1
+--> UPDATE 1
+COMMIT;
+--> COMMIT

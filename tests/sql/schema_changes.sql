@@ -317,3 +317,37 @@ TRUNCATE busy_child;
 --> TRUNCATE TABLE
 COMMIT;
 --> COMMIT
+-- A key's column goes with the foreign keys that refer to it.
+CREATE TABLE maker (id int PRIMARY KEY, name text);
+--> CREATE TABLE
+CREATE TABLE gadget (maker int REFERENCES maker);
+--> CREATE TABLE
+INSERT INTO maker VALUES (1, 'acme');
+--> INSERT 0 1
+INSERT INTO gadget VALUES (1);
+--> INSERT 0 1
+ALTER TABLE maker DROP id CASCADE;
+--> NOTICE 00000: drop cascades to constraint gadget_maker_fkey on table gadget
+--> ALTER TABLE
+INSERT INTO gadget VALUES (2);
+--> INSERT 0 1
+TABLE maker;
+--> name:text
+--> acme
+CREATE UNIQUE INDEX maker_name ON maker ((name::text));
+--> CREATE INDEX
+SELECT pg_get_indexdef('maker_name'::regclass);
+--> pg_get_indexdef:text
+--> CREATE UNIQUE INDEX maker_name ON public.maker USING btree (name)
+-- A partition's primary key does not stand in for its parent's unique constraint.
+CREATE TABLE shipment (id int NOT NULL UNIQUE) PARTITION BY LIST (id);
+--> CREATE TABLE
+CREATE TABLE first_batch (id int PRIMARY KEY);
+--> CREATE TABLE
+ALTER TABLE shipment ATTACH PARTITION first_batch FOR VALUES IN (1);
+--> ALTER TABLE
+SELECT conname FROM pg_constraint WHERE conrelid = 'first_batch'::regclass;
+--> conname:name
+--> first_batch_id_key
+--> first_batch_id_not_null
+--> first_batch_pkey

@@ -75,6 +75,20 @@ fn check_not_typed(action: &TableAction, table: &Relation) -> Result<()> {
     bail!(WRONG_OBJECT_TYPE, "cannot {what} typed table")
 }
 
+pub(super) fn spares_readers(action: &TableAction) -> bool {
+    use TableAction as A;
+    match action {
+        A::AddConstraint(constraint) => matches!(constraint.rule, pgsub_planner::parse::ddl::Rule::ForeignKey(_)),
+        A::AlterColumn(_, action) => {
+            matches!(action, ColumnAction::SetStatistics(_) | ColumnAction::ChangeOptions { .. })
+        }
+        A::DetachPartition { concurrently, .. } => *concurrently,
+        A::ValidateConstraint(_) | A::AttachPartition(..) | A::AttachIndex(_) | A::ClusterOn(_) => true,
+        A::SetFiring(..) | A::SetAllFiring(_) | A::SetOptions(_) | A::ResetOptions(_) => true,
+        _ => false,
+    }
+}
+
 impl Editor {
     /// The relation or index that an ALTER of `kind` names; ALTER TABLE may name any. `None` if IF EXISTS skips it.
     pub(super) fn open_altered(

@@ -198,6 +198,12 @@ impl Editor {
             reach.found.iter().map(|&(item, _)| item).partition(|item| matches!(item, Item::Object(_)));
         let narrowed: Vec<Oid> =
             parts.iter().filter(|part| matches!(part, Item::Column(..))).map(|part| part.oid()).collect();
+        // A table that loses its key is written anew, by when nothing may refer to that key.
+        let catalog = self.catalog();
+        let is_foreign_key =
+            |oid| catalog.constraint(oid).is_some_and(|(_, it)| matches!(it.kind, ConstraintKind::ForeignKey(_)));
+        let (foreign_keys, parts): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| is_foreign_key(part.oid()));
+        self.remove_parts(&foreign_keys)?;
         self.changing_fields(&narrowed, || self.remove_parts(&parts))?;
         objects.iter().rev().try_for_each(|item| self.delete(item.oid()))
     }

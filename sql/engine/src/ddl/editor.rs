@@ -22,11 +22,24 @@ pub struct Editor {
     pub(super) first_schema: Option<Oid>,
     /// The statement's `$n`, which CREATE TABLE AS may use.
     pub(super) arguments: Arguments,
+    /// No lock that it takes is stronger.
+    pub(super) strongest_lock: LockMode,
 }
 
 impl Editor {
     pub fn new(context: &Context) -> Self {
-        Self { statement: context.clone(), mirroring: None, first_schema: None, arguments: Arguments::default() }
+        Self {
+            statement: context.clone(),
+            mirroring: None,
+            first_schema: None,
+            arguments: Arguments::default(),
+            strongest_lock: LockMode::AccessExclusive,
+        }
+    }
+
+    /// For a change that PostgreSQL makes beside readers, whose snapshots carry the catalog.
+    pub(super) fn sparing_readers(&self) -> Self {
+        Self { strongest_lock: LockMode::Exclusive, ..self.clone() }
     }
 
     /// New objects are marked as the subscription's, names must be qualified, expressions that cannot be bound are
@@ -118,7 +131,7 @@ impl Editor {
     }
 
     pub(super) fn lock(&self, oid: Oid, mode: LockMode) -> Result<()> {
-        self.statement.transaction().lock_table(oid, mode)
+        self.statement.transaction().lock_table(oid, mode.min(self.strongest_lock))
     }
 
     /// An object that was found earlier in the statement.

@@ -223,9 +223,16 @@ impl Editor {
                 if bound.is_none() {
                     *disabled = Some(format!("its expression {} cannot be run here", sql.text));
                 }
+                // A cast that does nothing leaves a plain column.
+                let plain = bound.as_ref().and_then(|bound| {
+                    let column =
+                        &table.columns[bound.inputs.iter().position(|id| Some(*id) == bound.expr.as_column())?];
+                    Some(KeyPart::of_column(column))
+                        .filter(|it| it.ty == bound.expr.ty && it.collation == bound.collation)
+                });
                 let (ty, collation) = bound.map_or((Type::TEXT, 0), |bound| (bound.expr.ty, bound.collation));
                 KeyPart {
-                    source: KeySource::Expression(sql),
+                    source: plain.map_or(KeySource::Expression(sql), |part| part.source),
                     ty,
                     collation,
                     descending: false,
@@ -379,7 +386,9 @@ impl Editor {
         let table = self.relation(partition)?;
         let constraint = parent.constraint_of_index(index.oid);
         let copy = Index { parent: Some(index.oid), ..translate_index(index, parent, &table) };
-        let has_constraint = |own: &Index| constraint.is_none() || table.constraint_of_index(own.oid).is_some();
+        let kind = |constraint: &Constraint| std::mem::discriminant(&constraint.kind);
+        let has_constraint =
+            |own: &Index| constraint.is_none() || table.constraint_of_index(own.oid).map(kind) == constraint.map(kind);
         match table
             .visible_indexes()
             .find(|own| own.parent.is_none() && is_same_index(own, &copy) && has_constraint(own))

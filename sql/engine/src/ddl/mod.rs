@@ -104,6 +104,9 @@ impl Editor {
             Ddl::CreateIndex(create) => self.create_index(create),
             Ddl::CreateSequence { relation, options } => self.create_sequence(relation, options),
             Ddl::AlterSequence { name, if_exists, options } => self.alter_sequence(name, *if_exists, options),
+            Ddl::AlterTable { kind, table, if_exists, actions } if actions.iter().all(alter_table::spares_readers) => {
+                self.sparing_readers().alter_table(*kind, table, *if_exists, actions)
+            }
             Ddl::AlterTable { kind, table, if_exists, actions } => self.alter_table(*kind, table, *if_exists, actions),
             Ddl::Truncate { tables, restart_identity, cascade } => self.truncate(tables, *restart_identity, *cascade),
             Ddl::CreateType { name, definition } => self.define_type(name, definition),
@@ -126,6 +129,9 @@ impl Editor {
             Ddl::DropOwned { roles, cascade } => self.drop_owned(roles, *cascade),
             Ddl::Drop { objects, if_exists, cascade, concurrently } => {
                 self.drop_named(objects, *if_exists, *cascade, *concurrently)
+            }
+            Ddl::Rename { of: of @ ObjectKind::Index, object, only, if_exists, to } => {
+                self.sparing_readers().rename(*of, object, *only, *if_exists, to)
             }
             Ddl::Rename { of, object, only, if_exists, to } => self.rename(*of, object, *only, *if_exists, to),
             Ddl::SetSchema { object, if_exists, schema } => self.set_schema(object, *if_exists, schema),

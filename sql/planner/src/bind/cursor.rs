@@ -7,7 +7,7 @@ use super::query::Rows;
 use super::scope::Lockable;
 use super::target::Target;
 use crate::parse::ast::{Name, Query};
-use crate::plan::{ColumnId, Expr};
+use crate::plan::{ColumnId, Expr, Plan};
 
 impl Binder<'_> {
     /// For a query that a cursor will read.
@@ -17,13 +17,25 @@ impl Binder<'_> {
 
     /// The tables whose rows the query plainly gives, and the columns that locate those rows.
     pub(super) fn located(&self, query: &Query, rows: &Rows<'_>) -> (Vec<Oid>, Vec<ColumnId>) {
-        match &rows.lockable {
-            Lockable::Tables(tables) if self.is_for_cursor && (tables.len() == 1 || !query.locking.is_empty()) => (
-                tables.iter().map(|(table, ..)| *table).collect(),
-                tables.iter().flat_map(|(_, holder, key)| [*holder, *key]).collect(),
-            ),
-            _ => Default::default(),
+        let mut tables = match &rows.lockable {
+            Lockable::Tables(tables) if self.is_for_cursor && (tables.len() == 1 || !query.locking.is_empty()) => {
+                tables.clone()
+            }
+            _ => return Default::default(),
+        };
+        if !query.locking.is_empty() {
+            let mut locked = Vec::new();
+            rows.plan.walk(&mut |plan| {
+                if let Plan::Lock { targets, .. } = plan {
+                    locked.extend(targets.iter().map(|target| target.key));
+                }
+            });
+            tables.retain(|(.., key)| locked.contains(key));
         }
+        (
+            tables.iter().map(|(table, ..)| *table).collect(),
+            tables.iter().flat_map(|(_, holder, key)| [*holder, *key]).collect(),
+        )
     }
 
     /// In PL/pgSQL it may be a variable that holds the name.
