@@ -28,7 +28,8 @@ pub(crate) enum Edit<'a> {
 pub(crate) struct Database {
     path: PathBuf,
     cache_bytes: usize,
-    /// Doubles the cost of a commit, but spares a walk of the whole file after an unclean stop.
+    /// Doubles the cost of a commit, but spares a walk of the whole file after an unclean stop. Without it the
+    /// file is verified at every opening, as the log must be: an entry's own checksum cannot tell that another is gone.
     quick_repair: bool,
     state: RwLock<State>,
 }
@@ -57,7 +58,9 @@ impl Database {
         let mut state = self.state.write();
         if matches!(*state, State::Failed) {
             let open = || -> Result<_, redb::Error> {
-                Ok(redb::Builder::new().set_cache_size(self.cache_bytes).create_with_backend(backend(&self.path)?)?)
+                let mut builder = redb::Builder::new();
+                builder.set_cache_size(self.cache_bytes).set_check_integrity_on_open(!self.quick_repair);
+                Ok(builder.create_with_backend(backend(&self.path)?)?)
             };
             *state = State::Open(self.guarded(open)?);
         }
@@ -95,7 +98,7 @@ impl Database {
         if has_failed {
             let mut state = self.state.write();
             if matches!(*state, State::Open(_)) {
-                *state = State::Failed;
+                self.leave(&mut state, State::Failed);
             }
         }
         result
@@ -208,7 +211,7 @@ impl Database {
         copy.database.close();
         let mut state = self.state.write();
         if !matches!(*state, State::Closed) {
-            *state = State::Failed;
+            self.leave(&mut state, State::Failed);
             fail_point("storage.before_swap");
             copy.path.persist(&self.path).map_err(|failure| failure.error)?;
             stop_unless_synced(sync_directory(self.path.parent().expect("the file is in a directory")));
@@ -218,7 +221,21 @@ impl Database {
     }
 
     pub fn close(&self) {
-        *self.state.write() = State::Closed;
+        self.leave(&mut self.state.write(), State::Closed);
+    }
+
+    /// redb commits once more as it closes.
+    fn leave(&self, state: &mut State, next: State) {
+        _ = self.guarded(|| {
+            drop(std::mem::replace(state, next));
+            Ok(())
+        });
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 

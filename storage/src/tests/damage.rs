@@ -11,6 +11,7 @@ use crate::codec::unseal;
 use crate::disk::Database;
 
 const FILES: [&str; 4] = ["log.redb", "blocks.redb", "log.tail", "FORMAT"];
+const PAGE_BYTES: usize = 4096;
 
 fn damage(rng: &mut StdRng, bytes: &mut [u8], at: usize) {
     match rng.random_range(0..4) {
@@ -50,26 +51,48 @@ fn sample_directory() -> (tempfile::TempDir, Content) {
     (directory, sound)
 }
 
+fn read_files(directory: &tempfile::TempDir) -> [Vec<u8>; 4] {
+    FILES.map(|name| std::fs::read(directory.path().join(name)).unwrap())
+}
+
+fn assert_refused_or_sound(files: [Vec<u8>; 4], sound: &Content, about: &str) {
+    let copy = tempfile::tempdir().unwrap();
+    FILES.iter().zip(files).for_each(|(name, bytes)| std::fs::write(copy.path().join(name), bytes).unwrap());
+    match Store::open(copy.path(), MEMORY).and_then(|store| content(&store)) {
+        Ok(found) => assert!(found == *sound, "{about} gives other rows"),
+        Err(error) => {
+            assert!([SqlState::DATA_CORRUPTED, SqlState::IO_ERROR].contains(&error.state), "{about}: {error}")
+        }
+    }
+}
+
 #[test]
 fn damaged_files_give_an_error_or_the_same_rows() {
     let (directory, sound) = sample_directory();
-    let files = FILES.map(|name| std::fs::read(directory.path().join(name)).unwrap());
+    let files = read_files(&directory);
     let in_use = [0, 1].map(|file| Vec::from_iter((0..files[file].len()).filter(|&at| files[file][at] % 255 != 0)));
-    let mut faults = Vec::new();
     for (seed, mut rng) in seeds(60) {
-        let (copy, mut files, file) = (tempfile::tempdir().unwrap(), files.clone(), rng.random_range(0..2));
+        let (mut files, file) = (files.clone(), rng.random_range(0..2));
         // The start of a page describes the rest.
         let at = *in_use[file].choose(&mut rng).unwrap();
-        let at = if rng.random() { at } else { at / 4096 * 4096 + rng.random_range(0..64) };
+        let at = if rng.random() { at } else { at / PAGE_BYTES * PAGE_BYTES + rng.random_range(0..64) };
         damage(&mut rng, &mut files[file], at);
-        FILES.iter().zip(files).for_each(|(name, bytes)| std::fs::write(copy.path().join(name), bytes).unwrap());
-        match Store::open(copy.path(), MEMORY).and_then(|store| content(&store)) {
-            Ok(found) if found == sound => {}
-            Err(error) if [SqlState::DATA_CORRUPTED, SqlState::IO_ERROR].contains(&error.state) => {}
-            other => faults.push(format!("seed {seed}, byte {at} of {}: {:?}", FILES[file], other.err())),
-        }
+        assert_refused_or_sound(files, &sound, &format!("seed {seed}, byte {at} of {}", FILES[file]));
     }
-    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn a_page_of_the_log_that_has_lost_entries_is_noticed() {
+    let (directory, sound) = sample_directory();
+    let files = read_files(&directory);
+    let pages = files[0].chunks(PAGE_BYTES).enumerate().filter(|(_, page)| page.windows(5).any(|it| it == b"value"));
+    let starts: Vec<_> = pages.map(|(number, _)| number * PAGE_BYTES).collect();
+    assert!(!starts.is_empty());
+    for at in starts.into_iter().flat_map(|start| (start..start + 64).step_by(2)) {
+        let mut files = files.clone();
+        files[0][at..at + 8].fill(0);
+        assert_refused_or_sound(files, &sound, &format!("byte {at}"));
+    }
 }
 
 /// As if the checksum had missed it.
