@@ -71,6 +71,7 @@ impl Catalog {
     pub fn apply(&mut self, edit: &Edit) -> Result<()> {
         if let Edit::Put(object) = edit {
             self.check_names(object)?;
+            self.check_not_member_of_itself(object.oid(), object.component_types())?;
         }
         let contents = self.change();
         let replaced = contents.remove(edit.oid());
@@ -116,6 +117,21 @@ impl Catalog {
         self.0.names.get(&namespace).and_then(|names| names.get(name)).map_or(&[], |oids| oids)
     }
 
+    /// Refuses to make an object's values of these types if one of them is made, at any depth, of the object's own.
+    pub fn check_not_member_of_itself(&self, object: Oid, mut types: Vec<Oid>) -> Result<()> {
+        let mut seen = std::collections::HashSet::new();
+        while let Some(ty) = types.pop() {
+            match self.container(ty) {
+                Some(it) if it.oid() == object => {
+                    bail!(INVALID_TABLE_DEFINITION, "composite type {} cannot be made a member of itself", it.name())
+                }
+                Some(it) if seen.insert(it.oid()) => types.extend(it.component_types()),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     fn check_names(&self, object: &Object) -> Result<()> {
         for (namespace, name, _) in object.names() {
             let others = self.named(namespace, name).iter().filter_map(|&oid| self.container(oid));
@@ -145,10 +161,13 @@ fn name_clash(namespace: Namespace, name: &str, new: &Object, old: &Object) -> O
         (_, Object::Accessory(new), Object::Accessory(old))
             if std::mem::discriminant(&new.kind) == std::mem::discriminant(&old.kind)
                 && (new.types == old.types
-                    || matches!(new.kind, AccessoryKind::HashClass | AccessoryKind::Statistics)) =>
+                    || !matches!(new.kind, AccessoryKind::Operator | AccessoryKind::Cast { .. })) =>
         {
             match new.kind {
                 AccessoryKind::Statistics => error!(DUPLICATE_OBJECT, "statistics object \"{name}\" already exists"),
+                AccessoryKind::Dictionary | AccessoryKind::Configuration => {
+                    error!(UNIQUE_VIOLATION, "{} \"{name}\" already exists", new.kind.noun())
+                }
                 AccessoryKind::Operator => error!(DUPLICATE_FUNCTION, "operator {name} already exists"),
                 AccessoryKind::Cast { .. } => error!(DUPLICATE_OBJECT, "a cast between these types already exists"),
                 AccessoryKind::HashClass => {
@@ -299,7 +318,7 @@ impl Contents {
         }
     }
 
-    /// Terminates because DDL lets no type be a member of itself.
+    /// Terminates because [`Catalog::apply`] lets no type be a member of itself.
     fn refresh_users_of_type(&mut self, changed: &Object) {
         for type_oid in changed.type_oids().into_iter().flatten() {
             for user in self.dependents.get(&type_oid).cloned().unwrap_or_default() {

@@ -23,10 +23,11 @@ mod search_path;
 mod sequence;
 mod sql;
 mod stored;
+pub mod text_search;
 mod user_type;
 
 pub use access::{AclKind, DefaultGrants, Grant, PUBLIC, Policy, Privileges};
-pub use accessory::{Accessory, AccessoryKind};
+pub use accessory::{Accessory, AccessoryKind, Details, ExtendedStatistics, Mapping};
 pub use catalog::{Catalog, Edit};
 pub use cluster::{Database, InstalledExtension, Membership, Role, RoleSetting, Schema, Subscription};
 pub use collation::{Collation, DEFAULT_COLLATION, Locale, LocaleProvider};

@@ -244,6 +244,7 @@ impl Object {
     pub fn sql(&self) -> Vec<&Sql> {
         match self {
             Self::Relation(relation) => relation.sql(),
+            Self::Accessory(it) => it.keys().iter().filter_map(crate::KeyPart::expression).collect(),
             Self::Type(ty) => ty
                 .as_domain()
                 .into_iter()
@@ -277,7 +278,9 @@ impl Object {
             Self::Type(ty) if let TypeDefinition::Base { input, output, .. } = ty.definition => {
                 required.extend([input, output])
             }
-            Self::Accessory(it) => required.extend(it.types.iter().chain(&it.function)),
+            Self::Accessory(it) => {
+                required.extend(it.types.iter().copied().chain(it.function).chain(it.dictionaries()))
+            }
             Self::Routine(routine) => {
                 required.push(routine.return_type);
                 required.extend(routine.parameters.iter().map(|parameter| parameter.type_oid));

@@ -76,7 +76,7 @@ fn settings(context: &Context, rows: &mut Rows) -> Result<()> {
         let (kind, unit, range, labels) = match definition.domain {
             Domain::Bool => ("bool", None, None, None),
             Domain::Integer { min, max, unit } => ("integer", unit.name(), Some((min, max)), None),
-            Domain::Real => ("real", None, None, None),
+            Domain::Real { unit, .. } => ("real", unit.name(), None, None),
             Domain::Enum(labels) => ("enum", None, None, Some(labels)),
             Domain::Text => ("string", None, None, None),
         };

@@ -395,6 +395,14 @@ impl pgsub_functions::Context for Context {
         })
     }
 
+    fn dictionaries_for(&self, configuration: Oid, token_type: u8) -> Option<&[Oid]> {
+        self.catalog().dictionaries_for(configuration, token_type)
+    }
+
+    fn dictionary(&self, oid: Oid) -> Option<pgsub_types::text_search::Dictionary> {
+        self.catalog().dictionary(oid)
+    }
+
     fn check_domain(&self, ty: &Type, value: Datum) -> Result<()> {
         DomainCheck::apply_within(ty, value, self)
     }

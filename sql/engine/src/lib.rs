@@ -28,6 +28,7 @@ mod snapshots;
 mod statement;
 pub mod system;
 mod temporary;
+mod text_search;
 mod timer;
 mod transaction;
 mod user_aggregate;

@@ -25,6 +25,7 @@ fn void() -> Value {
 
 pub(crate) fn register(r: &mut Registry) {
     crate::routine::register(r);
+    crate::text_search::register(r);
     register_identity(r);
     register_advisory_locks(r);
     define(r, "current_setting(text) -> text", |context, args| {

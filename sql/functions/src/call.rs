@@ -2,6 +2,7 @@
 
 use std::any::{Any, TypeId, type_name};
 
+use pgsub_types::text_search::Dictionary;
 use pgsub_types::{Collation, Datum, Env, Error, Interrupt, Oid, Result, Type, Typmod};
 
 /// The session, as functions need it. The engine implements this.
@@ -32,6 +33,15 @@ pub trait Context: Env {
     /// Checks a value against the constraints of any domains in its type.
     fn check_domain(&self, ty: &Type, _value: Datum) -> Result<()> {
         if ty.is_domain() { Err(Error::unsupported("checking a domain here")) } else { Ok(()) }
+    }
+
+    /// The dictionaries that a text search configuration tries on a type of token. `None` if there is no such one.
+    fn dictionaries_for(&self, _configuration: Oid, _token_type: u8) -> Option<&[Oid]> {
+        None
+    }
+
+    fn dictionary(&self, _oid: Oid) -> Option<Dictionary> {
+        None
     }
 
     /// State of the crate that registered a function (the catalog, the session, the subscriptions), by its type.

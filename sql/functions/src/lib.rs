@@ -27,6 +27,7 @@ mod registry;
 mod row_locator;
 pub mod rows;
 mod series;
+mod size;
 mod string;
 mod text_search;
 mod uuid;
@@ -38,6 +39,8 @@ pub use function::{
 };
 pub use math::RandomState;
 pub use registry::{Cast, CastContext, Entry, Operator, Registry};
+pub use size::stored_size;
+pub use text_search::{TOKEN_TYPES, rewrite_by_rules};
 
 fn register_builtins(r: &mut Registry) {
     cast::register(r);
@@ -47,6 +50,7 @@ fn register_builtins(r: &mut Registry) {
     pattern::register(r);
     array::register(r);
     series::register(r);
+    size::register(r);
     row_locator::register(r);
     describe::register(r);
     extensions::register(r);

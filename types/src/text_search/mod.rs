@@ -1,9 +1,11 @@
 //! `tsvector` and `tsquery`.
 
+mod dictionary;
 pub mod query;
 pub mod vector;
 
 use crate::{Error, Result, bail, error};
+pub use dictionary::Dictionary;
 
 pub const LEXEME_BYTES_MAX: usize = 2046;
 

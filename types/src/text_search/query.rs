@@ -261,7 +261,7 @@ fn encode_node(node: &Query, out: &mut Vec<u8>) {
 }
 
 /// PostgreSQL's old CRC-32, which shifts left through the table of the one that shifts right.
-fn checksum(bytes: &[u8]) -> u32 {
+pub fn checksum(bytes: &[u8]) -> u32 {
     let table = |index: u32| (0..8).fold(index, |entry, _| entry >> 1 ^ ((entry & 1) * 0xEDB8_8320));
     !bytes.iter().fold(u32::MAX, |sum, &byte| table(sum >> 24 ^ u32::from(byte)) ^ sum << 8)
 }

@@ -1,10 +1,8 @@
-//! CREATE OPERATOR, OPERATOR CLASS, CAST and STATISTICS.
+//! CREATE OPERATOR, OPERATOR CLASS and CAST.
 
 use pgsub_catalog::{Accessory, AccessoryKind};
-use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
-use pgsub_planner::parse::ast::{Expr, QualifiedName};
+use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{CreateAccessory, ObjectKind, ObjectName, ParameterDefinition};
-use pgsub_storage::LockMode;
 use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error, oid};
 
 use super::Editor;
@@ -39,56 +37,23 @@ impl Editor {
             }
             _ => self.creation_schema(&create.name)?,
         };
-        self.put(Accessory {
+        let function = function.map(|(function, ..)| function);
+        self.put(Accessory { types: oids, function, ..self.new_accessory(create.kind, schema, &create.name.name) })
+    }
+
+    pub(super) fn new_accessory(&self, kind: AccessoryKind, schema: Oid, name: &str) -> Accessory {
+        Accessory {
             oid: self.new_oid(),
             database: self.database(),
             schema,
-            name: create.name.name.clone(),
+            name: name.into(),
             owner: self.user(),
-            kind: create.kind,
-            types: oids,
-            function: function.map(|(function, ..)| function),
-            comment: None,
-        })
-    }
-
-    pub(super) fn create_statistics(
-        &self,
-        name: Option<&QualifiedName>,
-        if_not_exists: bool,
-        keys: &[Expr],
-        table: &QualifiedName,
-    ) -> Result<()> {
-        let table = self.open_relation(table, LockMode::ShareUpdateExclusive)?;
-        if !table.is_table() && table.tree.is_none() {
-            bail!(WRONG_OBJECT_TYPE, "cannot define statistics for relation \"{}\"", table.name);
-        }
-        for key in keys {
-            self.bind(|binder| binder.row_expr(key, RowScope::Table(&table), Clause::IndexExpression, Expected::Any))?;
-        }
-        let (catalog, schema) = (self.catalog(), name.map_or(Ok(table.schema), |name| self.creation_schema(name))?);
-        let is_taken = |name: &str| {
-            catalog.accessories_named(self.database(), schema, name).any(|it| it.kind == AccessoryKind::Statistics)
-        };
-        let columns: Vec<&str> = keys.iter().map(column_name).collect();
-        let name = name
-            .map_or_else(|| super::names::choose(&table.name, &columns, "stat", is_taken), |name| name.name.clone());
-        if is_taken(&name) {
-            return self
-                .skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "statistics object \"{name}\" already exists"));
-        }
-        let (oid, database, owner, kind) = (self.new_oid(), self.database(), self.user(), AccessoryKind::Statistics);
-        self.put(Accessory {
-            oid,
-            database,
-            schema,
-            name,
-            owner,
             kind,
-            types: vec![table.row_type],
+            types: Vec::new(),
             function: None,
             comment: None,
-        })
+            details: Default::default(),
+        }
     }
 
     fn parameter_oids(&self, parameters: &[ParameterDefinition]) -> Result<Vec<Oid>> {

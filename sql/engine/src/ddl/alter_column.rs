@@ -54,7 +54,7 @@ impl Editor {
         }
         let type_name = definition.ty.as_ref().ok_or_else(|| Error::internal("a new column has no type"))?;
         let column = self.bare_column(&table.name, definition, type_name)?;
-        self.check_not_member_of_itself(table, &column.ty)?;
+        self.catalog().check_not_member_of_itself(oid, vec![column.ty.oid()])?;
         let mut table = self.draft(oid)?;
         self.append_column(&mut table, column)?;
         self.set_column_value(&mut table, definition)?;
@@ -64,14 +64,6 @@ impl Editor {
         let family = self.family(oid);
         self.changing_fields(&family, || self.save_new_column(table, name))?;
         self.add_first_constraints(oid, column_constraints(definition))
-    }
-
-    pub(super) fn check_not_member_of_itself(&self, table: &Relation, ty: &Type) -> Result<()> {
-        let ty = ty.element().unwrap_or(ty).base();
-        if ty.oid() == table.row_type {
-            bail!(INVALID_TABLE_DEFINITION, "composite type {ty} cannot be made a member of itself");
-        }
-        ty.fields().into_iter().flatten().try_for_each(|field| self.check_not_member_of_itself(table, &field.ty))
     }
 
     /// Saves a table with its new column filled in, and passes the column down.
@@ -304,9 +296,8 @@ impl Editor {
             A::SetStorage(storage) => {
                 storage_letter(&column.ty, storage).and_then(|letter| everywhere(&|column| column.storage = letter))
             }
-            A::SetCompression(method) => {
-                compression_letter(method).and_then(|letter| everywhere(&|column| column.compression = letter))
-            }
+            A::SetCompression(method) => compression_letter(&column.ty, method)
+                .and_then(|letter| everywhere(&|column| column.compression = letter)),
         }
     }
 
@@ -331,7 +322,7 @@ impl Editor {
         }
         let (ty, typmod) = self.type_named(type_name)?;
         check_column_type(name, &ty)?;
-        self.check_not_member_of_itself(table, &ty)?;
+        catalog.check_not_member_of_itself(table.oid, vec![ty.oid()])?;
         let collation = self.collation_for(&ty, collation)?;
         let family = self.family(table.oid);
         for &oid in &family {

@@ -257,6 +257,13 @@ impl Editor {
             A::NoInherit(parent) => self.change_parent(oid, parent, false),
             A::AttachPartition(partition, bound) => self.attach_partition(table, partition, bound),
             A::AttachIndex(_) => bail!(WRONG_OBJECT_TYPE, "\"{}\" is not an index", table.name),
+            A::DetachPartition { .. } if table.kind != RelationKind::Partitioned => {
+                let error = error!(
+                    WRONG_OBJECT_TYPE,
+                    "ALTER action DETACH PARTITION cannot be performed on relation \"{}\"", table.name
+                );
+                Err(error.with_detail(not_for(table)))
+            }
             A::DetachPartition { name, concurrently: false } => self.detach_partition(table, name),
             A::DetachPartition { name, .. } => self.detach_concurrently(table, name),
             A::FinishDetach(name) => self.finish_detach(name),

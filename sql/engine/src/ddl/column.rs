@@ -69,9 +69,10 @@ pub(super) fn storage_letter(ty: &Type, name: &str) -> Result<Option<char>> {
     Ok(Some(letter))
 }
 
-pub(super) fn compression_letter(name: &str) -> Result<Option<char>> {
+pub(super) fn compression_letter(ty: &Type, name: &str) -> Result<Option<char>> {
     match name {
         "default" => Ok(None),
+        _ if ty.length() > 0 => bail!(FEATURE_NOT_SUPPORTED, "column data type {ty} does not support compression"),
         "pglz" | "lz4" => Ok(name.chars().next()),
         _ => bail!(INVALID_PARAMETER_VALUE, "invalid compression method \"{name}\""),
     }
@@ -106,7 +107,7 @@ impl Editor {
         Ok(Column {
             collation: self.collation_for(&ty, definition.collation.as_ref())?,
             storage: definition.storage.as_ref().map_or(Ok(None), |name| storage_letter(&ty, name))?,
-            compression: definition.compression.as_deref().map_or(Ok(None), compression_letter)?,
+            compression: definition.compression.as_deref().map_or(Ok(None), |name| compression_letter(&ty, name))?,
             ..Column::new(name, ty, typmod)
         })
     }

@@ -1,8 +1,8 @@
 //! What depends on what, down to single columns and constraints. DROP and `pg_depend` rest on this.
 
 use pgsub_catalog::{
-    AccessoryKind, Catalog, ColumnId, Constraint, ConstraintKind, Index, KeyPart, KeySource, Names, Object, Relation,
-    RelationKind, RoutineKind, SearchPath, Sql, TypeDefinition, Use,
+    AccessoryKind, Catalog, ColumnId, Constraint, ConstraintKind, Details, Index, KeyPart, KeySource, Names, Object,
+    Relation, RelationKind, RoutineKind, SearchPath, Sql, TypeDefinition, Use,
 };
 use pgsub_types::Oid;
 
@@ -118,8 +118,18 @@ pub(crate) fn pieces(object: &Object) -> Vec<Piece> {
             }
             vec![whole]
         }
-        Object::Accessory(it) if it.kind == AccessoryKind::Statistics => vec![whole.part_of(it.types.iter().copied())],
-        Object::Accessory(it) => vec![whole.needing(it.types.iter().copied()).needing(it.function)],
+        Object::Accessory(it) if it.kind == AccessoryKind::Statistics => {
+            let table = if let Details::Statistics(statistics) = &it.details { statistics.table } else { 0 };
+            vec![
+                whole
+                    .keyed_by(table, it.keys())
+                    .within(table)
+                    .part_of(it.types.iter().copied().filter(|_| it.keys().iter().all(|key| key.column().is_none()))),
+            ]
+        }
+        Object::Accessory(it) => {
+            vec![whole.needing(it.types.iter().copied()).needing(it.function).needing(it.dictionaries())]
+        }
         _ => vec![whole],
     }
 }
@@ -222,7 +232,9 @@ pub(crate) fn describe(catalog: &Catalog, path: &SearchPath, item: Item) -> Stri
         Object::Accessory(it) => {
             let types: Vec<String> = it.types.iter().map(|&oid| names.type_name(oid, None)).collect();
             match it.kind {
-                AccessoryKind::Statistics => format!("statistics object {}", it.name),
+                AccessoryKind::Statistics | AccessoryKind::Dictionary | AccessoryKind::Configuration => {
+                    format!("{} {}", it.kind.noun(), it.name)
+                }
                 AccessoryKind::Operator => {
                     let is_visible = path.searched().any(|schema| schema == it.schema);
                     let schema =

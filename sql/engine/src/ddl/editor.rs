@@ -184,7 +184,7 @@ impl Editor {
         if !skip {
             return Err(error);
         }
-        if error.message.ends_with("exist") {
+        if error.message.ends_with("exist") || error.message.contains("exist for access method") {
             error.state = pgsub_types::SqlState::SUCCESSFUL_COMPLETION;
         }
         error.message.push_str(", skipping");

@@ -10,6 +10,7 @@ use pgsub_planner::parse::ddl::{
 };
 use pgsub_planner::parse::parse_expr;
 use pgsub_storage::LockMode;
+use pgsub_types::identifier::{quote_identifier, quote_literal};
 use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error};
 
 use super::column::translate_columns;
@@ -35,15 +36,16 @@ pub(crate) fn index_column_names(table: &Relation, index: &Index) -> Vec<String>
     distinct_names(keys.chain(index.include.iter().map(|&id| name(id))))
 }
 
+pub(super) fn translate_part(part: &KeyPart, from: &Relation, to: &Relation) -> KeyPart {
+    let source = match &part.source {
+        KeySource::Column(id) => KeySource::Column(translate_columns(&[*id], from, to)[0]),
+        KeySource::Expression(sql) => KeySource::Expression(translate(sql, from, to)),
+    };
+    KeyPart { source, ..part.clone() }
+}
+
 /// The same index, unnamed and unbuilt, for a table that has columns of the same names.
 pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> Index {
-    let part = |part: &KeyPart| KeyPart {
-        source: match &part.source {
-            KeySource::Column(id) => KeySource::Column(translate_columns(&[*id], from, to)[0]),
-            KeySource::Expression(sql) => KeySource::Expression(translate(sql, from, to)),
-        },
-        ..part.clone()
-    };
     Index {
         storage: if matches!(index.storage, IndexStorage::Disabled(_)) {
             index.storage.clone()
@@ -51,7 +53,7 @@ pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> 
             IndexStorage::None
         },
         method: index.method,
-        parts: index.parts.iter().map(part).collect(),
+        parts: index.parts.iter().map(|part| translate_part(part, from, to)).collect(),
         include: translate_columns(&index.include, from, to),
         unique: index.unique,
         nulls_not_distinct: index.nulls_not_distinct,
@@ -173,6 +175,11 @@ impl Editor {
             .then(|| format!("{name} indexes are not built"));
         for key in &definition.keys {
             key.column().map(column).transpose()?;
+            if let Some(class) =
+                key.operator_class.as_ref().filter(|_| disabled.is_none() && !key.class_options.is_empty())
+            {
+                bail!(INVALID_PARAMETER_VALUE, "operator class {class} has no options");
+            }
             let part = self.key_part(table, key, Clause::IndexExpression, &mut disabled)?;
             match pgsub_types::check_comparable(&part.ty) {
                 Err(_) if disabled.is_some() => {}
@@ -254,7 +261,14 @@ impl Editor {
                 bail!(UNDEFINED_OBJECT, "operator class \"{class}\" does not exist for access method \"btree\"");
             }
             let is_default = class.name.strip_suffix("_ops") == Some(part.ty.base().name());
-            part.operator_class = (!is_default).then(|| class.to_string());
+            let options = key
+                .class_options
+                .iter()
+                .map(|it| Ok(format!("{}={}", quote_identifier(&it.name), quote_literal(it.text()?))));
+            part.operator_class = match options.collect::<Result<Vec<_>>>()?.join(", ") {
+                options if options.is_empty() => (!is_default).then(|| class.to_string()),
+                options => Some(format!("{class} ({options})")),
+            };
         }
         Ok(part)
     }
@@ -417,7 +431,7 @@ impl Editor {
         let catalog = self.catalog();
         let (Some((parent, index)), Some((partition, own))) = (catalog.index(parent_index), catalog.index(own.oid()))
         else {
-            bail!(WRONG_OBJECT_TYPE, "{} is not an index", self.describe(own));
+            bail!(INVALID_OBJECT_DEFINITION, "{} is not an index", self.describe(own));
         };
         let siblings_taken =
             partition.indexes.iter().any(|other| other.parent == Some(index.oid) && other.oid != own.oid);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgsub_catalog::{Catalog, Column, ConstraintKind, Relation, RelationKind};
+use pgsub_catalog::{Catalog, Column, ConstraintKind, Relation, RelationKind, Sql};
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{CreateTable, TableElement};
 use pgsub_storage::LockMode;
@@ -36,6 +36,14 @@ fn check_same_type(what: &str, a: &Column, b: &Column) -> Result<()> {
         let (first, second) = (typmod::describe(&a.ty, a.typmod), typmod::describe(&b.ty, b.typmod));
         let error = error!(DATATYPE_MISMATCH, "{what} \"{}\" has a type conflict", a.name);
         return Err(error.with_detail(format!("{first} versus {second}")));
+    }
+    if a.compression.zip(b.compression).is_some_and(|(a, b)| a != b) {
+        bail!(DATATYPE_MISMATCH, "column \"{}\" has a compression method conflict", a.name);
+    }
+    // A column that is only declared takes whatever storage it inherits.
+    let storages = [a, b].map(|column| column.storage.unwrap_or('x'));
+    if storages[0] != storages[1] && a.ty.length() < 0 && (b.storage.is_some() || what != "column") {
+        bail!(DATATYPE_MISMATCH, "{what} \"{}\" has a storage parameter conflict", a.name);
     }
     if a.collation != b.collation {
         bail!(COLLATION_MISMATCH, "{what} \"{}\" has a collation conflict", a.name);
@@ -119,11 +127,11 @@ impl Editor {
                 };
                 self.notice(format_args!("merging multiple inherited definitions of column \"{}\"", column.name));
                 check_same_type("inherited column", &earlier, column)?;
-                if earlier.default.is_some()
-                    && column.default.is_some()
-                    && earlier.default != column.default
-                    && !overrides_default(&column.name)
-                {
+                let differ = |pair: [Option<&Sql>; 2]| {
+                    matches!(pair, [Some(a), Some(b)] if !self.same_expression(parent, a, b))
+                        && !overrides_default(&column.name)
+                };
+                if differ([&earlier, column].map(|it| it.default.as_ref())) {
                     return Err(error!(
                         INVALID_COLUMN_DEFINITION,
                         "column \"{}\" inherits conflicting default values", column.name
@@ -133,9 +141,7 @@ impl Editor {
                 if earlier.generated.is_some() != column.generated.is_some() {
                     bail!(DATATYPE_MISMATCH, "inherited column \"{}\" has a generation conflict", column.name);
                 }
-                let texts =
-                    [&earlier, column].map(|it| it.generated.as_ref().map(|generated| &generated.expression.text));
-                if texts[0] != texts[1] && !overrides_default(&column.name) {
+                if differ([&earlier, column].map(|it| it.generated.as_ref().map(|generated| &generated.expression))) {
                     bail!(
                         INVALID_COLUMN_DEFINITION,
                         "column \"{}\" inherits conflicting generation expressions",

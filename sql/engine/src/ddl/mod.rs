@@ -28,16 +28,20 @@ mod routine;
 mod row_type;
 mod rule;
 mod sequence;
+mod statistics;
 mod storage;
 mod stored_sql;
 mod table;
 mod temporary;
+mod text_search;
 mod trigger;
 mod truncate;
 mod types;
 mod view;
 
-use pgsub_planner::parse::ddl::{CreateTableAs, Ddl, NewType, ObjectKind, PublicationAction, TypeAction};
+use pgsub_planner::parse::ddl::{
+    CreateTableAs, Ddl, NewType, ObjectKind, PublicationAction, TextSearchAction, TypeAction,
+};
 use pgsub_types::Result;
 
 pub(crate) use self::depend::{Item, describe, pieces};
@@ -76,11 +80,17 @@ impl Editor {
             Ddl::CreateRule(create) => self.create_rule(create),
             Ddl::Reindex { target, concurrently } => self.reindex(target.as_ref(), *concurrently),
             Ddl::Cluster { table, index } => self.cluster(table.as_ref(), index.as_deref()),
-            Ddl::CreateStatistics { name, if_not_exists, keys, table } => {
-                self.create_statistics(name.as_ref(), *if_not_exists, keys, table)
+            Ddl::CreateStatistics(create) => self.create_statistics(create),
+            Ddl::AlterStatistics { object, if_exists, target } => {
+                self.set_statistics_target(object, *if_exists, *target)
             }
-            Ddl::DropAbsent { kind, names, if_exists } => names.iter().try_for_each(|name| {
-                self.skip_or_fail(*if_exists, pgsub_types::error!(UNDEFINED_OBJECT, "{kind} \"{name}\" does not exist"))
+            Ddl::TextSearch { object, action } => self.define_text_search(object, action),
+            Ddl::DropAbsent { kind, names, access_method, if_exists } => names.iter().try_for_each(|name| {
+                let method = access_method.as_ref().map_or(String::new(), |it| format!(" for access method \"{it}\""));
+                self.skip_or_fail(
+                    *if_exists,
+                    pgsub_types::error!(UNDEFINED_OBJECT, "{kind} \"{name}\" does not exist{method}"),
+                )
             }),
             Ddl::CreateAccessory(create) => self.create_accessory(create),
             Ddl::CreateDatabase { name, options } => self.create_database(name, options),
@@ -158,7 +168,9 @@ fn command_name(ddl: &Ddl) -> String {
         Ddl::CreateRule(_) => "CREATE RULE",
         Ddl::Reindex { .. } => "REINDEX",
         Ddl::Cluster { .. } => "CLUSTER",
-        Ddl::CreateStatistics { .. } => "CREATE STATISTICS",
+        Ddl::CreateStatistics(_) => "CREATE STATISTICS",
+        Ddl::TextSearch { object, action: TextSearchAction::Create(_) } => return of_kind("CREATE", object.kind),
+        Ddl::TextSearch { object, .. } | Ddl::AlterStatistics { object, .. } => return of_kind("ALTER", object.kind),
         Ddl::DropAbsent { kind, .. } => return format!("DROP {}", kind.to_uppercase()),
         Ddl::CreateAccessory(create) => match create.kind {
             pgsub_catalog::AccessoryKind::Operator => "CREATE OPERATOR",

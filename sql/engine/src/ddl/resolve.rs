@@ -47,7 +47,7 @@ pub(crate) fn noun_of(object: &Object) -> &'static str {
         Object::Schema(_) => "schema",
         Object::Collation(_) => "collation",
         Object::Type(_) => "type",
-        Object::Accessory(it) => it.noun(),
+        Object::Accessory(it) => it.kind.noun(),
         Object::Relation(relation) => kind_of(relation).noun(),
         Object::Routine(routine) => routine.noun(),
         Object::Subscription(_) => "subscription",
@@ -145,6 +145,7 @@ impl Editor {
             K::Extension => return Err(missing()),
             K::Collation => path.collation(&catalog, name.schema.as_deref(), &name.name)?.oid,
             K::Operator | K::OperatorClass | K::Cast | K::Statistics => self.find_accessory(object)?,
+            K::Dictionary | K::Configuration => self.find_text_search_object(object)?,
             K::Type | K::Domain => self.find_type(name, *kind)?,
             K::Function | K::Procedure | K::Routine | K::Aggregate => self.find_routine(object)?,
             K::Table | K::View | K::MaterializedView | K::Index | K::Sequence => {
@@ -217,7 +218,13 @@ impl Editor {
             let inputs = parameters.iter().filter(|parameter| parameter.mode.is_input());
             let types = inputs.map(|parameter| self.parameter_type(parameter)).collect::<Result<Vec<_>>>()?;
             let oids: Vec<Oid> = types.iter().map(|ty| ty.oid()).collect();
-            found.retain(|routine| routine.input_types() == oids);
+            // A procedure can also be named with the types of all its parameters.
+            let has_all = |it: &pgsub_catalog::Routine| {
+                it.kind == RoutineKind::Procedure
+                    && *kind != ObjectKind::Function
+                    && it.parameters.iter().map(|it| it.type_oid).eq(oids.iter().copied())
+            };
+            found.retain(|routine| routine.input_types() == oids || has_all(routine));
             wanted = Some(oids);
             signature = format!("{name}({})", types.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
         }

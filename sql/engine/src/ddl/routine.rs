@@ -87,6 +87,12 @@ impl Editor {
                 "input parameters after one with a default value must also have defaults"
             );
         }
+        if routine.kind == RoutineKind::Procedure
+            && !mode.is_input()
+            && routine.inputs().any(|other| other.default.is_some())
+        {
+            bail!(INVALID_FUNCTION_DEFINITION, "procedure OUT parameters cannot appear after one with a default value");
+        }
         let expected = if ty.category() == b'P' { Expected::Any } else { Expected::Column(name, &ty, NO_TYPMOD) };
         let store = |default| self.store_expr(default, RowScope::None, Clause::Default, expected).map(|(sql, _)| sql);
         let default = definition.default.as_ref().map(store).transpose()?;
@@ -154,6 +160,17 @@ impl Editor {
         let is_allowed = |ty: &Type| is_polymorphic(ty) || !is_sql && ty.element().unwrap_or(ty).oid() == oid::RECORD;
         if !outputs.all(|ty| is_determined(&ty, &Vec::from_iter(inputs()))) {
             bail!(INVALID_FUNCTION_DEFINITION, "cannot determine result data type");
+        }
+        let is_usual = |ty: &Type| is_polymorphic(ty) || matches!(ty.name(), "record" | "_record" | "void" | "trigger");
+        match pseudo(routine.return_type).filter(|ty| !is_usual(ty)) {
+            Some(ty) if ty.name() == "internal" => {
+                bail!(INVALID_FUNCTION_DEFINITION, "unsafe use of pseudo-type \"{ty}\"")
+            }
+            Some(ty) if is_sql => bail!(INVALID_FUNCTION_DEFINITION, "SQL functions cannot return type {ty}"),
+            Some(ty) if ty.name() != "event_trigger" => {
+                bail!(FEATURE_NOT_SUPPORTED, "PL/pgSQL functions cannot return type {ty}")
+            }
+            _ => {}
         }
         match (inputs().find(|ty| !is_allowed(ty)), routine.return_type == oid::TRIGGER) {
             (Some(ty), _) if is_sql => {

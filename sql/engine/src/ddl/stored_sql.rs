@@ -282,6 +282,18 @@ impl Editor {
                         .try_for_each(|sql| edit(sql, place))?;
                 }
             }
+            (Object::Accessory(it), _) => {
+                if let pgsub_catalog::Details::Statistics(statistics) = &mut Arc::make_mut(it).details
+                    && let Some(table) = catalog.relation(statistics.table)
+                {
+                    let place = Place::Row(RowScope::Table(table), Expected::Any);
+                    statistics
+                        .keys
+                        .iter_mut()
+                        .filter_map(|key| key.expression_mut())
+                        .try_for_each(|sql| edit(sql, place))?;
+                }
+            }
             (Object::Routine(routine), Object::Routine(old)) => {
                 if old.standard_body {
                     edit(&mut Arc::make_mut(routine).body, Place::Body(old))?;

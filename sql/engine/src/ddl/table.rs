@@ -236,7 +236,13 @@ impl Editor {
                 ConstraintKind::Check(_) => including.contains(&"constraints"),
                 _ => false,
             };
-            if is_copied {
+            if is_copied && constraint.no_inherit && table.kind == RelationKind::Partitioned {
+                bail!(
+                    INVALID_TABLE_DEFINITION,
+                    "cannot add NO INHERIT constraint to partitioned table \"{}\"",
+                    table.name
+                );
+            } else if is_copied {
                 let copy = Constraint {
                     comment: comment(&constraint.comment),
                     not_valid: constraint.not_enforced,
@@ -249,6 +255,9 @@ impl Editor {
             let copy =
                 pgsub_catalog::Index { comment: comment(&index.comment), ..translate_index(index, source, &table) };
             self.add_index(oid, copy, source.constraint_of_index(index.oid).cloned(), true)?;
+        }
+        if including.contains(&"statistics") {
+            self.copy_statistics(source, &table, including.contains(&"comments"))?;
         }
         Ok(())
     }

@@ -196,7 +196,7 @@ impl Editor {
             },
         };
         for column in columns.into_iter().skip(view.columns.len()) {
-            self.check_not_member_of_itself(&view, &column.ty)?;
+            self.catalog().check_not_member_of_itself(view.oid, vec![column.ty.oid()])?;
             self.append_column(&mut view, column)?;
         }
         view.query = Some(sql);

@@ -9,7 +9,7 @@ use pgsub_planner::plan::{ColumnId, ColumnSet, Columns, Expr, Query, TableScan};
 use pgsub_storage::{KeyRange, TreeId};
 use pgsub_types::{Datum, Oid, Result, Type, Value};
 
-pub(crate) use self::statistics::Statistics;
+pub(crate) use self::statistics::{ColumnSample, Statistics, sample_column};
 use crate::exec::{Bindings, Expression};
 use crate::{Context, system};
 

@@ -33,6 +33,7 @@ struct Samples {
 pub(super) struct Sample {
     columns: Vec<SampledColumn>,
     rows: usize,
+    is_whole: bool,
     bytes: usize,
     table_rows: f64,
     last_change: CommitSeq,
@@ -84,6 +85,25 @@ impl Statistics {
     }
 }
 
+pub(crate) struct ColumnSample {
+    pub values: Arc<Vector>,
+    pub table_rows: f64,
+    pub distinct: f64,
+}
+
+/// A new sample of one column of a table that has a tree.
+pub(crate) fn sample_column(context: &Context, table: &Relation, id: ColumnId) -> Result<ColumnSample> {
+    let (tree, view) = (TreeId(table.tree.unwrap_or_default().into()), context.snapshot());
+    context.interrupt().check()?;
+    let sample = Sample::take(view, tree, table, view.estimate(tree, &KeyRange::all()).rows as f64, &[id])?;
+    let table_rows = if sample.is_whole { sample.rows as f64 } else { sample.table_rows };
+    Ok(ColumnSample {
+        values: sample.columns[0].values.clone(),
+        table_rows,
+        distinct: sample.distinct_values(id, table_rows),
+    })
+}
+
 impl Sample {
     fn take(view: &View, tree: TreeId, table: &Relation, table_rows: f64, wanted: &[ColumnId]) -> Result<Sample> {
         let wanted: Vec<_> = wanted.iter().filter_map(|id| table.column(*id)).collect();
@@ -128,7 +148,15 @@ impl Sample {
             SampledColumn { id: column.id, ty: column.ty.clone(), values, distinct }
         });
         let (columns, last_change) = (columns.collect(), view.last_change(tree));
-        Ok(Sample { columns, rows: run_of_row.len(), bytes, table_rows, last_change, taken_at: Instant::now() })
+        Ok(Sample {
+            columns,
+            rows: run_of_row.len(),
+            is_whole,
+            bytes,
+            table_rows,
+            last_change,
+            taken_at: Instant::now(),
+        })
     }
 
     fn column(&self, id: ColumnId) -> Option<&SampledColumn> {

@@ -291,13 +291,17 @@ impl<'a> Interpreter<'a> {
 
     /// Runs the last statement of a routine in SQL.
     fn give_result(&mut self, sql: &Sql) -> Result<()> {
+        let is_void = self.shape.ty == Type::VOID;
         if !self.shape.ty.is_shapeless()
             && let Some(value) = self.frame.evaluate_scalar(sql)?
         {
+            if is_void && (self.shape.is_set || value.0 != Type::VOID) {
+                return Ok(());
+            }
             return self.results.push(self.shape.of_row(&self.frame.context, vec![value])?, &self.frame.context);
         }
         let mut rows = self.frame.start_static(sql)?;
-        if self.shape.ty == Type::VOID && !self.shape.is_set {
+        if is_void {
             return rows.skip_rest();
         }
         self.give_rows(rows).map(drop)

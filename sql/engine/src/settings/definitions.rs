@@ -1,5 +1,7 @@
 //! Every setting: its name, default, type and who may change it.
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use pgsub_types::{Result, bail, error};
@@ -15,8 +17,16 @@ pub struct Definition {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Domain {
     Bool,
-    Integer { min: i64, max: i64, unit: Unit },
-    Real,
+    Integer {
+        min: i64,
+        max: i64,
+        unit: Unit,
+    },
+    /// From 0 up.
+    Real {
+        max: f64,
+        unit: Unit,
+    },
     Enum(&'static [&'static str]),
     Text,
 }
@@ -77,6 +87,7 @@ const fn amount(min: i64, unit: Unit) -> Domain {
     Domain::Integer { min, max: INT_MAX, unit }
 }
 
+const COST: Domain = Domain::Real { max: f64::MAX, unit: Unit::None };
 const MILLISECONDS: Domain = amount(0, Unit::Milliseconds);
 const SECONDS: Domain = amount(0, Unit::Seconds);
 
@@ -85,15 +96,20 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
     use Access::{Internal, OnlyDefault, Superuser, System, User};
     use Domain::{Bool, Enum, Text};
     &[
+        ("allow_system_table_mods", "off", Bool, OnlyDefault),
         ("application_name", "", Text, User),
+        ("archive_mode", "off", Enum(&["always", "on", "off"]), Internal),
         ("array_nulls", "on", Bool, OnlyDefault),
         ("block_size", "8192", count(8192, 8192), Internal),
         ("bytea_output", "hex", Enum(&["escape", "hex"]), User),
         ("check_function_bodies", "on", Bool, User),
         ("client_encoding", "UTF8", Text, User),
         ("client_min_messages", "notice", Enum(MESSAGE_LEVELS), User),
+        ("cluster_name", "", Text, Internal),
+        ("createrole_self_grant", "", Text, OnlyDefault),
         ("data_directory_mode", "0700", Text, Internal),
         ("DateStyle", "ISO, MDY", Text, User),
+        ("debug_assertions", "off", Bool, Internal),
         ("default_table_access_method", "heap", Text, OnlyDefault),
         ("default_tablespace", "", Text, OnlyDefault),
         ("default_text_search_config", "pg_catalog.english", Text, User),
@@ -115,7 +131,14 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("lc_numeric", "C", Text, OnlyDefault),
         ("lc_time", "C", Text, OnlyDefault),
         ("listen_addresses", "", Text, Internal),
+        ("lo_compat_privileges", "off", Bool, OnlyDefault),
+        ("local_preload_libraries", "", Text, OnlyDefault),
         ("lock_timeout", "0", MILLISECONDS, User),
+        ("log_duration", "off", Bool, OnlyDefault),
+        ("log_lock_waits", "off", Bool, OnlyDefault),
+        ("log_statement", "none", Enum(&["none", "ddl", "mod", "all"]), OnlyDefault),
+        ("log_temp_files", "-1", amount(-1, Unit::Kilobytes), OnlyDefault),
+        ("logging_collector", "off", Bool, Internal),
         ("max_connections", "2000", count(1, 262_143), System),
         ("max_function_args", "100", count(100, 100), Internal),
         ("max_identifier_length", "63", count(63, 63), Internal),
@@ -141,7 +164,9 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("server_version", concat!("18.0 (pgsub ", env!("CARGO_PKG_VERSION"), ")"), Text, Internal),
         ("server_version_num", "180000", count(180_000, 180_000), Internal),
         ("session_authorization", "", Text, User),
+        ("session_preload_libraries", "", Text, OnlyDefault),
         ("session_replication_role", "origin", Enum(&["origin", "replica", "local"]), Superuser),
+        ("shared_preload_libraries", "", Text, Internal),
         ("ssl", "off", Bool, Internal),
         ("standard_conforming_strings", "on", Bool, OnlyDefault),
         ("statement_timeout", "0", MILLISECONDS, User),
@@ -151,6 +176,7 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("temp_tablespaces", "", Text, OnlyDefault),
         ("TimeZone", "UTC", Text, User),
         ("timezone_abbreviations", "Default", Text, OnlyDefault),
+        ("track_commit_timestamp", "off", Bool, Internal),
         ("transaction_deferrable", "off", Bool, User),
         ("transaction_isolation", "read committed", Enum(ISOLATION_LEVELS), User),
         ("transaction_read_only", "off", Bool, User),
@@ -164,21 +190,25 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("work_mem", "4096", amount(64, Unit::Kilobytes), User),
         ("xmlbinary", "base64", Enum(&["base64", "hex"]), User),
         ("xmloption", "content", Enum(&["content", "document"]), User),
+        ("zero_damaged_pages", "off", Bool, OnlyDefault),
     ]
 };
 
 /// PostgreSQL's knobs for machinery that pgsub lacks. They change no result, and applications and dumps set them.
 const TUNING: &[(&str, &str, Domain)] = {
-    use Domain::{Bool, Enum, Real, Text};
+    use Domain::{Bool, Enum, Text};
     &[
+        ("backend_flush_after", "0", amount(0, Unit::Blocks)),
         ("backslash_quote", "safe_encoding", Enum(&["safe_encoding", "on", "off"])),
         ("client_connection_check_interval", "0", MILLISECONDS),
+        ("commit_delay", "0", count(0, 100_000)),
+        ("commit_siblings", "5", count(0, 1_000)),
         ("compute_query_id", "auto", Enum(&["auto", "regress", "on", "off"])),
         ("constraint_exclusion", "partition", Enum(&["partition", "on", "off"])),
-        ("cpu_index_tuple_cost", "0.005", Real),
-        ("cpu_operator_cost", "0.0025", Real),
-        ("cpu_tuple_cost", "0.01", Real),
-        ("cursor_tuple_fraction", "0.1", Real),
+        ("cpu_index_tuple_cost", "0.005", COST),
+        ("cpu_operator_cost", "0.0025", COST),
+        ("cpu_tuple_cost", "0.01", COST),
+        ("cursor_tuple_fraction", "0.1", COST),
         ("deadlock_timeout", "1000", amount(1, Unit::Milliseconds)),
         ("debug_parallel_query", "off", Enum(&["off", "on", "regress"])),
         ("default_statistics_target", "100", count(1, 10_000)),
@@ -188,32 +218,83 @@ const TUNING: &[(&str, &str, Domain)] = {
         ("enable_partitionwise_aggregate", "off", Bool),
         ("enable_partitionwise_join", "off", Bool),
         ("from_collapse_limit", "8", count(1, INT_MAX)),
+        ("geqo_effort", "5", count(1, 10)),
+        ("geqo_generations", "0", count(0, INT_MAX)),
+        ("geqo_pool_size", "0", count(0, INT_MAX)),
+        ("geqo_seed", "0", Domain::Real { max: 1.0, unit: Unit::None }),
+        ("geqo_selection_bias", "2", Domain::Real { max: 2.0, unit: Unit::None }),
         ("geqo_threshold", "12", count(2, INT_MAX)),
         ("gin_fuzzy_search_limit", "0", count(0, INT_MAX)),
         ("gin_pending_list_limit", "4096", amount(64, Unit::Kilobytes)),
-        ("hash_mem_multiplier", "2", Real),
+        ("hash_mem_multiplier", "2", COST),
+        ("io_combine_limit", "16", amount(1, Unit::Blocks)),
         ("jit", "off", Bool),
-        ("jit_above_cost", "100000", Real),
+        ("jit_above_cost", "100000", COST),
+        ("jit_expressions", "on", Bool),
+        ("jit_inline_above_cost", "500000", COST),
+        ("jit_optimize_above_cost", "500000", COST),
+        ("jit_tuple_deforming", "on", Bool),
         ("join_collapse_limit", "8", count(1, INT_MAX)),
+        ("log_error_verbosity", "default", Enum(&["terse", "default", "verbose"])),
         ("log_min_duration_statement", "-1", amount(-1, Unit::Milliseconds)),
+        (
+            "log_min_error_statement",
+            "error",
+            Enum(&[
+                "debug5", "debug4", "debug3", "debug2", "debug1", "info", "notice", "warning", "error", "log", "fatal",
+                "panic",
+            ]),
+        ),
+        (
+            "log_min_messages",
+            "warning",
+            Enum(&[
+                "debug5", "debug4", "debug3", "debug2", "debug1", "info", "notice", "warning", "error", "log", "fatal",
+                "panic",
+            ]),
+        ),
+        ("logical_decoding_work_mem", "65536", amount(64, Unit::Kilobytes)),
+        ("maintenance_io_concurrency", "16", count(0, 1_000)),
         ("maintenance_work_mem", "65536", amount(64, Unit::Kilobytes)),
         ("max_parallel_apply_workers_per_subscription", "2", count(0, 1024)),
         ("max_parallel_maintenance_workers", "2", count(0, 1024)),
         ("max_parallel_workers", "8", count(0, 1024)),
         ("max_parallel_workers_per_gather", "2", count(0, 1024)),
         ("max_stack_depth", "2048", amount(100, Unit::Kilobytes)),
+        ("md5_password_warnings", "on", Bool),
         ("min_parallel_index_scan_size", "64", amount(0, Unit::Blocks)),
         ("min_parallel_table_scan_size", "1024", amount(0, Unit::Blocks)),
-        ("parallel_setup_cost", "1000", Real),
-        ("parallel_tuple_cost", "0.1", Real),
+        ("parallel_setup_cost", "1000", COST),
+        ("parallel_tuple_cost", "0.1", COST),
         ("plan_cache_mode", "auto", Enum(&["auto", "force_generic_plan", "force_custom_plan"])),
-        ("random_page_cost", "4", Real),
+        ("random_page_cost", "4", COST),
+        ("recursive_worktable_factor", "10", Domain::Real { max: 1000000.0, unit: Unit::None }),
         ("restrict_nonsystem_relation_kind", "", Text),
-        ("seq_page_cost", "1", Real),
+        ("seq_page_cost", "1", COST),
+        ("stats_fetch_consistency", "cache", Enum(&["none", "cache", "snapshot"])),
         ("tcp_keepalives_count", "0", count(0, INT_MAX)),
         ("tcp_keepalives_idle", "0", SECONDS),
         ("tcp_keepalives_interval", "0", SECONDS),
+        ("tcp_user_timeout", "0", amount(0, Unit::Milliseconds)),
         ("temp_buffers", "1024", amount(100, Unit::Blocks)),
+        ("track_activities", "on", Bool),
+        ("track_functions", "none", Enum(&["none", "pl", "all"])),
+        ("track_io_timing", "off", Bool),
+        ("track_wal_io_timing", "off", Bool),
+        ("vacuum_buffer_usage_limit", "2048", amount(0, Unit::Kilobytes)),
+        ("vacuum_cost_delay", "0", Domain::Real { max: 100.0, unit: Unit::Milliseconds }),
+        ("vacuum_cost_limit", "200", count(1, 10_000)),
+        ("vacuum_cost_page_dirty", "20", count(0, 10_000)),
+        ("vacuum_cost_page_hit", "1", count(0, 10_000)),
+        ("vacuum_cost_page_miss", "2", count(0, 10_000)),
+        ("vacuum_failsafe_age", "1600000000", count(0, 2_100_000_000)),
+        ("vacuum_freeze_min_age", "50000000", count(0, 1_000_000_000)),
+        ("vacuum_freeze_table_age", "150000000", count(0, 2_000_000_000)),
+        ("vacuum_multixact_failsafe_age", "1600000000", count(0, 2_100_000_000)),
+        ("vacuum_multixact_freeze_min_age", "5000000", count(0, 1_000_000_000)),
+        ("vacuum_multixact_freeze_table_age", "150000000", count(0, 2_000_000_000)),
+        ("vacuum_truncate", "on", Bool),
+        ("wal_skip_threshold", "2048", amount(0, Unit::Kilobytes)),
     ]
 };
 
@@ -263,17 +344,10 @@ impl Definition {
             }
             Domain::Integer { min, max, unit } => {
                 let number = parse_amount(value, unit).ok_or_else(invalid)?;
-                if !(min..=max).contains(&number) {
-                    let unit = unit.name().map_or(String::new(), |unit| format!(" {unit}"));
-                    bail!(
-                        INVALID_PARAMETER_VALUE,
-                        "{number}{unit} is outside the valid range for parameter \"{name}\" ({min}{unit} .. {max}{unit})"
-                    );
-                }
-                number.to_string()
+                within(name, number, min..=max, unit)?
             }
-            Domain::Real => {
-                value.trim().parse::<f64>().ok().filter(|number| *number >= 0.0).ok_or_else(invalid)?.to_string()
+            Domain::Real { max, unit } => {
+                within(name, parse_quantity(value, unit).ok_or_else(invalid)?, 0.0..=max, unit)?
             }
             Domain::Enum(labels) => {
                 let found = labels.iter().find(|label| label.eq_ignore_ascii_case(value) || Some(**label) == switch);
@@ -286,12 +360,12 @@ impl Definition {
 
     /// A normalized value as SHOW gives it: in the largest unit that it is a whole number of.
     pub fn display(&self, value: &str) -> String {
-        if let Domain::Integer { unit, .. } = self.domain
-            && let Ok(number @ 1..) = value.parse::<i64>()
+        if let Domain::Integer { unit, .. } | Domain::Real { unit, .. } = self.domain
             && let (_, units, own_size) = unit.scale()
-            && let Some((unit, size)) = units.iter().find(|(_, size)| number * own_size % size == 0)
+            && let Ok(smallest @ 1..) = value.parse::<f64>().map(|number| (number * own_size as f64).round() as i64)
+            && let Some((unit, size)) = units.iter().find(|(_, size)| smallest % size == 0)
         {
-            return format!("{}{unit}", number * own_size / size);
+            return format!("{}{unit}", smallest / size);
         }
         value.to_owned()
     }
@@ -313,13 +387,29 @@ fn parse_bool(value: &str) -> Option<bool> {
     words.into_iter().find(|(word, _)| !is_ambiguous && word.starts_with(&value)).map(|(_, meaning)| meaning)
 }
 
-fn parse_amount(value: &str, unit: Unit) -> Option<i64> {
+fn parse_quantity(value: &str, unit: Unit) -> Option<f64> {
     let value = value.trim();
     let (number, suffix) = value.split_at(value.trim_end_matches(char::is_alphabetic).len());
     let (_, units, own_size) = unit.scale();
     let size = if suffix.is_empty() { own_size } else { units.iter().find(|(name, _)| *name == suffix)?.1 };
-    let amount = (number.trim().parse::<f64>().ok()? * size as f64 / own_size as f64).round_ties_even();
+    Some(number.trim().parse::<f64>().ok()? * size as f64 / own_size as f64)
+}
+
+fn parse_amount(value: &str, unit: Unit) -> Option<i64> {
+    let amount = parse_quantity(value, unit)?.round_ties_even();
     (amount.abs() <= INT_MAX as f64).then_some(amount as i64)
+}
+
+fn within<T: PartialOrd + Display>(name: &str, number: T, range: RangeInclusive<T>, unit: Unit) -> Result<String> {
+    if !range.contains(&number) {
+        let (min, max, unit) =
+            (range.start(), range.end(), unit.name().map_or(String::new(), |unit| format!(" {unit}")));
+        bail!(
+            INVALID_PARAMETER_VALUE,
+            "{number}{unit} is outside the valid range for parameter \"{name}\" ({min}{unit} .. {max}{unit})"
+        );
+    }
+    Ok(number.to_string())
 }
 
 #[cfg(test)]

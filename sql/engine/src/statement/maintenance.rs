@@ -106,6 +106,9 @@ pub(super) fn vacuum(
             bail!(FEATURE_NOT_SUPPORTED, "ANALYZE option must be specified when a column list is provided");
         }
         let relation = context.relation_named(name)?;
+        if let Some((_, name)) = columns.iter().enumerate().find(|(at, name)| columns[..*at].contains(name)) {
+            bail!(DUPLICATE_COLUMN, "column \"{name}\" of relation \"{}\" appears more than once", relation.name);
+        }
         if let Some(missing) = columns.iter().find(|column| relation.column_named(column).is_none()) {
             bail!(UNDEFINED_COLUMN, "column \"{missing}\" of relation \"{}\" does not exist", relation.name);
         }

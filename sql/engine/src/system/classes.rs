@@ -21,6 +21,8 @@ pub const EXTENSION: Oid = 3079;
 pub const POLICY: Oid = 3256;
 pub const STATISTICS: Oid = 3381;
 pub const COLLATION: Oid = 3456;
+pub const DICTIONARY: Oid = 3600;
+pub const CONFIGURATION: Oid = 3602;
 pub const SUBSCRIPTION: Oid = 6100;
 pub const PUBLICATION: Oid = 6104;
 pub const PUBLISHED_TABLE: Oid = 6106;
@@ -37,6 +39,8 @@ pub fn of_object(object: &Object) -> Oid {
         Object::Accessory(it) => match it.kind {
             AccessoryKind::Operator => OPERATOR,
             AccessoryKind::Statistics => STATISTICS,
+            AccessoryKind::Dictionary => DICTIONARY,
+            AccessoryKind::Configuration => CONFIGURATION,
             AccessoryKind::Cast { .. } => CAST,
             AccessoryKind::HashClass => OPERATOR_CLASS,
         },

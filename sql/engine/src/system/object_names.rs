@@ -1,13 +1,12 @@
 //! The text of `regclass`, `regtype` and their kin, both ways.
 
-use pgsub_catalog::{Routine, oids};
+use pgsub_catalog::{AccessoryKind, Routine, oids, text_search};
 use pgsub_functions::Operator;
 use pgsub_planner::parse::{Parser, parse_all, truncate_identifier};
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Error, Oid, Result, Type, bail, error, oid};
+use pgsub_types::{Oid, Result, Type, bail, error, oid};
 
 use super::tables::routines;
-use super::tables::types::TEXT_SEARCH_CONFIGURATIONS;
 use crate::Context;
 
 pub(super) fn routine(context: &Context, routine: &Routine) -> String {
@@ -32,7 +31,14 @@ pub fn name_of(context: &Context, reg_type: Oid, object: Oid) -> Option<String> 
         oid::REGROLE => quote_identifier(&catalog.role(object)?.name).into(),
         oid::REGCOLLATION => names.collation(object),
         oid::REGCONFIG | oid::REGDICTIONARY => {
-            text_search_objects(reg_type).1.iter().find(|known| known.0 == object)?.1.into()
+            let kind = text_search_kind(reg_type);
+            match catalog.accessory(object).filter(|it| it.kind == kind) {
+                Some(it) if names.path.text_search_object(catalog, kind, None, &it.name) == Ok(object) => {
+                    quote_identifier(&it.name).into()
+                }
+                Some(it) => names.qualified(it.schema, &it.name),
+                None => text_search::BUILT_IN.iter().find(|it| (it.0, it.1) == (kind, object))?.2.into(),
+            }
         }
         oid::REGPROC => {
             let found = routines::find(context, object)?;
@@ -195,19 +201,12 @@ fn look_up(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {
             let named = context.engine().registry().operators(&name).iter();
             only(named.filter(|it| takes(&operands(it))).map(|it| it.oid), "operator", text)
         }
-        _ => {
-            let (noun, known) = text_search_objects(reg_type);
-            let found = known.iter().find(|known| known.1 == name).map(|known| known.0);
-            found.ok_or_else(|| Error::unsupported(format!("text search {noun} \"{name}\"")))
-        }
+        _ => path.text_search_object(catalog, text_search_kind(reg_type), schema, &name),
     }
 }
 
-fn text_search_objects(reg_type: Oid) -> (&'static str, [(Oid, &'static str); 2]) {
-    match reg_type {
-        oid::REGCONFIG => ("configuration", TEXT_SEARCH_CONFIGURATIONS),
-        _ => ("dictionary", [(3765, "simple"), (13049, "english_stem")]),
-    }
+fn text_search_kind(reg_type: Oid) -> AccessoryKind {
+    if reg_type == oid::REGCONFIG { AccessoryKind::Configuration } else { AccessoryKind::Dictionary }
 }
 
 pub(super) fn role(context: &Context, name: &str) -> Result<Oid> {

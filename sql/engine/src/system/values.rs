@@ -99,10 +99,11 @@ pub enum Node {
     DomainDefault,
     ParameterDefaults,
     Body,
+    StatisticsKeys,
 }
 
 impl Node {
-    const NAMED: [(Node, &str); 12] = [
+    const NAMED: [(Node, &str); 13] = [
         (Node::Default, "DEFAULT"),
         (Node::Check, "CHECK"),
         (Node::IndexKeys, "INDEXKEYS"),
@@ -115,6 +116,7 @@ impl Node {
         (Node::DomainDefault, "DOMAINDEFAULT"),
         (Node::ParameterDefaults, "PARAMETERDEFAULTS"),
         (Node::Body, "BODY"),
+        (Node::StatisticsKeys, "STATISTICSKEYS"),
     ];
 
     pub fn of(self, object: Oid) -> String {

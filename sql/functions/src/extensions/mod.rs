@@ -8,6 +8,8 @@ mod trigram;
 mod unaccent;
 mod uuid_ossp;
 
+pub(crate) use unaccent::unaccented;
+
 use crate::Registry;
 
 pub(crate) fn register(r: &mut Registry) {

@@ -1,9 +1,10 @@
 //! `unaccent`, for the Latin, Greek and Cyrillic letters and the punctuation of everyday text.
 
-use pgsub_types::{Datum, Error, Result, Value};
+use pgsub_types::text_search::Dictionary;
+use pgsub_types::{Error, Oid, Result, Value};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Call, Registry};
+use crate::Registry;
 
 /// Characters that do not come apart into a letter and marks, each followed by its plain spelling.
 const SPELLINGS: &str = "ÆAE ÐD ØO ÞTH ßss æae ðd øo þth ĐD đd ĦH ħh ıi ĲIJ ĳij ĸq ĿL ŀl ŁL łl ŉ'n ŊN ŋn ŒOE œoe ŦT ŧt ſs \
@@ -11,7 +12,17 @@ const SPELLINGS: &str = "ÆAE ÐD ØO ÞTH ßss æae ðd øo þth ĐD đd ĦH ħ
     ″\" ‹< ›> ‼!! ⁄/ ⁅[ ⁆] ⁇?? ⁈?! ⁉!? ⁎* ﬀff ﬁfi ﬂfl ﬃffi ﬄffl ﬅst ﬆst €€ №No −-";
 
 pub(super) fn register(r: &mut Registry) {
-    r.scalar("unaccent(text) -> text", unaccent).stable().extension("unaccent");
+    r.scalar("unaccent(text) -> text", |_, args| unaccented(args[0].text()).map(Value::from))
+        .stable()
+        .extension("unaccent");
+    r.scalar("unaccent(regdictionary, text) -> text", |call, args| {
+        match call.context.dictionary(args[0].int() as Oid) {
+            Some(Dictionary::Unaccent) => unaccented(args[1].text()).map(Value::from),
+            _ => Err(Error::unsupported("unaccent with a dictionary of another template")),
+        }
+    })
+    .stable()
+    .extension("unaccent");
 }
 
 /// PostgreSQL spells out many of these phonetic letters, signs and compatibility forms, by no rule.
@@ -26,9 +37,9 @@ fn is_mark(c: char) -> bool {
     ('\u{300}'..='\u{362}').contains(&c)
 }
 
-fn unaccent(_: &Call, args: &[Datum]) -> Result<Value> {
-    let mut out = String::with_capacity(args[0].bytes().len());
-    for c in args[0].text().chars().filter(|c| !is_mark(*c)) {
+pub(crate) fn unaccented(text: &str) -> Result<String> {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars().filter(|c| !is_mark(*c)) {
         if c.is_ascii() {
             out.push(c);
             continue;
@@ -46,5 +57,5 @@ fn unaccent(_: &Call, args: &[Datum]) -> Result<Value> {
             },
         }
     }
-    Ok(out.into())
+    Ok(out)
 }

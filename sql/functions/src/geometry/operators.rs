@@ -247,9 +247,13 @@ fn distances(r: &mut Registry) {
 
 fn casts(r: &mut Registry) {
     of_one(r, "point", |it: Segment| it.0.midpoint(it.1)).cast(Explicit).operator("@@").alias("lseg_center");
-    of_one(r, "point", Rectangle::center).cast(Explicit).operator("@@").alias("center");
+    of_one(r, "point", Rectangle::center).cast(Explicit).operator("@@").alias("center").alias("box_center");
     of_one(r, "point", |polygon: Polygon| polygon.circle().center).cast(Explicit).operator("@@").alias("poly_center");
-    of_one(r, "point", |circle: Circle| circle.center).cast(Explicit).operator("@@").alias("center");
+    of_one(r, "point", |circle: Circle| circle.center)
+        .cast(Explicit)
+        .operator("@@")
+        .alias("center")
+        .alias("circle_center");
     of_one(r, "lseg", |area: Rectangle| Segment(area.high, area.low)).cast(Explicit).alias("diagonal");
     of_one(r, "box", |point: Point| Rectangle { high: point, low: point }).cast(Assignment);
     of_one(r, "box", |polygon: Polygon| polygon.bounds()).cast(Explicit);

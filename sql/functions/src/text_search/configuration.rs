@@ -1,11 +1,12 @@
-//! The `simple` and `english` configurations, which turn text into lexemes.
+//! Configurations and their dictionaries, which turn text into lexemes.
 
-use pgsub_types::text_search::LEXEME_BYTES_MAX;
-use pgsub_types::{Collation, Datum, Error, Result, Type, io};
+use pgsub_types::text_search::{Dictionary, LEXEME_BYTES_MAX};
+use pgsub_types::{Collation, Datum, Oid, Result, error, oid};
 use rust_stemmers::{Algorithm, Stemmer};
 
 use super::tokens::{Token, tokens};
-use crate::Call;
+use crate::extensions::unaccented;
+use crate::{Call, Context};
 
 /// Longer words are kept as they are.
 const STEMMED_BYTES_MAX: usize = 1000;
@@ -24,62 +25,69 @@ const STOP_WORDS: &[&str] = &[
     "while", "who", "whom", "why", "will", "with", "you", "your", "yours", "yourself", "yourselves",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Configuration {
-    Simple,
-    English,
+#[derive(Clone, Copy)]
+pub struct Configuration<'c> {
+    context: &'c dyn Context,
+    oid: Oid,
 }
 
-impl Configuration {
+/// What a dictionary makes of a word that it knows: `None` for a stop word.
+pub type Lexeme = Option<Vec<u8>>;
+
+impl<'c> Configuration<'c> {
     /// The configuration that a call names, or else the default one, and the arguments that follow.
-    pub fn of_call<'a, 'd>(call: &Call, args: &'a [Datum<'d>]) -> Result<(Configuration, &'a [Datum<'d>])> {
-        let (name, rest) = match args {
-            [first @ Datum::Int(_), rest @ ..] => (io::to_text(&Type::REGCONFIG, *first, call.env())?, rest),
-            _ => (call.env().formats().text_search_configuration.clone(), args),
+    pub fn of_call<'a, 'd>(call: &Call<'c>, args: &'a [Datum<'d>]) -> Result<(Self, &'a [Datum<'d>])> {
+        let (oid, rest) = match args {
+            [Datum::Int(oid), rest @ ..] => (*oid as Oid, rest),
+            _ => (call.env().object_by_name(oid::REGCONFIG, &call.env().formats().text_search_configuration)?, args),
         };
-        match name.strip_prefix("pg_catalog.").unwrap_or(&name) {
-            "simple" => Ok((Configuration::Simple, rest)),
-            "english" => Ok((Configuration::English, rest)),
-            _ => Err(Error::unsupported(format_args!("text search configuration \"{name}\""))),
+        Ok((Configuration { context: call.context, oid }, rest))
+    }
+
+    /// One item for each position in the text.
+    pub fn lexemes(self, text: &str) -> Result<Vec<Lexeme>> {
+        tokens(text)?.into_iter().filter_map(|token| self.lexeme(token).transpose()).collect()
+    }
+
+    pub fn dictionaries(self, token: Token) -> Result<&'c [Oid]> {
+        let found = self.context.dictionaries_for(self.oid, token.ty as u8);
+        found.ok_or_else(|| error!(UNDEFINED_OBJECT, "text search configuration with OID {} does not exist", self.oid))
+    }
+
+    /// `None` if no dictionary knows the token, which then takes no position.
+    pub fn lexeme(self, token: Token) -> Result<Option<Lexeme>> {
+        let mut filtered = None::<Vec<u8>>;
+        for &oid in self.dictionaries(token)?.iter().filter(|_| token.text.len() <= LEXEME_BYTES_MAX) {
+            let dictionary = dictionary(self.context, oid)?;
+            match look_up(dictionary, filtered.as_ref().map_or(token.text, |word| Datum::Bytes(word).text()))? {
+                Some(changed) if dictionary == Dictionary::Unaccent => filtered = changed,
+                None => {}
+                known => return Ok(known),
+            }
         }
-    }
-
-    /// One item for each position in the text: `None` for a stop word.
-    pub fn lexemes(self, text: &str) -> Result<Vec<Option<Vec<u8>>>> {
-        let tokens = tokens(text)?.into_iter().filter(takes_position);
-        Ok(tokens.map(|token| self.dictionary(token).lexeme(token.text)).collect())
-    }
-
-    pub fn dictionary(self, token: Token) -> Dictionary {
-        if self == Configuration::English && token.ty.is_word() { Dictionary::English } else { Dictionary::Simple }
+        Ok(None)
     }
 }
 
-pub fn takes_position(token: &Token) -> bool {
-    token.ty.is_indexed() && token.text.len() <= LEXEME_BYTES_MAX
+pub fn dictionary(context: &dyn Context, oid: Oid) -> Result<Dictionary> {
+    let missing = || error!(UNDEFINED_OBJECT, "text search dictionary with OID {oid} does not exist");
+    context.dictionary(oid).ok_or_else(missing)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dictionary {
-    Simple,
-    English,
-}
-
-impl Dictionary {
-    pub fn name(self) -> &'static str {
-        ["simple", "english_stem"][self as usize]
-    }
-
-    /// `None` for a stop word.
-    pub fn lexeme(self, word: &str) -> Option<Vec<u8>> {
-        let mut lower = Vec::with_capacity(word.len());
-        Collation::C_UTF8.write_lower(word, &mut lower);
-        if self == Dictionary::Simple || word.len() > STEMMED_BYTES_MAX {
-            return Some(lower);
-        }
-        let word = Datum::Bytes(&lower).text();
-        STOP_WORDS.binary_search(&word).is_err().then(|| stem(word))
-    }
+/// `None` if the dictionary does not know the word.
+pub fn look_up(dictionary: Dictionary, word: &str) -> Result<Option<Lexeme>> {
+    let (Dictionary::Simple { has_stop_words, .. } | Dictionary::English { has_stop_words }) = dictionary else {
+        return Ok(Some(unaccented(word)?).filter(|plain| plain != word).map(|plain| Some(plain.into_bytes())));
+    };
+    let mut lower = Vec::with_capacity(word.len());
+    Collation::C_UTF8.write_lower(word, &mut lower);
+    let text = Datum::Bytes(&lower).text();
+    Ok(match dictionary {
+        _ if text.is_empty() || has_stop_words && STOP_WORDS.binary_search(&text).is_ok() => Some(None),
+        Dictionary::Simple { accepts: false, .. } => None,
+        Dictionary::English { .. } if word.len() <= STEMMED_BYTES_MAX => Some(Some(stem(text))),
+        _ => Some(Some(lower)),
+    })
 }
 
 fn stem(word: &str) -> Vec<u8> {

@@ -10,7 +10,7 @@ use pgsub_types::text_search::query::{Query, Term};
 use pgsub_types::text_search::vector::Position;
 use pgsub_types::{Datum, Kind, Result, Type, bail, error, integer, io};
 
-use super::configuration::{Configuration, takes_position};
+use super::configuration::Configuration;
 use super::documents::map_strings;
 use super::matching::{matches, names, required_places};
 use super::queries::query;
@@ -164,8 +164,9 @@ impl<'a> Document<'a> {
     fn new(configuration: Configuration, text: &'a str, query: &'a Query, options: &'a Options) -> Result<Self> {
         let (mut words, mut place) = (Vec::<Word>::new(), 0);
         for token in tokens(text)? {
-            place += usize::from(takes_position(&token));
-            let lexeme = takes_position(&token).then(|| configuration.dictionary(token).lexeme(token.text)).flatten();
+            let known = configuration.lexeme(token)?;
+            place += usize::from(known.is_some());
+            let lexeme = known.flatten();
             let terms = lexeme.as_ref().map_or(0, |lexeme| query.terms().filter(|term| names(term, lexeme)).count());
             let hit = lexeme.filter(|_| terms > 0).map(|lexeme| (Position::new(place, 0), lexeme));
             for copy in 0..terms.max(1) {

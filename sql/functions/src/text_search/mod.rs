@@ -1,4 +1,4 @@
-//! Full text search, in the `simple` and `english` configurations.
+//! Full text search.
 
 mod configuration;
 mod documents;
@@ -7,8 +7,12 @@ mod inspect;
 mod matching;
 mod queries;
 mod rank;
+mod rewrite;
 mod tokens;
 mod vectors;
+
+pub use inspect::TOKEN_TYPES;
+pub use rewrite::rewrite_by_rules;
 
 use crate::Registry;
 
@@ -19,5 +23,6 @@ pub(crate) fn register(r: &mut Registry) {
     rank::register(r);
     matching::register(r);
     queries::register(r);
+    rewrite::register(r);
     vectors::register(r);
 }

@@ -40,11 +40,6 @@ pub enum TokenType {
 }
 
 impl TokenType {
-    /// Made of letters and hyphens alone, so that a language's dictionary applies.
-    pub fn is_word(self) -> bool {
-        matches!(self, AsciiWord | Word | Part | AsciiPart | AsciiHyphenated | Hyphenated)
-    }
-
     pub fn is_indexed(self) -> bool {
         !matches!(self, Blank | Tag | Protocol | Entity)
     }

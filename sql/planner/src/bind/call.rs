@@ -236,7 +236,8 @@ impl<'a> Binder<'a> {
         self.check_confined_call(function)?;
         let compares =
             function.comparison.is_some() || matches!(function.name, "min" | "max" | "lower" | "upper" | "initcap");
-        let collation = if collation == Derivation::Conflict && !compares { Derivation::None } else { collation };
+        let collation =
+            if matches!(collation, Derivation::Conflict(..)) && !compares { Derivation::None } else { collation };
         Ok(Callee { function, collation: self.ordering_of(first.unwrap_or(&Type::VOID), collation)? })
     }
 

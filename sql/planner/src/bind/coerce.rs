@@ -69,9 +69,10 @@ impl Binder<'_> {
             if self.references.is_some() && expr.ty == Type::UNKNOWN {
                 self.record_literal(&expr, to.base(), position);
             }
-            let names_relation = expr.ty == Type::UNKNOWN && *to == Type::REGCLASS;
+            let names_object =
+                expr.ty == Type::UNKNOWN && [Type::REGCLASS, Type::REGCONFIG, Type::REGDICTIONARY].contains(to);
             expr = self.convert(expr, to, typmod, context).map_err(|error| error.at(position))?;
-            if let Some(&Value::Int(oid)) = expr.as_const().filter(|_| names_relation) {
+            if let Some(&Value::Int(oid)) = expr.as_const().filter(|_| names_object) {
                 self.record(position, Referent::RegClass(oid as u32));
             }
             collation = self.result_collation(&expr.ty, collation);

@@ -2,7 +2,7 @@
 
 use pgsub_catalog::DEFAULT_COLLATION;
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Collation, NO_TYPMOD, Oid, Result, Type, bail, error};
+use pgsub_types::{Collation, Error, NO_TYPMOD, Oid, Result, Type, bail, error};
 
 use super::expr::Typed;
 use super::{Binder, Referent};
@@ -14,7 +14,7 @@ pub(super) enum Derivation {
     None,
     Implicit(Oid),
     /// Two different implicit ones: an error once a collation is needed.
-    Conflict,
+    Conflict(Oid, Oid),
     Explicit(Oid),
 }
 
@@ -27,7 +27,7 @@ impl Derivation {
     pub fn oid(self) -> Oid {
         match self {
             Self::Implicit(oid) | Self::Explicit(oid) => oid,
-            Self::None | Self::Conflict => 0,
+            Self::None | Self::Conflict(..) => 0,
         }
     }
 }
@@ -73,21 +73,21 @@ impl Binder<'_> {
         values.into_iter().try_fold(None, |so_far, value| {
             Ok(match (so_far, value.collation) {
                 (Explicit(one), Explicit(other)) if one != other => {
-                    let [one, other] =
-                        [one, other].map(|oid| self.catalog.collation(oid).map_or("", |found| &found.name));
-                    return Err(error!(
-                        COLLATION_MISMATCH,
-                        "collation mismatch between explicit collations \"{one}\" and \"{other}\""
-                    )
-                    .at(value.position));
+                    return Err(self.collation_mismatch("explicit", [one, other]).at(value.position));
                 }
                 (Explicit(oid), _) | (_, Explicit(oid)) => Explicit(oid),
                 (None, other) | (other, None) => other,
                 (Implicit(DEFAULT_COLLATION), other) | (other, Implicit(DEFAULT_COLLATION)) => other,
                 (one, other) if one == other => one,
-                _ => Conflict,
+                (Implicit(one), Implicit(other)) => Conflict(one, other),
+                (conflict @ Conflict(..), _) | (_, conflict) => conflict,
             })
         })
+    }
+
+    pub(super) fn collation_mismatch(&self, derivation: &str, pair: [Oid; 2]) -> Error {
+        let [one, other] = pair.map(|oid| self.catalog.collation(oid).map_or("", |found| &found.name));
+        error!(COLLATION_MISMATCH, "collation mismatch between {derivation} collations \"{one}\" and \"{other}\"")
     }
 
     /// The collation of a result of type `ty` whose inputs have `inputs`.
@@ -103,7 +103,7 @@ impl Binder<'_> {
     pub(super) fn ordering(&self, derivation: Derivation) -> Result<Collation> {
         match derivation {
             Derivation::None => Ok(Collation::C),
-            Derivation::Conflict => {
+            Derivation::Conflict(..) => {
                 Err(error!(INDETERMINATE_COLLATION, "could not determine which collation to use for string comparison")
                     .with_hint("Use the COLLATE clause to set the collation explicitly."))
             }

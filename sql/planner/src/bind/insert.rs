@@ -164,6 +164,13 @@ impl<'a> Binder<'a> {
 
     /// A value for each column of the table.
     pub(super) fn with_defaults(&mut self, target: &Target, given: Assignments) -> Result<Vec<Expr>> {
+        // A default counts as a value for its column, which a computed column of a view cannot take.
+        for (view, positions) in target.views() {
+            let mut computed = view.columns.iter().zip(positions).filter(|(_, at)| at.is_none());
+            if let Some((column, _)) = computed.find(|(column, _)| column.default.is_some()) {
+                bail!(FEATURE_NOT_SUPPORTED, "cannot insert into column \"{}\" of view \"{}\"", column.name, view.name);
+            }
+        }
         let mut row = vec![None; target.table.columns.len()];
         given.into_iter().for_each(|(position, value)| row[position] = Some(value));
         row.into_iter()

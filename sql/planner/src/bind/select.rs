@@ -4,6 +4,7 @@ use pgsub_catalog::Privileges;
 use pgsub_functions::Comparison;
 use pgsub_types::{Result, Type, bail, error};
 
+use super::collate::Derivation;
 use super::compare::check_sortable;
 use super::expr::Typed;
 use super::query::Rows;
@@ -199,6 +200,11 @@ impl<'a> Binder<'a> {
             },
         };
         let nulls_first = item.and_then(|item| item.nulls_first).unwrap_or(descending);
+        if let Derivation::Conflict(one, other) = collation {
+            return Err(self
+                .collation_mismatch("implicit", [one, other])
+                .with_hint("You can choose the collation by applying the COLLATE clause to one or both expressions."));
+        }
         let collation = if is_bytewise { pgsub_types::Collation::C } else { self.ordering_of(&expr.ty, collation)? };
         Ok(SortKey { collation, expr, descending, nulls_first })
     }

@@ -134,6 +134,10 @@ impl Writer<'_> {
                 };
                 format!("TRIM({side} {}FROM 0)", if arguments.len() == 2 { "1 " } else { "" })
             }
+            ("normalize", [_]) => "NORMALIZE(0)".into(),
+            ("normalize", [_, Expr { kind: ExprKind::String(form), .. }]) => format!("NORMALIZE(0, {form})"),
+            ("is_normalized", [_]) => "(0 IS NORMALIZED)".into(),
+            ("is_normalized", [_, Expr { kind: ExprKind::String(form), .. }]) => format!("(0 IS {form} NORMALIZED)"),
             ("overlaps", _) => "((0, 1) OVERLAPS (2, 3))".into(),
             ("pg_collation_for", _) => "COLLATION FOR (0)".into(),
             _ => return Err(no_layout()),

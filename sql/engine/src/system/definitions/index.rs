@@ -1,9 +1,12 @@
 //! Indexes, partition keys and the conditions that partitions imply.
 
-use pgsub_catalog::{BoundValue, Index, KeyPart, KeySource, PartitionBound, Relation, Sql};
+use pgsub_catalog::{
+    BoundValue, Details, ExtendedStatistics, Index, KeyPart, KeySource, PartitionBound, Relation, Sql,
+};
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::ExprKind;
 use pgsub_planner::parse::parse_expr;
+use pgsub_types::Oid;
 use pgsub_types::identifier::quote_identifier;
 
 use super::{Describer, column_list, joined, literal, when};
@@ -79,6 +82,35 @@ impl Describer<'_> {
             predicate => format!(" WHERE {predicate}"),
         }));
         text
+    }
+
+    fn statistics_of(&self, oid: Oid) -> Option<(&ExtendedStatistics, &Relation)> {
+        let Details::Statistics(statistics) = &self.catalog.accessory(oid)?.details else { return None };
+        Some((statistics, self.catalog.relation(statistics.table)?))
+    }
+
+    pub fn statistics_keys(&self, oid: Oid) -> Option<String> {
+        let (statistics, table) = self.statistics_of(oid)?;
+        Some(joined(statistics.keys.iter().map(|key| self.pretty().key(table, key))))
+    }
+
+    pub fn statistics_expressions(&self, oid: Oid) -> Option<Vec<String>> {
+        let (statistics, table) = self.statistics_of(oid)?;
+        let expressions = statistics.keys.iter().filter_map(KeyPart::expression);
+        Some(expressions.map(|sql| self.pretty().key_expression(table, sql)).collect())
+            .filter(|all: &Vec<_>| !all.is_empty())
+    }
+
+    pub fn statistics(&self, oid: Oid) -> Option<String> {
+        let (object, (statistics, table)) = (self.catalog.accessory(oid)?, self.statistics_of(oid)?);
+        let kinds = ExtendedStatistics::KINDS.into_iter().filter(|kind| statistics.kinds.contains(kind.0));
+        Some(format!(
+            "CREATE STATISTICS {}{} ON {} FROM {}",
+            self.names.qualified(object.schema, &object.name),
+            when(matches!(statistics.kinds.len(), 1 | 2), &format!(" ({})", joined(kinds.map(|kind| kind.1.into())))),
+            self.statistics_keys(oid)?,
+            self.names.class(table.oid)
+        ))
     }
 
     pub fn partition_key(&self, table: &Relation) -> Option<String> {

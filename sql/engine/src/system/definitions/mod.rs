@@ -45,6 +45,10 @@ impl<'a> Describer<'a> {
         Self { context, catalog: context.catalog(), names, deparser }
     }
 
+    fn pretty(&self) -> Self {
+        Self::new(self.context, true)
+    }
+
     /// Qualified, unless the layout is pretty and the table is on the path.
     fn table_name(&self, table: &Relation) -> String {
         if self.deparser.pretty { self.names.class(table.oid) } else { self.names.qualified(table.schema, &table.name) }
@@ -107,6 +111,7 @@ impl<'a> Describer<'a> {
             Node::IndexKeys => expressions(&table()?.index(oid)?.parts),
             Node::Predicate => condition(&table()?.index(oid)?.predicate),
             Node::PartitionKeys => expressions(&table()?.partition_key.as_ref()?.parts),
+            Node::StatisticsKeys => Some(joined(self.statistics_expressions(oid)?)),
             Node::Bound => self.bound(table()?),
             Node::Using => condition(&policy()?.using),
             Node::WithCheck => condition(&policy()?.with_check),

@@ -83,10 +83,15 @@ pub(super) fn register(r: &mut Registry) {
     describing(r, "pg_get_partition_constraintdef(oid) -> text", |context, args| {
         describer(context, args).partition_constraint(context.catalog().relation(oid(args[0]))?)
     });
-    // No OID is that of a statistics object.
-    for name in ["pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns"] {
-        describing(r, &format!("{name}(oid) -> text"), |_, _| None::<String>);
-    }
+    describing(r, "pg_get_statisticsobjdef(oid) -> text", |context, args| {
+        describer(context, args).statistics(oid(args[0]))
+    });
+    describing(r, "pg_get_statisticsobjdef_columns(oid) -> text", |context, args| {
+        describer(context, args).statistics_keys(oid(args[0]))
+    });
+    describing(r, "pg_get_statisticsobjdef_expressions(oid) -> text[]", |context, args| {
+        describer(context, args).statistics_expressions(oid(args[0])).map(crate::system::values::texts)
+    });
     register_routines(r);
 }
 

@@ -1,12 +1,16 @@
 //! Catalogs of the kinds of object that pgsub has none of. Tools read them all the same.
 
-use pgsub_catalog::oids::PG_CATALOG;
+use pgsub_catalog::oids::{INFORMATION_SCHEMA, PG_CATALOG};
 use pgsub_types::Oid;
 
 use crate::system::VirtualTable;
 
 const fn empty(name: &'static str, oid: Oid, columns: &'static str) -> VirtualTable {
     VirtualTable { schema: PG_CATALOG, name, oid, columns, rows: |_, _| Ok(()) }
+}
+
+const fn standard(name: &'static str, columns: &'static str) -> VirtualTable {
+    VirtualTable { schema: INFORMATION_SCHEMA, ..empty(name, 0, columns) }
 }
 
 pub(super) const TABLES: &[VirtualTable] = &[
@@ -49,20 +53,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
     empty("pg_parameter_acl", 6243, "oid oid, parname text, paracl _aclitem"),
     empty("pg_seclabel", 3596, "objoid oid, classoid oid, objsubid int4, provider text, label text"),
     empty("pg_shseclabel", 3592, "objoid oid, classoid oid, provider text, label text"),
-    empty(
-        "pg_statistic_ext",
-        3381,
-        "oid oid, stxrelid oid, stxname name, stxnamespace oid, stxowner oid, stxkeys int2vector, \
-         stxstattarget int2, stxkind _char, stxexprs pg_node_tree",
-    ),
     empty("pg_transform", 3576, "oid oid, trftype oid, trflang oid, trffromsql regproc, trftosql regproc"),
-    empty("pg_ts_config_map", 3603, "mapcfg oid, maptokentype int4, mapseqno int4, mapdict oid"),
-    empty(
-        "pg_ts_dict",
-        3600,
-        "oid oid, dictname name, dictnamespace oid, dictowner oid, dicttemplate oid, dictinitoption text",
-    ),
-    empty("pg_ts_template", 3764, "oid oid, tmplname name, tmplnamespace oid, tmplinit regproc, tmpllexize regproc"),
     empty("pg_user_mapping", 1418, "oid oid, umuser oid, umserver oid, umoptions _text"),
     empty(
         "pg_file_settings",
@@ -74,14 +65,6 @@ pub(super) const TABLES: &[VirtualTable] = &[
         0,
         "map_number int4, file_name text, line_number int4, map_name text, sys_name text, pg_username text, \
          error text",
-    ),
-    empty(
-        "pg_stats",
-        0,
-        "schemaname name, tablename name, attname name, inherited bool, null_frac float4, avg_width int4, \
-         n_distinct float4, most_common_vals _text, most_common_freqs _float4, histogram_bounds _text, \
-         correlation float4, most_common_elems _text, most_common_elem_freqs _float4, elem_count_histogram _float4, \
-         range_length_histogram _text, range_empty_frac float4, range_bounds_histogram _text",
     ),
     empty(
         "pg_stat_user_functions",
@@ -103,4 +86,71 @@ pub(super) const TABLES: &[VirtualTable] = &[
          label text",
     ),
     empty("pg_user_mappings", 0, "umid oid, srvid oid, srvname name, umuser oid, usename name, umoptions _text"),
+    empty(
+        "pg_stat_progress_vacuum",
+        0,
+        "pid int4, datid oid, datname name, relid oid, phase text, heap_blks_total int8, heap_blks_scanned int8, \
+         heap_blks_vacuumed int8, index_vacuum_count int8, max_dead_tuple_bytes int8, dead_tuple_bytes int8, \
+         num_dead_item_ids int8, indexes_total int8, indexes_processed int8, delay_time float8",
+    ),
+    empty(
+        "pg_stat_progress_cluster",
+        0,
+        "pid int4, datid oid, datname name, relid oid, command text, phase text, cluster_index_relid oid, \
+         heap_tuples_scanned int8, heap_tuples_written int8, heap_blks_total int8, heap_blks_scanned int8, \
+         index_rebuild_count int8",
+    ),
+    empty(
+        "pg_stat_progress_basebackup",
+        0,
+        "pid int4, phase text, backup_total int8, backup_streamed int8, tablespaces_total int8, \
+         tablespaces_streamed int8",
+    ),
+    empty(
+        "pg_stat_progress_analyze",
+        0,
+        "pid int4, datid oid, datname name, relid oid, phase text, sample_blks_total int8, \
+         sample_blks_scanned int8, ext_stats_total int8, ext_stats_computed int8, child_tables_total int8, \
+         child_tables_done int8, current_child_table_relid oid, delay_time float8",
+    ),
+    empty(
+        "pg_stat_xact_user_functions",
+        0,
+        "funcid oid, schemaname name, funcname name, calls int8, total_time float8, self_time float8",
+    ),
+    standard(
+        "column_options",
+        "table_catalog name, table_schema name, table_name name, column_name name, option_name name, \
+         option_value varchar",
+    ),
+    standard(
+        "foreign_data_wrapper_options",
+        "foreign_data_wrapper_catalog name, foreign_data_wrapper_name name, option_name name, option_value varchar",
+    ),
+    standard(
+        "foreign_data_wrappers",
+        "foreign_data_wrapper_catalog name, foreign_data_wrapper_name name, authorization_identifier name, \
+         library_name varchar, foreign_data_wrapper_language varchar",
+    ),
+    standard(
+        "foreign_server_options",
+        "foreign_server_catalog name, foreign_server_name name, option_name name, option_value varchar",
+    ),
+    standard(
+        "foreign_servers",
+        "foreign_server_catalog name, foreign_server_name name, foreign_data_wrapper_catalog name, \
+         foreign_data_wrapper_name name, foreign_server_type varchar, foreign_server_version varchar, \
+         authorization_identifier name",
+    ),
+    standard(
+        "foreign_table_options",
+        "foreign_table_catalog name, foreign_table_schema name, foreign_table_name name, option_name name, \
+         option_value varchar",
+    ),
+    standard(
+        "user_mapping_options",
+        "authorization_identifier name, foreign_server_catalog name, foreign_server_name name, option_name name, \
+         option_value varchar",
+    ),
+    standard("user_mappings", "authorization_identifier name, foreign_server_catalog name, foreign_server_name name"),
 ];

@@ -126,7 +126,8 @@ fn operator_classes() -> impl Iterator<Item = OperatorClass> {
 }
 
 pub(super) fn operator_class(method: IndexMethod, part: &KeyPart) -> Oid {
-    let stem = part.operator_class.as_ref().and_then(|name| name.rsplit('.').next()?.strip_suffix("_ops"));
+    let stem =
+        part.operator_class.as_ref().and_then(|name| name.split(' ').next()?.rsplit('.').next()?.strip_suffix("_ops"));
     let named = OTHER_CLASSES.iter().position(|class| class.0 == method && Some(class.1) == stem);
     named.map_or_else(|| default_class_oid(method, class_input(&part.ty)), |place| place as Oid + 1)
 }

@@ -2,6 +2,7 @@
 
 mod absent;
 mod cluster;
+mod column_statistics;
 mod columns;
 mod constraints;
 mod dependencies;
@@ -12,11 +13,12 @@ pub(super) mod information_schema;
 mod relations;
 pub(super) mod routines;
 mod statistics;
+mod text_search;
 pub(super) mod types;
 mod views;
 
 use pgsub_catalog::oids::{PG_CATALOG, SHARED};
-use pgsub_catalog::{Object, Relation};
+use pgsub_catalog::{Accessory, Object, Relation};
 use pgsub_types::{Oid, Result, Type};
 
 use super::{Rows, VirtualTable};
@@ -35,10 +37,13 @@ pub(super) const ALL: &[&[VirtualTable]] = &[
     dependencies::TABLES,
     views::TABLES,
     statistics::TABLES,
+    column_statistics::TABLES,
+    text_search::TABLES,
     information_schema::relations::TABLES,
     information_schema::constraints::TABLES,
     information_schema::routines::TABLES,
     information_schema::access::TABLES,
+    information_schema::usage::TABLES,
     absent::TABLES,
     crate::activity::TABLES,
 ];
@@ -104,6 +109,13 @@ fn objects<'c>(context: &'c Context, rows: &Rows) -> Vec<&'c Object> {
 fn relations<'c>(context: &'c Context, rows: &Rows) -> impl Iterator<Item = &'c Relation> + use<'c> {
     objects(context, rows).into_iter().filter_map(|object| match object {
         Object::Relation(relation) => Some(&**relation),
+        _ => None,
+    })
+}
+
+fn accessories<'c>(context: &'c Context, rows: &Rows) -> impl Iterator<Item = &'c Accessory> + use<'c> {
+    objects(context, rows).into_iter().filter_map(|object| match object {
+        Object::Accessory(accessory) => Some(&**accessory),
         _ => None,
     })
 }

@@ -133,7 +133,7 @@ fn class(context: &Context, rows: &mut Rows) -> Result<()> {
                 },
                 it.is_partition(),
                 values::optional_acl(catalog, &it.acl),
-                values::some_texts(&it.options),
+                values::some_texts(it.options.iter().filter(|option| !option.starts_with("toast."))),
                 it.is_partition().then(|| Node::Bound.of(it.oid)),
             ]
         );

@@ -1,4 +1,4 @@
-//! Types, casts, collations and text search configurations.
+//! Types, casts and collations.
 
 use pgsub_catalog::collation::DEFAULT_COLLATION;
 use pgsub_catalog::{Domain, Enum, Grant, LocaleProvider, Object, TypeDefinition, oids};
@@ -12,8 +12,6 @@ use crate::system::definitions::Describer;
 use crate::system::rows::row;
 use crate::system::values::{self, Node};
 use crate::system::{Rows, VirtualTable, classes};
-
-pub const TEXT_SEARCH_CONFIGURATIONS: [(Oid, &str); 2] = [(3748, "simple"), (13050, "english")];
 
 pub(super) const TABLES: &[VirtualTable] = &[
     catalog(
@@ -48,27 +46,6 @@ pub(super) const TABLES: &[VirtualTable] = &[
          collencoding int4 = -1, collcollate text, collctype text, colllocale text, collicurules text = null, \
          collversion text = null",
         collations,
-    ),
-    catalog(
-        "pg_ts_config",
-        3602,
-        "oid oid, cfgname name, cfgnamespace oid = 11, cfgowner oid = 10, cfgparser oid = 3722",
-        |_, rows| {
-            for (oid, name) in TEXT_SEARCH_CONFIGURATIONS {
-                row!(rows, [oid, name]);
-            }
-            Ok(())
-        },
-    ),
-    catalog(
-        "pg_ts_parser",
-        3601,
-        "oid oid, prsname name, prsnamespace oid = 11, prsstart regproc = -, prstoken regproc = -, \
-         prsend regproc = -, prsheadline regproc = -, prslextype regproc = -",
-        |_, rows| {
-            row!(rows, [3722, "default"]);
-            Ok(())
-        },
     ),
 ];
 

@@ -1,7 +1,7 @@
 //! Operators, operator classes and casts.
 
-use pgsub_catalog::{AccessoryKind, ParameterMode};
-use pgsub_types::{Result, bail, error};
+use pgsub_catalog::{AccessoryKind, IndexMethod, ParameterMode};
+use pgsub_types::{Result, Type, bail, error};
 
 use super::object::object_name;
 use super::{CreateAccessory, Ddl, ObjectKind, ObjectName, ParameterDefinition};
@@ -15,7 +15,13 @@ pub(super) fn name(parser: &mut Parser, kind: ObjectKind) -> Result<ObjectName> 
         ObjectKind::Operator => {
             let operand =
                 |parser: &mut Parser| if parser.eat("none") { Ok(None) } else { parser.type_name().map(Some) };
-            (symbol(parser)?, parser.parenthesized_list(operand)?.into_iter().flatten().collect())
+            let name = symbol(parser)?;
+            let operands = parser.parenthesized_list(operand)?;
+            if operands.len() != 2 {
+                let hint = "Use NONE to denote the missing argument of a unary operator.";
+                return Err(error!(SYNTAX_ERROR, "missing argument").with_hint(hint));
+            }
+            (name, operands.into_iter().flatten().collect())
         }
         _ => {
             let name = parser.qualified_name()?;
@@ -44,6 +50,25 @@ fn cast_types(parser: &mut Parser) -> Result<Vec<TypeName>> {
 fn hash_method(parser: &mut Parser) -> Result<()> {
     parser.expect("using")?;
     if parser.eat("hash") { Ok(()) } else { Err(parser.unsupported("an operator class for a method other than hash")) }
+}
+
+/// DROP of an operator family, or of a class of a method other than hash: users can make neither.
+pub(super) fn drop_absent_class(parser: &mut Parser) -> Result<Option<Ddl>> {
+    let start = parser.mark();
+    if let Some(kind) = parser.eat_any(&["operator class", "operator family"]) {
+        let (if_exists, name) = (parser.eat("if exists"), parser.qualified_name()?);
+        parser.expect("using")?;
+        let method = parser.identifier()?;
+        super::cascade(parser);
+        let is_built_in = name.name.strip_suffix("_ops").is_some_and(|stem| Type::builtin_named(stem).is_some());
+        if IndexMethod::named(&method).is_none() {
+            bail!(UNDEFINED_OBJECT, "access method \"{method}\" does not exist");
+        } else if !is_built_in && (kind, method.as_str()) != ("operator class", "hash") {
+            return Ok(Some(Ddl::DropAbsent { kind, names: vec![name], access_method: Some(method), if_exists }));
+        }
+    }
+    parser.rewind(start);
+    Ok(None)
 }
 
 pub(super) fn create_cast(parser: &mut Parser) -> Result<Ddl> {

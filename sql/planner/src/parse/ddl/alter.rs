@@ -26,7 +26,10 @@ pub(super) fn alter(parser: &mut Parser) -> Result<Option<Ddl>> {
     if kind == K::Role && parser.word_at(1) != "rename" {
         return access::alter_role(parser).map(Some);
     }
-    let if_exists = kind.is_relation() && parser.eat("if exists");
+    if kind.is_relation() && parser.at("all in tablespace") {
+        return Err(parser.unsupported("ALL IN TABLESPACE"));
+    }
+    let if_exists = (kind.is_relation() || kind == K::Statistics) && parser.eat("if exists");
     let (object, only) = if kind == K::Table {
         let table = parser.table_name()?;
         (ObjectName::new(kind, table.name), table.only)
@@ -35,6 +38,9 @@ pub(super) fn alter(parser: &mut Parser) -> Result<Option<Ddl>> {
     };
     if !parser.at("rename value") && parser.eat("rename") {
         return rename(parser, object, only, if_exists).map(Some);
+    }
+    if parser.at("depends on extension") || parser.at("no depends on extension") {
+        return Err(parser.unsupported("DEPENDS ON EXTENSION"));
     }
     if parser.eat("set schema") {
         return Ok(Some(Ddl::SetSchema { object, if_exists, schema: parser.identifier()? }));
@@ -56,6 +62,15 @@ pub(super) fn alter(parser: &mut Parser) -> Result<Option<Ddl>> {
                 table: TableName { name: object.name, only: cascades.contains(&false) },
                 if_exists,
                 actions,
+            }
+        }
+        K::Dictionary | K::Configuration => super::text_search::alter(parser, object)?,
+        K::Statistics => {
+            parser.expect("set statistics")?;
+            Ddl::AlterStatistics {
+                object,
+                if_exists,
+                target: if parser.eat("default") { -1 } else { parser.integer()? },
             }
         }
         K::Publication => super::publication::alter(parser, object.name.name)?,
@@ -171,6 +186,9 @@ fn table_action(parser: &mut Parser, object: &ObjectName) -> Result<TableAction>
         "alter constraint" => A::AlterConstraint(parser.identifier()?, constraint_attributes(parser)?),
         "alter" => {
             parser.eat("column");
+            if parser.at_number() {
+                return Err(parser.unsupported("ALTER COLUMN by number"));
+            }
             A::AlterColumn(parser.identifier()?, column_action(parser)?)
         }
         "validate constraint" => A::ValidateConstraint(parser.identifier()?),

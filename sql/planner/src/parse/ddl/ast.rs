@@ -162,13 +162,18 @@ pub enum Ddl {
     DropAbsent {
         kind: &'static str,
         names: Vec<QualifiedName>,
+        access_method: Option<String>,
         if_exists: bool,
     },
-    CreateStatistics {
-        name: Option<QualifiedName>,
-        if_not_exists: bool,
-        keys: Vec<Expr>,
-        table: QualifiedName,
+    CreateStatistics(CreateStatistics),
+    AlterStatistics {
+        object: ObjectName,
+        if_exists: bool,
+        target: i64,
+    },
+    TextSearch {
+        object: ObjectName,
+        action: super::TextSearchAction,
     },
     DropDatabase {
         name: String,
@@ -228,6 +233,8 @@ pub enum ObjectKind {
     OperatorClass,
     Cast,
     Statistics,
+    Dictionary,
+    Configuration,
 }
 
 impl ObjectKind {
@@ -260,6 +267,8 @@ impl ObjectKind {
             Self::Operator => "operator",
             Self::OperatorClass => "operator class",
             Self::Cast => "cast",
+            Self::Dictionary => "text search dictionary",
+            Self::Configuration => "text search configuration",
             Self::Statistics => "statistics",
         }
     }
@@ -421,6 +430,7 @@ pub struct KeyDefinition {
     pub expression: Written<Expr>,
     pub collation: Option<QualifiedName>,
     pub operator_class: Option<QualifiedName>,
+    pub class_options: Vec<NamedOption>,
     pub descending: Option<bool>,
     pub nulls_first: Option<bool>,
 }
@@ -738,4 +748,13 @@ pub struct CreateAccessory {
     pub name: QualifiedName,
     pub types: Vec<TypeName>,
     pub function: Option<ObjectName>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateStatistics {
+    pub name: Option<QualifiedName>,
+    pub if_not_exists: bool,
+    pub kinds: Vec<&'static str>,
+    pub keys: Vec<KeyDefinition>,
+    pub table: QualifiedName,
 }

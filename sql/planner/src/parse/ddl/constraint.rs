@@ -270,8 +270,15 @@ impl KeyDefinition {
         Self::new(Written { tree, text: name.text, start: name.position })
     }
 
-    fn new(expression: Written<Expr>) -> Self {
-        Self { expression, collation: None, operator_class: None, descending: None, nulls_first: None }
+    pub(super) fn new(expression: Written<Expr>) -> Self {
+        Self {
+            expression,
+            collation: None,
+            operator_class: None,
+            class_options: Vec::new(),
+            descending: None,
+            nulls_first: None,
+        }
     }
 
     /// The column's name, if the key is just a column.
@@ -289,7 +296,7 @@ pub(super) fn partition_key(parser: &mut Parser) -> Result<KeyDefinition> {
     if parser.at_identifier() && !parser.at("nulls first") && !parser.at("nulls last") {
         key.operator_class = Some(parser.qualified_name()?);
         if parser.at_symbol("(") {
-            return Err(parser.unsupported("an operator class with parameters"));
+            key.class_options = parser.options()?;
         }
     }
     Ok(key)

@@ -10,6 +10,7 @@ mod publication;
 mod routine;
 mod rule;
 mod table;
+mod text_search;
 mod types;
 
 pub use self::constraint::table_constraint;
@@ -18,6 +19,7 @@ pub use object::split_member;
 use pgsub_catalog::{OnCommit, Persistence};
 use pgsub_types::Result;
 pub use publication::{MemberTable, Members, PublicationAction};
+pub use text_search::{TextSearchAction, TextSearchOption};
 
 use super::parser::{NamedOption, Parser};
 use super::utility::Setting;
@@ -111,6 +113,7 @@ fn create(parser: &mut Parser) -> Result<Option<Ddl>> {
         "publication" => publication::create(parser)?,
         "rule" => rule::create(parser, or_replace)?,
         "statistics" => create_statistics(parser)?,
+        "text" => return text_search::create(parser),
         "cast" => accessory::create_cast(parser)?,
         "operator" if !parser.at("family") => accessory::create_operator(parser)?,
         "policy" => access::create_policy(parser)?,
@@ -155,13 +158,16 @@ fn create_extension(parser: &mut Parser) -> Result<Ddl> {
 fn create_statistics(parser: &mut Parser) -> Result<Ddl> {
     let if_not_exists = parser.eat("if not exists");
     let name = if parser.at_identifier() { Some(parser.qualified_name()?) } else { None };
-    if parser.at_symbol("(") {
-        parser.parenthesized_list(|parser| parser.expect_any(&["ndistinct", "dependencies", "mcv"]))?;
-    }
+    let kind = |parser: &mut Parser| parser.expect_any(&["ndistinct", "dependencies", "mcv"]);
+    let kinds = if parser.at_symbol("(") { parser.parenthesized_list(kind)? } else { Vec::new() };
     parser.expect("on")?;
-    let keys = parser.list(Parser::index_key_expr)?;
+    let keys = parser.list(|parser| written(parser, Parser::index_key_expr).map(KeyDefinition::new))?;
     parser.expect("from")?;
-    Ok(Ddl::CreateStatistics { name, if_not_exists, keys, table: parser.qualified_name()? })
+    let table = parser.qualified_name()?;
+    if !parser.at_statement_end() {
+        return Err(parser.unsupported("CREATE STATISTICS on anything but a single relation"));
+    }
+    Ok(Ddl::CreateStatistics(CreateStatistics { name, if_not_exists, kinds, keys, table }))
 }
 
 fn create_collation(parser: &mut Parser) -> Result<Ddl> {

@@ -18,8 +18,6 @@ const ABSENT_KINDS: &[&str] = &[
     "language",
     "server",
     "tablespace",
-    "text search configuration",
-    "text search dictionary",
     "text search parser",
     "text search template",
 ];
@@ -38,15 +36,16 @@ const BUILT_IN_NAMES: &[&str] = &[
     "pg_default",
     "pg_global",
     "simple",
-    "english",
-    "english_stem",
+    "snowball",
     "default",
 ];
 
 /// The kinds that CREATE, ALTER and DROP name.
 pub(super) fn object_kind(parser: &mut Parser) -> Option<ObjectKind> {
     use ObjectKind as K;
-    const KINDS: [ObjectKind; 24] = [
+    const KINDS: [ObjectKind; 26] = [
+        K::Dictionary,
+        K::Configuration,
         K::Statistics,
         K::Rule,
         K::Cast,
@@ -104,7 +103,8 @@ pub(super) fn object_name(parser: &mut Parser, kind: ObjectKind) -> Result<Objec
         }
         _ if kind.is_routine() => {
             let name = if parser.at_identifier() { parser.qualified_name()? } else { parser.function_name()? };
-            let parameters = if parser.at_symbol("(") { Some(parameters(parser)?) } else { None };
+            let parameters =
+                if parser.at_symbol("(") || kind == K::Aggregate { Some(parameters(parser)?) } else { None };
             ObjectName { parameters, ..ObjectName::new(kind, name) }
         }
         _ => ObjectName::new(kind, parser.qualified_name()?),
@@ -127,7 +127,10 @@ pub(super) fn drop(parser: &mut Parser) -> Result<Option<Ddl>> {
         let (if_exists, names) = (parser.eat("if exists"), parser.list(Parser::qualified_name)?);
         cascade(parser);
         let is_built_in = names.iter().any(|name| BUILT_IN_NAMES.contains(&name.name.as_str()));
-        return Ok((!is_built_in).then_some(Ddl::DropAbsent { kind, names, if_exists }));
+        return Ok((!is_built_in).then_some(Ddl::DropAbsent { kind, names, access_method: None, if_exists }));
+    }
+    if let Some(drop) = super::accessory::drop_absent_class(parser)? {
+        return Ok(Some(drop));
     }
     let Some(kind) = object_kind(parser) else { return Ok(None) };
     let concurrently = kind == ObjectKind::Index && parser.eat("concurrently");

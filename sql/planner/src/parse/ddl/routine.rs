@@ -13,7 +13,15 @@ pub(super) fn parameters(parser: &mut Parser) -> Result<Vec<ParameterDefinition>
     if parser.symbol_at(1) == "*" {
         return parser.parenthesized(|parser| parser.expect_symbol("*").map(|()| Vec::new()));
     }
-    list_or_none(parser, parameter)
+    list_or_none(parser, |parser| {
+        refuse_ordered_set(parser)?;
+        let parameter = parameter(parser)?;
+        refuse_ordered_set(parser).map(|()| parameter)
+    })
+}
+
+fn refuse_ordered_set(parser: &Parser) -> Result<()> {
+    if parser.at("order by") { Err(parser.unsupported("an ordered-set aggregate of your own")) } else { Ok(()) }
 }
 
 fn parameter_mode(parser: &mut Parser) -> Option<ParameterMode> {

@@ -4,6 +4,7 @@ pub(super) mod access;
 pub(super) mod constraints;
 pub(super) mod relations;
 pub(super) mod routines;
+pub(super) mod usage;
 
 use pgsub_catalog::{Privileges, Relation, oids};
 use pgsub_functions::Registry;
