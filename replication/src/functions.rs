@@ -20,6 +20,7 @@ pub fn register(registry: &mut Registry) {
         .scalar("pgsub.wait_for(subscription text, lsn pg_lsn = null, timeout interval = '30s') -> void", wait_for)
         .volatile()
         .lax();
+    crate::origin::register(registry);
     let signature =
         "pgsub.verify(subscription text) -> (table_name text, missing int8, extra int8, different int8, local int8)";
     registry.set(signature, verify).volatile();

@@ -19,6 +19,7 @@ mod functions;
 mod mapping;
 mod mirror;
 mod monitor;
+mod origin;
 mod orphans;
 mod prepared;
 mod publisher;

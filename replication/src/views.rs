@@ -221,7 +221,7 @@ fn pg_stat_subscription_stats(context: &Context, rows: &mut Rows) -> Result<()> 
 }
 
 fn origin(subscription: &Subscription) -> [Value; 2] {
-    [subscription.oid.into(), format!("pg_{}", subscription.oid).into()]
+    [subscription.oid.into(), crate::origin::name(subscription).into()]
 }
 
 fn pg_replication_origin(context: &Context, rows: &mut Rows) -> Result<()> {

@@ -193,6 +193,23 @@ fn an_error_disables_the_subscription_and_skip_passes_over_its_transaction() {
         pair.alter("SKIP (lsn = 'FF/0')");
         pair.publish("INSERT INTO t VALUES (13)");
         pair.replica.wait_for_rows("SELECT subskiplsn, count(*) FROM pg_subscription, t GROUP BY 1", &["0/0|6"]);
+
+        // The other way to skip: move the origin past the transaction's finish.
+        let advance =
+            |lsn: &str| format!("SELECT pg_replication_origin_advance(roname, {lsn}) FROM pg_replication_origin");
+        assert_eq!(pair.replica.error(&advance("'FF/0'")).code, "55006");
+        pair.replica.run("INSERT INTO t VALUES (16)");
+        pair.publish("INSERT INTO t VALUES (14); INSERT INTO t VALUES (16);\n INSERT INTO t VALUES (15)");
+        pair.replica.wait_for_rows("SELECT subenabled FROM pg_subscription", &["f"]);
+        let log = pair.replica.log();
+        let past =
+            format!("'{}'::pg_lsn + 1", log.rsplit_once("finished at ").unwrap().1.split_whitespace().next().unwrap());
+        pair.replica.run(&advance(&past));
+        let progress =
+            format!("SELECT pg_replication_origin_progress(roname, true) = {past} FROM pg_replication_origin");
+        assert_eq!(pair.replica.value(&progress), "t");
+        pair.alter("ENABLE");
+        pair.assert_rows("SELECT * FROM t WHERE id > 12", &["13", "15", "16"]);
     });
 }
 

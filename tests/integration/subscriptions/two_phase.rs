@@ -158,6 +158,14 @@ fn the_publishers_verdict_follows_one_given_by_hand() {
         pair.assert_same(&["twins"]);
     }
 
+    // What commits is what was worked out at PREPARE.
+    pair.replica
+        .run("CREATE SEQUENCE arrivals; ALTER TABLE t ADD arrival int, ALTER arrival SET DEFAULT nextval('arrivals')");
+    pair.publish("BEGIN; INSERT INTO t VALUES (20); PREPARE TRANSACTION 'one';\n INSERT INTO t VALUES (21)");
+    pair.publish("COMMIT PREPARED 'one'");
+    pair.assert_rows("SELECT id, arrival FROM t WHERE id >= 20", &["20|1", "21|2"]);
+    pair.replica.run("ALTER TABLE t DROP arrival");
+
     pair.replica.run("INSERT INTO t VALUES (10, 'in the way')");
     pair.publish(PREPARE);
     pair.wait_for_error("insert_exists");
