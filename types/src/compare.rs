@@ -17,7 +17,6 @@ pub struct SortOrder {
 
 impl SortOrder {
     pub const ASCENDING: SortOrder = SortOrder { descending: false, nulls_first: false };
-    pub const DESCENDING: SortOrder = SortOrder { descending: true, nulls_first: true };
 
     pub fn compare(self, ty: &Type, collation: &Collation, left: Datum, right: Datum) -> Ordering {
         let ordering = compare(ty, collation, left, right);

@@ -94,10 +94,6 @@ impl Vector {
         self.nulls.as_deref()
     }
 
-    pub fn into_parts(self) -> (Data, Option<Vec<bool>>) {
-        (self.data, self.nulls)
-    }
-
     #[inline]
     pub fn len(&self) -> usize {
         match &self.data {

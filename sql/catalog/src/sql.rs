@@ -48,8 +48,4 @@ impl Sql {
     pub fn uses_column(&self, table: Oid, column: ColumnId) -> bool {
         self.uses.contains(&Use::Column(table, column))
     }
-
-    pub fn uses_object(&self, oid: Oid) -> bool {
-        self.uses.iter().any(|used| used.object() == oid)
-    }
 }

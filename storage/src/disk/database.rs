@@ -135,7 +135,7 @@ impl Database {
     }
 
     /// In key order.
-    pub fn for_each(&self, visit: &mut dyn FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    pub fn for_each(&self, visit: &mut impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         let failure = self.read_once(|table| {
             for entry in table.iter()? {
                 let (key, value) = entry?;

@@ -59,12 +59,6 @@ pub fn wall_clock(instant: i64, zone: &TimeZone) -> i64 {
     if is_finite(instant) { instant + i64::from(offset_at(instant, zone)) * MICROS_PER_SECOND } else { instant }
 }
 
-/// `timestamptz` to `timestamp`.
-#[inline]
-pub fn to_local(instant: i64, zone: &TimeZone) -> Result<i64> {
-    if is_finite(instant) { checked(Some(wall_clock(instant, zone))) } else { Ok(instant) }
-}
-
 /// `timestamp` to `timestamptz`.
 #[inline]
 pub fn from_local(local: i64, zone: &TimeZone) -> Result<i64> {
