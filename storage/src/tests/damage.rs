@@ -70,7 +70,8 @@ fn assert_refused_or_sound(files: [Vec<u8>; 4], sound: &Content, about: &str) {
 fn damaged_files_give_an_error_or_the_same_rows() {
     let (directory, sound) = sample_directory();
     let files = read_files(&directory);
-    let in_use = [0, 1].map(|file| Vec::from_iter((0..files[file].len()).filter(|&at| !matches!(files[file][at], 0 | 0xff))));
+    let in_use =
+        [0, 1].map(|file| Vec::from_iter((0..files[file].len()).filter(|&at| !matches!(files[file][at], 0 | 0xff))));
     for (seed, mut rng) in seeds(60) {
         let (mut files, file) = (files.clone(), rng.random_range(0..2));
         // The start of a page describes the rest.
