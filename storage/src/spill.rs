@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use pgsub_types::Result;
+use pgsub_types::{Interrupt, InterruptReason, Result};
 
 use crate::commit::Core;
 use crate::fail_points::fail_point;
@@ -14,19 +14,20 @@ use crate::view::Writes;
 /// How many of a transaction's runs of like size are merged at once. Its own reads must search them all.
 const FAN_IN: usize = 8;
 
-pub(crate) struct Spill(JoinHandle<Result<Vec<Rewritten>>>);
-
-struct Rewritten {
-    tree: TreeId,
-    old_ids: Vec<u64>,
-    new: Layers,
+/// Dropping it stops the work.
+pub(crate) struct Spill {
+    /// For each tree, the ids of the layers that are being rewritten.
+    old_ids: Vec<(TreeId, Vec<u64>)>,
+    /// Gives each tree's new layers.
+    worker: Option<JoinHandle<Vec<Result<Layers>>>>,
+    cancel: Interrupt,
 }
 
 impl Spill {
     /// Gives each delta an id, after which it takes no more changes.
     pub fn start(core: &Arc<Core>, writes: &mut Writes) -> Result<Spill> {
         fail_point("storage.before_spill");
-        let mut drafts = Vec::new();
+        let (mut old_ids, mut drafts) = (Vec::new(), Vec::new());
         for tree in writes.trees.keys().copied().collect::<Vec<_>>() {
             let layers = &mut writes.trees[&tree].layers;
             for layer in layers.iter_mut() {
@@ -34,22 +35,28 @@ impl Spill {
                     delta.id = core.blocks.new_ids(1);
                 }
             }
-            drafts.push((tree, layers.clone()));
+            old_ids.push((tree, layers.iter().map(Layer::id).collect()));
+            drafts.push(layers.clone());
         }
+        let (core, cancel) = (core.clone(), Interrupt::default());
+        let seen = cancel.clone();
+        let rewrite_all = move || drafts.into_iter().map(|layers| rewrite(&core, layers, &seen)).collect();
+        let worker = Some(thread::Builder::new().name("spill".into()).spawn(rewrite_all)?);
         writes.delta_bytes = 0;
-        let core = core.clone();
-        let rewrite_all = move || drafts.into_iter().map(|(tree, layers)| rewrite(&core, tree, layers)).collect();
-        Ok(Spill(thread::Builder::new().name("spill".into()).spawn(rewrite_all)?))
+        Ok(Spill { old_ids, worker, cancel })
     }
 
-    /// Waits for the runs, and puts them in the place of those layers that have not been rolled back meanwhile.
-    pub fn finish(self, writes: Option<&mut Arc<Writes>>) -> Result<()> {
-        let rewritten = self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    /// Waits for the runs, and puts them in the place of their layers. Layers that have been rolled back meanwhile are
+    /// passed over, and so is a failure to write them.
+    pub fn finish(mut self, writes: Option<&mut Arc<Writes>>) -> Result<()> {
         let Some(writes) = writes.map(Arc::make_mut) else { return Ok(()) };
-        for Rewritten { tree, old_ids, new } in rewritten {
-            if let Some(draft) = writes.trees.get_mut(&tree)
+        let worker = self.worker.take().expect("only this and dropping take it");
+        let rewritten = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        for ((tree, old_ids), new) in self.old_ids.iter().zip(rewritten) {
+            if let Some(draft) = writes.trees.get_mut(tree)
                 && draft.layers.iter().take(old_ids.len()).map(Layer::id).eq(old_ids.iter().copied())
             {
+                let new = new?;
                 draft.layers.drain(..old_ids.len());
                 draft.layers.insert_many(0, new);
             }
@@ -59,22 +66,28 @@ impl Spill {
     }
 }
 
-fn rewrite(core: &Core, tree: TreeId, mut layers: Layers) -> Result<Rewritten> {
-    let old_ids = layers.iter().map(Layer::id).collect();
-    for layer in layers.iter_mut().filter(|layer| layer.as_run().is_none()) {
-        *layer = combine(core, std::slice::from_ref(layer))?;
+impl Drop for Spill {
+    fn drop(&mut self) {
+        self.cancel.raise(InterruptReason::Cancel);
+        self.worker.take().map(JoinHandle::join);
     }
-    merge_like_runs(core, &mut layers)?;
-    Ok(Rewritten { tree, old_ids, new: layers })
 }
 
-fn combine(core: &Core, layers: &[Layer]) -> Result<Layer> {
-    let run = tree::combine(&core.blocks, layers, Tombstones::Keep, &|| core.check_open())?;
+fn rewrite(core: &Core, mut layers: Layers, cancel: &Interrupt) -> Result<Layers> {
+    for layer in layers.iter_mut().filter(|layer| layer.as_run().is_none()) {
+        *layer = combine(core, std::slice::from_ref(layer), cancel)?;
+    }
+    merge_like_runs(core, &mut layers, cancel).map(|()| layers)
+}
+
+fn combine(core: &Core, layers: &[Layer], cancel: &Interrupt) -> Result<Layer> {
+    let run =
+        tree::combine(&core.blocks, layers, Tombstones::Keep, &|| cancel.check().and_then(|()| core.check_open()))?;
     Ok(run.expect("no layer is empty"))
 }
 
 /// Keeps the number of layers logarithmic in the number of rows.
-pub(crate) fn merge_like_runs(core: &Core, layers: &mut Layers) -> Result<()> {
+pub(crate) fn merge_like_runs(core: &Core, layers: &mut Layers, cancel: &Interrupt) -> Result<()> {
     loop {
         let mut newer_entries = 0;
         let is_alike = |layer: &&Layer| {
@@ -88,7 +101,7 @@ pub(crate) fn merge_like_runs(core: &Core, layers: &mut Layers) -> Result<()> {
             return Ok(());
         }
         let start = layers.len() - count;
-        let merged = combine(core, &layers[start..])?;
+        let merged = combine(core, &layers[start..], cancel)?;
         layers.truncate(start);
         layers.push(merged);
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use pgsub_types::{Datum, Result, bail};
+use pgsub_types::{Datum, Interrupt, Result, bail};
 
 use crate::commit::Core;
 use crate::delta::{Delta, entry_cost};
@@ -119,7 +119,7 @@ impl Transaction {
         let layers = &mut self.writes().trees.entry(tree).or_default().layers;
         // Under an id of its own, since a clone may be installed elsewhere.
         layers.extend(Run::new(core.blocks.new_ids(1), run.blocks.clone()).map(Layer::Run));
-        merge_like_runs(&core, layers)
+        merge_like_runs(&core, layers, &Interrupt::default())
     }
 
     /// Gives up the tree's damaged blocks, and says how many entries they held. Older rows that those hid show again.

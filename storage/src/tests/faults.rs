@@ -167,3 +167,25 @@ fn a_full_disk_refuses_writes_until_there_is_room_and_reads_go_on() {
     store.close().unwrap();
     check(&open(&directory, MEMORY), steps);
 }
+
+#[test]
+fn a_spill_that_fails_harms_only_the_writes_that_are_kept() {
+    let directory = tempfile::tempdir().unwrap();
+    let disk = FaultyDisk::mount(directory.path());
+    let store = open(&directory, SMALL_MEMORY);
+    let mut large = vec![0; SMALL_MEMORY];
+    StdRng::seed_from_u64(1).fill(&mut large[..]);
+    disk.set_full(true);
+    for is_undone in [false, true] {
+        let mut transaction = store.begin();
+        put_number(&mut transaction, TREE, 1, 1);
+        let savepoint = transaction.savepoint();
+        transaction.put(TREE, &key(2), &[(1, Datum::Bytes(&large))]).unwrap();
+        if is_undone {
+            transaction.rollback_to(&savepoint);
+        }
+        assert_eq!(transaction.commit().is_ok(), is_undone);
+    }
+    disk.set_full(false);
+    assert_eq!(numbers(&store.snapshot(), TREE), BTreeMap::from([(1, 1)]));
+}
