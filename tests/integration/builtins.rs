@@ -50,15 +50,13 @@ const INSTANCES: [[&str; 4]; 4] = [
 ];
 
 /// Calls that contain one of these are not compared.
-const LEFT_OUT: [&str; 13] = [
+const LEFT_OUT: [&str; 12] = [
     // They read the clock, or take the name of a parser.
     "now()",
     "statement_timestamp()",
     "transaction_timestamp()",
     "ts_parse(",
     "ts_token_type(",
-    // It sizes a constant as a stored value: docs/sql.md.
-    "pg_column_size(",
     // They need a list of columns.
     "_to_record(",
     "_to_recordset(",

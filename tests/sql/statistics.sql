@@ -79,6 +79,12 @@ SELECT count(*) FROM pg_statistic_ext;
 --> 0
 CREATE TABLE sizes AS SELECT 7::int2 a, 'four'::text b, 12345.6 c, ARRAY[1, 2] d, repeat('x', 200) e;
 --> SELECT 1
-SELECT pg_column_size(a), pg_column_size(b), pg_column_size(c), pg_column_size(d), pg_column_size(e) FROM sizes;
---> pg_column_size:int4|pg_column_size:int4|pg_column_size:int4|pg_column_size:int4|pg_column_size:int4
---> 2|5|9|29|204
+ANALYZE sizes;
+--> ANALYZE
+SELECT attname, avg_width FROM pg_stats WHERE tablename = 'sizes';
+--> attname:name|avg_width:int4
+--> a|2
+--> b|5
+--> c|9
+--> d|29
+--> e|204

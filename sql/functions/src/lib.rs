@@ -50,7 +50,6 @@ fn register_builtins(r: &mut Registry) {
     pattern::register(r);
     array::register(r);
     series::register(r);
-    size::register(r);
     row_locator::register(r);
     describe::register(r);
     extensions::register(r);

@@ -1,20 +1,11 @@
-//! `pg_column_size`: the bytes that PostgreSQL takes for a value, were it not compressed.
+//! About the bytes that PostgreSQL takes for a value, were it not compressed: what `pg_stats` gives as its width.
 
 use pgsub_types::array::Array;
 use pgsub_types::{Datum, Env, Kind, Result, Type, io, record};
 
-use crate::Registry;
-
 const HEADER: usize = 4;
 /// A value of up to this many bytes is stored under a header of one.
 const SHORT_MAX: usize = 126;
-
-pub(crate) fn register(r: &mut Registry) {
-    r.scalar("pg_column_size(any) -> int4", |call, args| {
-        Ok((stored_size(&call.arg_types[0], args[0], call.env())? as i64).into())
-    })
-    .stable();
-}
 
 /// As a column of a row.
 pub fn stored_size(ty: &Type, value: Datum, env: &dyn Env) -> Result<usize> {
