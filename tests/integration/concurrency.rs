@@ -106,6 +106,15 @@ fn read_committed_follows_a_row_to_its_new_key() {
             assert_eq!(m.first.rows("SELECT * FROM t ORDER BY k"), ["0|11", "1|21"]);
         },
         |m| {
+            m.first.run("BEGIN; DELETE FROM t WHERE k = 1; UPDATE t SET k = 1");
+            assert_eq!(m.wait_behind("SELECT * FROM t FOR UPDATE", "COMMIT"), lines(&["1|20", "SELECT 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; DELETE FROM t WHERE k = 1; UPDATE t SET k = 1");
+            let merge = "MERGE INTO t USING (SELECT) s ON true WHEN MATCHED THEN UPDATE SET v = v + 1 RETURNING t.*";
+            assert_eq!(m.wait_behind(merge, "COMMIT"), lines(&["1|21", "MERGE 1"]));
+        },
+        |m| {
             m.first.run("BEGIN; UPDATE t SET k = 5 WHERE k = 1");
             assert_eq!(m.wait_behind("DELETE FROM t WHERE k = 1", "COMMIT"), lines(&["DELETE 0"]));
         },

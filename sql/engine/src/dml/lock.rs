@@ -98,6 +98,10 @@ impl Context {
                     is_held = self.acquire_row(table, &key, strength, wait)?;
                     (moment, moved) = (when, Some(key));
                 }
+                Destination::Gone => {
+                    let latest = self.transaction().storage().latest();
+                    return Ok(Some(Version::ChangedByOther { is_deleted: true, key: key.to_vec(), latest }));
+                }
                 Destination::OtherPartition => bail!(
                     SERIALIZATION_FAILURE,
                     "tuple to be locked was already moved to another partition due to concurrent update"

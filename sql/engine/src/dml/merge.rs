@@ -99,7 +99,7 @@ impl Run<'_> {
         frame: &Batch,
         strength: LockStrength,
         is_rechecked: bool,
-        outdated: &mut Vec<(Batch, PinnedRow)>,
+        outdated: &mut Vec<(Batch, Option<PinnedRow>)>,
     ) -> Result<Vec<u32>> {
         let mut current = Vec::with_capacity(frame.rows);
         for row in 0..frame.rows {
@@ -115,9 +115,9 @@ impl Run<'_> {
             }
             match version {
                 Version::Same => current.push(row as u32),
-                Version::ChangedByOther { key, latest, .. } => {
+                Version::ChangedByOther { key, latest, is_deleted } => {
                     let latest = PinnedRow { key_column: merge.key_column, table, key, view: latest };
-                    outdated.push((frame.slice(row..row + 1), latest))
+                    outdated.push((frame.slice(row..row + 1), (!is_deleted).then_some(latest)))
                 }
                 Version::ChangedByUs
                     if self.writer.goes_row_by_row() && !self.changed.contains(&(table, key.into())) =>
@@ -138,12 +138,13 @@ impl Run<'_> {
         Ok(current)
     }
 
-    fn recheck(&mut self, merge: &Merge, mut row: Batch, latest: PinnedRow) -> Result<()> {
-        let mut bindings = self.bindings.clone();
-        bindings.pinned.push(latest);
+    /// `latest` is `None` if the row has been deleted.
+    fn recheck(&mut self, merge: &Merge, mut row: Batch, latest: Option<PinnedRow>) -> Result<()> {
+        let (mut bindings, exists) = (self.bindings.clone(), latest.is_some());
+        bindings.pinned.extend(latest);
         let mut source = self.change.source.start(bindings);
         let mut is_matched = false;
-        while let Some(rows) = source.next(self.context)? {
+        while exists && let Some(rows) = source.next(self.context)? {
             if let Some(found) = (0..rows.rows).find(|row| !rows.columns[merge.key].is_null(*row)) {
                 let frame = self.widen(rows.slice(found..found + 1));
                 is_matched = matching(merge, &frame, 0) == MergeMatch::Matched;
