@@ -420,7 +420,7 @@ impl Generator {
             "SELECT * FROM paired WHERE a = @ AND id >= @",
             "SELECT * FROM parted WHERE a = @ AND id < @",
             "SELECT count(*) FROM child JOIN keyed USING (id) WHERE id BETWEEN @ AND @",
-            "UPDATE keyed SET b = @ WHERE id = @ RETURNING *",
+            "UPDATE keyed SET n = @ WHERE id = @ RETURNING *",
         ]);
         let constants = ["0", "2", "3", "5", "-1", "2.5", "'4'", "30", "3000000000"];
         text.split('@').map(str::to_owned).reduce(|text, rest| text + self.pick(&constants) + &rest).unwrap()
