@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use pgsub_catalog::{Catalog, Edit};
+use pgsub_catalog::{Catalog, Edit, Relation};
 use pgsub_storage::{
     self as storage, CommitSeq, LockMark, LockMode, LockTag, Locker, TreeId, View, Wait, durable_step,
 };
@@ -92,6 +92,7 @@ struct State {
     /// Under SERIALIZABLE.
     trees_read: Vec<TreeId>,
     moves: Vec<Move>,
+    truncated: Vec<Oid>,
     deferred: Deferred,
     channel_actions: Vec<ChannelAction>,
     after_commit: Vec<Action>,
@@ -124,6 +125,7 @@ pub struct Savepoint {
     catalogs: (Catalog, Catalog),
     edits: usize,
     moves: usize,
+    truncated: usize,
     settings: SessionSettings,
     read_only: bool,
     deferred: Deferred,
@@ -168,6 +170,7 @@ impl Transaction {
             settings_at_start: settings,
             trees_read: Vec::new(),
             moves: Vec::new(),
+            truncated: Vec::new(),
             deferred: Deferred::default(),
             channel_actions: Vec::new(),
             after_commit: Vec::new(),
@@ -404,9 +407,16 @@ impl Transaction {
         }
     }
 
-    /// The catalog before this transaction's edits, or as it was at one of its savepoints.
-    pub(crate) fn catalog_at(&self, savepoint: Option<&Savepoint>) -> Catalog {
-        savepoint.map_or_else(|| self.0.state.lock().base_catalog.clone(), |savepoint| savepoint.catalogs.1.clone())
+    pub(crate) fn note_truncation(&self, table: Oid) {
+        self.0.state.lock().truncated.push(table);
+    }
+
+    /// Whether the table was created, rewritten or truncated since this transaction began, or since one of its savepoints.
+    pub(crate) fn has_renewed(&self, table: &Relation, since: Option<&Savepoint>) -> bool {
+        let state = self.0.state.lock();
+        let (catalog, truncated) = since.map_or((&state.base_catalog, 0), |since| (&since.catalogs.1, since.truncated));
+        state.truncated[truncated..].contains(&table.oid)
+            || catalog.relation(table.oid).is_none_or(|it| it.tree != table.tree)
     }
 
     /// Whether a deferrable constraint is deferred now.
@@ -473,6 +483,7 @@ impl Transaction {
             catalogs: (state.base_catalog.clone(), state.catalog.clone()),
             edits: state.edits.len(),
             moves: state.moves.len(),
+            truncated: state.truncated.len(),
             settings: self.backend().settings.lock().clone(),
             read_only: state.characteristics.read_only,
             deferred: state.deferred.clone(),
@@ -501,6 +512,7 @@ impl Transaction {
         state.characteristics.read_only = savepoint.read_only;
         state.deferred = savepoint.deferred.clone();
         state.moves.truncate(savepoint.moves);
+        state.truncated.truncate(savepoint.truncated);
         state.channel_actions.truncate(savepoint.channel_actions);
         state.after_commit.truncate(savepoint.after_commit);
         let undo = state.after_rollback.split_off(savepoint.after_rollback);

@@ -217,13 +217,12 @@ impl Session {
     pub(super) fn check_may_freeze(&self, table: &Relation) -> Result<()> {
         let is_open =
             |portal: &Portal| portal.state.try_lock().is_some_and(|state| !matches!(*state, PortalState::Spent));
-        let earlier =
-            self.open.as_ref().map(|open| open.transaction.catalog_at(open.savepoints.last().map(|it| &it.1)));
+        let is_renewed = |open: &Open| open.transaction.has_renewed(table, open.savepoints.last().map(|it| &it.1));
         if table.kind == RelationKind::Partitioned {
             bail!(FEATURE_NOT_SUPPORTED, "cannot perform COPY FREEZE on a partitioned table");
         } else if self.portals.all().iter().any(|(_, portal)| is_open(portal)) {
             bail!(INVALID_TRANSACTION_STATE, "cannot perform COPY FREEZE because of prior transaction activity");
-        } else if earlier.is_some_and(|catalog| catalog.relation(table.oid).is_some_and(|it| it.tree == table.tree)) {
+        } else if !self.open.as_ref().is_some_and(is_renewed) {
             bail!(
                 OBJECT_NOT_IN_PREREQUISITE_STATE,
                 "cannot perform COPY FREEZE because the table was not created or truncated in the current subtransaction"

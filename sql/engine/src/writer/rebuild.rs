@@ -86,6 +86,7 @@ pub fn rewrite(
 
 /// Empties the table's own trees.
 pub fn truncate(context: &Context, table: &Relation) -> Result<()> {
+    context.transaction().note_truncation(table.oid);
     let mut storage = context.transaction().storage();
     table.trees().for_each(|tree| storage.clear(tree_id(tree)));
     Ok(())
