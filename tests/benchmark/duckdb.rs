@@ -11,14 +11,15 @@ use crate::report::percentile;
 
 const RUNS: usize = 3;
 
-/// The median seconds of each query, on tables in memory. `None` if `duckdb` is not on the `PATH`.
+/// The median seconds of each query, on tables in memory with no further index. `None` if `duckdb` is not on the `PATH`.
 pub fn time_tpch(scale: f64) -> Option<Vec<f64>> {
     match Command::new("duckdb").arg("--version").output() {
         Err(error) if error.kind() == ErrorKind::NotFound => return None,
         found => found.unwrap(),
     };
     let folder = tempfile::tempdir().unwrap();
-    let mut script = format!("{};\n", tpch::SCHEMA);
+    let tables = tpch::SCHEMA.split_inclusive(';').filter(|statement| statement.contains("CREATE TABLE"));
+    let mut script = tables.collect::<String>() + "\n";
     tpch::generate(scale, &mut |table, lines| {
         let mut file = BufWriter::new(File::create(folder.path().join(table)).unwrap());
         lines.for_each(|line| writeln!(file, "{line}").unwrap());
