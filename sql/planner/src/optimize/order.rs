@@ -74,14 +74,8 @@ impl Optimizer<'_> {
     /// the side of a left join that it is sorted by.
     fn limit_early(&mut self, plan: &mut Plan, first: &Expr) -> Result<()> {
         let Plan::Sort { input, keys } = plan else { return Ok(()) };
-        let (mut keys, mut below) = (keys.clone(), &mut **input);
-        while let Plan::Compute { input, columns } = below {
-            if !keys.iter().all(|key| can_substitute(&key.expr, columns)) {
-                return Ok(());
-            }
-            keys.iter_mut().for_each(|key| key.expr.substitute(columns));
-            below = input;
-        }
+        let mut keys = keys.clone();
+        let Some(below) = beneath_computed(input, &mut keys) else { return Ok(()) };
         let mut top = |plan: &Plan, keys: Vec<SortKey>| {
             let mut top = plan.clone().sort(keys).limit(Some(first.clone()), None, Vec::new());
             self.limit(&mut top).map(|()| top)
@@ -246,6 +240,18 @@ impl Optimizer<'_> {
         }
         Ok(())
     }
+}
+
+/// The plan under any computed columns, if the keys can be rewritten to do without those.
+pub(super) fn beneath_computed<'p>(mut plan: &'p mut Plan, keys: &mut [SortKey]) -> Option<&'p mut Plan> {
+    while let Plan::Compute { input, columns } = plan {
+        if !keys.iter().all(|key| can_substitute(&key.expr, columns)) {
+            return None;
+        }
+        keys.iter_mut().for_each(|key| key.expr.substitute(columns));
+        plan = input;
+    }
+    Some(plan)
 }
 
 /// How many rows a limit reads, if that is a constant or it skips none.

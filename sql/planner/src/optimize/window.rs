@@ -1,10 +1,11 @@
 //! Giving window functions under a limit only the rows that its first results depend on.
 
-use pgsub_types::{Collation, Result, Value};
+use pgsub_types::{Result, Value};
 
 use super::Optimizer;
-use super::properties::{can_substitute, is_repeatable};
-use crate::plan::{Expr, FrameBound, FrameUnit, Plan, SortKey, WindowCall};
+use super::order::beneath_computed;
+use super::properties::is_repeatable;
+use crate::plan::{Expr, FrameBound, FrameUnit, Plan, WindowCall};
 
 /// The rows are sorted twice then, which pays only if the limit drops most of them.
 const SHARE_MAX: f64 = 0.25;
@@ -32,25 +33,12 @@ fn reach(call: &WindowCall) -> Reach {
 impl Optimizer<'_> {
     /// For a window, or a sort of one, of which only the `first` rows, about `rows`, are wanted.
     pub(super) fn limit_window(&mut self, plan: &mut Plan, first: &Expr, rows: f64) -> Result<()> {
-        let (mut wanted, mut below) = match plan {
+        let (mut wanted, input) = match plan {
             Plan::Sort { input, keys } => (keys.clone(), &mut **input),
             _ => (Vec::new(), plan),
         };
-        while let Plan::Compute { input, columns } = below {
-            if !wanted.iter().all(|key| can_substitute(&key.expr, columns)) {
-                return Ok(());
-            }
-            wanted.iter_mut().for_each(|key| key.expr.substitute(columns));
-            below = input;
-        }
-        let Plan::Window(window) = below else { return Ok(()) };
-        let by_value = |expr: &Expr| SortKey {
-            expr: expr.clone(),
-            descending: false,
-            nulls_first: false,
-            collation: Collation::C,
-        };
-        let keys: Vec<_> = window.partition.iter().map(by_value).chain(window.order.iter().cloned()).collect();
+        let Some(Plan::Window(window)) = beneath_computed(input, &mut wanted) else { return Ok(()) };
+        let keys = window.sort_keys();
         let reach = window.calls.iter().map(reach).max().unwrap_or(Reach::Row);
         let ties = match reach {
             Reach::Row => &[][..],

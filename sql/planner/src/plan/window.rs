@@ -1,5 +1,7 @@
 //! Window functions and their frames.
 
+use pgsub_types::Collation;
+
 use super::{Callee, ColumnId, Expr, Plan, SortKey};
 
 /// Adds a column for each call. They share a partitioning and an order; stack several nodes for several windows.
@@ -9,6 +11,19 @@ pub struct Window {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
     pub calls: Vec<WindowCall>,
+}
+
+impl Window {
+    /// The partition's keys, then the order's.
+    pub fn sort_keys(&self) -> Vec<SortKey> {
+        let by_value = |expr: &Expr| SortKey {
+            expr: expr.clone(),
+            descending: false,
+            nulls_first: false,
+            collation: Collation::C,
+        };
+        self.partition.iter().map(by_value).chain(self.order.iter().cloned()).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

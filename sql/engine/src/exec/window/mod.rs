@@ -58,9 +58,7 @@ pub(super) fn compile(
     window: &plan::Window,
     needed: &ColumnSet,
 ) -> Result<Source> {
-    let by_value =
-        |expr: &Expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false, collation: Collation::C };
-    let keys: Vec<_> = window.partition.iter().map(by_value).chain(window.order.iter().cloned()).collect();
+    let keys = window.sort_keys();
     let mut operands = Vec::new();
     let calls =
         window.calls.iter().map(|call| CompiledCall::new(compiler, call, &mut operands)).collect::<Result<_>>()?;
