@@ -4,7 +4,7 @@ pub const REPORTS: [(&str, &str); 16] = [
     (
         "a tree, recursively",
         "WITH RECURSIVE t (id, depth) AS (SELECT 1, 0 UNION ALL SELECT c.id, depth + 1
-         FROM t, (VALUES (0), (1)) side (n), customers c WHERE c.id = t.id * 2 + n) SELECT count(*), max(depth) FROM t",
+         FROM t JOIN customers c ON c.id IN (t.id * 2, t.id * 2 + 1)) SELECT count(*), max(depth) FROM t",
     ),
     (
         "a counter, recursively",

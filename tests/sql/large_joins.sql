@@ -73,3 +73,39 @@ SELECT count(DISTINCT repeat(code, 9) || id % 4000), count(DISTINCT id) FROM fac
 SELECT sum(total), max(length(wide)) FROM (SELECT repeat(code, 9) AS wide, sum(id) OVER () AS total FROM facts OFFSET 0) f;
 --> sum:numeric|max:int4
 --> 364540500000|126
+RESET work_mem;
+--> RESET
+CREATE INDEX ON facts (code);
+--> CREATE INDEX
+SELECT p.id, f.id FROM picks p JOIN facts f ON f.id IN (p.id, p.near, p.id * 1);
+--> id:int4|id:int4
+--> 1|1
+--> 1|3
+--> 2|2
+--> 3|3
+--> 4|4
+--> 4|60
+SELECT p.id, f.id FROM picks p LEFT JOIN facts f ON p.near = f.id OR f.id = p.near + 1 OR p.far = f.id;
+--> id:int4|id:int4
+--> 1|3
+--> 1|4
+--> 2|NULL
+--> 3|1
+--> 4|60
+--> 4|61
+SELECT p.id, count(f.id), sum(f.id) FROM picks p LEFT JOIN facts f ON (f.id = p.near OR f.code = p.code) AND f.id % 3 = 0 GROUP BY 1;
+--> id:int4|count:int8|sum:int8
+--> 1|60|265680
+--> 2|0|NULL
+--> 3|0|NULL
+--> 4|61|265740
+SELECT id FROM picks p WHERE NOT EXISTS (SELECT FROM facts f WHERE f.id = p.near - 60 OR f.code = p.code || '0');
+--> id:int4
+--> 2
+--> 3
+WITH RECURSIVE tree (id, depth) AS (SELECT 1, 0 UNION ALL SELECT f.id, depth + 1 FROM tree JOIN facts f ON f.id IN (tree.id * 2, tree.id * 2 + 1)) SELECT count(*), max(depth) FROM tree;
+--> count:int8|max:int4
+--> 9000|13
+SELECT count(*), sum(b.id) FROM facts a JOIN facts b ON b.id = a.id + 1 OR b.id BETWEEN a.id * 5 AND a.id * 5 + 1;
+--> count:int8|sum:int8
+--> 12598|56706298

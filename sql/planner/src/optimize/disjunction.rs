@@ -5,7 +5,7 @@ use pgsub_types::{Result, Type};
 
 use super::Optimizer;
 use super::properties::{is_leakproof, is_repeatable};
-use super::simplify::as_in_list;
+use super::simplify::{as_in_list, is_given};
 use crate::plan::{BoolTest, Branch, ColumnSet, Expr, ExprKind, KeyRange, Plan, TableScan};
 
 /// Each arm's search tests all the arms before it.
@@ -15,13 +15,21 @@ const ARMS_MAX: usize = 32;
 fn implied_lists(condition: &Expr) -> Vec<Expr> {
     match &condition.kind {
         ExprKind::Or(arms) if arms.len() > ARMS_MAX && is_repeatable(condition) => {
-            let list =
-                |at| as_in_list(&arms.iter().map(|arm| arm.conjuncts().get(at).cloned()).collect::<Option<Vec<_>>>()?);
+            let list = |at| {
+                as_in_list(
+                    &arms.iter().map(|arm| arm.conjuncts().get(at).cloned()).collect::<Option<Vec<_>>>()?,
+                    &is_given,
+                )
+            };
             let lists = (0..arms[0].conjuncts().len()).filter_map(list);
             lists.filter(is_leakproof).collect()
         }
         _ => Vec::new(),
     }
+}
+
+pub(super) fn is_divisible(condition: &Expr) -> bool {
+    matches!(&condition.kind, ExprKind::Or(arms) if arms.len() <= ARMS_MAX) && is_repeatable(condition)
 }
 
 impl<'a> Optimizer<'a> {
@@ -33,18 +41,13 @@ impl<'a> Optimizer<'a> {
     ) -> Result<Plan> {
         let implied: Vec<_> = conditions.iter().flat_map(implied_lists).collect();
         conditions.splice(0..0, implied);
-        let is_divisible = |condition: &Expr| {
-            matches!(&condition.kind, ExprKind::Or(arms) if arms.len() <= ARMS_MAX) && is_repeatable(condition)
-        };
         let divisible: Vec<_> = (0..conditions.len()).filter(|at| is_divisible(&conditions[*at])).collect();
         if divisible.is_empty() || table.indexes.is_empty() || !conditions.iter().all(is_repeatable) {
             return self.choose_access(scan, table, conditions).map(Plan::scan);
         }
         let mut best = Plan::scan(self.choose_access(scan.clone(), table, conditions.clone())?);
         for at in divisible {
-            let mut others = conditions.clone();
-            if let ExprKind::Or(arms) = others.remove(at).kind
-                && let Some(union) = self.union(&scan, table, &arms, &others)?
+            if let Some(union) = self.union(&scan, table, &conditions, at)?
                 && self.estimator.plan(&union).cost < self.estimator.plan(&best).cost
             {
                 best = union;
@@ -53,13 +56,21 @@ impl<'a> Optimizer<'a> {
         Ok(best)
     }
 
-    /// The rows of each arm that no earlier arm gave, if a key finds those of every arm.
-    fn union(&mut self, scan: &TableScan, table: &'a Relation, arms: &[Expr], others: &[Expr]) -> Result<Option<Plan>> {
+    /// Divides the condition `at`: the rows of each arm that no earlier arm gave, if a key finds those of every arm.
+    pub(super) fn union(
+        &mut self,
+        scan: &TableScan,
+        table: &'a Relation,
+        conditions: &[Expr],
+        at: usize,
+    ) -> Result<Option<Plan>> {
+        let mut others = conditions.to_vec();
+        let ExprKind::Or(arms) = others.remove(at).kind else { return Ok(None) };
         let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
         let own: ColumnSet = columns.iter().copied().collect();
         let (mut branches, mut excluded) = (Vec::new(), Vec::new());
-        for arm in arms {
-            let conditions = [arm.conjuncts(), others, &excluded].concat();
+        for arm in &arms {
+            let conditions = [arm.conjuncts(), &others, &excluded].concat();
             let search = self.choose_access(scan.clone(), table, conditions)?;
             if search.access.range == KeyRange::default() || !arm.columns().intersects(&own) {
                 return Ok(None);

@@ -4,11 +4,13 @@ use pgsub_functions::Comparison;
 use pgsub_types::{Kind, Result, Type, Value};
 
 use super::Optimizer;
+use super::disjunction::is_divisible;
 use super::estimate::{OPEN_AGGREGATE, hash_cost, saved_by_sieve};
 use super::join::hash_or_lateral;
 use super::order::rename;
 use super::place::cheapest_first;
 use super::properties::{equality_between, is_leakproof, is_repeatable};
+use super::simplify::as_in_list;
 use crate::plan::{
     Aggregate, Branch, ColumnSet, Expr, ExprKind, Join, JoinKey, JoinKind, KeyMatch, Plan, Quantifier, TableScan,
     VirtualScan,
@@ -147,9 +149,15 @@ impl Optimizer<'_> {
     fn table_lookup(&mut self, scan: &TableScan, conditions: &[Expr], left: &ColumnSet) -> Result<Option<Lookup>> {
         let reads_left = |expr: &Expr| expr.columns().intersects(left);
         let (plain, others): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_repeatable);
-        let all: Vec<_> = plain.into_iter().chain(scan.conditions().cloned()).collect();
+        let own: ColumnSet = scan.columns.iter().map(|column| column.0).collect();
+        let listed = |condition: Expr| match &condition.kind {
+            ExprKind::Or(arms) => as_in_list(arms, &|value| !value.columns().intersects(&own)).unwrap_or(condition),
+            _ => condition,
+        };
+        let all: Vec<_> = plain.into_iter().map(listed).chain(scan.conditions().cloned()).collect();
+        let table = self.relation(scan.table)?;
         let mut best: Option<Lookup> = None;
-        for path in self.paths(scan, self.relation(scan.table)?, &all) {
+        for path in self.paths(scan, table, &all) {
             let is_joined =
                 |part: &KeyMatch| matches!(part, KeyMatch::Equal(value) | KeyMatch::AnyOf(value) if reads_left(value));
             let mut bounds = path.range.lower.iter().chain(&path.range.upper);
@@ -162,6 +170,13 @@ impl Optimizer<'_> {
             let cost = self.estimator.lookup_cost(lookup.clone());
             if best.as_ref().is_none_or(|best| cost < best.cost) {
                 best = Some(Lookup { plan: Plan::scan(lookup), rest, cost });
+            }
+        }
+        if best.is_none() && all.iter().all(is_repeatable) {
+            for at in (0..all.len()).filter(|at| is_divisible(&all[*at]) && reads_left(&all[*at])) {
+                if let Some(plan) = self.union(scan, table, &all, at)? {
+                    return Ok(Some(Lookup { cost: self.estimator.plan(&plan).cost, plan, rest: others }));
+                }
             }
         }
         Ok(best)

@@ -162,7 +162,7 @@ fn disjunction(arms: Vec<Expr>) -> Expr {
         |part: &&Expr| !rest.is_empty() && rest.iter().all(|arm| arm.conjuncts().contains(part)) && !part.is_volatile();
     let mut common: Vec<_> = first.conjuncts().iter().filter(is_common).cloned().collect();
     if common.is_empty() {
-        return as_in_list(&arms).unwrap_or_else(|| Expr::or(arms));
+        return as_in_list(&arms, &is_given).unwrap_or_else(|| Expr::or(arms));
     }
     let remainders: Vec<Vec<_>> = arms
         .iter()
@@ -174,12 +174,16 @@ fn disjunction(arms: Vec<Expr>) -> Expr {
     Expr::and(common)
 }
 
-/// `a = 1 OR a = 2` as `a IN (1, 2)`.
-pub(super) fn as_in_list(arms: &[Expr]) -> Option<Expr> {
+pub(super) fn is_given(value: &Expr) -> bool {
+    matches!(value.kind, ExprKind::Const(_) | ExprKind::Param(_))
+}
+
+/// `a = 1 OR a = 2` as `a IN (1, 2)`, if all that `a` is compared with may be listed.
+pub(super) fn as_in_list(arms: &[Expr], may_list: &dyn Fn(&Expr) -> bool) -> Option<Expr> {
     let [Expr { kind: ExprKind::Call(operator, first), ty }, _, ..] = arms else { return None };
     let values = arms.iter().map(|arm| match arm.as_comparison()? {
         (Comparison::Eq, left, value) if *left == first[0] && value.ty == first[1].ty => {
-            matches!(value.kind, ExprKind::Const(_) | ExprKind::Param(_)).then(|| value.clone())
+            may_list(value).then(|| value.clone())
         }
         _ => None,
     });
