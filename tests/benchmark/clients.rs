@@ -1,5 +1,6 @@
 //! Timing what clients do on a filled subscriber.
 
+use std::fmt::Debug;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -35,8 +36,13 @@ impl Race<'_> {
     }
 
     pub fn assert_same_answer(&self, sql: &str) {
-        let [native, pgsub] = self.sides().each_ref().map(|side| side.rows(sql));
-        assert_eq!(pgsub, native, "{sql}");
+        self.assert_same(sql, |side| side.rows(sql));
+    }
+
+    fn assert_same<T: PartialEq + Debug>(&self, what: &str, read: impl Fn(&Side) -> T) {
+        if let [native, pgsub] = self.sides() {
+            assert_eq!(read(pgsub), read(native), "{what}");
+        }
     }
 
     /// Times one run of a pgbench script. The seed is fixed, so both sides get the same statements.
@@ -60,7 +66,7 @@ impl Race<'_> {
 
     /// Reports the memory that connections add, each of which has run `sql` once.
     pub fn idle_connections(&mut self, count: usize, sql: &str) {
-        let added = self.sides().each_ref().map(|side| {
+        let added = self.in_turn(0, |side| {
             let before = usage::memory_megabytes(side.pid());
             let mut sessions: Vec<_> = (0..count).map(|_| side.connect()).collect();
             sessions.iter_mut().for_each(|session| drop(session.run(sql)));
@@ -74,7 +80,7 @@ impl Race<'_> {
     pub fn sustain(&mut self, work: &str, statements: &[String]) {
         let mut times = [Vec::new(), Vec::new()];
         self.compare(work, |side| {
-            let (mut session, times) = (side.connect(), &mut times[usize::from(matches!(side, Side::Pgsub(_)))]);
+            let (mut session, times) = (side.connect(), &mut times[side.place()]);
             let mut time = |sql: &String| {
                 let start = Instant::now();
                 session.run(sql);
@@ -91,7 +97,6 @@ impl Race<'_> {
             side.run(&format!("DROP TABLE IF EXISTS filled; CREATE TABLE filled ({columns})"));
             side.measure(|| fill(side)).0
         });
-        let [native, pgsub] = self.sides().each_ref().map(|side| checksums(side, &["filled".into()]));
-        assert_eq!(pgsub, native, "{work}");
+        self.assert_same(work, |side| checksums(side, &["filled".into()]));
     }
 }

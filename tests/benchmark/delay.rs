@@ -17,12 +17,11 @@ impl Race<'_> {
     pub fn delay(&mut self, load: &str) {
         let mut delays = [Vec::new(), Vec::new()];
         for round in 0..self.rounds {
-            for number in [round % 2, 1 - round % 2] {
-                let side = &self.sides()[number];
+            self.in_turn(round, |side| {
                 self.sides().iter().for_each(|side| self.disable(side));
                 side.run(&format!("ALTER SUBSCRIPTION {} ENABLE", side.name()));
-                delays[number].extend(self.probe_under_load(side, load));
-            }
+                delays[side.place()].extend(self.probe_under_load(side, load));
+            });
         }
         for (name, share) in [("median", 0.5), ("99th percentile", 0.99)] {
             self.report

@@ -23,7 +23,7 @@ use crate::report::Report;
 use crate::workloads::WORKLOADS;
 
 #[derive(Parser)]
-struct Options {
+pub struct Options {
     /// The workloads to run; all by default
     #[arg(value_parser = WORKLOADS.map(|workload| workload.name))]
     workloads: Vec<String>,
@@ -33,6 +33,9 @@ struct Options {
     /// Each figure is the median of this many alternating runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
+    /// Times pgsub without native, to see how it grows with the scale
+    #[arg(long, conflicts_with = "chart")]
+    alone: bool,
     /// Draws the ratios into this SVG file
     #[arg(long)]
     chart: Option<PathBuf>,
@@ -47,7 +50,7 @@ fn main() {
     let mut report = Report::start();
     for workload in WORKLOADS {
         if options.workloads.is_empty() || options.workloads.iter().any(|name| name == workload.name) {
-            (workload.run)(&mut Race::new(&postgres, &mut report, options.scale, options.rounds.into()));
+            (workload.run)(&mut Race::new(&postgres, &mut report, &options));
         }
     }
     if let Some(path) = options.chart {

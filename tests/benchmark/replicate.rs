@@ -5,11 +5,11 @@ use std::io::BufRead;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use pgsub_harness::{Database, Installation, Postgres, Session, wait_until};
+use pgsub_harness::{Database, Installation, Pgsub, Postgres, Session, wait_until};
 
 use crate::report::{Cost, Report};
 use crate::side::Side;
-use crate::usage;
+use crate::{Options, usage};
 
 const PUBLISHER_SETTINGS: &[&str] =
     &["shared_buffers=512MB", "max_wal_size=8GB", "autovacuum=off", "jit=off", "max_locks_per_transaction=256"];
@@ -22,28 +22,40 @@ pub struct Race<'a> {
     postgres: &'a Installation,
     pub report: &'a mut Report,
     pub publisher: Postgres,
-    sides: Option<[Side; 2]>,
+    /// pgsub is the last.
+    sides: Vec<Side>,
+    is_alone: bool,
     tables: Vec<String>,
     pub scale: f64,
     pub rounds: usize,
 }
 
 impl<'a> Race<'a> {
-    pub fn new(postgres: &'a Installation, report: &'a mut Report, scale: f64, rounds: usize) -> Self {
+    pub fn new(postgres: &'a Installation, report: &'a mut Report, options: &Options) -> Self {
+        let (scale, rounds, is_alone) = (options.scale, options.rounds.into(), options.alone);
         let publisher = postgres.start(PUBLISHER_SETTINGS);
-        Race { postgres, report, publisher, sides: None, tables: Vec::new(), scale, rounds }
+        Race { postgres, report, publisher, sides: Vec::new(), is_alone, tables: Vec::new(), scale, rounds }
     }
 
     pub fn scaled(&self, rows: u64) -> u64 {
         ((rows as f64 * self.scale) as u64).max(1)
     }
 
-    pub fn sides(&self) -> &[Side; 2] {
-        self.sides.as_ref().expect("a workload begins with its copy")
+    pub fn sides(&self) -> &[Side] {
+        &self.sides
     }
 
-    pub fn sides_mut(&mut self) -> &mut [Side; 2] {
-        self.sides.as_mut().expect("a workload begins with its copy")
+    pub fn sides_mut(&mut self) -> &mut [Side] {
+        &mut self.sides
+    }
+
+    /// Native's figure and pgsub's, taken in the order that `round` gives. A side that does not run has zero.
+    pub fn in_turn<T: Default>(&self, round: usize, mut run: impl FnMut(&Side) -> T) -> [T; 2] {
+        let mut figures = <[T; 2]>::default();
+        for side in self.sides.iter().cycle().skip(round).take(self.sides.len()) {
+            figures[side.place()] = run(side);
+        }
+        figures
     }
 
     /// Reports the medians of `round`, which measures both sides.
@@ -52,17 +64,8 @@ impl<'a> Race<'a> {
         let median = |side: usize| Cost::median(&runs.iter().map(|run| run[side]).collect::<Vec<_>>());
         let medians = [median(0), median(1)];
         self.report.times(work, medians);
-        self.report.note_peak_memory(usage::peak_memory_megabytes(self.sides()[1].pid()));
+        self.report.note_peak_memory(self.in_turn(0, |side| usage::peak_memory_megabytes(side.pid()))[1]);
         medians
-    }
-
-    /// The sides take turns to go first.
-    fn in_turn(&self, round: usize, mut run: impl FnMut(&Side) -> Cost) -> [Cost; 2] {
-        let mut costs = [Cost::default(); 2];
-        for side in [round % 2, 1 - round % 2] {
-            costs[side] = run(&self.sides()[side]);
-        }
-        costs
     }
 
     pub fn compare(&mut self, work: &str, mut run: impl FnMut(&Side) -> Cost) -> [Cost; 2] {
@@ -84,10 +87,11 @@ impl<'a> Race<'a> {
         self.tables = self.publisher.rows("SELECT tablename FROM pg_publication_tables");
 
         self.medians(&format!("First copy: {what}"), |race, round| {
-            for side in race.sides.take().into_iter().flatten() {
+            for side in race.sides.drain(..) {
                 side.run(&format!("DROP SUBSCRIPTION {}", side.name()));
             }
-            race.sides = Some(Side::start_both(race.postgres, &schema));
+            race.sides.extend((!race.is_alone).then(|| Side::start_native(race.postgres, &schema)));
+            race.sides.push(Side::Pgsub(Pgsub::start()));
             race.in_turn(round, |side| {
                 let (name, conninfo) = (side.name(), race.publisher.conninfo());
                 let subscribe = format!(
@@ -104,8 +108,8 @@ impl<'a> Race<'a> {
     }
 
     pub fn note_sizes(&mut self, when: &str) {
-        let disk = self.sides().each_ref().map(Side::disk_megabytes);
-        let memory = self.sides().each_ref().map(|side| usage::memory_megabytes(side.pid()));
+        let disk = self.in_turn(0, Side::disk_megabytes);
+        let memory = self.in_turn(0, |side| usage::memory_megabytes(side.pid()));
         self.report.sizes(&format!("Disk: {when}"), disk);
         self.report.sizes(&format!("Memory: {when}"), memory);
     }

@@ -25,7 +25,7 @@ impl Cost {
 
 pub fn percentile(mut figures: Vec<f64>, share: f64) -> f64 {
     figures.sort_by(f64::total_cmp);
-    figures[((figures.len() as f64 * share) as usize).min(figures.len() - 1)]
+    figures.get((figures.len() as f64 * share) as usize).or(figures.last()).copied().unwrap_or_default()
 }
 
 pub fn geometric_mean(figures: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -50,7 +50,7 @@ impl Report {
 
     pub fn times(&mut self, work: &str, [native, pgsub]: [Cost; 2]) {
         self.ratios.push((work.into(), native.wall / pgsub.wall));
-        let publisher = match native.publisher_cpu {
+        let publisher = match pgsub.publisher_cpu {
             0.0 => String::new(),
             _ => format!("{}, {}", time(native.publisher_cpu), time(pgsub.publisher_cpu)),
         };
@@ -73,7 +73,7 @@ impl Report {
         let group = self.ratios.split_off(self.ratios.len() - count);
         let mean = geometric_mean(group.iter().map(|(_, ratio)| *ratio));
         let work = format!("{prefix}: geometric mean of {count}");
-        println!("| **{work}** | | | **{mean:.1}x** | | | | |");
+        println!("| **{work}** | | | **{}** | | | | |", ratio(mean));
         self.ratios.push((work, mean));
     }
 
@@ -82,7 +82,7 @@ impl Report {
     }
 
     pub fn sizes(&mut self, what: &str, [native, pgsub]: [f64; 2]) {
-        self.sizes.push(format!("| {what} | {native:.0} MB | {pgsub:.0} MB | {:.1}x |", native / pgsub));
+        self.sizes.push(format!("| {what} | {} | {} | {} |", size(native), size(pgsub), ratio(native / pgsub)));
     }
 
     /// For a figure that is no comparison with native.
@@ -97,12 +97,28 @@ impl Report {
     pub fn finish(self) {
         println!("\n| Size | Native | pgsub | Ratio |\n|---|--:|--:|--:|\n{}", self.sizes.join("\n"));
         self.remarks.iter().for_each(|remark| println!("\n{remark}"));
-        println!("\npgsub's peak resident memory: {:.0} MB. Every answer was equal.", self.peak_memory_megabytes);
+        println!(
+            "\npgsub's peak resident memory: {:.0} MB. Whatever was compared was equal.",
+            self.peak_memory_megabytes
+        );
     }
 }
 
 fn compared(native: f64, pgsub: f64) -> String {
-    format!("{} | {} | {:.1}x", time(native), time(pgsub), native / pgsub)
+    format!("{} | {} | {}", time(native), time(pgsub), ratio(native / pgsub))
+}
+
+/// Zero is the figure of a side that did not run.
+fn unless_zero(figure: f64, text: String) -> String {
+    if figure > 0.0 { text } else { "-".into() }
+}
+
+fn ratio(ratio: f64) -> String {
+    unless_zero(ratio, format!("{ratio:.1}x"))
+}
+
+fn size(megabytes: f64) -> String {
+    unless_zero(megabytes, format!("{megabytes:.0} MB"))
 }
 
 pub fn time(seconds: f64) -> String {
@@ -110,6 +126,6 @@ pub fn time(seconds: f64) -> String {
         1.0.. => format!("{seconds:.2} s"),
         0.01.. => format!("{:.0} ms", seconds * 1e3),
         0.001.. => format!("{:.1} ms", seconds * 1e3),
-        _ => format!("{:.0} µs", seconds * 1e6),
+        _ => unless_zero(seconds, format!("{:.0} µs", seconds * 1e6)),
     }
 }

@@ -30,11 +30,16 @@ pub enum Side {
 }
 
 impl Side {
-    /// Native, then pgsub. Native is given its tables; pgsub makes its own.
-    pub fn start_both(postgres: &Installation, schema: &str) -> [Side; 2] {
+    /// Native is given its tables; pgsub makes its own.
+    pub fn start_native(postgres: &Installation, schema: &str) -> Side {
         let native = postgres.start(NATIVE_SETTINGS);
         native.run(schema);
-        [Side::Native(native), Side::Pgsub(Pgsub::start())]
+        Side::Native(native)
+    }
+
+    /// Its place in a pair of figures.
+    pub fn place(&self) -> usize {
+        usize::from(matches!(self, Side::Pgsub(_)))
     }
 
     pub fn name(&self) -> &'static str {
