@@ -1,6 +1,7 @@
 //! Applies changes within one local transaction.
 
 mod conflict;
+mod large;
 mod prepared;
 mod removal;
 mod rows;
@@ -182,6 +183,9 @@ impl<'a> Applier<'a> {
         }
         let Finish { lsn, time, .. } = received.finish;
         self.transaction.set_origin(Origin { subscription: self.setting.subscription.oid, lsn, time });
+        if received.changes.has_spilled() {
+            return self.apply_large(received);
+        }
         received.replay(|change| self.change(received.stamp(change), received.xid))
     }
 

@@ -224,3 +224,25 @@ fn a_backlog_that_stops_apply_is_not_fetched_again_at_each_retry() {
         pair.assert_same(&["t"]);
     });
 }
+
+#[test]
+fn a_long_run_of_inserts_is_seen_by_later_changes_and_meets_local_rows() {
+    let setup = format!("{SETUP}; CREATE UNIQUE INDEX ON t (note)");
+    let rows = |from: u32| format!("INSERT INTO t SELECT n, n FROM generate_series({from}, {from} + 11999) n");
+    with_pair(&setup, |pair| {
+        pair.subscribe(&["on_conflict = publisher_wins"]);
+        pair.publish(&format!(
+            "BEGIN; {}; UPDATE t SET note = 'late' WHERE id = 11000; DELETE FROM t WHERE id > 11990; COMMIT",
+            rows(0)
+        ));
+        pair.assert_same(&["t", "SELECT id FROM t WHERE note IN ('late', '11000', '11001', '11999')"]);
+        pair.assert_no_conflicts();
+
+        pair.replica.run("INSERT INTO t VALUES (31000, 'same key'), (-1, '31500')");
+        pair.publish(&format!("BEGIN; {}; UPDATE t SET note = 'later' WHERE id = 31999; COMMIT", rows(20_000)));
+        pair.assert_same(&["t"]);
+        let conflicts = "SELECT kind, local_row->>'id' FROM pgsub.conflicts ORDER BY 2";
+        pair.assert_rows(conflicts, &["insert_exists|-1", "insert_exists|31000"]);
+        assert_eq!(pair.copies_of("t"), 1);
+    });
+}

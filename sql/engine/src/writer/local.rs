@@ -9,7 +9,7 @@ use pgsub_types::{Batch, Datum, Error, Oid, Result, VectorBuilder};
 use super::change::{Access, Collision, Keyed};
 use super::deferred::{Check, Checks};
 use super::layout::{KeyLayout, Layout};
-use super::long_copy::LongCopy;
+use super::long_copy::{LongCopy, ROWS_BEFORE_SORTING};
 use super::router::{self, Portion};
 use super::stored_row::{Provenance, RowId, StoredRow};
 use super::trigger::Firings;
@@ -65,15 +65,15 @@ impl TableWriter {
 
     /// For a caller that has inserted so many rows, and lets nothing read the rest before [`Self::settle_sorted`].
     pub fn sort_if_long(&mut self, context: &Context, rows: u64) {
-        /// With fewer, sorting the rest apart would not pay.
-        const MANY_ROWS: u64 = 10_000;
-        if rows >= MANY_ROWS && self.long_copy.is_none() && !self.has_triggers() {
-            self.long_copy = LongCopy::start(context, &self.target).map(Box::new);
+        let has_row_checks = self.target.foreign_keys.has_references() || !self.target.exclusions.is_empty();
+        if rows >= ROWS_BEFORE_SORTING && self.long_copy.is_none() && !self.has_triggers() && !has_row_checks {
+            let provenance = Provenance { source: None, at: pgsub_types::datetime::timestamp::now(), edited: false };
+            self.long_copy = LongCopy::start(context, &self.target, provenance).map(Box::new);
         }
     }
 
     pub fn settle_sorted(&mut self, context: &Context) -> Result<()> {
-        self.long_copy.take().map_or(Ok(()), |long_copy| long_copy.finish(context))
+        self.long_copy.take().map_or(Ok(()), |long_copy| long_copy.finish(context)?.install(context))
     }
 
     /// The caller has locked the rows.

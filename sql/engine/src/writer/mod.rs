@@ -37,6 +37,7 @@ pub use change::Collision;
 pub use feed::Feed;
 pub use finder::build_hash_index_of;
 pub use local::{TableWriter, Written};
+pub use long_copy::{ROWS_BEFORE_SORTING, SortedInserts};
 pub use rebuild::{build_index, rewrite, truncate, validate, validate_partition};
 pub use stored_row::{Provenance, RowId, StoredRow};
 pub use trigger::{Operation, changed_by_trigger, fire_on_truncate};
