@@ -1,12 +1,11 @@
 //! What the user asked for: a subscription's connection, publications and options. It lives in the catalog.
 
 use pgsub_catalog::Subscription;
+use pgsub_engine::change_log::check_slot_name;
 use pgsub_planner::parse::NamedOption;
 use pgsub_protocol::Conninfo;
 use pgsub_types::{Error, Lsn, Result, bail, error};
 use serde::{Deserialize, Serialize};
-
-const SLOT_NAME_BYTES_MAX: usize = 63;
 
 /// Holds a password, and so has no `Debug`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -102,7 +101,10 @@ impl Definition {
             "failover" => self.failover = option.boolean()?,
             "slot_name" => match option.text()? {
                 "none" => self.slot_name = None,
-                name => self.slot_name = Some(checked_slot_name(name)?),
+                name => {
+                    check_slot_name(name)?;
+                    self.slot_name = Some(name.into());
+                }
             },
             "streaming" => {
                 self.streaming = match option.boolean() {
@@ -161,19 +163,4 @@ fn choose<T: Copy>(option: &NamedOption, choices: &[(&str, T)]) -> Result<T> {
         error!(INVALID_PARAMETER_VALUE, "unrecognized {} value: \"{value}\"", option.name)
             .with_hint(format!("Available values: {}.", names.join(", ")))
     })
-}
-
-pub fn checked_slot_name(name: &str) -> Result<String> {
-    if name.is_empty() {
-        bail!(INVALID_NAME, "replication slot name \"\" is too short");
-    }
-    if name.len() > SLOT_NAME_BYTES_MAX {
-        bail!(NAME_TOO_LONG, "replication slot name \"{name}\" is too long");
-    }
-    if !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
-        return Err(error!(INVALID_NAME, "replication slot name \"{name}\" contains invalid character").with_hint(
-            "Replication slot names may only contain lower case letters, numbers, and the underscore character.",
-        ));
-    }
-    Ok(name.into())
 }

@@ -6,7 +6,7 @@ use pgsub_catalog::Subscription;
 use pgsub_engine::Context;
 use pgsub_functions::{Call, Registry, Rows, rows};
 use pgsub_types::datetime::{Interval, timestamp};
-use pgsub_types::{Datum, Lsn, Result, Value, bail};
+use pgsub_types::{Datum, Lsn, Result, Value};
 
 use crate::Replication;
 use crate::monitor::Counters;
@@ -26,16 +26,10 @@ pub fn register(registry: &mut Registry) {
     registry.set(signature, verify).volatile();
 }
 
-fn context_of<'a>(call: &'a Call<'_>) -> Result<&'a Context> {
-    call.state::<Context>()
-}
-
 /// Of one subscription, or with NULL of all.
 fn reset_statistics(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
-    let context = context_of(call)?;
-    if !context.is_superuser() {
-        bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function pg_stat_reset_subscription_stats");
-    }
+    let context = call.state::<Context>()?;
+    context.require_superuser_to_call("pg_stat_reset_subscription_stats")?;
     let is_wanted = |oid: u32| arguments[0].non_null().is_none_or(|wanted| wanted.int() == i64::from(oid));
     for subscription in context.catalog().subscriptions().filter(|subscription| is_wanted(subscription.oid)) {
         let fresh = Counters { reset_at: Some(timestamp::now()), ..Counters::default() };
@@ -50,7 +44,7 @@ fn named<'a>(context: &'a Context, name: Datum<'_>) -> Result<&'a Subscription> 
 }
 
 fn wait_for(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
-    let context = context_of(call)?;
+    let context = call.state::<Context>()?;
     let timeout = arguments[2].non_null().map(|interval| Interval::from_bytes(interval.bytes()).rank());
     let timeout = timeout.map(|micros| Duration::from_micros(u64::try_from(micros.max(0)).unwrap_or(u64::MAX)));
     let waiter = Waiter::new(context, named(context, arguments[0])?, timeout)?;
@@ -62,10 +56,8 @@ fn wait_for(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
 }
 
 fn verify(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Box<dyn Rows>> {
-    let context = context_of(call)?;
-    if !context.is_superuser() {
-        bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function verify");
-    }
+    let context = call.state::<Context>()?;
+    context.require_superuser_to_call("verify")?;
     let row = |(table, Differences { missing, extra, different, local }): (String, Differences)| {
         let counts = [missing, extra, different, local].map(|count| Value::Int(count.cast_signed()));
         [&[table.into()][..], &counts].concat()

@@ -19,9 +19,7 @@ pub fn name(subscription: &Subscription) -> String {
 }
 
 fn named(context: &Context, function: &str, wanted: &str) -> Result<Oid> {
-    if !context.is_superuser() {
-        bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {function}");
-    }
+    context.require_superuser_to_call(function)?;
     let found = context.catalog().subscriptions().find(|subscription| name(subscription) == wanted);
     Ok(found.ok_or_else(|| error!(UNDEFINED_OBJECT, "replication origin \"{wanted}\" does not exist"))?.oid)
 }
@@ -33,7 +31,7 @@ fn progress(call: &Call<'_>, arguments: &[Datum<'_>]) -> Result<Value> {
     if arguments[1].bool() {
         context.engine().store().wait_durable(view.seq())?;
     }
-    Ok(Some(records.position(&view)?.0.cast_signed()).filter(|position| *position != 0).into())
+    Ok(Some(records.position(&view)?).filter(|position| *position != Lsn(0)).into())
 }
 
 /// Passes over every transaction that finishes before the position.

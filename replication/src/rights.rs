@@ -30,10 +30,10 @@ impl Rights {
         let table = catalog.relation(table).ok_or_else(|| error!(UNDEFINED_TABLE, "a table has been dropped"))?.clone();
         let role = if definition.run_as_owner { subscription.owner } else { table.owner };
         if !catalog.can_set_role(subscription.owner, role) {
-            let (owner, role) = (role_name(catalog, subscription.owner), role_name(catalog, role));
+            let (owner, role) = (catalog.role_name(subscription.owner), catalog.role_name(role));
             bail!(INSUFFICIENT_PRIVILEGE, "role \"{owner}\" cannot SET ROLE to \"{role}\"");
         }
-        let under_policies = catalog.is_under_policies(role, &table).then(|| role_name(catalog, role).into());
+        let under_policies = catalog.is_under_policies(role, &table).then(|| catalog.role_name(role).into());
         Ok((context.as_user(role), Rights { held: catalog.relation_privileges(role, &table), table, under_policies }))
     }
 
@@ -49,10 +49,6 @@ impl Rights {
             self.table.name
         )
     }
-}
-
-pub fn role_name(catalog: &Catalog, role: Oid) -> &str {
-    catalog.role(role).map_or("", |role| &role.name)
 }
 
 /// Mirroring creates whatever the publisher describes, wherever it says.

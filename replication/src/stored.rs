@@ -5,8 +5,6 @@ use pgsub_engine::writer::Provenance;
 use pgsub_storage::{self as storage, KeyRange, ScanOptions, TreeId, View};
 use pgsub_types::{Batch, Error, Interrupt, Result};
 
-use crate::follow::fed_tables;
-
 const ROWS_PER_PART: u64 = 100_000;
 
 /// Some of the rows of a table, or of one of its partitions.
@@ -20,7 +18,7 @@ pub struct Part {
 /// The rows of a table and its partitions, in parts that can be read side by side.
 pub fn parts(view: &View, catalog: &Catalog, table: &Relation, columns: &[&Column]) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
-    for holder in fed_tables(catalog, table.oid) {
+    for holder in catalog.partition_tree(table.oid) {
         let Some(tree) = holder.tree.map(|tree| TreeId(tree.into())) else { continue };
         let stored = |column: &&Column| {
             let own = holder.column_named(&column.name).ok_or_else(|| Error::internal("a partition lacks a column"))?;

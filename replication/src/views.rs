@@ -96,10 +96,6 @@ pub fn interval(duration: std::time::Duration) -> Value {
     Value::from(&Interval::from_micros(i64::try_from(duration.as_micros()).unwrap_or(i64::MAX)).to_bytes()[..])
 }
 
-pub fn lsn(position: Lsn) -> Value {
-    Value::Int(position.0.cast_signed())
-}
-
 fn letter(letter: u8) -> Value {
     Value::Int(letter.into())
 }
@@ -120,10 +116,6 @@ fn published_tables<'a>(context: &'a Context, subscription: &Subscription) -> Re
     Ok(tables.filter(|record| record.state != TableState::Unpublished).filter_map(with_relation).collect())
 }
 
-fn display_name(context: &Context, table: &Relation) -> String {
-    format!("{}.{}", context.catalog().schema_name(table.schema), table.name)
-}
-
 fn pg_subscription(context: &Context, rows: &mut Rows) -> Result<()> {
     for subscription in context.catalog().subscriptions() {
         let (definition, link) = (Definition::of(subscription)?, Records(subscription.oid).link(context.snapshot())?);
@@ -132,7 +124,7 @@ fn pg_subscription(context: &Context, rows: &mut Rows) -> Result<()> {
         rows.push(&[
             subscription.oid.into(),
             subscription.database.into(),
-            lsn(definition.skip_lsn.unwrap_or_default()),
+            definition.skip_lsn.unwrap_or_default().into(),
             subscription.name.as_str().into(),
             subscription.owner.into(),
             definition.enabled.into(),
@@ -170,7 +162,7 @@ fn pg_subscription_rel(context: &Context, rows: &mut Rows) -> Result<()> {
                 _ if monitor.live.lock().copies.contains_key(&record.local) => b'd',
                 _ => b'i',
             };
-            rows.push(&[subscription.oid.into(), record.local.into(), letter(state), record.copied_at.map(lsn).into()]);
+            rows.push(&[subscription.oid.into(), record.local.into(), letter(state), record.copied_at.into()]);
         }
     }
     Ok(())
@@ -195,10 +187,10 @@ fn pg_stat_subscription(context: &Context, rows: &mut Rows) -> Result<()> {
             pid.into(),
             Value::Null,
             Value::Null,
-            lsn(live.received),
+            live.received.into(),
             sent.clone(),
             received,
-            lsn(live.readable),
+            live.readable.into(),
             sent,
         ]);
         for (&table, copy) in &live.copies {
@@ -233,7 +225,7 @@ fn pg_replication_origin(context: &Context, rows: &mut Rows) -> Result<()> {
 fn pg_replication_origin_status(context: &Context, rows: &mut Rows) -> Result<()> {
     for subscription in context.catalog().subscriptions() {
         let position = Records(subscription.oid).position(context.snapshot())?;
-        rows.push(&[origin(subscription), [lsn(position), lsn(Lsn(0))]].concat());
+        rows.push(&[origin(subscription), [position.into(), Lsn(0).into()]].concat());
     }
     Ok(())
 }
@@ -299,7 +291,7 @@ fn tables(context: &Context, rows: &mut Rows) -> Result<()> {
             };
             rows.push(&[
                 subscription.name.as_str().into(),
-                display_name(context, table).into(),
+                context.catalog().display_name(table).into(),
                 state.into(),
                 copy.map(|copy| count(copy.rows())).into(),
                 copy.map(|copy| count(copy.rows_estimated.max(copy.rows()))).into(),
@@ -327,7 +319,7 @@ fn schema_gaps(context: &Context, rows: &mut Rows) -> Result<()> {
             }
         }
         for (column, reason) in table.columns.iter().filter_map(|column| Some((column, column.unreadable.as_ref()?))) {
-            push(format!("column {} of table {}", column.name, display_name(context, table)), reason);
+            push(format!("column {} of table {}", column.name, context.catalog().display_name(table)), reason);
         }
     }
     Ok(())

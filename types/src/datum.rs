@@ -185,6 +185,7 @@ value_from! {
     i32 => |value| Value::Int(value.into()),
     u32 => |value| Value::Int(value.into()),
     i64 => |value| Value::Int(value),
+    crate::Lsn => |value| Value::Int(value.0.cast_signed()),
     f64 => |value| Value::Float(value),
     &[u8] => |value| Value::Bytes(value.into()),
     Vec<u8> => |value| Value::Bytes(value.into()),

@@ -103,6 +103,12 @@ impl Error {
         self
     }
 
+    /// For an error in text other than the client's query, which a position would be taken to point into.
+    pub fn without_position(mut self) -> Self {
+        self.position = None;
+        self
+    }
+
     pub fn with_table(mut self, schema: impl Into<String>, table: impl Into<String>) -> Self {
         self.schema = Some(schema.into());
         self.table = Some(table.into());

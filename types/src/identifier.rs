@@ -92,6 +92,10 @@ pub fn quote_identifier(name: &str) -> Cow<'_, str> {
     if is_plain { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")).into() }
 }
 
+pub fn quote_qualified(qualifier: &str, name: &str) -> String {
+    format!("{}.{}", quote_identifier(qualifier), quote_identifier(name))
+}
+
 /// Means the same whatever `standard_conforming_strings` is.
 pub fn quote_literal(text: &str) -> String {
     let prefix = if text.contains('\\') { "E" } else { "" };

@@ -75,7 +75,7 @@ impl Conflict {
         resolution: Resolution,
         lsn: Option<Lsn>,
     ) -> Conflict {
-        let table = format!("{}.{}", context.catalog().schema_name(table.schema), table.name);
+        let table = context.catalog().display_name(table);
         Conflict {
             subscription: subscription.name.clone(),
             table,
@@ -142,7 +142,7 @@ impl Conflict {
             self.table.as_str().into(),
             self.kind.name().into(),
             resolution.into(),
-            self.lsn.map(|lsn| lsn.0.cast_signed()).into(),
+            self.lsn.into(),
             jsonb(&self.local_row)?,
             jsonb(&self.remote_row)?,
         ];

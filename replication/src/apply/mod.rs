@@ -82,9 +82,8 @@ impl<'a> Setting<'a> {
         if let Some(record) = self.tables.mirror_of(RemoteOid(layout.id.0)) {
             return catalog.relation(record.local).map(|_| Some(record)).ok_or_else(missing);
         }
-        let database = self.subscription.database;
-        let schema = catalog.schema_named(database, &layout.schema);
-        if let Some(local) = schema.and_then(|schema| catalog.relation_named(database, schema.oid, &layout.name)) {
+        if let Some(local) = catalog.relation_in_schema_named(self.subscription.database, &layout.schema, &layout.name)
+        {
             return Ok(self.tables.by_local.get(&local.oid).filter(|record| record.mirror.is_none()));
         }
         // Any other table that is still published will be mirrored, and copied with this change in it.

@@ -10,12 +10,13 @@ use pgsub_protocol::pgoutput::{Column as SentColumn, Field, Relation as Layout, 
 use pgsub_protocol::{Connection, Mode, quote_identifier, quote_literal};
 use pgsub_storage::{LockMode, LockTag, Wait};
 use pgsub_types::datetime::timestamp;
+use pgsub_types::identifier::quote_qualified;
 use pgsub_types::{Datum, Lsn, Result, Value, bail, io, oid};
 
 use super::{Findings, Remedy, Setting};
 use crate::decode::Decoder;
 use crate::mapping;
-use crate::publisher::{builtin_binary_form, qualified};
+use crate::publisher::builtin_binary_form;
 use crate::record::{RemoteOid, Source, TableRecord};
 use crate::rights::Rights;
 
@@ -213,7 +214,7 @@ impl Shape<'_> {
             "SELECT {} FROM {} {} WHERE {}",
             unsent.collect::<Vec<_>>().join(", "),
             if self.record.source.partitioned { "" } else { "ONLY" },
-            qualified(&self.layout.schema, &self.layout.name),
+            quote_qualified(&self.layout.schema, &self.layout.name),
             conditions.join(" AND ")
         );
         let mut connection = self.connection.take().map_or_else(|| self.setting.publisher.connect(Mode::Sql), Ok)?;

@@ -4,12 +4,12 @@ use pgsub_catalog::{Relation, Subscription};
 use pgsub_engine::Context;
 use pgsub_engine::writer::Feed;
 use pgsub_protocol::{Connection, CopyRows, quote_identifier, quote_literal};
+use pgsub_types::identifier::quote_qualified;
 use pgsub_types::{BATCH_ROWS, Batch, Error, Result, SqlState, VectorBuilder, bail};
 
 use crate::decode::Decoder;
 use crate::definition::Definition;
 use crate::mapping;
-use crate::publisher::qualified;
 use crate::record::{Source, SourceColumn, TableRecord};
 use crate::rights::Rights;
 
@@ -126,7 +126,7 @@ impl Plan {
         format!(
             "FROM {} {} WHERE {}",
             if source.partitioned { "" } else { "ONLY" },
-            qualified(&source.schema, &source.name),
+            quote_qualified(&source.schema, &source.name),
             conditions.into_iter().flatten().collect::<Vec<_>>().join(" AND ")
         )
     }
@@ -142,7 +142,7 @@ impl Plan {
         let (source, oid) = (&self.source, self.source.oid.0);
         let table = format!("{}, {}", quote_literal(&source.schema), quote_literal(&source.name));
         let mut checks =
-            vec![format!("{}::regclass = {oid}::oid", quote_literal(&qualified(&source.schema, &source.name)))];
+            vec![format!("{}::regclass = {oid}::oid", quote_literal(&quote_qualified(&source.schema, &source.name)))];
         checks.extend(
             source.files.iter().map(|(leaf, file)| format!("pg_relation_filenode({}::oid) = {file}::oid", leaf.0)),
         );

@@ -9,7 +9,7 @@ use pgsub_types::{Oid, Result};
 
 use super::mirrored::give_up_names;
 use super::selection::Selection;
-use super::{Follower, alter, fed_tables, make_readable};
+use super::{Follower, alter, make_readable};
 use crate::apply::holds_only_replicated_rows;
 use crate::definition::FollowSchema;
 use crate::mirror::free_name;
@@ -27,9 +27,7 @@ impl Follower<'_> {
         for table in relatives.take_while(|_| !relics.is_empty() && self.definition.follow_schema != FollowSchema::Off)
         {
             let (catalog, database) = (self.transaction.catalog(), self.subscription.database);
-            let namesake = catalog
-                .schema_named(database, &table.schema)
-                .and_then(|schema| catalog.relation_named(database, schema.oid, &table.name));
+            let namesake = catalog.relation_in_schema_named(database, &table.schema, &table.name);
             if let Some(relic) = namesake.filter(|namesake| relics.contains(&namesake.oid)) {
                 let name = free_name(&relic.name, |name| catalog.class_named(database, relic.schema, name).is_some());
                 tracing::warn!(
@@ -78,7 +76,7 @@ impl Follower<'_> {
         let catalog = transaction.catalog();
         let feeders = departed.iter().filter(|record| record.source.published.is_some() && !is_gone(record));
         let fed: BTreeSet<_> =
-            feeders.flat_map(|record| fed_tables(&catalog, record.local)).map(|member| member.oid).collect();
+            feeders.flat_map(|record| catalog.partition_tree(record.local)).map(|member| member.oid).collect();
         let (mut gone, unpublished): (Vec<_>, Vec<_>) =
             departed.into_iter().partition(|record| is_gone(record) && !fed.contains(&record.local));
         for record in &gone {

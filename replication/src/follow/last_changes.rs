@@ -9,13 +9,13 @@ use std::collections::BTreeSet;
 use pgsub_catalog::{PartitionBound, PartitionStrategy, Relation};
 use pgsub_engine::Editor;
 use pgsub_storage::{LockMode, ScanOptions, TreeId};
+use pgsub_types::identifier::quote_qualified;
 use pgsub_types::{Oid, Result};
 
 use super::comparison::reason_to_copy;
 use super::departure::detach;
-use super::{Follower, alter, fed_tables};
+use super::{Follower, alter};
 use crate::mirror::free_name;
-use crate::publisher::qualified;
 use crate::record::{Source, TableRecord, TableState, latest};
 
 impl Follower<'_> {
@@ -52,7 +52,7 @@ impl Follower<'_> {
 
     pub(super) fn add_catch_alls(&self, root: Oid) -> Result<()> {
         let (transaction, before) = (self.transaction, self.transaction.catalog());
-        for parent in fed_tables(&before, root) {
+        for parent in before.partition_tree(root) {
             let siblings = Vec::from_iter(before.children(parent.oid).filter_map(|it| it.partition_bound.as_ref()));
             for bound in missing_bounds(parent, &siblings) {
                 let (catalog, schema) = (transaction.catalog(), before.schema_name(parent.schema));
@@ -62,7 +62,7 @@ impl Follower<'_> {
                     catalog.class_named(parent.database, parent.schema, name).is_some()
                         || catalog.type_named(parent.database, parent.schema, name).is_some()
                 });
-                let (table, parent_name) = (qualified(schema, &name), qualified(schema, &parent.name));
+                let (table, parent_name) = (quote_qualified(schema, &name), quote_qualified(schema, &parent.name));
                 Editor::mirroring(&transaction.context()?.as_user(parent.owner), self.subscription.oid)
                     .run(&format!("CREATE TABLE {table} PARTITION OF {parent_name} {bound}"))?;
                 self.records()
@@ -77,7 +77,8 @@ impl Follower<'_> {
         let (transaction, catalog, mut kept) = (self.transaction, self.transaction.catalog(), BTreeSet::new());
         let catch_alls = self.records().link(&latest(transaction))?.catch_alls;
         for table in catch_alls.iter().filter_map(|oid| catalog.relation(*oid)) {
-            let holds_it = |root: &&TableRecord| fed_tables(&catalog, root.local).iter().any(|it| it.oid == table.oid);
+            let holds_it =
+                |root: &&TableRecord| catalog.partition_tree(root.local).iter().any(|it| it.oid == table.oid);
             let root = departed.iter().filter(|record| record.source.published.is_some()).find(holds_it);
             let is_gone = root.is_some_and(|root| self.remote.existing.binary_search(&root.source.oid).is_err());
             let is_needed = !is_gone && root.is_some_and(|root| self.awaits_last_changes(root));

@@ -136,9 +136,7 @@ impl Follower<'_> {
         for Wanted { source, .. } in
             selection.mirrored.iter().filter(|_| self.definition.follow_schema == FollowSchema::All)
         {
-            let namesake = catalog
-                .schema_named(database, &source.schema)
-                .and_then(|schema| catalog.relation_named(database, schema.oid, &source.name));
+            let namesake = catalog.relation_in_schema_named(database, &source.schema, &source.name);
             if let Some(local) = namesake.filter(|local| local.mirrored_by.is_none()) {
                 let state = if self.copies_new_tables() { TableState::Copying } else { TableState::Ready };
                 let new =

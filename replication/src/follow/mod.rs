@@ -23,7 +23,7 @@ use pgsub_engine::writer::Provenance;
 use pgsub_engine::{Editor, Transaction};
 use pgsub_protocol::pgoutput::{RelationId, Xid};
 use pgsub_storage::{KeyRange, LockMode, TreeId};
-use pgsub_types::identifier::quote_identifier;
+use pgsub_types::identifier::{quote_identifier, quote_qualified};
 use pgsub_types::{Lsn, Oid, Result, error};
 
 pub use departure::release_all;
@@ -110,7 +110,7 @@ impl Follower<'_> {
         let changing = remote.published.iter().filter(|(_, all)| all.iter().any(|one| one.updates || one.deletes));
         let leaves = changing.filter_map(|(oid, _)| remote.tables.get(oid)).flat_map(|table| remote.leaves(table));
         let lacking = leaves.filter(|table| table.identity != 'f' && table.identity_index().is_none());
-        lacking.map(|table| format!("{}.{}", quote_identifier(&table.schema), quote_identifier(&table.name))).collect()
+        lacking.map(|table| quote_qualified(&table.schema, &table.name)).collect()
     }
 
     fn records(&self) -> Records {
@@ -139,7 +139,7 @@ impl Follower<'_> {
         let is_empty = |table: &Relation| {
             table.tree.is_none_or(|tree| view.estimate(TreeId(tree.into()), &KeyRange::all()).rows == 0)
         };
-        if fed_tables(&catalog, table).iter().all(|table| is_empty(table)) {
+        if catalog.partition_tree(table).iter().all(|table| is_empty(table)) {
             set_unreadable(self.transaction, table, None, Some(Unreadable::FirstCopy(self.subscription.oid)))?;
         }
         Ok(())
@@ -183,7 +183,7 @@ pub fn may_copy_again(
 /// Rows that no present subscription brought stay through a copy, and without a key nothing matches them with its rows.
 pub fn holds_loaded_rows_without_key(transaction: &Transaction, table: Oid) -> Result<bool> {
     let (catalog, view, mut is_found) = (transaction.catalog(), latest(transaction), false);
-    let keyless = fed_tables(&catalog, table).into_iter().filter(|table| {
+    let keyless = catalog.partition_tree(table).into_iter().filter(|table| {
         table.tree.is_some() && table.row_key == RowKey::RowNumber && !table.indexes.iter().any(|index| index.unique)
     });
     let is_loaded = |row: Provenance| row.source.is_none_or(|source| catalog.subscription(source).is_none());
@@ -198,14 +198,6 @@ pub fn holds_loaded_rows_without_key(transaction: &Transaction, table: Oid) -> R
     Ok(is_found)
 }
 
-/// The table and its partitions. Tables that merely inherit from it are fed separately.
-pub fn fed_tables(catalog: &pgsub_catalog::Catalog, table: Oid) -> Vec<&std::sync::Arc<Relation>> {
-    match catalog.relation(table) {
-        Some(relation) if relation.partition_key.is_some() => catalog.descendants(table),
-        relation => relation.into_iter().collect(),
-    }
-}
-
 /// Ends what [`Follower::await_first_copy`] began.
 pub fn make_readable(transaction: &Transaction, subscription: Oid, table: Oid) -> Result<()> {
     set_unreadable(transaction, table, Some(Unreadable::FirstCopy(subscription)), None)
@@ -217,7 +209,7 @@ fn set_unreadable(
     from: Option<Unreadable>,
     to: Option<Unreadable>,
 ) -> Result<()> {
-    for member in fed_tables(&transaction.catalog(), table).into_iter().filter(|member| member.unreadable == from) {
+    for member in transaction.catalog().partition_tree(table).into_iter().filter(|member| member.unreadable == from) {
         alter(transaction, member.oid, |member| member.unreadable = to)?;
     }
     Ok(())

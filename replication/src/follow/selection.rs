@@ -36,9 +36,8 @@ impl<'a> Follower<'a> {
         let mirror_of = |table: &Table| catalog.relation(*mirrors.get(&table.oid)?);
         // A mirrored table gives up its name when the publisher's does.
         let users_namesake = |table: &Table| {
-            let schema = catalog.schema_named(self.subscription.database, &table.schema)?;
             catalog
-                .relation_named(self.subscription.database, schema.oid, &table.name)
+                .relation_in_schema_named(self.subscription.database, &table.schema, &table.name)
                 .filter(|local| !mirror_oids.contains(&local.oid))
         };
         let can_mirror = |table: &Table| mirror_of(table).is_some() || users_namesake(table).is_none();

@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use pgsub_catalog::{Edit, Object, Relation, Routine, Sql, TriggerFiring};
 use pgsub_engine::Editor;
 use pgsub_storage::LockMode;
-use pgsub_types::identifier::{quote_identifier, quote_literal};
+use pgsub_types::identifier::{quote_identifier, quote_literal, quote_qualified};
 use pgsub_types::{Error, NO_TYPMOD, Oid, Result, SqlState, error};
 
 use super::{Mirrorer, disclosure, free_name};
@@ -272,7 +272,7 @@ impl<'a> Mirrorer<'a> {
 fn commented_objects(remote: &RemoteCatalog) -> BTreeSet<String> {
     let mut objects = BTreeSet::from_iter(remote.code.comments.iter().map(|(object, _)| object.clone()));
     for table in remote.tables.values() {
-        let name = || format!("{}.{}", quote_identifier(&table.schema), quote_identifier(&table.name));
+        let name = || quote_qualified(&table.schema, &table.name);
         objects.extend(table.comment.as_ref().map(|_| format!("table {}", name())));
         let columns = table.columns.iter().filter(|column| column.comment.is_some());
         objects.extend(columns.map(|column| format!("column {}.{}", name(), quote_identifier(&column.name))));
@@ -292,7 +292,7 @@ fn in_place_of(old: &Relation, new: &Relation) -> Relation {
 }
 
 fn stand_in(function: &Piece) -> String {
-    let name = format!("{}.{}", quote_identifier(&function.schema), quote_identifier(&function.name));
+    let name = quote_qualified(&function.schema, &function.name);
     let message = quote_literal(&format!("trigger function {name} could not be mirrored from the publisher"));
     let hint = "'See pgsub.schema_gaps. Replace the function, or disable the trigger.'";
     let body =

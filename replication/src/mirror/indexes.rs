@@ -21,11 +21,6 @@ pub(super) struct MirroredIndexes {
     pub some_wait: bool,
 }
 
-fn is_same(a: &Index, b: &Index) -> bool {
-    (a.method, &a.parts, &a.include, a.unique, a.nulls_not_distinct, &a.predicate)
-        == (b.method, &b.parts, &b.include, b.unique, b.nulls_not_distinct, &b.predicate)
-}
-
 impl Mirrorer<'_> {
     pub(super) fn indexes(
         &mut self,
@@ -38,13 +33,15 @@ impl Mirrorer<'_> {
         let mut mirrored = MirroredIndexes { local: BTreeMap::new(), some_wait: false };
         for remote in &plan.remote.indexes {
             let Some(mut index) = self.index(remote, plan, mirror, table)? else { continue };
-            let users =
-                table.indexes.iter().position(|users| !mirror.parts.contains(&users.oid) && is_same(users, &index));
+            let users = table
+                .indexes
+                .iter()
+                .position(|users| !mirror.parts.contains(&users.oid) && users.has_same_definition(&index));
             if let Some(users) = users {
                 mirrored.local.insert(remote.oid, table.indexes[users].oid);
                 continue;
             }
-            match old.iter().position(|old| is_same(old, &index)).map(|position| old.remove(position)) {
+            match old.iter().position(|old| old.has_same_definition(&index)).map(|position| old.remove(position)) {
                 Some(old) => index = Index { parent: index.parent, ..old },
                 None if plan.pace == Pace::Behind && index.unique => {
                     mirrored.some_wait = true;

@@ -14,6 +14,7 @@ use std::collections::BTreeSet;
 
 use pgsub_catalog::{Catalog, Edit, Object, Schema, Subscription};
 use pgsub_engine::Transaction;
+use pgsub_types::text::NAME_BYTES_MAX;
 use pgsub_types::{Oid, Result};
 
 pub use partition::has_plain_key;
@@ -23,8 +24,6 @@ pub use types::locale;
 
 use crate::publisher::catalog::RemoteCatalog;
 use crate::record::Objects;
-
-const NAME_BYTES_MAX: usize = 63;
 
 pub struct Mirrorer<'a> {
     pub transaction: &'a Transaction,

@@ -1,8 +1,8 @@
 //! Sequences. The publisher's are never streamed, so ours hand out a range that the publisher is far from reaching.
 
-use pgsub_catalog::{Column, Relation, RelationKind, Sequence};
+use pgsub_catalog::{Relation, RelationKind, Sequence};
 use pgsub_engine::Engine;
-use pgsub_types::{Kind, NO_TYPMOD, Oid, Result, Type};
+use pgsub_types::{Kind, Oid, Result, Type};
 
 use super::{Mirrorer, free_name};
 use crate::publisher::catalog::RemoteSequence;
@@ -51,9 +51,7 @@ impl Mirrorer<'_> {
             columns.filter(|column| column.sequences.contains(&remote.oid)).map(|column| self.largest(column.type_oid));
         let limit = widths.min().unwrap_or(EXACT_IN_A_DOUBLE);
         let mut relation = self.new_relation(RelationKind::Sequence);
-        for (name, ty) in [("last_value", Type::INT8), ("log_cnt", Type::INT8), ("is_called", Type::BOOL)] {
-            relation.add_column(Column { not_null: true, ..Column::new(name, ty, NO_TYPMOD) });
-        }
+        relation.add_sequence_columns();
         let &RemoteSequence { type_oid, start, increment, min, max, cycle, .. } = remote;
         let end = if increment > 0 { max.min(limit) } else { min.max(-limit) };
         let first =

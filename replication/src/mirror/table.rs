@@ -74,7 +74,7 @@ impl Mirrorer<'_> {
     /// Queries rely on NOT NULL, so a column gets it only if all its rows obey. Returns whether one must wait.
     fn withhold_not_null(&mut self, pace: Pace, old: &Relation, table: &mut Relation) -> Result<bool> {
         let (context, mut some_wait) = (self.transaction.context()?, false);
-        let table_name = format!("{}.{}", context.catalog().schema_name(table.schema), table.name);
+        let table_name = context.catalog().display_name(table);
         for column in table.columns.iter_mut().filter(|column| column.not_null) {
             let was = old.column(column.id);
             if was.map_or(!column.missing.is_null(), |was| was.not_null) {

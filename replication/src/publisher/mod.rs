@@ -200,10 +200,6 @@ pub fn drop_slot_command(name: &str) -> String {
     format!("SELECT pg_drop_replication_slot({});", quote_literal(name))
 }
 
-pub fn qualified(schema: &str, name: &str) -> String {
-    format!("{}.{}", quote_identifier(schema), quote_identifier(name))
-}
-
 /// Whether the publisher may count this connection as a synchronous standby.
 pub fn commits_wait_for(connection: &mut Connection) -> Result<bool> {
     let row = connection.query_one(

@@ -4,10 +4,9 @@ use parking_lot::Mutex;
 use pgsub_engine::change_log::SlotOptions;
 use pgsub_engine::{Client, CommandTag, Context, ExportedSnapshot, Isolation, ResultColumn, Session};
 use pgsub_planner::parse::NamedOption;
-use pgsub_types::{Batch, Result, Type, Value, bail};
+use pgsub_types::{Batch, Error, Result, Type, Value, bail};
 
 use super::grammar::{self, Command};
-use super::options::check_distinct;
 use super::sender::{Link, Sender};
 use super::{PLUGIN, check_plugin};
 
@@ -75,7 +74,7 @@ fn create_slot(
     options: &[NamedOption],
     client: &mut dyn Client,
 ) -> Result<()> {
-    check_distinct(options)?;
+    NamedOption::check_distinct(options).map_err(Error::without_position)?;
     let (snapshot, others): (Vec<_>, Vec<_>) = options.iter().cloned().partition(|option| option.name == "snapshot");
     let snapshot = snapshot.first().map_or(Ok("export"), NamedOption::text)?;
     let (transaction, is_in_block) = (context.transaction(), context.is_in_block());
@@ -113,7 +112,7 @@ fn create_slot(
 }
 
 fn slot_options(mut known: SlotOptions, given: &[NamedOption]) -> Result<SlotOptions> {
-    check_distinct(given)?;
+    NamedOption::check_distinct(given).map_err(Error::without_position)?;
     for option in given {
         match option.name.as_str() {
             "two_phase" => known.two_phase = option.boolean()?,

@@ -4,7 +4,7 @@ use pgsub_engine::Context;
 use pgsub_planner::parse::NamedOption;
 use pgsub_protocol::pgoutput::WRITE_TIMES;
 use pgsub_types::identifier::split_identifiers;
-use pgsub_types::{Result, bail, error};
+use pgsub_types::{Error, Result, bail, error};
 
 const PROTOCOL_MAX: u32 = 4;
 
@@ -18,17 +18,9 @@ pub(super) struct Options {
     pub time_offset: Option<i64>,
 }
 
-pub(super) fn check_distinct(options: &[NamedOption]) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    if !options.iter().all(|option| seen.insert(&option.name)) {
-        bail!(SYNTAX_ERROR, "conflicting or redundant options");
-    }
-    Ok(())
-}
-
 impl Options {
     pub fn read(context: &Context, given: &[NamedOption]) -> Result<Options> {
-        check_distinct(given)?;
+        NamedOption::check_distinct(given).map_err(Error::without_position)?;
         let mut options = Options::default();
         for option in given {
             match option.name.as_str() {

@@ -9,15 +9,16 @@ use pgsub_types::{Datum, Lsn, Result, Value, VectorBuilder, bail, error};
 
 use super::check_plugin;
 use super::output::{Output, split_frame, xid};
-use crate::views::lsn;
 
 /// Of the log, read at a time.
 const BATCH_BYTES: usize = 64 << 10;
 
 pub(super) fn register(r: &mut Registry) {
     for name in ["pg_current_wal_lsn", "pg_current_wal_insert_lsn", "pg_current_wal_flush_lsn"] {
-        r.scalar(&format!("{name}() -> pg_lsn"), |call, _| call.state::<Context>()?.engine().durable_head().map(lsn))
-            .volatile();
+        r.scalar(&format!("{name}() -> pg_lsn"), |call, _| {
+            call.state::<Context>()?.engine().durable_head().map(Value::from)
+        })
+        .volatile();
     }
     let create = "pg_create_logical_replication_slot(slot_name name, plugin name, temporary bool = false, \
         twophase bool = false, failover bool = false) -> (slot_name name, lsn pg_lsn)";
@@ -26,7 +27,7 @@ pub(super) fn register(r: &mut Registry) {
         check_plugin(args[1].text())?;
         let options = SlotOptions { temporary: args[2].bool(), two_phase: args[3].bool(), failover: args[4].bool() };
         let (position, _) = context.engine().slots().create(context, name, options)?;
-        Ok(rows::tuples([[name.into(), lsn(position)]]))
+        Ok(rows::tuples([[name.into(), position.into()]]))
     })
     .volatile();
     r.scalar("pg_drop_replication_slot(name) -> void", |call, args| {
@@ -64,7 +65,7 @@ fn advance(call: &Call<'_>, args: &[Datum<'_>]) -> Result<Box<dyn Rows>> {
     }
     slot.confirm(target);
     slot.change(|_| {})?;
-    Ok(rows::tuples([[name.into(), lsn(slot.state().confirmed)]]))
+    Ok(rows::tuples([[name.into(), slot.state().confirmed.into()]]))
 }
 
 /// A slot's messages as rows, up to the end of the transaction in which a limit is reached.
@@ -139,7 +140,7 @@ impl Rows for Changes {
                 }
                 self.xid = xid(position);
             }
-            let row = [lsn(position), Value::Int(self.xid.into())];
+            let row = [position.into(), Value::Int(self.xid.into())];
             let row = row.iter().map(Value::datum).chain([Datum::Bytes(message)]);
             columns.iter_mut().zip(row).for_each(|(column, datum)| column.push(datum));
             (self.unread, self.rows_left) = (self.frames.len() - rest.len(), self.rows_left.saturating_sub(1));

@@ -7,7 +7,7 @@ use pgsub_engine::system::{Rows, VirtualTable};
 use pgsub_types::{NO_TYPMOD, Result, Type, Value, io};
 
 use super::PLUGIN;
-use crate::views::{interval, lsn};
+use crate::views::interval;
 
 pub(super) static TABLES: &[VirtualTable] = &[
     VirtualTable {
@@ -46,8 +46,8 @@ fn pg_replication_slots(context: &Context, rows: &mut Rows) -> Result<()> {
             slot.options.temporary.into(),
             slot.holder.is_some().into(),
             slot.holder.into(),
-            (!slot.is_lost).then(|| lsn(slot.confirmed)).into(),
-            lsn(slot.confirmed),
+            (!slot.is_lost).then_some(slot.confirmed).into(),
+            slot.confirmed.into(),
             if slot.is_lost { "lost" } else { "reserved" }.into(),
             limit.filter(|_| !slot.is_lost).map(room).into(),
             slot.options.two_phase.into(),
@@ -72,9 +72,9 @@ fn pg_stat_replication(context: &Context, rows: &mut Rows) -> Result<()> {
                 progress.address.map(|address| i64::from(address.port())).into(),
                 progress.started_at.into(),
                 if progress.has_caught_up { "streaming" } else { "catchup" }.into(),
-                lsn(progress.sent),
+                progress.sent.into(),
             ]);
-            row.extend(progress.reported.map(|position| position.map(lsn).into()));
+            row.extend(progress.reported.map(Value::from));
             row.extend(progress.lags.map(|lag| lag.map(interval).into()));
             row.extend([Value::Int(0), "async".into(), progress.replied_at.into()]);
         }

@@ -9,13 +9,13 @@ use pgsub_protocol::Mode;
 use pgsub_types::{Lsn, Result, bail, error};
 
 use super::create::require_version;
-use super::{refuse_repeated_options, refuse_repeated_publications};
+use super::refuse_repeated_publications;
 use crate::Replication;
 use crate::definition::{Definition, FollowSchema, unrecognized};
 use crate::publisher::Publisher;
 use crate::publisher::catalog::RemoteCatalog;
 use crate::record::{Records, TableRecord, TableState, latest};
-use crate::rights::{require_create_on_database, require_right_to_mirror, require_right_to_waive_password, role_name};
+use crate::rights::{require_create_on_database, require_right_to_mirror, require_right_to_waive_password};
 
 struct Refresh {
     /// As errors name it.
@@ -93,7 +93,7 @@ fn set_owner(
         }
     };
     if !catalog.can_set_role(context.user(), subscription.owner) {
-        bail!(INSUFFICIENT_PRIVILEGE, "must be able to SET ROLE \"{}\"", role_name(catalog, subscription.owner));
+        bail!(INSUFFICIENT_PRIVILEGE, "must be able to SET ROLE \"{}\"", catalog.role_name(subscription.owner));
     }
     require_create_on_database(context)?;
     if !catalog.is_superuser(subscription.owner) && definition.follow_schema != FollowSchema::Off {
@@ -106,7 +106,7 @@ fn set_owner(
 }
 
 fn read_refresh(command: &'static str, options: &[NamedOption], is_optional: bool) -> Result<Option<Refresh>> {
-    refuse_repeated_options(options)?;
+    NamedOption::check_distinct(options)?;
     let (mut refresh, mut copy_data) = (true, true);
     for option in options {
         match option.name.as_str() {
@@ -152,7 +152,7 @@ fn set_options(
     definition: &mut Definition,
     options: &[NamedOption],
 ) -> Result<()> {
-    refuse_repeated_options(options)?;
+    NamedOption::check_distinct(options)?;
     let (records, view, before) = (Records(subscription.oid), latest(context.transaction()), definition.clone());
     options.iter().try_for_each(|option| definition.set(option))?;
     require_right_to_waive_password(context, definition)?;
@@ -200,7 +200,7 @@ fn set_options(
 }
 
 fn read_skip(context: &Context, subscription: &Subscription, options: &[NamedOption]) -> Result<Option<Lsn>> {
-    refuse_repeated_options(options)?;
+    NamedOption::check_distinct(options)?;
     if let Some(other) = options.iter().find(|option| option.name != "lsn") {
         return Err(unrecognized(other));
     }
@@ -224,7 +224,7 @@ fn resync(context: &Context, subscription: &Subscription, table: Option<&Qualifi
         None => records.change_link(transaction, |link| link.accepts_new_publisher = true)?,
         Some(name) => {
             let table = context.search_path().relation(catalog, name.schema.as_deref(), &name.name)?;
-            let below = if table.partition_key.is_some() { catalog.descendants(table.oid) } else { vec![table] };
+            let below = catalog.partition_tree(table.oid);
             tables.retain(|record| {
                 record.state != TableState::Unpublished && below.iter().any(|table| table.oid == record.local)
             });

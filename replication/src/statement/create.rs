@@ -2,14 +2,15 @@
 
 use pgsub_catalog::{DEFAULT_COLLATION, Database, Edit, Locale, Subscription, oids};
 use pgsub_engine::Context;
+use pgsub_engine::change_log::check_slot_name;
 use pgsub_planner::parse::NamedOption;
 use pgsub_protocol::{Connection, Mode, SlotOptions};
 use pgsub_types::{Error, Oid, Result, bail, error};
 
-use super::{refuse_repeated_options, refuse_repeated_publications};
+use super::refuse_repeated_publications;
 use crate::Replication;
 use crate::apply::conflicts_table;
-use crate::definition::{Definition, FollowSchema, checked_slot_name};
+use crate::definition::{Definition, FollowSchema};
 use crate::publisher::catalog::RemoteCatalog;
 use crate::publisher::{self, Publisher, Snapshot};
 use crate::record::{Records, RemoteOid};
@@ -102,7 +103,7 @@ impl Replication {
 }
 
 fn read_options(name: &str, options: &[NamedOption], definition: &mut Definition) -> Result<Steps> {
-    refuse_repeated_options(options)?;
+    NamedOption::check_distinct(options)?;
     let (mut connect, mut enabled, mut create_slot, mut copy_data) = (true, None, None, None);
     for option in options {
         match option.name.as_str() {
@@ -121,8 +122,10 @@ fn read_options(name: &str, options: &[NamedOption], definition: &mut Definition
         return Err(exclusive("connect = false", other));
     }
     if !options.iter().any(|option| option.name == "slot_name") {
-        definition.slot_name =
-            Some(if create_slot.unwrap_or(connect) { checked_slot_name(name)? } else { name.into() });
+        if create_slot.unwrap_or(connect) {
+            check_slot_name(name)?;
+        }
+        definition.slot_name = Some(name.into());
     }
     for (other, value) in asked[..2].iter().filter(|_| definition.slot_name.is_none()) {
         match value {

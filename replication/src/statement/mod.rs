@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use pgsub_catalog::{Edit, Subscription};
 use pgsub_engine::Context;
-use pgsub_planner::parse::NamedOption;
 use pgsub_planner::parse::replication::Replication as Statement;
 use pgsub_protocol::{Connection, Mode};
 use pgsub_storage::LockMode;
@@ -151,14 +150,6 @@ fn warn_of_prepared(context: &Context, subscription: &Subscription) -> Result<()
         );
     }
     Ok(())
-}
-
-fn refuse_repeated_options(options: &[NamedOption]) -> Result<()> {
-    let mut seen = BTreeSet::new();
-    match options.iter().find(|option| !seen.insert(&option.name)) {
-        Some(option) => Err(error!(SYNTAX_ERROR, "conflicting or redundant options").at(option.position)),
-        None => Ok(()),
-    }
 }
 
 fn refuse_repeated_publications(names: &[String]) -> Result<()> {

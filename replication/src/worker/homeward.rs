@@ -16,7 +16,7 @@ use pgsub_types::{Oid, Result, error};
 use super::Attempt;
 use crate::apply::remove_rows;
 use crate::definition::OnConflict;
-use crate::follow::{fed_tables, holds_loaded_rows_without_key};
+use crate::follow::holds_loaded_rows_without_key;
 use crate::record::{TableRecord, TableState, latest};
 
 /// Local writes wait meanwhile. An idle PostgreSQL reports its position every 10 seconds.
@@ -84,7 +84,8 @@ impl Attempt<'_> {
     /// Whether local rows are left that may have gone home, and that no key would match with the copy's.
     pub(super) fn may_get_back_rows_without_key(&self, transaction: &Transaction, table: Oid) -> Result<bool> {
         let catalog = transaction.catalog();
-        let is_published = fed_tables(&catalog, table).iter().any(|table| catalog.publishings(table).next().is_some());
+        let is_published =
+            catalog.partition_tree(table).iter().any(|table| catalog.publishings(table).next().is_some());
         Ok(self.definition.only_local_origin && is_published && holds_loaded_rows_without_key(transaction, table)?)
     }
 

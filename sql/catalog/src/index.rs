@@ -108,16 +108,13 @@ pub enum KeySource {
 }
 
 impl KeyPart {
-    /// The column, ascending.
+    /// Ascending, in the type's default order.
+    pub fn new(source: KeySource, ty: Type, collation: Oid) -> Self {
+        Self { source, ty, collation, descending: false, nulls_first: false, operator_class: None }
+    }
+
     pub fn of_column(column: &Column) -> Self {
-        Self {
-            source: KeySource::Column(column.id),
-            ty: column.ty.clone(),
-            collation: column.collation,
-            descending: false,
-            nulls_first: false,
-            operator_class: None,
-        }
+        Self::new(KeySource::Column(column.id), column.ty.clone(), column.collation)
     }
 
     pub fn column(&self) -> Option<ColumnId> {
@@ -153,6 +150,12 @@ impl Index {
     /// Its key's columns, unless some part is an expression.
     pub fn columns(&self) -> Option<Vec<ColumnId>> {
         self.parts.iter().map(KeyPart::column).collect()
+    }
+
+    /// Whether the two would hold the same entries, whatever their names and storage.
+    pub fn has_same_definition(&self, other: &Index) -> bool {
+        (self.method, &self.parts, &self.include, self.unique, self.nulls_not_distinct, &self.predicate)
+            == (other.method, &other.parts, &other.include, other.unique, other.nulls_not_distinct, &other.predicate)
     }
 
     /// Whether it reads the column of `table`, in its key, its INCLUDE list or its predicate.

@@ -136,6 +136,16 @@ impl Catalog {
         self.schema(oid).map_or("", |schema| &schema.name)
     }
 
+    /// Empty if there is no such role.
+    pub fn role_name(&self, oid: Oid) -> &str {
+        self.role(oid).map_or("", |role| &role.name)
+    }
+
+    /// With its schema and without quotes, as messages name it.
+    pub fn display_name(&self, relation: &Relation) -> String {
+        format!("{}.{}", self.schema_name(relation.schema), relation.name)
+    }
+
     fn first_named(&self, namespace: Namespace, name: &str) -> Option<Oid> {
         self.named(namespace, name).first().copied()
     }
@@ -182,6 +192,10 @@ impl Catalog {
 
     pub fn relation_named(&self, database: Oid, schema: Oid, name: &str) -> Option<&Arc<Relation>> {
         self.relation(self.class_named(database, schema, name)?)
+    }
+
+    pub fn relation_in_schema_named(&self, database: Oid, schema: &str, name: &str) -> Option<&Arc<Relation>> {
+        self.relation_named(database, self.schema_named(database, schema)?.oid, name)
     }
 
     pub fn collation_named(&self, database: Oid, schema: Oid, name: &str) -> Option<&Arc<Collation>> {
@@ -257,6 +271,14 @@ impl Catalog {
             next += 1;
         }
         found
+    }
+
+    /// The table and its partitions at every level, but no table that merely inherits from it.
+    pub fn partition_tree(&self, table: Oid) -> Vec<&Arc<Relation>> {
+        match self.relation(table) {
+            Some(relation) if relation.partition_key.is_some() => self.descendants(table),
+            relation => relation.into_iter().collect(),
+        }
     }
 
     /// The partitioned table that this one is a partition of.

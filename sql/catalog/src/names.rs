@@ -1,6 +1,6 @@
 //! Objects' names as SQL must write them under a search path: quoted where needed, and qualified where hidden.
 
-use pgsub_types::identifier::quote_identifier;
+use pgsub_types::identifier::{quote_identifier, quote_qualified};
 use pgsub_types::{Kind, NO_TYPMOD, Oid, Type, Typmod, oid, typmod};
 
 use crate::{Catalog, Routine, SearchPath, oids};
@@ -14,7 +14,7 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn qualified(&self, schema: Oid, name: &str) -> String {
-        format!("{}.{}", quote_identifier(self.catalog.schema_name(schema)), quote_identifier(name))
+        quote_qualified(self.catalog.schema_name(schema), name)
     }
 
     fn qualified_unless(&self, is_visible: bool, schema: Oid, name: &str) -> String {

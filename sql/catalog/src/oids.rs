@@ -11,7 +11,7 @@ pub const TEMPLATE0: Oid = 4;
 pub const POSTGRES_DATABASE: Oid = 5;
 
 pub const PG_CATALOG: Oid = 11;
-pub const PG_TOAST: Oid = 99;
+
 /// The `public` schema of database `postgres`. OIDs are unique in the cluster, so other databases' differ.
 pub const POSTGRES_PUBLIC: Oid = 2200;
 pub const INFORMATION_SCHEMA: Oid = 13000;

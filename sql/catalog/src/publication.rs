@@ -95,7 +95,7 @@ impl Relation {
             ReplicaIdentity::Index(oid) => self.index(oid),
             ReplicaIdentity::Full | ReplicaIdentity::Nothing => None,
         };
-        index.filter(|index| !self.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable))
+        index.filter(|index| !self.is_deferrable(index))
     }
 
     /// The columns by which a change names its row; `None` if it has no replica identity.

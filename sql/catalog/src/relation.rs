@@ -326,6 +326,11 @@ impl Relation {
         self.constraints.iter().find(|constraint| constraint.index() == Some(index))
     }
 
+    /// Whether the index implements a DEFERRABLE constraint.
+    pub fn is_deferrable(&self, index: &Index) -> bool {
+        self.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable)
+    }
+
     pub fn primary_key(&self) -> Option<&Index> {
         self.constraints.iter().find_map(|constraint| match constraint.kind {
             ConstraintKind::PrimaryKey { index } => self.index(index),

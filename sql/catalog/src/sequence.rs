@@ -1,9 +1,9 @@
 //! What defines a sequence. Its position is not transactional, so the engine keeps that apart.
 
-use pgsub_types::Oid;
+use pgsub_types::{NO_TYPMOD, Oid, Type};
 use serde::{Deserialize, Serialize};
 
-use crate::relation::ColumnId;
+use crate::{Column, ColumnId, Relation};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sequence {
@@ -26,4 +26,12 @@ pub struct Sequence {
     /// The first and last of the values that it handed out while it was mirrored, which it passes over.
     #[serde(default)]
     pub skipped: Option<(i64, i64)>,
+}
+
+impl Relation {
+    pub fn add_sequence_columns(&mut self) {
+        for (name, ty) in [("last_value", Type::INT8), ("log_cnt", Type::INT8), ("is_called", Type::BOOL)] {
+            self.add_column(Column { not_null: true, ..Column::new(name, ty, NO_TYPMOD) });
+        }
+    }
 }

@@ -208,6 +208,14 @@ impl Context {
         self.catalog().is_superuser(self.user())
     }
 
+    /// For a built-in function that only a superuser may call.
+    pub fn require_superuser_to_call(&self, function: &str) -> Result<()> {
+        if !self.is_superuser() {
+            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {function}");
+        }
+        Ok(())
+    }
+
     pub fn search_path(&self) -> &SearchPath {
         &self.0.scope.search_path
     }
@@ -388,11 +396,7 @@ impl pgsub_functions::Context for Context {
     }
 
     fn type_named(&self, name: &str) -> Result<(Type, Typmod)> {
-        // A position within the name would be taken for one within the query.
-        parse_type_name(name).and_then(|name| self.binder().type_name(&name)).map_err(|mut error| {
-            error.position = None;
-            error
-        })
+        parse_type_name(name).and_then(|name| self.binder().type_name(&name)).map_err(Error::without_position)
     }
 
     fn dictionaries_for(&self, configuration: Oid, token_type: u8) -> Option<&[Oid]> {

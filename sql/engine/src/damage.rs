@@ -18,8 +18,7 @@ impl Engine {
         }
         let (trees, catalog) = (self.store().damaged_trees(), self.catalog());
         let tables = catalog.relations().filter(|table| has_any(table, &trees));
-        let names: Vec<_> =
-            tables.map(|table| format!("table \"{}.{}\"", catalog.schema_name(table.schema), table.name)).collect();
+        let names: Vec<_> = tables.map(|table| format!("table \"{}\"", catalog.display_name(table))).collect();
         if names.is_empty() {
             return error;
         }

@@ -47,9 +47,7 @@ pub(crate) fn register(r: &mut Registry) {
     .volatile()
     .lax();
     define(r, "pg_reload_conf() -> bool", |context, _| {
-        if !context.is_superuser() {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function pg_reload_conf");
-        }
+        context.require_superuser_to_call("pg_reload_conf")?;
         context.engine().reload_settings();
         Ok(true.into())
     })

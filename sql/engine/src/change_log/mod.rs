@@ -30,7 +30,7 @@ pub use self::entry::{Entry, Origin, Verb};
 pub(crate) use self::identity::check_identity;
 pub use self::reader::{LogReader, Piece};
 pub use self::shape::{Outlet, RowFilter, Shape, ShapeColumn, ShapeId};
-pub use self::slots::{HeldSlot, Progress, Slot, SlotOptions, Slots};
+pub use self::slots::{HeldSlot, Progress, Slot, SlotOptions, Slots, check_slot_name};
 use crate::{Engine, Waker};
 
 const HEAD_KEY: &[u8] = b"changes/head";

@@ -12,6 +12,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pgsub_storage::{View, durable_step};
 use pgsub_types::datetime::timestamp;
+use pgsub_types::text::NAME_BYTES_MAX;
 use pgsub_types::{Error, Lsn, Oid, Result, bail, error};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,6 @@ use crate::{Context, Engine};
 
 /// Followed by the slot's name.
 pub(super) const SLOT_PREFIX: &[u8] = b"changes/slot/";
-const NAME_BYTES_MAX: usize = 63;
 const WAIT_SLICE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ fn lost(name: &str) -> Error {
         .with_detail("This replication slot has been invalidated due to \"wal_removed\".")
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub fn check_slot_name(name: &str) -> Result<()> {
     if name.is_empty() {
         bail!(INVALID_NAME, "replication slot name \"{name}\" is too short");
     } else if name.len() > NAME_BYTES_MAX {
@@ -136,7 +136,7 @@ impl Slots<'_> {
 
     /// Returns the slot's position, and the snapshot that holds exactly the commits before it.
     pub fn create(&self, context: &Context, name: &str, options: SlotOptions) -> Result<(Lsn, View)> {
-        check_name(name)?;
+        check_slot_name(name)?;
         if context.transaction().has_written_rows() {
             bail!(
                 ACTIVE_SQL_TRANSACTION,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pgsub_catalog::{Relation, RelationKind};
 use pgsub_planner::parse::ast::DataStatement;
 use pgsub_planner::parse::parse_query;
-use pgsub_types::identifier::quote_identifier;
+use pgsub_types::identifier::{quote_identifier, quote_qualified};
 use pgsub_types::{Batch, Error, Kind, Result, Type, bail, error, io};
 
 use super::BINARY_SIGNATURE;
@@ -26,14 +26,10 @@ pub(super) fn table(
         return Err(error.with_hint("Try the COPY (SELECT ...) TO variant."));
     }
     let names: Vec<_> = columns.iter().map(|at| quote_identifier(&table.columns[*at].name)).collect();
-    let schema = quote_identifier(context.catalog().schema_name(table.schema));
-    let select =
-        parse_query(&format!("SELECT {} FROM ONLY {schema}.{}", names.join(", "), quote_identifier(&table.name)))?;
+    let name = quote_qualified(context.catalog().schema_name(table.schema), &table.name);
+    let select = parse_query(&format!("SELECT {} FROM ONLY {name}", names.join(", ")))?;
     let exists = |name: &str| table.column_named(name).is_some();
-    send(context, &DataStatement::Query(select), &exists, options, client).map_err(|mut error| {
-        error.position = None;
-        error
-    })
+    send(context, &DataStatement::Query(select), &exists, options, client).map_err(Error::without_position)
 }
 
 pub(super) fn query(

@@ -8,7 +8,9 @@ use pgsub_planner::parse::ddl::{ColumnAction, ColumnDefinition, ConstraintDefini
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Error, NO_TYPMOD, Oid, Result, SqlState, Type, Value, bail, error, typmod};
 
-use super::column::{check_column_name, check_column_type, compression_letter, replace_column, storage_letter};
+use super::column::{
+    check_column_name, check_column_type, compression_letter, is_system_column, replace_column, storage_letter,
+};
 use super::constraint::not_null_of;
 use super::depend::dependents;
 use super::drop::Dependents;
@@ -109,7 +111,7 @@ impl Editor {
         recurse: bool,
         cascade: bool,
     ) -> Result<()> {
-        if check_column_name(name).is_err() {
+        if is_system_column(name) {
             bail!(FEATURE_NOT_SUPPORTED, "cannot drop system column \"{name}\"");
         }
         if let Err(error) = column_of(table, name) {
@@ -178,7 +180,7 @@ impl Editor {
         recurse: bool,
     ) -> Result<()> {
         use ColumnAction as A;
-        if check_column_name(name).is_err() {
+        if is_system_column(name) {
             bail!(FEATURE_NOT_SUPPORTED, "cannot alter system column \"{name}\"");
         }
         let column = column_of(table, name)?;

@@ -5,17 +5,19 @@ use pgsub_functions::Volatility;
 use pgsub_planner::bind::{Clause, Expected, RowExpr, RowScope};
 use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName, TypeName};
 use pgsub_planner::parse::ddl::{ColumnDefinition, ColumnValue, Rule, SequenceOption, Written};
-use pgsub_types::identifier::{quote_identifier, quote_literal};
+use pgsub_types::identifier::{quote_literal, quote_qualified};
 use pgsub_types::{Kind, NO_TYPMOD, Oid, Result, Type, bail, error};
 
 use super::Editor;
 use super::resolve::column_of;
 use super::stored_sql::is_more_volatile;
 
-const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
+pub(super) fn is_system_column(name: &str) -> bool {
+    matches!(name, "tableoid" | "ctid" | "xmin" | "xmax" | "cmin" | "cmax")
+}
 
 pub(super) fn check_column_name(name: &str) -> Result<()> {
-    if SYSTEM_COLUMNS.contains(&name) {
+    if is_system_column(name) {
         bail!(DUPLICATE_COLUMN, "column name \"{name}\" conflicts with a system column name");
     }
     Ok(())
@@ -138,8 +140,7 @@ impl Editor {
             }
             None if is_serial(definition) => {
                 let sequence = self.relation(self.create_owned_sequence(table, &column, &[])?)?;
-                let schema = quote_identifier(self.catalog().schema_name(sequence.schema)).to_string();
-                let name = quote_literal(&format!("{schema}.{}", quote_identifier(&sequence.name)));
+                let name = quote_literal(&quote_qualified(self.catalog().schema_name(sequence.schema), &sequence.name));
                 column.default = Some(Sql {
                     uses: vec![Use::Object(sequence.oid)],
                     ..Sql::new(format!("nextval({name}::regclass)"))

@@ -91,7 +91,7 @@ impl Editor {
     /// Runs `bind` on a binder for the current catalog.
     pub(super) fn bind<T>(&self, bind: impl FnOnce(Binder) -> Result<T>) -> Result<T> {
         let (context, path) = (self.context()?, self.path());
-        bind(Binder::new(context.catalog(), context.engine().registry(), &path, &context))
+        bind(context.plain_binder(&path))
     }
 
     pub(super) fn type_named(&self, name: &TypeName) -> Result<(Type, Typmod)> {

@@ -9,12 +9,12 @@ use pgsub_storage::LockMode;
 use pgsub_types::{NO_TYPMOD, Oid, Result, bail, error};
 
 use super::Editor;
-use super::column::translate_columns;
+use super::column::{is_system_column, translate_columns};
 use super::constraint::{check_constraint_name, declared};
 
 fn key_columns(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
     let find = |name: &String| {
-        if super::column::check_column_name(name).is_err() {
+        if is_system_column(name) {
             bail!(FEATURE_NOT_SUPPORTED, "system columns cannot be used in foreign keys");
         }
         let missing =
@@ -27,13 +27,12 @@ fn key_columns(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
 /// The unique index that a foreign key rests on, and the referenced columns in the key's order.
 fn referenced_key<'r>(table: &'r Relation, names: &[String]) -> Result<(&'r Index, Vec<ColumnId>)> {
     let name = &table.name;
-    let is_deferrable =
-        |index: &Index| table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
+
     if names.is_empty() {
         let index = table.primary_key();
         let index =
             index.ok_or_else(|| error!(UNDEFINED_OBJECT, "there is no primary key for referenced table \"{name}\""))?;
-        if is_deferrable(index) {
+        if table.is_deferrable(index) {
             bail!(
                 OBJECT_NOT_IN_PREREQUISITE_STATE,
                 "cannot use a deferrable primary key for referenced table \"{name}\""
@@ -49,12 +48,12 @@ fn referenced_key<'r>(table: &'r Relation, names: &[String]) -> Result<(&'r Inde
     let is_key = |index: &&Index| {
         index.unique && !index.incomplete && index.predicate.is_none() && index.columns().is_some_and(covers)
     };
-    match table.indexes.iter().filter(is_key).min_by_key(|index| is_deferrable(index)) {
+    match table.indexes.iter().filter(is_key).min_by_key(|index| table.is_deferrable(index)) {
         None => bail!(
             INVALID_FOREIGN_KEY,
             "there is no unique constraint matching given keys for referenced table \"{name}\""
         ),
-        Some(index) if is_deferrable(index) => {
+        Some(index) if table.is_deferrable(index) => {
             bail!(
                 OBJECT_NOT_IN_PREREQUISITE_STATE,
                 "cannot use a deferrable unique constraint for referenced table \"{name}\""

@@ -13,7 +13,7 @@ use pgsub_storage::LockMode;
 use pgsub_types::identifier::{quote_identifier, quote_literal};
 use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error};
 
-use super::column::translate_columns;
+use super::column::{is_system_column, translate_columns};
 use super::constraint::{check_constraint_name, declared};
 use super::names::distinct_names;
 use super::resolve::not_for;
@@ -61,11 +61,6 @@ pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> 
         options: index.options.clone(),
         ..Index::default()
     }
-}
-
-fn is_same_index(a: &Index, b: &Index) -> bool {
-    (a.method, &a.parts, &a.include, a.unique, a.nulls_not_distinct, &a.predicate)
-        == (b.method, &b.parts, &b.include, b.unique, b.nulls_not_distinct, &b.predicate)
 }
 
 /// A unique index of a partitioned table holds across partitions only if it has the whole partition key.
@@ -166,9 +161,9 @@ impl Editor {
         let mut index = Index { method, unique, nulls_not_distinct: definition.nulls_not_distinct, ..Index::default() };
         change_options(&mut index.options, &definition.options, false);
         let column = |name: &str| {
-            table.column_named(name).ok_or_else(|| match super::column::check_column_name(name) {
-                Ok(()) => error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"),
-                Err(_) => error!(FEATURE_NOT_SUPPORTED, "index creation on system columns is not supported"),
+            table.column_named(name).ok_or_else(|| match is_system_column(name) {
+                false => error!(UNDEFINED_COLUMN, "column \"{name}\" {missing}"),
+                true => error!(FEATURE_NOT_SUPPORTED, "index creation on system columns is not supported"),
             })
         };
         let mut disabled = (!matches!(method, IndexMethod::Btree | IndexMethod::Hash))
@@ -405,7 +400,7 @@ impl Editor {
             |own: &Index| constraint.is_none() || table.constraint_of_index(own.oid).map(kind) == constraint.map(kind);
         match table
             .visible_indexes()
-            .find(|own| own.parent.is_none() && is_same_index(own, &copy) && has_constraint(own))
+            .find(|own| own.parent.is_none() && own.has_same_definition(&copy) && has_constraint(own))
         {
             Some(own) => self.adopt_index(parent, index.oid, partition, own.oid),
             None => self.add_index(partition, copy, constraint.cloned(), true).map(drop),
@@ -449,7 +444,7 @@ impl Editor {
             format!("Index \"{}\" is not an index on any partition of table \"{}\".", own.name, parent.name)
         } else if siblings_taken || own.parent.is_some_and(|attached| attached != index.oid) {
             format!("Another index is already attached for partition \"{}\".", partition.name)
-        } else if !is_same_index(own, &translate_index(index, parent, partition)) || lacks_constraint {
+        } else if !own.has_same_definition(&translate_index(index, parent, partition)) || lacks_constraint {
             state = pgsub_types::SqlState::INVALID_OBJECT_DEFINITION;
             "The index definitions do not match.".into()
         } else {
@@ -554,9 +549,9 @@ fn identity_index(table: &Relation, index: &Index) -> Result<Oid> {
     if !index.unique {
         bail!(WRONG_OBJECT_TYPE, "cannot use non-unique index \"{name}\" as replica identity");
     }
-    let is_deferrable = table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
+
     let flaws = [
-        (is_deferrable, "non-immediate"),
+        (table.is_deferrable(index), "non-immediate"),
         (index.columns().is_none(), "expression"),
         (index.predicate.is_some(), "partial"),
     ];

@@ -2,10 +2,9 @@
 
 use pgsub_catalog::Relation;
 use pgsub_types::Oid;
+use pgsub_types::text::NAME_BYTES_MAX;
 
 use super::Editor;
-
-const NAME_BYTES_MAX: usize = 63;
 
 /// `first_second_label`, with the longer of the first two cut until the whole fits.
 fn compose(first: &str, second: &str, label: &str) -> String {

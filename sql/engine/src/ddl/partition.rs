@@ -11,6 +11,7 @@ use pgsub_storage::LockMode;
 use pgsub_types::{Error, NO_TYPMOD, Oid, Result, bail, error};
 
 use super::Editor;
+use super::column::is_system_column;
 use super::constraint::counterpart;
 use super::index::no_operator_class;
 use crate::writer;
@@ -90,7 +91,7 @@ impl Editor {
         }
         let (mut parts, mut hash_classes) = (Vec::new(), Vec::new());
         for key in keys {
-            if key.column().is_some_and(|name| super::column::check_column_name(name).is_err()) {
+            if key.column().is_some_and(is_system_column) {
                 bail!(
                     INVALID_OBJECT_DEFINITION,
                     "cannot use system column \"{}\" in partition key",

@@ -17,10 +17,9 @@ use pgsub_storage::LockMode;
 use pgsub_types::{Error, Oid, Result, Type, bail, error};
 
 use super::Editor;
+use super::column::is_system_column;
 use super::resolve::{column_of, not_for};
 use crate::Context;
-
-const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
 
 impl Editor {
     pub(super) fn publication(&self, name: &str, action: &PublicationAction) -> Result<()> {
@@ -356,7 +355,7 @@ fn check_publishable(table: &Relation) -> Result<()> {
 fn column_list(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
     let mut list = Vec::new();
     for name in names {
-        if SYSTEM_COLUMNS.contains(&name.as_str()) {
+        if is_system_column(name) {
             bail!(INVALID_COLUMN_REFERENCE, "cannot use system column \"{name}\" in publication column list");
         }
         let column = column_of(table, name)?;
@@ -375,11 +374,9 @@ fn column_list(table: &Relation, names: &[String]) -> Result<Vec<ColumnId>> {
 }
 
 fn read_options(publication: &mut Publication, options: &[NamedOption]) -> Result<()> {
-    for (index, option) in options.iter().enumerate() {
+    NamedOption::check_distinct(options)?;
+    for option in options {
         let name = option.name.as_str();
-        if options[..index].iter().any(|earlier| earlier.name == name) {
-            return Err(error!(SYNTAX_ERROR, "conflicting or redundant options").at(option.position));
-        }
         match name {
             "publish" => publication.actions = read_actions(option.text()?)?,
             "publish_via_partition_root" => publication.via_root = option.boolean()?,

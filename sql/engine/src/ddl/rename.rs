@@ -8,7 +8,7 @@ use pgsub_planner::parse::ddl::{ObjectKind, ObjectName};
 use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result, bail, error};
 
-use super::column::check_column_name;
+use super::column::{check_column_name, is_system_column};
 use super::constraint::{check_constraint_name, counterpart};
 use super::database::check_schema_name;
 use super::inherit::column_inherit_count;
@@ -178,7 +178,7 @@ impl Editor {
         if table.kind == RelationKind::Sequence {
             return Err(error!(WRONG_OBJECT_TYPE, "cannot rename columns of relation \"{}\"", table.name)
                 .with_detail(not_for(table)));
-        } else if check_column_name(from).is_err() {
+        } else if is_system_column(from) {
             bail!(FEATURE_NOT_SUPPORTED, "cannot rename system column \"{from}\"");
         } else if table.column_named(from).is_none() {
             bail!(UNDEFINED_COLUMN, "column \"{from}\" does not exist");

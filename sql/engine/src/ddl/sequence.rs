@@ -77,9 +77,7 @@ impl Editor {
     }
 
     fn save_new_sequence(&self, mut relation: Relation, type_oid: Oid, options: &[SequenceOption]) -> Result<Oid> {
-        for (name, ty) in [("last_value", Type::INT8), ("log_cnt", Type::INT8), ("is_called", Type::BOOL)] {
-            relation.add_column(Column { not_null: true, ..Column::new(name, ty, NO_TYPMOD) });
-        }
+        relation.add_sequence_columns();
         let mut sequence = Sequence {
             type_oid,
             start: 1,

@@ -10,7 +10,7 @@ use pgsub_storage::LockMode;
 use pgsub_types::{Result, bail, error};
 
 use super::Editor;
-use super::column::check_column_name;
+use super::column::is_system_column;
 use super::index::translate_part;
 
 const KEYS_MAX: usize = 8;
@@ -54,21 +54,13 @@ impl Editor {
     }
 
     fn statistics_key(&self, table: &Relation, key: &KeyDefinition) -> Result<KeyPart> {
-        if key.column().is_some_and(|name| check_column_name(name).is_err()) {
+        if key.column().is_some_and(is_system_column) {
             bail!(FEATURE_NOT_SUPPORTED, "statistics creation on system columns is not supported");
         }
         let (sql, bound) =
             self.bind_stored(&key.expression, RowScope::Table(table), Clause::IndexExpression, Expected::Any)?;
         let Some(column) = key.column().and_then(|name| table.column_named(name)) else {
-            let (source, ty) = (KeySource::Expression(sql), bound.expr.ty);
-            return Ok(KeyPart {
-                source,
-                ty,
-                collation: 0,
-                descending: false,
-                nulls_first: false,
-                operator_class: None,
-            });
+            return Ok(KeyPart::new(KeySource::Expression(sql), bound.expr.ty, 0));
         };
         if pgsub_types::check_comparable(&column.ty).is_err() {
             let (name, ty) = (&column.name, &column.ty);

@@ -108,9 +108,8 @@ impl Editor {
             !part.descending && column.is_some_and(|column| column.not_null)
         };
         identity.into_iter().chain(table.primary_key()).find(|index| {
-            let is_deferrable = table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable);
             let is_usable = index.method == IndexMethod::Btree && !matches!(index.storage, IndexStorage::Disabled(_));
-            is_usable && !is_deferrable && index.parts.iter().all(is_plain)
+            is_usable && !table.is_deferrable(index) && index.parts.iter().all(is_plain)
         })
     }
 

@@ -20,7 +20,7 @@ use pgsub_planner::parse::ast::{DataStatement, Expr, Position, Query};
 use pgsub_planner::parse::ddl::Written;
 use pgsub_planner::parse::{Parser, parse_all, parse_expr, parse_query};
 use pgsub_planner::plan::{self, ExprKind};
-use pgsub_types::identifier::{quote_identifier, quote_literal};
+use pgsub_types::identifier::{quote_identifier, quote_literal, quote_qualified};
 use pgsub_types::{Oid, Result, error, io};
 
 use super::Editor;
@@ -48,7 +48,7 @@ impl Editor {
     ) -> Result<(Sql, RowExpr)> {
         let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
         let bound =
-            binder(&context, &path).recording(&mut references).row_expr(&written.tree, scope, clause, expected)?;
+            context.plain_binder(&path).recording(&mut references).row_expr(&written.tree, scope, clause, expected)?;
         let own = match scope {
             RowScope::Table(table) if clause != Clause::Policy => Some(table),
             _ => None,
@@ -75,7 +75,7 @@ impl Editor {
     /// Binds text that names any number of relations, and gives it as it is to be stored.
     fn store<T, R>(&self, written: &Written<T>, bind: impl FnOnce(Binder) -> Result<R>) -> Result<(Sql, R)> {
         let (context, path, mut references) = (self.context()?, self.path(), Vec::new());
-        let bound = bind(binder(&context, &path).recording(&mut references))?;
+        let bound = bind(context.plain_binder(&path).recording(&mut references))?;
         let sql = render(&written.text, written.start, references, context.catalog(), None)?;
         Ok((Sql { is_mirrored: self.mirroring.is_some(), ..sql }, bound))
     }
@@ -345,13 +345,9 @@ fn edit_relation_sql(
     new.triggers.iter_mut().filter_map(|trigger| trigger.when.as_mut()).try_for_each(|sql| edit(sql, on_change))
 }
 
-fn binder<'a>(context: &'a Context, path: &'a SearchPath) -> Binder<'a> {
-    Binder::new(context.catalog(), context.engine().registry(), path, context)
-}
-
 fn references_in(context: &Context, sql: &Sql, place: Place) -> Result<Vec<Reference>> {
     let (path, mut references) = (SearchPath::empty(context.database()), Vec::new());
-    let binder = binder(context, &path).recording(&mut references).for_stored(sql);
+    let binder = context.plain_binder(&path).recording(&mut references).for_stored(sql);
     match place {
         Place::RuleCondition(table, event) => binder.rule_condition(table, event, &parse_expr(&sql.text)?)?,
         Place::RuleAction(table, event) => {
@@ -572,7 +568,7 @@ impl Spelling {
         let qualified = |oid| {
             let object = catalog.container(oid).filter(|object| object.schema() != oids::PG_CATALOG)?;
             let name = catalog.index(oid).map_or(object.name(), |(_, index)| &index.name);
-            Some(format!("{}.{}", quote_identifier(catalog.schema_name(object.schema())), quote_identifier(name)))
+            Some(quote_qualified(catalog.schema_name(object.schema()), name))
         };
         let keeping_name = |mut new: String, name: &str, is_needed: bool| {
             if is_needed && name != self.last {
@@ -606,7 +602,7 @@ impl Spelling {
             Referent::Type(oid) | Referent::Routine(oid) | Referent::Collation(oid) => qualified(*oid)?,
             Referent::Star(columns) if self.last.is_empty() && !columns.is_empty() => {
                 let spell = |(qualifier, name): &(Option<String>, String)| match qualifier {
-                    Some(qualifier) => format!("{}.{}", quote_identifier(qualifier), quote_identifier(name)),
+                    Some(qualifier) => quote_qualified(qualifier, name),
                     None => quote_identifier(name).into(),
                 };
                 let space = if text[..self.whole.start].ends_with(char::is_alphabetic) { " " } else { "" };

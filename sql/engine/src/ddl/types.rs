@@ -11,16 +11,15 @@ use pgsub_planner::parse::ddl::{
     ColumnDefinition, ColumnValue, ConstraintDefinition, NewType, ObjectKind, ObjectName, Rule, TypeAction, Written,
 };
 use pgsub_storage::LockMode;
+use pgsub_types::text::NAME_BYTES_MAX;
 use pgsub_types::{Error, Kind, Oid, Result, SqlState, Type, bail, error};
 
 use super::Editor;
 use super::constraint::declared;
 
-const LABEL_BYTES_MAX: usize = 63;
-
 fn check_label(label: &str) -> Result<()> {
-    if label.len() > LABEL_BYTES_MAX {
-        let detail = format!("Labels must be {LABEL_BYTES_MAX} bytes or less.");
+    if label.len() > NAME_BYTES_MAX {
+        let detail = format!("Labels must be {NAME_BYTES_MAX} bytes or less.");
         return Err(error!(INVALID_NAME, "invalid enum label \"{label}\"").with_detail(detail));
     }
     Ok(())

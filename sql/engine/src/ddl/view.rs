@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pgsub_catalog::{Column, Persistence, Privileges, Relation, RelationKind, SearchPath, Sql, Unreadable};
-use pgsub_planner::bind::{Binder, BoundStatement};
+use pgsub_planner::bind::BoundStatement;
 use pgsub_planner::parse::ast::{DataStatement, QualifiedName, Query, QueryBody, SelectInto};
 use pgsub_planner::parse::ddl::{CreateTableAs, CreateView, NewRelation, Written};
 use pgsub_planner::parse::parse_query;
@@ -92,7 +92,8 @@ fn type_of(column: &Column) -> (&Type, Typmod, Oid) {
 fn bind_view(context: &Context, view: &Relation) -> Result<BoundStatement> {
     let sql = view.query.as_ref().ok_or_else(|| Error::internal("a view has no query"))?;
     let path = SearchPath { role: Some(context.user()), ..SearchPath::empty(view.database) };
-    Binder::new(context.catalog(), context.engine().registry(), &path, context)
+    context
+        .plain_binder(&path)
         .confined(sql.is_mirrored)
         .for_stored(sql)
         .statement(&DataStatement::Query(parse_query(&sql.text)?))
@@ -210,7 +211,7 @@ impl Editor {
             return Ok(());
         }
         let (context, path) = (self.context()?, self.path());
-        let binder = Binder::new(context.catalog(), context.engine().registry(), &path, &context);
+        let binder = context.plain_binder(&path);
         if binder.writable_columns(view).is_none_or(|columns| columns.is_empty()) && !self.is_over_a_view(view) {
             bail!(FEATURE_NOT_SUPPORTED, "WITH CHECK OPTION is supported only on automatically updatable views");
         }

@@ -89,7 +89,7 @@ impl Body {
                 Err(Error::unsupported(format_args!("running \"{}\", a routine in language {language},", routine.name)))
             }
         };
-        let program = program.map_err(without_position)?;
+        let program = program.map_err(Error::without_position)?;
         let plans = (0..program.pieces).map(|_| PlanSlot::default()).collect();
         let types = program.variables.iter().map(|_| Mutex::default()).collect();
         Ok(Body { routine, program, plans, types, formula: Mutex::default(), settings: Mutex::default() })
@@ -175,10 +175,4 @@ impl Body {
         *self.settings.lock() = Some([outer, inner.clone()]);
         caller.transaction().under_settings(inner, &routine.settings, run)
     }
-}
-
-/// A position in a routine's text would be taken for one in the client's query.
-pub(super) fn without_position(mut error: Error) -> Error {
-    error.position = None;
-    error
 }

@@ -9,7 +9,7 @@ use pgsub_planner::parse::Statement;
 use pgsub_planner::parse::plpgsql::ast::{Action, Command};
 use pgsub_types::{Error, Kind, NO_TYPMOD, Result, Type, Value, error};
 
-use super::body::{Body, Invocation, without_position};
+use super::body::{Body, Invocation};
 use super::frame::Frame;
 use super::names::Resolver;
 use super::result::Shape;
@@ -36,7 +36,7 @@ pub(crate) fn check_body(context: &Context, routine: &Routine) -> Result<Stateme
         if body.is_sql() { check_statements(&body, context) } else { Ok(Vec::new()) }
     });
     let place = if body.is_sql() { "SQL function" } else { "compilation of PL/pgSQL function" };
-    checked.map_err(|error| without_position(error).with_context(format!("{place} \"{}\"", routine.name)))
+    checked.map_err(|error| Error::without_position(error).with_context(format!("{place} \"{}\"", routine.name)))
 }
 
 /// Runs a check that `plpgsql.extra_errors` or `plpgsql.extra_warnings` asks for.

@@ -6,9 +6,9 @@ use pgsub_functions::Volatility;
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::plpgsql::ast::{Action, Sql, Step};
 use pgsub_planner::plan::{ColumnId, Expr, ExprKind};
-use pgsub_types::{Batch, Datum, Kind, Result, Type, Vector};
+use pgsub_types::{Batch, Datum, Error, Kind, Result, Type, Vector};
 
-use super::body::{Body, without_position};
+use super::body::Body;
 use super::convert::is_same_type;
 use super::frame::Frame;
 use super::names::Resolver;
@@ -65,7 +65,8 @@ impl Body {
         let Some(expression) = &formula.expression else { return Ok(None) };
         let evaluate = |rows: &Batch| {
             let values = expression.evaluate(rows, &Bindings::default(), &context);
-            values.map_err(|error| without_position(error).with_context(self.place(Some(step), context.catalog())))
+            values
+                .map_err(|error| Error::without_position(error).with_context(self.place(Some(step), context.catalog())))
         };
         if !self.routine.strict || arguments.columns.iter().all(|column| !column.has_nulls()) {
             return evaluate(&arguments).map(Some);

@@ -5,7 +5,7 @@ use pgsub_planner::parse::plpgsql::ast::{Action, Command, Handlers, LoopKind, Ro
 use pgsub_planner::parse::utility::Utility;
 use pgsub_types::{Error, Result, SqlState, Type, bail, error};
 
-use super::body::{Invocation, without_position};
+use super::body::Invocation;
 use super::frame::Frame;
 use super::result::{Results, Shape};
 use super::rows::{RowReader, row_type};
@@ -56,7 +56,7 @@ impl<'a> Interpreter<'a> {
         });
         match ended {
             Ok(()) => Ok(this.results),
-            Err(error) => Err(without_position(error).with_context(this.place())),
+            Err(error) => Err(Error::without_position(error).with_context(this.place())),
         }
     }
 
@@ -178,7 +178,7 @@ impl<'a> Interpreter<'a> {
         self.frame.advance()?;
         self.frame.reset(slots[0], (Type::TEXT, error.state.code().into()));
         self.frame.reset(slots[1], (Type::TEXT, error.message.as_str().into()));
-        self.handling.push(without_position(error).with_context(self.place()));
+        self.handling.push(Error::without_position(error).with_context(self.place()));
         let ended = self.steps(steps);
         self.handling.pop();
         ended

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use pgsub_types::integer::parse_bool;
 use pgsub_types::{Result, bail, error};
 
 pub struct Definition {
@@ -338,7 +339,8 @@ impl Definition {
     pub fn normalize(&self, value: &str) -> Result<String> {
         let name = self.name;
         let invalid = || error!(INVALID_PARAMETER_VALUE, "invalid value for parameter \"{name}\": \"{value}\"");
-        let switch = parse_bool(value).map(|is_on| if is_on { "on" } else { "off" });
+        // Unlike a boolean value, a setting may not have spaces around it.
+        let switch = parse_bool(value).filter(|_| value == value.trim()).map(|is_on| if is_on { "on" } else { "off" });
         Ok(match self.domain {
             Domain::Bool => {
                 let not_boolean = || error!(INVALID_PARAMETER_VALUE, "parameter \"{name}\" requires a Boolean value");
@@ -371,22 +373,6 @@ impl Definition {
         }
         value.to_owned()
     }
-}
-
-fn parse_bool(value: &str) -> Option<bool> {
-    let value = value.to_ascii_lowercase();
-    let words = [
-        ("true", true),
-        ("yes", true),
-        ("on", true),
-        ("1", true),
-        ("false", false),
-        ("no", false),
-        ("off", false),
-        ("0", false),
-    ];
-    let is_ambiguous = matches!(value.as_str(), "" | "o");
-    words.into_iter().find(|(word, _)| !is_ambiguous && word.starts_with(&value)).map(|(_, meaning)| meaning)
 }
 
 fn parse_quantity(value: &str, unit: Unit) -> Option<f64> {

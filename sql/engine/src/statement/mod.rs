@@ -15,10 +15,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use pgsub_catalog::SearchPath;
 use pgsub_planner::bind::Binder;
 use pgsub_planner::parse::ast::{DataStatement, Query, QueryBody};
 use pgsub_planner::parse::{Statement, parse_all};
-use pgsub_types::{Result, Type, Value};
+use pgsub_types::{Error, Result, Type, Value};
 
 pub use self::cursor::Scroller;
 pub use self::plan::{CachedPlan, Plan};
@@ -77,13 +78,18 @@ impl InternalStatements {
 impl Context {
     /// A binder for text that the statement's user wrote.
     pub fn binder(&self) -> Binder<'_> {
-        let binder = Binder::new(self.catalog(), self.engine().registry(), self.search_path(), self);
+        let binder = self.plain_binder(self.search_path());
         let binder =
             binder.with_row_security(self.settings().row_security).with_replica_role(self.settings().is_replica);
         match &self.nesting().constants {
             Some(constants) => constants.lend_to(binder),
             None => binder,
         }
+    }
+
+    /// A binder that takes nothing from the session's settings.
+    pub(crate) fn plain_binder<'a>(&'a self, path: &'a SearchPath) -> Binder<'a> {
+        Binder::new(self.catalog(), self.engine().registry(), path, self)
     }
 
     /// Runs any statement but those that need a client or control the transaction. `text` is its source.
@@ -143,10 +149,9 @@ impl Context {
                 let outcome = match &known.statement {
                     Statement::Data(data) => {
                         let bind = |context: &Context| {
-                            let path = pgsub_catalog::SearchPath::empty(context.database());
+                            let path = SearchPath::empty(context.database());
                             let binder = match is_unrestricted {
-                                true => Binder::new(context.catalog(), context.engine().registry(), &path, context)
-                                    .confined(context.nesting().is_mirrored),
+                                true => context.plain_binder(&path).confined(context.nesting().is_mirrored),
                                 false => context.binder(),
                             };
                             binder.with_parameters(arguments.types.to_vec()).statement(data)
@@ -161,10 +166,7 @@ impl Context {
                     Ok(())
                 })
             });
-        ran.map(|_| rows).map_err(|mut error| {
-            error.position = None;
-            error
-        })
+        ran.map(|_| rows).map_err(Error::without_position)
     }
 }
 

@@ -4,7 +4,7 @@ use pgsub_catalog::{AccessoryKind, Routine, oids, text_search};
 use pgsub_functions::Operator;
 use pgsub_planner::parse::{Parser, parse_all, truncate_identifier};
 use pgsub_types::identifier::quote_identifier;
-use pgsub_types::{Oid, Result, Type, bail, error, oid};
+use pgsub_types::{Error, Oid, Result, Type, bail, error, oid};
 
 use super::tables::routines;
 use crate::Context;
@@ -159,12 +159,7 @@ fn only(mut found: impl Iterator<Item = Oid>, noun: &str, text: &str) -> Result<
 }
 
 pub fn find(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {
-    let found = look_up(context, reg_type, text);
-    // A position would be within this text, not within the statement.
-    found.map_err(|mut error| {
-        error.position = None;
-        error
-    })
+    look_up(context, reg_type, text).map_err(Error::without_position)
 }
 
 fn look_up(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {

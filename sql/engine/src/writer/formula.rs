@@ -78,7 +78,7 @@ impl Compiled {
         let is_current = context.catalog().version() == context.transaction().catalog().version();
         let context = &if is_current { context.clone() } else { context.next_statement()? };
         let path = SearchPath::empty(context.database());
-        let bound = bind(Binder::new(context.catalog(), context.engine().registry(), &path, context), table)?;
+        let bound = bind(context.plain_binder(&path), table)?;
         let table_oid = bound.table_oid.map(|_| (table.oid, bound.inputs.len()));
         let inputs: Vec<_> = bound.inputs.iter().copied().chain(bound.table_oid).collect();
         Ok(Compiled { expression: Expression::compile(bound.expr, &inputs, &bound.columns, context)?, table_oid })

@@ -304,7 +304,7 @@ impl KeyLayout {
             predicate: predicate.map(|sql| compute(sql, &Type::BOOL)),
             is_hash: index.row_hash,
             is_unique: index.unique,
-            is_deferrable: table.constraint_of_index(index.oid).is_some_and(|constraint| constraint.deferrable),
+            is_deferrable: table.is_deferrable(index),
             nulls_are_distinct: !index.nulls_not_distinct,
         })
     }

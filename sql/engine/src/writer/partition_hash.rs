@@ -2,7 +2,7 @@
 //! sends rows partition by partition.
 
 use pgsub_functions::hash;
-use pgsub_types::identifier::quote_identifier;
+use pgsub_types::identifier::quote_qualified;
 use pgsub_types::{Datum, Oid, Result, Type};
 
 use crate::Context;
@@ -14,7 +14,7 @@ pub(crate) fn function_of(context: &Context, class: Oid) -> Option<String> {
     let catalog = context.transaction().catalog();
     let function = catalog.accessory(class)?.function?;
     Some(match catalog.routine(function) {
-        Some(own) => format!("{}.{}", quote_identifier(catalog.schema_name(own.schema)), quote_identifier(&own.name)),
+        Some(own) => quote_qualified(catalog.schema_name(own.schema), &own.name),
         None => context.engine().registry().function_by_oid(function)?.name.into(),
     })
 }

@@ -48,7 +48,7 @@ mod window;
 
 use pgsub_catalog::{Catalog, SearchPath, Sql, Use};
 use pgsub_functions::Registry;
-use pgsub_types::{Env, Oid, Result, Type, Typmod, Value, bail};
+use pgsub_types::{Env, Error, Oid, Result, Type, Typmod, Value, bail};
 
 pub use self::bound::*;
 pub use self::clause::Clause;
@@ -283,10 +283,7 @@ impl<'a> Binder<'a> {
         let bound = self.confining(is_mirrored, |binder| binder.deeper(bind));
         self.stored_depth -= 1;
         (self.levels, self.variables) = (levels, variables);
-        bound.map_err(|mut error| {
-            error.position = None;
-            error
-        })
+        bound.map_err(Error::without_position)
     }
 
     fn deeper<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

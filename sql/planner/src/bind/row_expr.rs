@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Column, Relation, Sql};
 use pgsub_functions::CastContext;
-use pgsub_types::{NO_TYPMOD, Result, Type, Typmod};
+use pgsub_types::{Error, NO_TYPMOD, Result, Type, Typmod};
 
 use super::expr::Typed;
 use super::scope::{Range, ScopeColumn};
@@ -75,10 +75,9 @@ impl<'a> Binder<'a> {
         self.stored_depth += 1;
         self.is_confined |= sql.is_mirrored;
         self = self.for_stored(sql);
-        parse_expr(&sql.text).and_then(|expr| self.row_expr(&expr, scope, clause, expected)).map_err(|mut error| {
-            error.position = None;
-            error
-        })
+        parse_expr(&sql.text)
+            .and_then(|expr| self.row_expr(&expr, scope, clause, expected))
+            .map_err(Error::without_position)
     }
 
     /// What the column gets when it is given no value: its default, its identity, its domain's default, or null.

@@ -1,11 +1,10 @@
 //! PostgreSQL's lexical rules, with `standard_conforming_strings` on.
 
+use pgsub_types::text::NAME_BYTES_MAX;
 use pgsub_types::{Error, Result, error};
 
 use super::ast::Position;
 use super::syntax_error;
-
-const IDENTIFIER_BYTES_MAX: usize = 63;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Token {
@@ -40,7 +39,7 @@ pub struct Tokens {
 }
 
 pub fn truncate_identifier(name: &str) -> &str {
-    &name[..name.floor_char_boundary(IDENTIFIER_BYTES_MAX)]
+    &name[..name.floor_char_boundary(NAME_BYTES_MAX)]
 }
 
 pub fn tokenize(source: &str) -> Result<Tokens> {
@@ -196,7 +195,7 @@ impl<'a> Lexer<'a> {
     fn operator(&mut self) -> Result<TokenKind> {
         while is_operator(self.byte(0)) && !matches!(self.rest(), [b'-', b'-', ..] | [b'/', b'*', ..]) {
             self.at += 1;
-            if self.at - self.start > 2 * IDENTIFIER_BYTES_MAX {
+            if self.at - self.start > 2 * NAME_BYTES_MAX {
                 return Err(self.fail("operator too long"));
             }
         }

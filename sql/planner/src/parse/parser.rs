@@ -400,6 +400,16 @@ pub struct NamedOption {
 }
 
 impl NamedOption {
+    pub fn check_distinct(options: &[NamedOption]) -> Result<()> {
+        let mut seen = std::collections::HashSet::new();
+        match options.iter().find(|option| !seen.insert(&option.name)) {
+            Some(again) => {
+                Err(Error::new(SqlState::SYNTAX_ERROR, "conflicting or redundant options").at(again.position))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// The value as a boolean; a name alone means true.
     pub fn boolean(&self) -> Result<bool> {
         match self.value.as_deref().map(str::to_ascii_lowercase).as_deref() {
