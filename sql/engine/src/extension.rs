@@ -17,9 +17,7 @@ pub trait Extension: Any + Send + Sync {
     fn register_functions(&self, registry: &mut Registry);
 
     /// Tables that every database has. One replaces the engine's of the same name.
-    fn virtual_tables(&self) -> Vec<&'static VirtualTable> {
-        Vec::new()
-    }
+    fn virtual_tables(&self) -> Vec<&'static VirtualTable>;
 
     /// How far the first copy of a table has come, as a sentence for the error that its readers get.
     fn copy_progress(&self, table: &Relation) -> Option<String>;

@@ -197,7 +197,7 @@ impl Editor {
                 })
             })
         };
-        if is_about_identity && self.mirroring.is_none() && (table.is_partition() || goes_down && !recurse) {
+        if is_about_identity && (table.is_partition() || goes_down && !recurse) {
             let whose = if table.is_partition() { "a partition" } else { "only the partitioned table" };
             bail!(INVALID_TABLE_DEFINITION, "cannot change the identity of a column of {whose}");
         }
@@ -273,7 +273,7 @@ impl Editor {
             A::SetIdentity { always, options } => {
                 let mut identity = column.identity.ok_or_else(not_identity)?;
                 identity.always = always.unwrap_or(identity.always);
-                self.change_sequence(identity.sequence, options, None)?;
+                self.change_sequence(identity.sequence, options)?;
                 everywhere(&|column| column.identity = Some(identity))
             }
             A::DropIdentity { if_exists } => {
@@ -345,7 +345,7 @@ impl Editor {
         }
         if let Some(identity) = column.identity {
             super::column::check_identity_type(&ty)?;
-            self.change_sequence(identity.sequence, &[SequenceOption::As(type_name.clone())], None)?;
+            self.change_sequence(identity.sequence, &[SequenceOption::As(type_name.clone())])?;
         }
         family.into_iter().try_for_each(|oid| self.revalidate_column(oid, name, using.is_some()))
     }

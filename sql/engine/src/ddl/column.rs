@@ -2,7 +2,7 @@
 
 use pgsub_catalog::{Column, ColumnId, Generated, Identity, Relation, Sql, Use};
 use pgsub_functions::Volatility;
-use pgsub_planner::bind::{Clause, Expected, RowExpr, RowScope};
+use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName, TypeName};
 use pgsub_planner::parse::ddl::{ColumnDefinition, ColumnValue, Rule, SequenceOption, Written};
 use pgsub_types::identifier::{quote_literal, quote_qualified};
@@ -117,7 +117,7 @@ impl Editor {
     pub(super) fn collation_for(&self, ty: &Type, name: Option<&QualifiedName>) -> Result<Oid> {
         match (self.catalog().type_collation(ty), name) {
             (usual, None) => Ok(usual),
-            (0, Some(_)) if self.mirroring.is_some() => Ok(0),
+
             (0, Some(name)) => {
                 Err(error!(DATATYPE_MISMATCH, "collations are not supported by type {ty}").at(name.position))
             }
@@ -172,7 +172,7 @@ impl Editor {
             return Ok(None);
         }
         let expected = Expected::Column(&column.name, &column.ty, column.typmod);
-        Ok(Some(self.store_expr(expression, RowScope::None, Clause::Default, expected)?.0))
+        Ok(Some(self.bind_stored(expression, RowScope::None, Clause::Default, expected)?.0))
     }
 
     pub(super) fn generation_expression(
@@ -182,7 +182,7 @@ impl Editor {
         expression: &Written<Expr>,
     ) -> Result<Sql> {
         let expected = Expected::Column(&column.name, &column.ty, column.typmod);
-        let (sql, bound) = self.store_expr(expression, RowScope::Table(table), Clause::Generated, expected)?;
+        let (sql, bound) = self.bind_stored(expression, RowScope::Table(table), Clause::Generated, expected)?;
         let is_generated = |other: &&Column| other.generated.is_some() || other.id == column.id;
         if let Some(other) =
             table.columns.iter().filter(is_generated).find(|other| sql.uses_column(table.oid, other.id))
@@ -193,13 +193,10 @@ impl Editor {
         if table.columns.iter().filter_map(|other| other.generated.as_ref()).any(uses_this) {
             return Err(generated_in_generated(&column.name));
         }
-        let own_input = |bound: &RowExpr| {
-            table.position(column.id).is_some_and(|at| bound.expr.columns().contains(bound.inputs[at]))
-        };
-        if bound.as_ref().is_some_and(own_input) {
+        if table.position(column.id).is_some_and(|at| bound.expr.columns().contains(bound.inputs[at])) {
             bail!(INVALID_OBJECT_DEFINITION, "cannot use whole-row variable in column generation expression");
         }
-        if self.mirroring.is_none() && bound.is_some_and(|bound| is_more_volatile(&bound.expr, Volatility::Immutable)) {
+        if is_more_volatile(&bound.expr, Volatility::Immutable) {
             bail!(INVALID_OBJECT_DEFINITION, "generation expression is not immutable");
         }
         Ok(sql)

@@ -65,7 +65,7 @@ impl Editor {
         let kind = match &definition.rule {
             Rule::NotNull(column) => ConstraintKind::NotNull { column: column_of(&table, column)?.id },
             Rule::Check(expression) => ConstraintKind::Check(
-                self.store_expr(expression, RowScope::Table(&table), Clause::Check, Expected::Boolean)?.0,
+                self.bind_stored(expression, RowScope::Table(&table), Clause::Check, Expected::Boolean)?.0,
             ),
             Rule::ForeignKey(key) => return self.add_foreign_key(&table, definition, key, recurse),
             Rule::KeyUsingIndex { primary, index } => {
@@ -210,8 +210,7 @@ impl Editor {
 
     /// Tests the table's own rows against a new constraint.
     pub(super) fn validate(&self, table: &Relation, constraint: &Constraint) -> Result<()> {
-        let is_trusted = self.mirroring.is_some() && !matches!(constraint.kind, ConstraintKind::NotNull { .. });
-        if constraint.not_valid || is_trusted || self.is_empty(table) {
+        if constraint.not_valid || self.is_empty(table) {
             return Ok(());
         }
         writer::validate(&self.context()?, table, constraint)

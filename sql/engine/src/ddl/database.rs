@@ -254,15 +254,7 @@ impl Editor {
         let (oid, database) = (self.new_oid(), self.database());
         let inside = Editor { statement: self.statement.as_user(owner), first_schema: Some(oid), ..self.clone() };
         let acl = inside.initial_acl(AclKind::Schema, 0);
-        self.put(Schema {
-            oid,
-            database,
-            name: name.clone(),
-            owner,
-            mirrored_by: self.mirroring,
-            acl,
-            ..Schema::default()
-        })?;
+        self.put(Schema { oid, database, name: name.clone(), owner, mirrored_by: None, acl, ..Schema::default() })?;
         // An element may use one that is written after it.
         let mut elements: Vec<(u8, &Ddl)> =
             elements.iter().map(|it| Ok((element_rank(it, &name)?, it))).collect::<Result<_>>()?;

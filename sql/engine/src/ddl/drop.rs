@@ -121,7 +121,7 @@ impl Editor {
     /// The foreign keys that would outlive a dropped partition that they may refer into, each with that partition.
     fn keys_into_partitions(&self, targets: &[Item]) -> Vec<(Item, Item)> {
         let (catalog, mut found) = (self.catalog(), Vec::new());
-        for &target in targets.iter().filter(|_| self.mirroring.is_none()) {
+        for &target in targets {
             for (table, key, _) in
                 catalog.partition_ancestors(target.oid()).skip(1).flat_map(|it| catalog.foreign_keys_to(it.oid))
             {

@@ -42,8 +42,8 @@ impl Editor {
         Self { strongest_lock: LockMode::Exclusive, ..self.clone() }
     }
 
-    /// New objects are marked as the subscription's, names must be qualified, expressions that cannot be bound are
-    /// kept as text, and rows are not tested against new checks, foreign keys or bounds: the publisher has done that.
+    /// For a publisher's routines, views and triggers, and for catch-all partitions. New objects are marked as the
+    /// subscription's, names must be qualified, and expressions that cannot be bound are kept as text.
     pub fn mirroring(context: &Context, subscription: Oid) -> Self {
         Self { mirroring: Some(subscription), ..Self::new(context) }
     }

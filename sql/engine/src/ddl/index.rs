@@ -175,14 +175,13 @@ impl Editor {
             {
                 bail!(INVALID_PARAMETER_VALUE, "operator class {class} has no options");
             }
-            let part = self.key_part(table, key, Clause::IndexExpression, &mut disabled)?;
+            let part = self.key_part(table, key, Clause::IndexExpression)?;
             match pgsub_types::check_comparable(&part.ty) {
                 Err(_) if disabled.is_some() => {}
-                Err(_) if self.mirroring.is_none() && part.ty.kind() != Kind::Opaque => {
+                Err(_) if part.ty.kind() != Kind::Opaque => {
                     return Err(no_operator_class(&part.ty, name));
                 }
-                // Equal text means equal values, which is all that a publisher's key needs.
-                Err(_) if self.mirroring.is_some() && unique => {}
+
                 Err(error) if unique => return Err(error),
                 Err(error) => disabled = Some(error.message.clone()),
                 Ok(()) => {}
@@ -192,13 +191,9 @@ impl Editor {
         index.include = definition.include.iter().map(|name| Ok(column(name)?.id)).collect::<Result<_>>()?;
         if let Some(predicate) = &definition.predicate {
             let scope = RowScope::Table(table);
-            let (sql, bound) = self.store_expr(predicate, scope, Clause::IndexPredicate, Expected::Boolean)?;
-            match bound {
-                None => disabled = Some(format!("its predicate {} cannot be run here", sql.text)),
-                Some(_) if self.mirroring.is_none() && self.is_changeable(table, &sql)? => {
-                    bail!(INVALID_OBJECT_DEFINITION, "functions in index predicate must be marked IMMUTABLE")
-                }
-                Some(_) => {}
+            let (sql, _) = self.bind_stored(predicate, scope, Clause::IndexPredicate, Expected::Boolean)?;
+            if self.is_changeable(table, &sql)? {
+                bail!(INVALID_OBJECT_DEFINITION, "functions in index predicate must be marked IMMUTABLE");
             }
             index.predicate = Some(sql);
         }
@@ -206,41 +201,20 @@ impl Editor {
         Ok(index)
     }
 
-    /// `disabled` gets the reason if a mirrored expression cannot be bound.
-    pub(super) fn key_part(
-        &self,
-        table: &Relation,
-        key: &KeyDefinition,
-        clause: Clause,
-        disabled: &mut Option<String>,
-    ) -> Result<KeyPart> {
+    pub(super) fn key_part(&self, table: &Relation, key: &KeyDefinition, clause: Clause) -> Result<KeyPart> {
         let mut part = match key.column().and_then(|name| table.column_named(name)) {
             Some(column) => KeyPart::of_column(column),
             None => {
-                let (sql, bound) = self.store_expr(&key.expression, RowScope::Table(table), clause, Expected::Any)?;
-                if self.mirroring.is_none() && self.is_changeable(table, &sql)? {
+                let (sql, bound) = self.bind_stored(&key.expression, RowScope::Table(table), clause, Expected::Any)?;
+                if self.is_changeable(table, &sql)? {
                     let place = if clause == Clause::PartitionKey { "partition key" } else { "index" };
                     bail!(INVALID_OBJECT_DEFINITION, "functions in {place} expression must be marked IMMUTABLE");
                 }
-                if bound.is_none() {
-                    *disabled = Some(format!("its expression {} cannot be run here", sql.text));
-                }
+                let position = bound.inputs.iter().position(|id| Some(*id) == bound.expr.as_column());
+                let (ty, collation) = (bound.expr.ty, bound.collation);
                 // A cast that does nothing leaves a plain column.
-                let plain = bound.as_ref().and_then(|bound| {
-                    let column =
-                        &table.columns[bound.inputs.iter().position(|id| Some(*id) == bound.expr.as_column())?];
-                    Some(KeyPart::of_column(column))
-                        .filter(|it| it.ty == bound.expr.ty && it.collation == bound.collation)
-                });
-                let (ty, collation) = bound.map_or((Type::TEXT, 0), |bound| (bound.expr.ty, bound.collation));
-                KeyPart {
-                    source: plain.map_or(KeySource::Expression(sql), |part| part.source),
-                    ty,
-                    collation,
-                    descending: false,
-                    nulls_first: false,
-                    operator_class: None,
-                }
+                let plain = position.map(|at| &table.columns[at]).filter(|it| it.ty == ty && it.collation == collation);
+                plain.map_or_else(|| KeyPart::new(KeySource::Expression(sql), ty, collation), KeyPart::of_column)
             }
         };
         if part.ty.category() == b'P' && clause == Clause::IndexExpression {
@@ -252,7 +226,7 @@ impl Editor {
         part.descending = key.descending == Some(true);
         part.nulls_first = key.nulls_first.unwrap_or(part.descending);
         if let Some(class) = &key.operator_class {
-            if !class.name.ends_with("_ops") && self.mirroring.is_none() {
+            if !class.name.ends_with("_ops") {
                 bail!(UNDEFINED_OBJECT, "operator class \"{class}\" does not exist for access method \"btree\"");
             }
             let is_default = class.name.strip_suffix("_ops") == Some(part.ty.base().name());
@@ -285,9 +259,7 @@ impl Editor {
                 bail!(DUPLICATE_COLUMN, "column \"{}\" appears twice in {kind} constraint", key.expression.text);
             }
         }
-        if let ConstraintKind::Exclusion { operators, .. } = &constraint.kind
-            && self.mirroring.is_none()
-        {
+        if let ConstraintKind::Exclusion { operators, .. } = &constraint.kind {
             index
                 .parts
                 .iter()

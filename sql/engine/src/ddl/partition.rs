@@ -8,7 +8,7 @@ use pgsub_planner::parse::ast::{Expr, ExprKind, QualifiedName};
 use pgsub_planner::parse::ddl::{BoundDefinition, KeyDefinition};
 use pgsub_planner::parse::{ddl::table_constraint, parse_all};
 use pgsub_storage::LockMode;
-use pgsub_types::{Error, NO_TYPMOD, Oid, Result, bail, error};
+use pgsub_types::{NO_TYPMOD, Oid, Result, bail, error};
 
 use super::Editor;
 use super::column::is_system_column;
@@ -112,11 +112,7 @@ impl Editor {
             }
             let plain =
                 KeyDefinition { operator_class: key.operator_class.clone().filter(|_| class.is_none()), ..key.clone() };
-            let mut unbound = None;
-            let mut part = self.key_part(table, &plain, Clause::PartitionKey, &mut unbound)?;
-            if let Some(reason) = unbound {
-                return Err(Error::unsupported("this partition key").with_detail(reason));
-            }
+            let mut part = self.key_part(table, &plain, Clause::PartitionKey)?;
             if part.expression().is_some_and(|sql| {
                 self.rebind(table, sql).is_ok_and(|bound| bound.expr.columns().iter().next().is_none())
             }) {
@@ -214,7 +210,7 @@ impl Editor {
                         "every hash partition modulus must be a factor of the next larger modulus"
                     )
                 }
-                _ if self.mirroring.is_none() && order.overlap(&bound, other) => {
+                _ if order.overlap(&bound, other) => {
                     bail!(INVALID_OBJECT_DEFINITION, "partition \"{name}\" would overlap partition \"{sibling}\"")
                 }
                 _ => {}
@@ -319,7 +315,7 @@ impl Editor {
                 )
                 .with_detail("The new partition may contain only the columns present in parent."));
             }
-            if column.identity.is_some() && self.mirroring.is_none() {
+            if column.identity.is_some() {
                 bail!(
                     OBJECT_NOT_IN_PREREQUISITE_STATE,
                     "table \"{own}\" being attached contains an identity column \"{name}\""

@@ -68,7 +68,7 @@ impl Editor {
             [(&definition.using, &mut policy.using), (&definition.with_check, &mut policy.with_check)]
         {
             if let Some(written) = written {
-                *stored = Some(self.store_expr(written, RowScope::Table(table), Clause::Policy, Expected::Boolean)?.0);
+                *stored = Some(self.bind_stored(written, RowScope::Table(table), Clause::Policy, Expected::Boolean)?.0);
             }
         }
         Ok(())

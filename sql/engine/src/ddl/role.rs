@@ -61,7 +61,7 @@ impl Editor {
     }
 
     pub(super) fn require_can_become(&self, role: Oid) -> Result<()> {
-        if self.mirroring.is_none() && !self.catalog().can_set_role(self.user(), role) {
+        if !self.catalog().can_set_role(self.user(), role) {
             bail!(INSUFFICIENT_PRIVILEGE, "must be able to SET ROLE \"{}\"", self.role(role)?.name);
         }
         Ok(())

@@ -104,19 +104,18 @@ impl Editor {
         options: &[SequenceOption],
     ) -> Result<()> {
         match self.open_altered(ObjectKind::Sequence, name, if_exists)? {
-            Some(item) => self.change_sequence(item.oid(), options, None),
+            Some(item) => self.change_sequence(item.oid(), options),
             None => Ok(()),
         }
     }
 
-    /// Applies the options, and then moves the sequence to `position` (a value, and whether it is used) if given.
     /// Unlike `setval`, this is undone by a rollback.
-    pub fn change_sequence(&self, oid: Oid, options: &[SequenceOption], position: Option<(i64, bool)>) -> Result<()> {
+    pub(super) fn change_sequence(&self, oid: Oid, options: &[SequenceOption]) -> Result<()> {
         let mut relation = self.draft(oid)?;
         let Some(old) = relation.sequence.clone() else {
             bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a sequence", relation.name)
         };
-        let (first, first_is_called) = position.map_or_else(|| sequence::position(&self.statement, &old), Ok)?;
+        let (first, first_is_called) = sequence::position(&self.statement, &old)?;
         let mut new = Sequence { counter: self.new_oid(), first, first_is_called, ..old.clone() };
         self.apply_sequence_options(&relation, &mut new, options, false)?;
         relation.sequence = Some(new);

@@ -27,13 +27,9 @@ pub(super) enum Transform {
 
 impl Editor {
     /// An empty relation of the current user, with its OIDs and its tree.
-    pub fn new_relation(&self, schema: Oid, name: &str, kind: RelationKind) -> Relation {
+    pub(super) fn new_relation(&self, schema: Oid, name: &str, kind: RelationKind) -> Relation {
         let mut relation = Relation { schema, name: name.into(), kind, ..Relation::default() };
-        self.assign_identity(&mut relation);
-        relation
-    }
 
-    fn assign_identity(&self, relation: &mut Relation) {
         relation.oid = self.new_oid();
         (relation.database, relation.owner, relation.mirrored_by) = (self.database(), self.user(), self.mirroring);
         if relation.kind != RelationKind::Sequence {
@@ -45,6 +41,8 @@ impl Editor {
         if relation.kind != RelationKind::Composite {
             relation.acl = self.initial_acl(relation.acl_kind(), relation.schema);
         }
+
+        relation
     }
 
     /// Locks the relation, changes it and saves it. Indexes with [`IndexStorage::None`] are built.

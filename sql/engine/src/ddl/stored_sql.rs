@@ -57,7 +57,7 @@ impl Editor {
         Ok((Sql { is_mirrored: self.mirroring.is_some(), ..sql }, bound))
     }
 
-    /// Like `bind_stored`. A mirrored expression that cannot be bound comes back as its text alone.
+    /// Like `bind_stored`, for the parts of routines and triggers. A mirrored expression that cannot be bound comes back as its text alone.
     pub(super) fn store_expr(
         &self,
         written: &Written<Expr>,

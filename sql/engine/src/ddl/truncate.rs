@@ -38,7 +38,7 @@ impl Editor {
             writer::truncate(&self.statement, &*self.relation(table)?)?;
             for sequence in self.owned_sequences(table).into_iter().filter(|_| restart_identity) {
                 self.require_owner(&self.object(sequence)?)?;
-                self.change_sequence(sequence, &[SequenceOption::Restart(None)], None)?;
+                self.change_sequence(sequence, &[SequenceOption::Restart(None)])?;
             }
         }
         fire(TriggerTiming::After)

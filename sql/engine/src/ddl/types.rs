@@ -34,7 +34,7 @@ fn duplicate_label(label: &str) -> Error {
 }
 
 impl Editor {
-    pub fn create_type(&self, schema: Oid, name: &str, definition: TypeDefinition) -> Result<Oid> {
+    pub(super) fn create_type(&self, schema: Oid, name: &str, definition: TypeDefinition) -> Result<Oid> {
         let (array_type, oid) = (self.new_oid(), self.new_oid());
         self.put(UserType {
             oid,
@@ -44,7 +44,7 @@ impl Editor {
             owner: self.user(),
             array_type,
             definition,
-            mirrored_by: self.mirroring,
+            mirrored_by: None,
             acl: self.initial_acl(AclKind::Type, schema),
             comment: None,
         })?;
@@ -160,7 +160,7 @@ impl Editor {
     fn set_domain_default(&self, name: &str, domain: &mut Domain, default: Option<&Written<Expr>>) -> Result<()> {
         let base = self.base_type(domain)?;
         let store = |default| {
-            self.store_expr(default, RowScope::None, Clause::Default, Expected::Column(name, &base, domain.typmod))
+            self.bind_stored(default, RowScope::None, Clause::Default, Expected::Column(name, &base, domain.typmod))
         };
         domain.default = default.map(store).transpose()?.map(|(sql, _)| sql);
         Ok(())
@@ -179,7 +179,7 @@ impl Editor {
                 let base = self.base_type(domain)?;
                 let scope = RowScope::Domain(&base, domain.typmod);
                 (
-                    ConstraintKind::Check(self.store_expr(expression, scope, Clause::Check, Expected::Boolean)?.0),
+                    ConstraintKind::Check(self.bind_stored(expression, scope, Clause::Check, Expected::Boolean)?.0),
                     "check",
                 )
             }
@@ -256,7 +256,7 @@ impl Editor {
             }
             _ => bail!(WRONG_OBJECT_TYPE, "{name} is not an enum"),
         }
-        if let Some(constraint) = to_validate.filter(|_| self.mirroring.is_none()) {
+        if let Some(constraint) = to_validate {
             self.validate_domain(&changed, oid, &constraint)?;
         }
         self.put(changed)
@@ -319,12 +319,6 @@ impl Editor {
         })
     }
 
-    pub fn create_collation(&self, schema: Oid, name: &str, locale: Locale) -> Result<Oid> {
-        let (oid, database, owner, mirrored_by) = (self.new_oid(), self.database(), self.user(), self.mirroring);
-        self.put(Collation { oid, database, schema, name: name.into(), owner, locale, mirrored_by, comment: None })?;
-        Ok(oid)
-    }
-
     pub(super) fn define_collation(
         &self,
         name: &QualifiedName,
@@ -354,10 +348,11 @@ impl Editor {
         if locale.name.is_empty() && locale.provider != LocaleProvider::Icu {
             bail!(INVALID_OBJECT_DEFINITION, "parameter \"locale\" must be specified");
         }
-        if locale.nondeterministic && self.mirroring.is_none() {
+        if locale.nondeterministic {
             return Err(Error::unsupported("a nondeterministic collation"));
         }
-        self.create_collation(schema, &name.name, locale).map(drop)
+        let (oid, database, owner, name) = (self.new_oid(), self.database(), self.user(), name.name.clone());
+        self.put(Collation { oid, database, schema, name, owner, locale, mirrored_by: None, comment: None })
     }
 }
 
