@@ -3,20 +3,16 @@
 use std::any::{Any, TypeId};
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use pgsub_storage::{LockGroup, Locker};
+use pgsub_storage::Locker;
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Env, Interrupt, InterruptReason, NO_TYPMOD, Oid, Result, Type, Value, io};
 
 use crate::context::Scope;
-use crate::notify::{ChannelAction, Mailbox, Notification};
+use crate::notify::{Mailbox, Notification};
 use crate::settings::{SessionSettings, Settings};
-use crate::{Engine, Level, Notice, Transaction, Waker};
-
-/// The `backend_type` of what holds a prepared transaction.
-pub(crate) const PREPARED_TRANSACTION: &str = "prepared transaction";
+use crate::{Engine, Level, Notice, Waker};
 
 type NoticeSink = Box<dyn Fn(&Notice) + Send + Sync>;
 
@@ -37,7 +33,7 @@ pub(crate) struct Backend {
     pub notices: OnceLock<NoticeSink>,
     pub mailbox: Mutex<Mailbox>,
     pub activity: Mutex<Activity>,
-    pub state: Slots,
+    pub state: ValuesByType,
     pub random: pgsub_functions::RandomState,
     pub writers: crate::change_log::WriterCount,
 }
@@ -62,16 +58,16 @@ pub(crate) struct Activity {
 
 /// One value of each type, made on first use.
 #[derive(Default)]
-pub(crate) struct Slots(Mutex<Vec<(TypeId, Arc<dyn Any + Send + Sync>)>>);
+pub(crate) struct ValuesByType(Mutex<Vec<(TypeId, Arc<dyn Any + Send + Sync>)>>);
 
-impl Slots {
+impl ValuesByType {
     pub fn get<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut slots = self.0.lock();
-        let at = slots.iter().position(|(id, _)| *id == TypeId::of::<T>()).unwrap_or_else(|| {
-            slots.push((TypeId::of::<T>(), Arc::new(T::default())));
-            slots.len() - 1
+        let mut values = self.0.lock();
+        let at = values.iter().position(|(id, _)| *id == TypeId::of::<T>()).unwrap_or_else(|| {
+            values.push((TypeId::of::<T>(), Arc::new(T::default())));
+            values.len() - 1
         });
-        slots[at].1.clone().downcast().expect("a slot holds the type that names it")
+        values[at].1.clone().downcast().expect("a value is kept under its own type")
     }
 
     pub fn clear(&self) {
@@ -104,7 +100,7 @@ impl Backend {
             notices: OnceLock::new(),
             mailbox: Mutex::default(),
             activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),
-            state: Slots::default(),
+            state: ValuesByType::default(),
             random: Default::default(),
             writers: Default::default(),
         }
@@ -152,72 +148,5 @@ impl Backend {
         } else if notice.level == Level::Info || notice.level >= self.settings().client_min_messages {
             self.notices.get().inspect(|send| send(&notice));
         }
-    }
-}
-
-/// Runs transactions, one at a time: for a session, or with no client for replication. Clones are the same worker.
-#[derive(Clone)]
-pub struct Worker(pub(crate) Arc<Registration>);
-
-pub(crate) struct Registration {
-    pub engine: Arc<Engine>,
-    pub backend: Arc<Backend>,
-}
-
-impl Worker {
-    /// Acts as the superuser. `kind` is its `backend_type` in `pg_stat_activity`.
-    pub fn new(engine: &Arc<Engine>, database: Oid, kind: &'static str, interrupt: Interrupt) -> Result<Worker> {
-        let settings = engine.settings.for_workers(&engine.catalog())?;
-        let backend = engine.register(|pid, _| Ok(Backend::new(engine, pid, database, settings, kind, interrupt)))?;
-        Ok(Worker(Arc::new(Registration { engine: engine.clone(), backend })))
-    }
-
-    /// For one prepared transaction of a subscription. A shutdown does not wait for it, so its locks last to the end.
-    pub fn for_prepared(
-        engine: &Arc<Engine>,
-        database: Oid,
-        subscription: Oid,
-        interrupt: Interrupt,
-    ) -> Result<Worker> {
-        let worker = Worker::new(engine, database, PREPARED_TRANSACTION, interrupt)?;
-        worker.0.backend.locker.lock().set_group(Some(LockGroup { id: subscription.into(), is_prepared: true }));
-        Ok(worker)
-    }
-
-    /// Lets it overtake the subscription's prepared transactions.
-    pub fn work_for(&self, subscription: Option<Oid>) {
-        let group = subscription.map(|oid| LockGroup { id: oid.into(), is_prepared: false });
-        self.0.backend.locker.lock().set_group(group);
-    }
-
-    /// A READ COMMITTED transaction, unless a session's settings say otherwise.
-    pub fn begin(&self) -> Transaction {
-        Transaction::begin(self.clone(), timestamp::now())
-    }
-
-    pub fn engine(&self) -> &Arc<Engine> {
-        &self.0.engine
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.0.backend.pid
-    }
-
-    /// Raising it ends the worker's lock waits and long operations.
-    pub fn interrupt(&self) -> &Interrupt {
-        &self.0.backend.interrupt
-    }
-
-    /// Never the victim of a deadlock; after waiting for `patience`, cancels the transactions in its way.
-    pub fn set_privileged(&self, patience: Option<Duration>) {
-        self.0.backend.locker.lock().set_privileged(patience);
-    }
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        self.backend.locker.lock().unlock_all_for_session();
-        self.engine.channels.perform(&self.backend, &[ChannelAction::Unlisten(None)]);
-        self.engine.unregister(self.backend.pid);
     }
 }

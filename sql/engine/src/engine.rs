@@ -13,11 +13,12 @@ use pgsub_functions::Registry;
 use pgsub_storage::{Store, View};
 use pgsub_types::{Interrupt, InterruptReason, Oid, Result, bail};
 
-use crate::backend::{Backend, Worker};
+use crate::backend::Backend;
 use crate::notify::Channels;
 use crate::settings::{Settings, SystemSettings};
 use crate::snapshots::ExportedSnapshots;
 use crate::timer::Timer;
+use crate::worker::Worker;
 use crate::{Extension, Transaction};
 
 /// Random bytes that no client ever sees.
@@ -137,7 +138,7 @@ impl Engine {
         let mut backends = self.backends.lock();
         backends.is_closing = true;
         backends.by_pid.values().for_each(|backend| backend.terminate());
-        let is_running = |backend: &Arc<Backend>| backend.kind != crate::backend::PREPARED_TRANSACTION;
+        let is_running = |backend: &Arc<Backend>| backend.kind != crate::worker::PREPARED_TRANSACTION;
         self.backend_left.wait_while_until(&mut backends, |all| all.by_pid.values().any(is_running), deadline);
         drop(backends);
         self.sequences.store_exact_positions(&self.store)?;

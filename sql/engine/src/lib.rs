@@ -3,7 +3,9 @@
 //! An [`Engine`] is the open database. A session or a background [`Worker`] runs one [`Transaction`] at a time, and
 //! each statement in it has a [`Context`], which is what the executor, DDL and the table writer are given.
 
-mod activity;
+mod advisory_locks;
+mod worker;
+
 mod backend;
 pub mod change_log;
 mod client;
@@ -34,7 +36,6 @@ mod transaction;
 mod user_aggregate;
 pub mod writer;
 
-pub use backend::Worker;
 pub use client::{Client, CommandTag, Format, Level, Notice, ResultColumn, Waker};
 pub use context::Context;
 pub use ddl::Editor;
@@ -47,3 +48,4 @@ pub use settings::Settings;
 pub use snapshots::ExportedSnapshot;
 pub use statement::{Arguments, CachedPlan, Outcome, Plan, Rows, Scroller, write_value};
 pub use transaction::{Characteristics, Isolation, Savepoint, Transaction};
+pub use worker::Worker;

@@ -19,13 +19,14 @@ use pgsub_storage::{
 use pgsub_types::datetime::timestamp;
 use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
 
-use crate::backend::{Backend, Slots, Worker};
+use crate::backend::{Backend, ValuesByType};
 use crate::change_log::{Capture, Mark};
 use crate::engine::catalog_of;
 use crate::moves::{Destination, MOVES_MAX, Move};
 use crate::notify::ChannelAction;
 use crate::settings::SessionSettings;
 use crate::statement::Portals;
+use crate::worker::Worker;
 use crate::{Context, Engine};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,7 +74,7 @@ struct Shared {
     /// `None` once it has ended. Locked after `state`, where both are.
     storage: Mutex<Option<storage::Transaction>>,
     state: Mutex<State>,
-    slots: Slots,
+    slots: ValuesByType,
     /// Locked after `state` and before `storage`.
     capture: Capture,
     /// How many changes of rows have run to their end.
@@ -143,7 +144,7 @@ impl Transaction {
             started_at,
             storage,
             state,
-            slots: Slots::default(),
+            slots: ValuesByType::default(),
             capture: Capture::default(),
             changes: AtomicU64::new(0),
         }))

@@ -9,8 +9,8 @@ use pgsub_types::{Oid, Result, SqlState, bail, error};
 
 use super::constraint::no_such_constraint;
 
+use super::options::{change_options, set_options};
 use super::resolve::{is_missing, not_for, with_article};
-use super::table::{change_options, set_options};
 use super::{Editor, Item};
 
 /// Actions run in passes, so that one statement can drop a thing and add it again in either order.
@@ -148,7 +148,7 @@ impl Editor {
         match action {
             TableAction::AttachIndex(own) => self.attach_index(oid, self.open_class(own, LockMode::AccessExclusive)?),
             TableAction::SetOptions(options) => {
-                options.iter().try_for_each(super::index::check_index_option)?;
+                options.iter().try_for_each(super::options::check_index_option)?;
                 self.change_index(oid, |index| change_options(&mut index.options, options, false))
             }
             TableAction::ResetOptions(options) => {

@@ -14,13 +14,6 @@ fn converted_by(routine: &Routine, ending: &str) -> Option<Type> {
 }
 
 impl Editor {
-    pub(super) fn require_superuser(&self, deed: &str) -> Result<()> {
-        if !self.is_superuser() {
-            bail!(INSUFFICIENT_PRIVILEGE, "must be superuser to {deed}");
-        }
-        Ok(())
-    }
-
     pub(super) fn check_internal(&self, routine: &Routine) -> Result<()> {
         self.require_superuser("create a function in language internal")?;
         let catalog = self.catalog();

@@ -1,21 +1,17 @@
-//! Databases, schemas, extensions, and the settings that sessions start with.
+//! CREATE, ALTER and DROP DATABASE.
 
 use std::time::{Duration, Instant};
 
-use pgsub_catalog::{
-    AclKind, Database, InstalledExtension, Object, Privileges, RoleSetting, Schema, TypeDefinition, oids,
-};
+use pgsub_catalog::{Database, Object, Schema};
 use pgsub_planner::parse::NamedOption;
 use pgsub_planner::parse::ast::QualifiedName;
-use pgsub_planner::parse::ddl::{Ddl, ObjectKind, ObjectName, RoleName, SettingChange};
+use pgsub_planner::parse::ddl::{ObjectKind, ObjectName, RoleName};
 use pgsub_storage::LockMode;
-use pgsub_types::{Encoding, Error, Oid, Result, Type, bail, error};
+use pgsub_types::{Encoding, Error, Oid, Result, bail, error};
 
-use super::drop::Dependents;
+use super::Editor;
+use super::collation::locale_provider;
 use super::resolve::is_missing;
-use super::types::locale_provider;
-use super::{Editor, Item};
-use crate::settings::Layer;
 
 /// How long other sessions get to leave a database that is to be dropped or renamed.
 const DEPARTURE_PATIENCE: Duration = Duration::from_secs(5);
@@ -27,14 +23,6 @@ pub(super) fn connection_limit(limit: i64) -> Result<Option<u32>> {
             .map(Some)
             .map_err(|_| error!(INVALID_PARAMETER_VALUE, "invalid connection limit: {limit}")),
     }
-}
-
-pub(super) fn check_schema_name(name: &str) -> Result<()> {
-    if name.starts_with("pg_") {
-        return Err(error!(RESERVED_NAME, "unacceptable schema name \"{name}\"")
-            .with_detail("The prefix \"pg_\" is reserved for system schemas."));
-    }
-    Ok(())
 }
 
 /// Applies an option that both CREATE and ALTER DATABASE take.
@@ -102,7 +90,7 @@ impl Editor {
         self.put(Schema::public(self.new_oid(), oid))
     }
 
-    fn open_database(&self, name: &str) -> Result<Oid> {
+    pub(super) fn open_database(&self, name: &str) -> Result<Oid> {
         Ok(self.open(&ObjectName::new(ObjectKind::Database, QualifiedName::bare(name, 0)), LockMode::Exclusive)?.oid())
     }
 
@@ -176,173 +164,5 @@ impl Editor {
             self.statement.interrupt().check()?;
             std::thread::sleep(Duration::from_millis(5));
         }
-    }
-
-    /// Applies a change to a list of settings, once the value is known to be one that the user may set.
-    pub(super) fn change_settings(&self, settings: &mut Vec<(String, String)>, change: &SettingChange) -> Result<()> {
-        let (name, value) = match change {
-            SettingChange::Set { name, value } => (name, Some(value.clone())),
-            SettingChange::FromCurrent(name) => (name, Some(self.statement.transaction().show(name)?)),
-            SettingChange::Reset(name) => (name, None),
-            SettingChange::ResetAll => {
-                let names: Vec<String> = settings.iter().map(|(name, _)| name.clone()).collect();
-                // Those that the user may not change stay.
-                names.into_iter().for_each(|name| _ = self.change_settings(settings, &SettingChange::Reset(name)));
-                return Ok(());
-            }
-        };
-        if self.mirroring.is_none() {
-            let user = self.user();
-            self.statement.settings().clone().put_as(
-                (user, user),
-                Layer::Session,
-                name,
-                value.as_deref(),
-                &self.catalog(),
-            )?;
-        }
-        let name = crate::settings::Definition::find(name).map_or(name.as_str(), |definition| definition.name);
-        match (settings.iter().position(|(own, _)| own == name), value) {
-            (Some(position), Some(value)) => settings[position].1 = value,
-            (Some(position), None) => _ = settings.remove(position),
-            (None, value) => settings.extend(value.map(|value| (name.into(), value))),
-        }
-        Ok(())
-    }
-
-    pub(super) fn alter_setting(
-        &self,
-        role: Option<&RoleName>,
-        database: Option<&str>,
-        change: &SettingChange,
-    ) -> Result<()> {
-        let Some(role) = role else {
-            let database = self.open_database(database.unwrap_or_default())?;
-            return self.change_database(database, |database| self.change_settings(&mut database.settings, change));
-        };
-        let find =
-            |name| self.find(&ObjectName::new(ObjectKind::Database, QualifiedName::bare(name, 0))).map(Item::oid);
-        let (oid, database) = (self.role_named(role)?, database.map(find).transpose()?);
-        if oid != self.user() {
-            self.require_may_manage(oid, "alter")?;
-        }
-        self.change_role(oid, |role| {
-            let chosen = role.settings.extract_if(.., |setting| setting.database == database);
-            let mut settings = chosen.map(|setting| (setting.name, setting.value)).collect();
-            self.change_settings(&mut settings, change)?;
-            role.settings.extend(settings.into_iter().map(|(name, value)| RoleSetting { database, name, value }));
-            Ok(())
-        })
-    }
-
-    pub(super) fn define_schema(
-        &self,
-        name: Option<&str>,
-        owner: Option<&RoleName>,
-        if_not_exists: bool,
-        elements: &[Ddl],
-    ) -> Result<()> {
-        let owner = owner.map_or(Ok(self.user()), |owner| self.role_named(owner))?;
-        let name =
-            name.map_or_else(|| self.object(owner).map(|role| role.name().to_owned()), |name| Ok(name.into()))?;
-        self.require_on_database(Privileges::CREATE)?;
-        self.require_can_become(owner)?;
-        check_schema_name(&name)?;
-        if self.catalog().schema_named(self.database(), &name).is_some() {
-            return self.skip_or_fail(if_not_exists, error!(DUPLICATE_SCHEMA, "schema \"{name}\" already exists"));
-        }
-        let (oid, database) = (self.new_oid(), self.database());
-        let inside = Editor { statement: self.statement.as_user(owner), first_schema: Some(oid), ..self.clone() };
-        let acl = inside.initial_acl(AclKind::Schema, 0);
-        self.put(Schema { oid, database, name: name.clone(), owner, mirrored_by: None, acl, ..Schema::default() })?;
-        // An element may use one that is written after it.
-        let mut elements: Vec<(u8, &Ddl)> =
-            elements.iter().map(|it| Ok((element_rank(it, &name)?, it))).collect::<Result<_>>()?;
-        elements.sort_by_key(|(rank, _)| *rank);
-        elements.into_iter().try_for_each(|(_, element)| inside.execute(element).map(drop))
-    }
-
-    /// The extensions that can be had are built in, so this only records one and gives its type a name in the schema.
-    pub(super) fn create_extension(&self, name: &str, schema: Option<&str>, if_not_exists: bool) -> Result<()> {
-        let catalog = self.catalog();
-        let is_installed =
-            catalog.database(self.database()).is_some_and(|it| it.extensions.iter().any(|it| it.name == name));
-        if is_installed || name == "plpgsql" {
-            return self.skip_or_fail(if_not_exists, error!(DUPLICATE_OBJECT, "extension \"{name}\" already exists"));
-        }
-        let mut functions = self.statement.engine().registry().all_functions().iter();
-        // These two only let more types into indexes and exclusion constraints, which take any type here.
-        let is_empty = matches!(name, "btree_gist" | "btree_gin");
-        if !is_empty
-            && Type::of_extension(name).is_none()
-            && !functions.any(|function| function.extension == Some(name))
-        {
-            bail!(FEATURE_NOT_SUPPORTED, "extension \"{name}\" is not available");
-        }
-        self.require_on_database(Privileges::CREATE)?;
-        let schema = match schema {
-            Some("pg_catalog") => oids::PG_CATALOG,
-            _ => {
-                self.creation_schema(&QualifiedName { schema: schema.map(Into::into), ..QualifiedName::bare(name, 0) })?
-            }
-        };
-        if Type::of_extension(name).is_some() && catalog.type_named(self.database(), schema, name).is_none() {
-            self.create_type(schema, name, TypeDefinition::Opaque)?;
-        }
-        let extension = InstalledExtension { oid: self.new_oid(), name: name.into(), schema, comment: None };
-        self.change_database(self.database(), |database| {
-            database.extensions.push(extension);
-            Ok(())
-        })
-    }
-
-    /// Changes the record of an extension, or removes it if `change` says not to keep it.
-    pub(super) fn change_extension(
-        &self,
-        name: &str,
-        change: impl FnOnce(&mut InstalledExtension) -> Result<bool>,
-    ) -> Result<()> {
-        self.require_on_database(Privileges::CREATE)?;
-        self.change_database(self.database(), |database| {
-            let Some(position) = database.extensions.iter().position(|extension| extension.name == name) else {
-                bail!(UNDEFINED_OBJECT, "extension \"{name}\" does not exist");
-            };
-            if !change(&mut database.extensions[position])? {
-                database.extensions.remove(position);
-            }
-            Ok(())
-        })
-    }
-
-    pub(super) fn drop_extension(&self, name: &str, cascade: bool) -> Result<()> {
-        self.change_extension(name, |extension| {
-            let ty = self.catalog().type_named(self.database(), extension.schema, name);
-            if let Some(ty) = ty.and_then(|ty| self.catalog().object(ty.oid()).cloned()) {
-                self.require_owner(&ty)?;
-                self.drop_items(&[Item::Object(ty.oid())], Dependents::cascade_if(cascade))?;
-            }
-            Ok(false)
-        })
-    }
-}
-
-/// When an element of CREATE SCHEMA is run.
-fn element_rank(element: &Ddl, schema: &str) -> Result<u8> {
-    let (rank, name) = match element {
-        Ddl::CreateSequence { relation, .. } => (0, &relation.name),
-        Ddl::CreateTable(create) => (1, &create.relation.name),
-        Ddl::CreateView(create) => (2, &create.relation.name),
-        Ddl::CreateIndex(create) => (3, &create.table.name),
-        Ddl::CreateTrigger(create) => (4, &create.table),
-        _ => return Ok(5),
-    };
-    match &name.schema {
-        Some(other) if other != schema => {
-            bail!(
-                INVALID_SCHEMA_DEFINITION,
-                "CREATE specifies a schema ({other}) different from the one being created ({schema})"
-            )
-        }
-        _ => Ok(rank),
     }
 }

@@ -1,9 +1,9 @@
-//! What every DDL statement needs: the current catalog, locks, privileges, and a place for a new object.
+//! What every DDL statement needs: the current catalog, locks, and a place for a new object.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use pgsub_catalog::{Catalog, Edit, Object, Persistence, Privileges, Relation, SearchPath, oids};
+use pgsub_catalog::{Catalog, Edit, Object, Persistence, Relation, SearchPath, oids};
 use pgsub_planner::bind::Binder;
 use pgsub_planner::parse::ast::{QualifiedName, TypeName};
 use pgsub_planner::parse::{Statement, parse_script};
@@ -99,21 +99,6 @@ impl Editor {
         self.require_type_usage(&ty).map(|()| (ty, typmod))
     }
 
-    pub(super) fn require_type_usage(&self, ty: &Type) -> Result<()> {
-        let catalog = self.catalog();
-        let (owner, acl) = match catalog.container(ty.oid()) {
-            Some(Object::Type(own)) => (own.owner, &own.acl),
-            Some(Object::Relation(own)) if own.kind == pgsub_catalog::RelationKind::Composite => (own.owner, &own.acl),
-            _ => return Ok(()),
-        };
-        if !self.is_superuser()
-            && catalog.held(self.user(), pgsub_catalog::AclKind::Type, owner, acl.as_deref()).0.is_empty()
-        {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for type {}", ty.element().unwrap_or(ty));
-        }
-        Ok(())
-    }
-
     pub(super) fn type_name(&self, oid: Oid) -> String {
         pgsub_catalog::Names { catalog: &self.catalog(), path: &self.path() }.type_name(oid, None)
     }
@@ -193,67 +178,6 @@ impl Editor {
         Ok(())
     }
 
-    pub(super) fn is_superuser(&self) -> bool {
-        self.mirroring.is_some() || self.statement.is_superuser()
-    }
-
-    pub(super) fn acts_as(&self, role: Oid) -> bool {
-        self.mirroring.is_some() || self.catalog().has_privileges_of(self.user(), role)
-    }
-
-    pub(super) fn acts_as_owner(&self, owner: Oid) -> bool {
-        let of_database = || self.catalog().database(self.database()).map_or(owner, |database| database.owner);
-        self.acts_as(if owner == oids::DATABASE_OWNER { of_database() } else { owner })
-    }
-
-    pub(super) fn require_owner(&self, object: &Object) -> Result<()> {
-        if let Object::Role(_) = object {
-            return Ok(());
-        }
-        if !self.acts_as_owner(object.owner()) {
-            bail!(INSUFFICIENT_PRIVILEGE, "must be owner of {} {}", super::resolve::noun_of(object), object.name());
-        }
-        let is_stored =
-            matches!(object, Object::Database(_) | Object::Subscription(_)) || object.database() != oids::SHARED;
-        if !is_stored {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied: \"{}\" is a system catalog", object.name());
-        }
-        Ok(())
-    }
-
-    pub(super) fn require_privilege(&self, relation: &Relation, privilege: Privileges) -> Result<()> {
-        if !self.is_superuser() && !self.catalog().relation_privileges(self.user(), relation).contains(privilege) {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", relation.kind.noun(), relation.name);
-        }
-        Ok(())
-    }
-
-    pub(super) fn require_on_database(&self, privilege: Privileges) -> Result<()> {
-        let catalog = self.catalog();
-        let database = catalog.database(self.database()).ok_or_else(|| dropped(self.database()))?;
-        if self.is_superuser() || catalog.database_privileges(self.user(), database).contains(privilege) {
-            Ok(())
-        } else if privilege == Privileges::TEMPORARY {
-            Err(error!(
-                INSUFFICIENT_PRIVILEGE,
-                "permission denied to create temporary tables in database \"{}\"", database.name
-            ))
-        } else {
-            Err(error!(INSUFFICIENT_PRIVILEGE, "permission denied for database {}", database.name))
-        }
-    }
-
-    pub(super) fn require_may_create_in(&self, schema: Oid) -> Result<()> {
-        let catalog = self.catalog();
-        let schema = catalog.schema(schema).ok_or_else(|| dropped(schema))?;
-        if !self.is_superuser()
-            && !catalog.schema_privileges(self.user(), self.database(), schema).contains(Privileges::CREATE)
-        {
-            bail!(INSUFFICIENT_PRIVILEGE, "permission denied for schema {}", schema.name);
-        }
-        Ok(())
-    }
-
     /// The schema that a new object of this name goes in, locked against being dropped.
     pub(super) fn creation_schema(&self, name: &QualifiedName) -> Result<Oid> {
         self.check_database(name)?;
@@ -326,6 +250,6 @@ impl Editor {
     }
 }
 
-fn dropped(oid: Oid) -> Error {
+pub(super) fn dropped(oid: Oid) -> Error {
     error!(UNDEFINED_OBJECT, "object with OID {oid} was concurrently dropped")
 }

@@ -1,25 +1,23 @@
-//! CREATE INDEX, and the indexes behind PRIMARY KEY and UNIQUE.
+//! Defining and adding indexes, for CREATE INDEX and for constraints.
 
 use pgsub_catalog::{
     Constraint, ConstraintKind, Index, IndexMethod, IndexStorage, KeyPart, KeySource, Relation, RelationKind,
-    ReplicaIdentity,
 };
 use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
-use pgsub_planner::parse::ddl::{
-    ConstraintDefinition, CreateIndex, IdentityDefinition, IndexDefinition, KeyDefinition,
-};
+use pgsub_planner::parse::ddl::{CreateIndex, IndexDefinition, KeyDefinition};
 use pgsub_planner::parse::parse_expr;
 use pgsub_storage::LockMode;
 use pgsub_types::identifier::{quote_identifier, quote_literal};
 use pgsub_types::{Error, Kind, Oid, Result, Type, bail, error};
 
+use super::Editor;
 use super::column::{is_system_column, translate_columns};
-use super::constraint::{check_constraint_name, declared};
+use super::constraint::check_constraint_name;
 use super::names::distinct_names;
+use super::options::{change_options, check_index_option};
+use super::partition_index::check_covers_partition_key;
 use super::resolve::not_for;
 use super::stored_sql::translate;
-use super::table::change_options;
-use super::{Editor, Item};
 
 const INDEX_COLUMNS_MAX: usize = 32;
 
@@ -63,46 +61,6 @@ pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> 
     }
 }
 
-/// A unique index of a partitioned table holds across partitions only if it has the whole partition key.
-fn check_covers_partition_key(table: &Relation, index: &Index, what: &str, operators: Option<&[String]>) -> Result<()> {
-    let is_compared = |at: usize| operators.is_none_or(|operators| operators[at] == "=");
-    for part in table.partition_key.iter().flat_map(|key| &key.parts).filter(|_| index.unique || operators.is_some()) {
-        let Some(column) = part.column().and_then(|id| table.column(id)) else {
-            return Err(error!(FEATURE_NOT_SUPPORTED, "unsupported {what} constraint with partition key definition")
-                .with_detail(format!("{what} constraints cannot be used when partition keys include expressions.")));
-        };
-        if !index.parts.iter().enumerate().any(|(at, own)| own.column() == Some(column.id) && is_compared(at)) {
-            let (table, column) = (&table.name, &column.name);
-            return Err(error!(
-                FEATURE_NOT_SUPPORTED,
-                "unique constraint on partitioned table must include all partitioning columns"
-            )
-            .with_detail(format!(
-                "{what} constraint on table \"{table}\" lacks column \"{column}\" which is part of the partition key."
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// They tune PostgreSQL's own structures, so they are only kept for dumps.
-pub(super) fn check_index_option(option: &pgsub_planner::parse::NamedOption) -> Result<()> {
-    const KNOWN: [&str; 7] = [
-        "deduplicate_items",
-        "vacuum_cleanup_index_scale_factor",
-        "buffering",
-        "fastupdate",
-        "gin_pending_list_limit",
-        "pages_per_range",
-        "autosummarize",
-    ];
-    match option.name.as_str() {
-        "fillfactor" => super::table::check_fill_factor(option.value.as_deref().unwrap_or("true")),
-        name if KNOWN.contains(&name) => Ok(()),
-        name => bail!(INVALID_PARAMETER_VALUE, "unrecognized parameter \"{name}\""),
-    }
-}
-
 pub(super) fn no_operator_class(ty: &Type, method: &str) -> Error {
     error!(UNDEFINED_OBJECT, "data type {ty} has no default operator class for access method \"{method}\"").with_hint(
         "You must specify an operator class for the index or define a default operator class for the data type.",
@@ -132,7 +90,7 @@ impl Editor {
         self.add_index(table.oid, Index { name, ..index }, None, !create.table.only).map(drop)
     }
 
-    fn define_index(
+    pub(super) fn define_index(
         &self,
         table: &Relation,
         definition: &IndexDefinition,
@@ -242,57 +200,6 @@ impl Editor {
         Ok(part)
     }
 
-    /// Adds a PRIMARY KEY, UNIQUE or EXCLUDE constraint.
-    pub(super) fn add_key(
-        &self,
-        table: &Relation,
-        constraint: Constraint,
-        definition: &IndexDefinition,
-        recurse: bool,
-    ) -> Result<()> {
-        let is_exclusion = matches!(constraint.kind, ConstraintKind::Exclusion { .. });
-        let mut index = self.define_index(table, definition, !is_exclusion, "named in key does not exist")?;
-        for (position, key) in definition.keys.iter().enumerate().filter(|_| !is_exclusion) {
-            if definition.keys[..position].iter().any(|earlier| earlier.column() == key.column()) {
-                let kind =
-                    if matches!(constraint.kind, ConstraintKind::PrimaryKey { .. }) { "primary key" } else { "unique" };
-                bail!(DUPLICATE_COLUMN, "column \"{}\" appears twice in {kind} constraint", key.expression.text);
-            }
-        }
-        if let ConstraintKind::Exclusion { operators, .. } = &constraint.kind {
-            index
-                .parts
-                .iter()
-                .zip(operators)
-                .try_for_each(|(part, operator)| self.check_exclusion_operator(&part.ty, operator))?;
-            // In order, its entries lead to the rows that are equal in the first parts.
-            if index.parts.iter().all(|part| pgsub_types::check_comparable(&part.ty).is_ok()) {
-                index.storage = IndexStorage::None;
-            }
-        }
-        index.name = constraint.name.clone();
-        self.add_index(table.oid, index, Some(constraint), recurse).map(drop)
-    }
-
-    /// Two rows must conflict whichever was written first.
-    fn check_exclusion_operator(&self, ty: &Type, operator: &str) -> Result<()> {
-        let (test, scope) =
-            (pgsub_catalog::Sql::new(format!("value {operator} value")), RowScope::Domain(ty, pgsub_types::NO_TYPMOD));
-        self.bind(|binder| binder.stored_expr(&test, scope, Clause::Check, Expected::Boolean))?;
-        if !matches!(operator, "=" | "<>" | "!=" | "&&" | "-|-" | "~=") {
-            return Err(error!(WRONG_OBJECT_TYPE, "operator {operator}({ty},{ty}) is not commutative")
-                .with_detail("Only commutative operators can be used in exclusion constraints."));
-        }
-        Ok(())
-    }
-
-    fn prepare_primary_key(&self, table: &Relation, index: &Index) -> Result<()> {
-        if table.primary_key().is_some() {
-            bail!(INVALID_TABLE_DEFINITION, "multiple primary keys for table \"{}\" are not allowed", table.name);
-        }
-        index.columns().into_iter().flatten().try_for_each(|column| self.set_not_null(table.oid, column))
-    }
-
     /// Names and builds the index, with the constraint that it implements, and with `recurse` those of the partitions.
     pub(super) fn add_index(
         &self,
@@ -361,182 +268,13 @@ impl Editor {
         Ok(index.oid)
     }
 
-    /// Gives a partition its part of an index, adopting an equal one if it has one.
-    pub(super) fn copy_index(&self, index: &Index, parent: &Relation, partition: Oid) -> Result<()> {
-        self.lock(partition, LockMode::ShareRowExclusive)?;
-        let table = self.relation(partition)?;
-        let constraint = parent.constraint_of_index(index.oid);
-        let copy = Index { parent: Some(index.oid), ..translate_index(index, parent, &table) };
-        let kind = |constraint: &Constraint| std::mem::discriminant(&constraint.kind);
-        let has_constraint =
-            |own: &Index| constraint.is_none() || table.constraint_of_index(own.oid).map(kind) == constraint.map(kind);
-        match table
-            .visible_indexes()
-            .find(|own| own.parent.is_none() && own.has_same_definition(&copy) && has_constraint(own))
-        {
-            Some(own) => self.adopt_index(parent, index.oid, partition, own.oid),
-            None => self.add_index(partition, copy, constraint.cloned(), true).map(drop),
-        }
-    }
-
-    fn adopt_index(&self, parent: &Relation, parent_index: Oid, partition: Oid, own: Oid) -> Result<()> {
-        let parent_constraint = parent.constraint_of_index(parent_index).map(|constraint| constraint.oid);
-        self.update_relation(partition, |table| {
-            table
-                .indexes
-                .iter_mut()
-                .filter(|index| index.oid == own)
-                .for_each(|index| index.parent = Some(parent_index));
-            for constraint in table.constraints.iter_mut().filter(|constraint| constraint.index() == Some(own)) {
-                (constraint.parent, constraint.only_inherited) = (parent_constraint, parent_constraint.is_some());
-            }
-        })
-    }
-
-    /// `ALTER INDEX ... ATTACH PARTITION`.
-    pub(super) fn attach_index(&self, parent_index: Oid, own: Item) -> Result<()> {
-        let catalog = self.catalog();
-        let (Some((parent, index)), Some((partition, own))) = (catalog.index(parent_index), catalog.index(own.oid()))
-        else {
-            bail!(INVALID_OBJECT_DEFINITION, "{} is not an index", self.describe(own));
-        };
-        let siblings_taken =
-            partition.indexes.iter().any(|other| other.parent == Some(index.oid) && other.oid != own.oid);
-        if parent.kind != RelationKind::Partitioned {
-            bail!(
-                WRONG_OBJECT_TYPE,
-                "ALTER action ATTACH PARTITION cannot be performed on relation \"{}\"",
-                index.name
-            );
-        }
-        let lacks_constraint =
-            parent.constraint_of_index(index.oid).is_some() && partition.constraint_of_index(own.oid).is_none();
-        let mut state = pgsub_types::SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE;
-        let problem = if !partition.is_partition() || partition.parents != [parent.oid] {
-            format!("Index \"{}\" is not an index on any partition of table \"{}\".", own.name, parent.name)
-        } else if siblings_taken || own.parent.is_some_and(|attached| attached != index.oid) {
-            format!("Another index is already attached for partition \"{}\".", partition.name)
-        } else if !own.has_same_definition(&translate_index(index, parent, partition)) || lacks_constraint {
-            state = pgsub_types::SqlState::INVALID_OBJECT_DEFINITION;
-            "The index definitions do not match.".into()
-        } else {
-            self.adopt_index(parent, index.oid, partition.oid, own.oid)?;
-            return self.mark_if_complete(index.oid);
-        };
-        let error = Error::new(
-            state,
-            format!("cannot attach index \"{}\" as a partition of index \"{}\"", own.name, index.name),
-        );
-        Err(error.with_detail(problem))
-    }
-
-    fn mark_if_complete(&self, oid: Oid) -> Result<()> {
-        let catalog = self.catalog();
-        let Some((table, index)) = catalog.index(oid) else { return Ok(()) };
-        let has_part = |partition: &std::sync::Arc<Relation>| {
-            partition.indexes.iter().any(|it| it.parent == Some(oid) && !it.incomplete)
-        };
-        if catalog.children(table.oid).all(has_part) {
-            self.change_index(oid, |index| index.incomplete = false)?;
-            index.parent.into_iter().try_for_each(|parent| self.mark_if_complete(parent))?;
-        }
-        Ok(())
-    }
-
     pub(super) fn change_index(&self, oid: Oid, change: impl FnMut(&mut Index)) -> Result<()> {
         let table = self.object(oid)?.oid();
         self.update_relation(table, |table| table.indexes.iter_mut().filter(|index| index.oid == oid).for_each(change))
-    }
-
-    pub(super) fn add_key_using_index(
-        &self,
-        oid: Oid,
-        definition: &ConstraintDefinition,
-        primary: bool,
-        name: &str,
-    ) -> Result<()> {
-        let table = self.relation(oid)?;
-        if table.kind == RelationKind::Partitioned {
-            bail!(
-                FEATURE_NOT_SUPPORTED,
-                "ALTER TABLE / ADD CONSTRAINT USING INDEX is not supported on partitioned tables"
-            );
-        }
-        let index =
-            index_named(&table, name).map_err(|_| error!(UNDEFINED_OBJECT, "index \"{name}\" does not exist"))?;
-        if table.constraint_of_index(index.oid).is_some() {
-            bail!(OBJECT_NOT_IN_PREREQUISITE_STATE, "index \"{name}\" is already associated with a constraint");
-        }
-        let flaws = [
-            (!index.unique, format!("\"{name}\" is not a unique index")),
-            (index.columns().is_none(), format!("index \"{name}\" contains expressions")),
-            (index.predicate.is_some(), format!("\"{name}\" is a partial index")),
-            (
-                index.parts.iter().any(|part| part.descending || part.nulls_first),
-                format!("index \"{name}\" does not have default sorting behavior"),
-            ),
-        ];
-        if let Some((_, flaw)) = flaws.iter().find(|(has_flaw, _)| *has_flaw) {
-            return Err(error!(WRONG_OBJECT_TYPE, "{flaw}")
-                .with_detail("Cannot create a primary key or unique constraint using such an index."));
-        }
-        let kind = if primary {
-            self.prepare_primary_key(&table, index)?;
-            ConstraintKind::PrimaryKey { index: index.oid }
-        } else {
-            ConstraintKind::Unique { index: index.oid }
-        };
-        let new_name = definition.name.as_deref().unwrap_or(name);
-        check_constraint_name(&table, new_name)?;
-        if new_name != name {
-            self.notice(format_args!(
-                "ALTER TABLE / ADD CONSTRAINT USING INDEX will rename index \"{name}\" to \"{new_name}\""
-            ));
-            self.rename_index(index.oid, new_name)?;
-        }
-        let constraint = Constraint { oid: self.new_oid(), name: new_name.into(), ..declared(definition, kind) };
-        self.update_relation(oid, |table| table.constraints.push(constraint))
-    }
-
-    pub(super) fn set_replica_identity(&self, table: &Relation, definition: &IdentityDefinition) -> Result<()> {
-        let identity = match definition {
-            IdentityDefinition::Default => ReplicaIdentity::Default,
-            IdentityDefinition::Full => ReplicaIdentity::Full,
-            IdentityDefinition::Nothing => ReplicaIdentity::Nothing,
-            IdentityDefinition::Index(name) => {
-                ReplicaIdentity::Index(identity_index(table, index_named(table, name)?)?)
-            }
-        };
-        self.update_relation(table.oid, |table| table.replica_identity = identity)
     }
 }
 
 pub(super) fn index_named<'r>(table: &'r Relation, name: &str) -> Result<&'r Index> {
     let missing = || error!(UNDEFINED_OBJECT, "index \"{name}\" for table \"{}\" does not exist", table.name);
     table.visible_indexes().find(|index| index.name == name).ok_or_else(missing)
-}
-
-fn identity_index(table: &Relation, index: &Index) -> Result<Oid> {
-    let name = &index.name;
-    if !index.unique {
-        bail!(WRONG_OBJECT_TYPE, "cannot use non-unique index \"{name}\" as replica identity");
-    }
-
-    let flaws = [
-        (table.is_deferrable(index), "non-immediate"),
-        (index.columns().is_none(), "expression"),
-        (index.predicate.is_some(), "partial"),
-    ];
-    if let Some((_, flaw)) = flaws.iter().find(|(has_flaw, _)| *has_flaw) {
-        bail!(FEATURE_NOT_SUPPORTED, "cannot use {flaw} index \"{name}\" as replica identity");
-    }
-    let mut columns = index.parts.iter().filter_map(|part| table.column(part.column()?));
-    if let Some(column) = columns.find(|column| !column.not_null) {
-        bail!(
-            WRONG_OBJECT_TYPE,
-            "index \"{name}\" cannot be used as replica identity because column \"{}\" is nullable",
-            column.name
-        );
-    }
-    Ok(index.oid)
 }

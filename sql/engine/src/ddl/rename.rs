@@ -10,11 +10,11 @@ use pgsub_types::{Oid, Result, bail, error};
 
 use super::column::{check_column_name, is_system_column};
 use super::constraint::{check_constraint_name, counterpart};
-use super::database::check_schema_name;
 use super::inherit::column_inherit_count;
 use super::policy::check_policy_name;
 use super::resolve::{column_of_mut, not_for};
 use super::role::check_role_name;
+use super::schema::check_schema_name;
 use super::{Editor, Item};
 
 fn constraint_mut(object: &mut Object, oid: Oid) -> Option<&mut Constraint> {

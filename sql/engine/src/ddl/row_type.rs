@@ -64,7 +64,7 @@ impl Editor {
         uses.dedup_by_key(|(table, column)| (*table, column.id));
         for (table, column) in &uses {
             self.lock(*table, LockMode::AccessExclusive)?;
-            let is_key = super::alter_column::in_partition_key(&*self.relation(*table)?, column.id);
+            let is_key = super::partition::in_partition_key(&*self.relation(*table)?, column.id);
             if is_key || has_range(&column.ty) {
                 return relations.iter().try_for_each(|&oid| self.check_row_type_unstored(&*self.relation(oid)?));
             }

@@ -6,7 +6,7 @@ use pgsub_types::{BATCH_ROWS, Batch, Kind, NO_TYPMOD, Result, Type, Value, Vecto
 
 use super::convert::{Typed, convert, pack, revealed, unpack};
 use crate::Context;
-use crate::statement::Spool;
+use crate::exec::Spool;
 
 /// What the caller expects back.
 pub(super) struct Shape {

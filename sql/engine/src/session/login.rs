@@ -8,8 +8,9 @@ use pgsub_catalog::{Catalog, Database, Privileges, Role};
 use pgsub_types::{Interrupt, Result, bail, error};
 
 use super::{Block, Session};
-use crate::backend::{Backend, ClientLink, Registration};
+use crate::backend::{Backend, ClientLink};
 use crate::settings::Layer;
+use crate::worker::Registration;
 use crate::{Engine, Settings, Waker, Worker};
 
 /// Of `max_connections`, these are kept for superusers.

@@ -3,6 +3,7 @@
 mod definitions;
 mod session;
 mod system;
+mod values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

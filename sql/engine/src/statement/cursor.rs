@@ -9,8 +9,8 @@ use pgsub_catalog::Relation;
 use pgsub_planner::parse::utility::Direction;
 use pgsub_types::{Batch, Oid, Result, Value, bail, error};
 
-use super::{Outcome, Plan, Rows, Spool};
-use crate::exec::part_of;
+use super::{Outcome, Plan, Rows};
+use crate::exec::{Spool, part_of};
 use crate::{CommandTag, Context, ResultColumn};
 
 pub struct Scroller {

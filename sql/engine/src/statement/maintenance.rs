@@ -12,12 +12,6 @@ use pgsub_types::{Result, bail, error};
 use crate::Context;
 use crate::notify::ChannelAction;
 
-impl Context {
-    pub(crate) fn relation_named(&self, name: &QualifiedName) -> Result<&Arc<Relation>> {
-        self.search_path().relation(self.catalog(), name.schema.as_deref(), &name.name)
-    }
-}
-
 pub(super) fn lock(context: &Context, tables: &[TableName], mode: &str, nowait: bool) -> Result<()> {
     use LockMode::*;
     let modes = [

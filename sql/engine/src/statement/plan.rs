@@ -8,9 +8,9 @@ use pgsub_planner::plan::CteId;
 use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result, Type, Value};
 
-use super::{Outcome, Rows, Spool};
+use super::{Outcome, Rows};
 use crate::dml::Change;
-use crate::exec::{self, Bindings, Program};
+use crate::exec::{self, Bindings, Program, Spool};
 use crate::{CommandTag, Context, ResultColumn, Transaction};
 
 /// A plan is made anew after this long, so that it follows the sizes of its tables.

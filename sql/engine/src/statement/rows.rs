@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pgsub_types::{Batch, Result};
 
-use super::Spool;
+use crate::exec::Spool;
 use crate::{CommandTag, Context, ResultColumn, exec};
 
 pub enum Outcome {

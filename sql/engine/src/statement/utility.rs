@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use pgsub_planner::parse::Statement;
-use pgsub_planner::parse::ast::{DataStatement, QualifiedName, QueryBody};
+use pgsub_planner::parse::ast::{DataStatement, QueryBody};
 use pgsub_planner::parse::utility::{DeclareCursor, Utility};
-use pgsub_types::{Oid, Result, Type, bail, error};
+use pgsub_types::{Result, Type, bail, error};
 
-use super::{Arguments, CachedPlan, Outcome, Prepared, Rows, Scroller, Spool, explain, maintenance, show};
+use super::set_constraints::set_constraints;
+use super::{Arguments, CachedPlan, Outcome, Prepared, Rows, Scroller, explain, maintenance, settings};
+use crate::exec::Spool;
 use crate::notify::ChannelAction;
 use crate::{CommandTag, Context, Format, ResultColumn, routine};
 
@@ -42,7 +44,7 @@ pub(crate) fn describe(
         Utility::Call(call) => routine::result_columns(
             &context.binder().with_parameters(parameters.to_vec()).procedure_call(call)?.expr.ty,
         ),
-        Utility::Show(name) => Some(show::columns(name.as_deref())),
+        Utility::Show(name) => Some(settings::columns(name.as_deref())),
         Utility::Explain { options, .. } => Some(explain::Options::read(options)?.columns()),
         Utility::Execute { name, .. } => context.prepared_statements().get(name).ok().and_then(|it| it.columns.clone()),
         Utility::Fetch { cursor, is_move: false, .. } => context.cursor_columns(cursor).ok(),
@@ -82,8 +84,8 @@ pub(super) fn execute(context: &Context, utility: &Utility, text: &Arc<str>, arg
             warn_if_no_block("SET CONSTRAINTS");
             set_constraints(context, constraints, *deferred).map(|()| "SET CONSTRAINTS")?
         }
-        Utility::Show(name) => return show::show(context, name.as_deref()).map(Outcome::Rows),
-        Utility::AlterSystem(setting) => show::alter_system(context, setting.as_ref()).map(|()| "ALTER SYSTEM")?,
+        Utility::Show(name) => return settings::show(context, name.as_deref()).map(Outcome::Rows),
+        Utility::AlterSystem(setting) => settings::alter_system(context, setting.as_ref()).map(|()| "ALTER SYSTEM")?,
         Utility::Prepare { name, types, statement } => {
             let declared =
                 types.iter().map(|ty| Ok(context.binder().type_name(ty)?.0)).collect::<Result<Vec<Type>>>()?;
@@ -196,40 +198,4 @@ fn declare(context: &Context, cursor: &DeclareCursor, text: &Arc<str>, arguments
     )?;
     let format = if cursor.binary { Format::Binary } else { Format::Text };
     context.declare_cursor(&cursor.name, text.clone(), scroller, format, cursor.hold)
-}
-
-/// Constraint triggers too. Each comes with whether it is deferrable.
-fn constraints_named(context: &Context, schema: Oid, name: &str) -> Vec<(Oid, bool)> {
-    let catalog = context.catalog();
-    let constraints =
-        catalog.constraints_named(context.database(), schema, name).iter().filter_map(|oid| catalog.constraint(*oid));
-    let tables = catalog.objects().filter_map(|object| catalog.relation(object.oid()));
-    let tables = tables.filter(|table| (table.database, table.schema) == (context.database(), schema));
-    let triggers =
-        tables.flat_map(|table| &table.triggers).filter(|trigger| trigger.is_constraint && trigger.name == name);
-    constraints.map(|(_, it)| (it.oid, it.deferrable)).chain(triggers.map(|it| (it.oid, it.deferrable))).collect()
-}
-
-fn set_constraints(context: &Context, names: &[QualifiedName], deferred: bool) -> Result<()> {
-    let (transaction, catalog, path) = (context.transaction(), context.catalog(), context.search_path());
-    if names.is_empty() {
-        return transaction.set_deferred(None, deferred);
-    }
-    for name in names {
-        let schemas = match &name.schema {
-            Some(schema) => vec![path.schema(catalog, schema)?],
-            None => path.searched().collect(),
-        };
-        let mut by_schema = schemas.into_iter().map(|schema| constraints_named(context, schema, &name.name));
-        let Some(found) = by_schema.find(|found| !found.is_empty()) else {
-            bail!(UNDEFINED_OBJECT, "constraint \"{}\" does not exist", name.name);
-        };
-        for (constraint, is_deferrable) in found {
-            if deferred && !is_deferrable {
-                bail!(WRONG_OBJECT_TYPE, "constraint \"{}\" is not deferrable", name.name);
-            }
-            transaction.set_deferred(Some(constraint), deferred)?;
-        }
-    }
-    Ok(())
 }

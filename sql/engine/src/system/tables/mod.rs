@@ -1,6 +1,7 @@
 //! The virtual tables, with PostgreSQL 18's columns.
 
 mod absent;
+mod activity;
 mod cluster;
 mod column_statistics;
 mod columns;
@@ -45,7 +46,7 @@ pub(super) const ALL: &[&[VirtualTable]] = &[
     information_schema::access::TABLES,
     information_schema::usage::TABLES,
     absent::TABLES,
-    crate::activity::TABLES,
+    activity::TABLES,
 ];
 
 type Fill = fn(&Context, &mut Rows) -> Result<()>;

@@ -7,7 +7,7 @@ use pgsub_types::{BATCH_ROWS, Batch, Datum, Oid, Result, Value, VectorBuilder, b
 
 use super::{Event, Operation};
 use crate::Context;
-use crate::statement::Spool;
+use crate::exec::Spool;
 use crate::writer::layout::Layout;
 
 #[derive(Default)]

@@ -10,7 +10,7 @@ use super::local::operation_of;
 use super::queue::Queue;
 use super::{Event, Operation};
 use crate::Context;
-use crate::statement::Spool;
+use crate::exec::Spool;
 use crate::writer::layout::Layout;
 use crate::writer::{ApplyWriter, Feed};
 

@@ -10,7 +10,7 @@ use crate::backend::Backend;
 use crate::settings::{Access, DEFINITIONS, Domain, Layer};
 use crate::system::{Rows, VirtualTable};
 
-pub(crate) const TABLES: &[VirtualTable] = &[
+pub(super) const TABLES: &[VirtualTable] = &[
     VirtualTable {
         schema: PG_CATALOG,
         name: "pg_settings",
