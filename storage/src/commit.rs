@@ -1,9 +1,11 @@
 //! The one place where the committed state changes. Under the commit lock a new version is built from the latest, its
-//! log entries are queued, and it is published; readers only ever take the published version.
+//! log entries are queued, and it becomes the latest. Whatever builds on it comes later in the log, so a crash loses a
+//! suffix of the commits, and none that `wait_durable` has confirmed.
 //!
-//! A commit is therefore visible a moment before it is durable. Whatever builds on it comes later in the log, so a
-//! crash loses a suffix of the commits, and none that `wait_durable` has confirmed.
+//! A synchronous commit is *hidden* until it is durable, and so are the commits after it: snapshots get the version
+//! before it. No commit returns while it is hidden, so whoever takes over its locks sees it.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -29,12 +31,18 @@ pub(crate) struct Core {
     pub blocks: Arc<BlockStore>,
     pub journal: Journal,
     pub budget: Budget,
-    latest: RwLock<Arc<Version>>,
+    versions: RwLock<Versions>,
     pub commit_lock: Mutex<CommitState>,
     pub fold_wanted: Condvar,
     pub folded: Condvar,
     pub runs_added: Condvar,
     is_closed: AtomicBool,
+}
+
+struct Versions {
+    latest: Arc<Version>,
+    /// The version before each synchronous commit that is still hidden, oldest first.
+    before_hidden: VecDeque<Arc<Version>>,
 }
 
 pub(crate) struct CommitState {
@@ -81,7 +89,7 @@ impl Core {
             blocks,
             journal,
             budget,
-            latest: RwLock::new(Arc::new(version)),
+            versions: RwLock::new(Versions { latest: Arc::new(version), before_hidden: VecDeque::new() }),
             commit_lock: Mutex::new(state),
             fold_wanted: Condvar::new(),
             folded: Condvar::new(),
@@ -90,8 +98,29 @@ impl Core {
         }
     }
 
+    /// What the next commit builds on.
     pub fn latest(&self) -> Arc<Version> {
-        self.latest.read().clone()
+        self.versions.read().latest.clone()
+    }
+
+    /// What a snapshot gets.
+    pub fn visible(&self) -> Arc<Version> {
+        let versions = self.versions.read();
+        versions.before_hidden.front().unwrap_or(&versions.latest).clone()
+    }
+
+    /// Syncs the hidden commits up to this one, if there are any, and shows them. It shows them even if the log cannot
+    /// be written, since later commits have built on them; `wait_durable` then reports that.
+    pub fn show(&self, commit: CommitSeq) {
+        let last_hidden = self.versions.read().before_hidden.iter().map(|it| it.seq).rfind(|seq| *seq < commit);
+        let Some(before) = last_hidden else { return };
+        _ = self.journal.sync_through(CommitSeq(before.0 + 1));
+        let settled = commit.max(self.journal.durable());
+        let mut versions = self.versions.write();
+        let count = versions.before_hidden.partition_point(|version| version.seq < settled);
+        let unneeded = Vec::from_iter(versions.before_hidden.drain(..count));
+        drop(versions);
+        drop(unneeded);
     }
 
     pub fn check_open(&self) -> Result<()> {
@@ -124,8 +153,8 @@ impl Core {
         Ok(state)
     }
 
-    pub fn commit(&self, state: &mut CommitState, writes: &Writes) -> CommitSeq {
-        let mut version = Version::clone(&self.latest.read());
+    pub fn commit(&self, state: &mut CommitState, writes: &Writes, is_synchronous: bool) -> CommitSeq {
+        let mut version = Version::clone(&self.latest());
         let mut log = LogBatch::default();
         version.seq.0 += 1;
         for (&id, draft) in &writes.trees {
@@ -159,7 +188,7 @@ impl Core {
         if state.delta_bytes >= self.budget.fold_bytes {
             self.fold_wanted.notify_one();
         }
-        self.publish(version, log)
+        self.publish(version, log, is_synchronous)
     }
 
     fn apply(&self, state: &mut CommitState, draft: &Draft, tree: &mut Tree, log: &mut LogBatch) {
@@ -191,7 +220,7 @@ impl Core {
 
     /// Changes how rows are held, not what they are. Layers that were cleared away meanwhile are passed over.
     pub fn replace_layers(&self, state: &mut CommitState, replacements: Vec<Replacement>, mut log: LogBatch) {
-        let mut version = Version::clone(&self.latest.read());
+        let mut version = Version::clone(&self.latest());
         for Replacement { tree: id, old_ids, new } in replacements {
             let Some(old) = version.trees.get(&id) else { continue };
             let is_replaced = |layers: &[Layer]| layers.iter().map(Layer::id).eq(old_ids.iter().copied());
@@ -203,16 +232,18 @@ impl Core {
             log.layers(id, &old.layers, &tree.layers);
             version.trees.insert(id, Arc::new(tree));
         }
-        self.publish(version, log);
+        self.publish(version, log, false);
         self.runs_added.notify_all();
     }
 
-    fn publish(&self, version: Version, log: LogBatch) -> CommitSeq {
+    fn publish(&self, version: Version, log: LogBatch, is_hidden: bool) -> CommitSeq {
         let seq = version.seq;
         // Queued first: dropping the old version releases blocks, which are deleted after the next sync of the log.
         self.journal.enqueue(log, seq);
-        let old = std::mem::replace(&mut *self.latest.write(), Arc::new(version));
-        drop(old);
+        let mut versions = self.versions.write();
+        let old = std::mem::replace(&mut versions.latest, Arc::new(version));
+        versions.before_hidden.extend(is_hidden.then(|| old.clone()));
+        drop(versions);
         seq
     }
 }

@@ -8,9 +8,9 @@ use pgsub_types::Result;
 use pgsub_types::row::Reader;
 
 use crate::CommitSeq;
-use crate::codec::{damaged, unseal};
+use crate::codec::damaged;
 use crate::delta::{Delta, entry_cost};
-use crate::disk::{BlockStore, Database};
+use crate::disk::{BlockStore, Log};
 use crate::log_format::{Change, LogKey, StoredLayer, decode_layers};
 use crate::run::{BlockHandle, BlockSummary, Home, Run};
 use crate::tree::{Layer, Tree, TreeId};
@@ -37,12 +37,9 @@ struct Found {
     delta_bytes: usize,
 }
 
-pub(crate) fn recover(log: &Database, blocks: &Arc<BlockStore>) -> Result<Recovered> {
+pub(crate) fn recover(log: &Log, blocks: &Arc<BlockStore>) -> Result<Recovered> {
     let mut found = Found::default();
-    log.for_each(&mut |key, value| {
-        let value = unseal(key, value).ok_or_else(|| damaged("an entry in the log"))?;
-        found.add(LogKey::decode(key)?, value, blocks)
-    })?;
+    log.for_each(&mut |key, value| found.add(LogKey::decode(key)?, value, blocks))?;
     release_orphans(&found, blocks)?;
 
     let mut trees = OrdMap::new();

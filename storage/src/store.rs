@@ -71,7 +71,7 @@ impl Store {
         if !directory.is_stamped() {
             directory.stamp()?;
         }
-        let recovered = recovery::recover(&log.database, &blocks)?;
+        let recovered = recovery::recover(&log, &blocks)?;
         let journal = Journal::new(log, blocks.clone(), recovered.next_record);
         let core = Arc::new(Core::new(blocks, journal, budget, recovered.version, recovered.delta_bytes));
         let workers = Mutex::new(Some(maintenance::start(&core)?));
@@ -95,7 +95,7 @@ impl Store {
 
     /// The latest committed state.
     pub fn snapshot(&self) -> View {
-        View { version: self.0.core.latest(), writes: None }
+        View { version: self.0.core.visible(), writes: None }
     }
 
     pub fn begin(&self) -> Transaction {
@@ -130,6 +130,7 @@ impl Store {
     /// Writes (or, with `None`, deletes) one meta value outside any transaction, and waits until it is on disk.
     pub fn write_meta(&self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
         let mut transaction = self.begin();
+        transaction.make_synchronous();
         match value {
             Some(value) => transaction.put_meta(key, value),
             None => transaction.delete_meta(key),

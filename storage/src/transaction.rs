@@ -20,6 +20,7 @@ pub struct Transaction {
     view: View,
     packed: Vec<u8>,
     spill: Option<Spill>,
+    is_synchronous: bool,
 }
 
 /// The writes of a transaction at some moment. Cheap to take.
@@ -28,7 +29,8 @@ pub struct Savepoint(Option<Arc<Writes>>);
 
 impl Transaction {
     pub(crate) fn new(core: Arc<Core>) -> Self {
-        Transaction { view: View { version: core.latest(), writes: None }, core, packed: Vec::new(), spill: None }
+        let view = View { version: core.visible(), writes: None };
+        Transaction { view, core, packed: Vec::new(), spill: None, is_synchronous: false }
     }
 
     /// The snapshot and the writes so far. A clone is unaffected by later writes.
@@ -38,12 +40,12 @@ impl Transaction {
 
     /// The latest committed state and the writes so far.
     pub fn latest(&self) -> View {
-        View { version: self.core.latest(), writes: self.view.writes.clone() }
+        View { version: self.core.visible(), writes: self.view.writes.clone() }
     }
 
     /// Moves the snapshot to the latest committed state.
     pub fn refresh(&mut self) {
-        self.view.version = self.core.latest();
+        self.view.version = self.core.visible();
     }
 
     /// Moves the snapshot to the committed state that another view has.
@@ -164,10 +166,14 @@ impl Transaction {
         self.view.writes = savepoint.0.clone();
     }
 
-    /// Makes the writes visible now and durable within moments. For a durable commit, release locks and then call
-    /// [`crate::Store::wait_durable`].
+    /// Nobody will see the commit before it is durable. [`crate::Store::wait_durable`] then tells whether it is.
+    pub fn make_synchronous(&mut self) {
+        self.is_synchronous = true;
+    }
+
+    /// The writes are visible when this returns, and durable within moments.
     pub fn commit(self) -> Result<CommitSeq> {
-        if self.has_writes() { self.commit_with(|_, _| Ok(())) } else { Ok(self.core.latest().seq) }
+        if self.has_writes() { self.commit_with(|_, _| Ok(())) } else { Ok(self.core.visible().seq) }
     }
 
     /// Like `commit`, but first runs `finish` under the commit lock, on this transaction moved to the latest state.
@@ -178,12 +184,17 @@ impl Transaction {
         let adds_rows =
             self.view.writes.iter().flat_map(|writes| writes.trees.values()).any(|draft| !draft.layers.is_empty());
         let mut state = core.begin_commit(adds_rows)?;
-        self.refresh();
+        self.view.version = core.latest();
         let latest = View { version: self.view.version.clone(), writes: None };
         finish(&mut self, &latest)?;
-        let seq = self.view.writes.as_ref().map_or(latest.seq(), |writes| core.commit(&mut state, writes));
+        let seq = self
+            .view
+            .writes
+            .as_ref()
+            .map_or(latest.seq(), |writes| core.commit(&mut state, writes, self.is_synchronous));
         // The old version is freed after this, outside the lock.
         drop(state);
+        core.show(seq);
         Ok(seq)
     }
 }

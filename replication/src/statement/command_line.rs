@@ -24,6 +24,12 @@ struct Flags {
     publications: Vec<String>,
 }
 
+impl Flags {
+    fn are(&self, given: &Definition) -> bool {
+        self.conninfo == given.conninfo && self.publications == given.publications
+    }
+}
+
 impl Replication {
     /// Creates the subscription the first time. With no `publications`, the publisher must have exactly one.
     pub fn ensure_subscription(
@@ -50,6 +56,10 @@ impl Replication {
                     given.publications.clone()
                 };
                 self.create(&transaction.context()?, &name, conninfo, &names, &[])?
+            }
+            // Writing nothing lets the server start on a full disk.
+            Some(before) if before.are(&given) && transaction.catalog().subscription(before.subscription).is_some() => {
+                return Ok(());
             }
             Some(before) => {
                 transaction.lock_table(before.subscription, LockMode::Exclusive)?;

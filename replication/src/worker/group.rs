@@ -84,6 +84,9 @@ impl Attempt<'_> {
     ) -> Result<()> {
         self.records.put_position(transaction, position)?;
         let step = if group.last().is_some_and(is_prepare) { "prepare" } else { "apply" };
+        if self.definition.commits_synchronously() {
+            transaction.storage().make_synchronous();
+        }
         let commit = durable_step(step, || self.commit(transaction))?;
         self.position = position;
         reporter.inspect(|reporter| reporter.applied(position, commit));

@@ -96,7 +96,7 @@ impl Backend {
             interrupt,
             settings: Mutex::new(SessionSettings::new(settings)),
             scope: Mutex::default(),
-            temporary_schema_name: format!("pg_temp_{pid}"),
+            temporary_schema_name: crate::temporary::schema_name(pid),
             notices: OnceLock::new(),
             mailbox: Mutex::default(),
             activity: Mutex::new(Activity { state: "idle", changed_at: started_at, ..Activity::default() }),

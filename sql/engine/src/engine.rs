@@ -128,7 +128,10 @@ impl Engine {
             backend_left: Condvar::new(),
         });
         engine.slots().load()?;
-        crate::temporary::drop_all_left(&engine)?;
+        // No session may come by another's temporary tables.
+        if let Some(pid) = crate::temporary::drop_all_left(&engine) {
+            engine.backends.lock().last_pid = pid;
+        }
         Ok(engine)
     }
 

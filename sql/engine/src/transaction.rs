@@ -540,11 +540,12 @@ impl Transaction {
         self.run_deferred(None)?;
         portals.outlive_transaction()?;
         crate::temporary::before_commit(self)?;
-        self.commit()?.filter(|_| is_synchronous).map_or(Ok(()), |commit| self.engine().store().wait_durable(commit))
+        if is_synchronous { self.commit_durably() } else { self.commit().map(drop) }
     }
 
-    /// Commits, and waits until the writes are on disk.
+    /// Commits. The writes are on disk before anyone sees them, and the locks are held until then.
     pub fn commit_durably(&self) -> Result<()> {
+        self.storage().make_synchronous();
         self.commit()?.map_or(Ok(()), |commit| self.engine().store().wait_durable(commit))
     }
 

@@ -1,7 +1,7 @@
 //! One redb file as an ordered map of bytes with durable, atomic batches. Only this module and its test double name redb.
 
 use std::fs::{File, OpenOptions};
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -255,11 +255,15 @@ impl PlainFile {
         Ok(PlainFile(Box::new(backend(path)?)))
     }
 
-    /// Page by page, because the kernel would otherwise cache the file in large units, and sync those whole.
-    pub fn fill_with_zeros(&self, bytes: u64) -> Result<()> {
+    /// The file then ends where the range does. It is written page by page, because the kernel would otherwise cache it
+    /// in large units, and sync those whole.
+    pub fn fill_with_zeros(&self, range: Range<u64>) -> Result<()> {
         let fill = || {
-            self.0.set_len(bytes)?;
-            (0..bytes).step_by(4096).try_for_each(|offset| self.0.write(offset, &[0; 4096]))?;
+            self.0.set_len(range.end)?;
+            for page in (range.start / 4096 * 4096..range.end).step_by(4096) {
+                let offset = page.max(range.start);
+                self.0.write(offset, &[0; 4096][(offset - page) as usize..])?;
+            }
             self.0.sync_data()
         };
         Ok(fill().map_err(std::io::Error::from)?)

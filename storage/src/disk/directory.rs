@@ -65,11 +65,14 @@ impl Directory {
                 [directory.log_path(), directory.blocks_path()].iter().for_each(|path| _ = fs::remove_file(path));
             }
         }
-        if directory.scratch.exists() {
-            fs::remove_dir_all(&directory.scratch).map_err(failed)?;
-        }
-        DirBuilder::new().mode(0o700).create(&directory.scratch).map_err(failed)?;
+        directory.empty_scratch().map_err(failed)?;
         Ok(directory)
+    }
+
+    /// The folder itself stays, since a full disk may have no room for a new one.
+    fn empty_scratch(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.scratch)?;
+        fs::read_dir(&self.scratch)?.try_for_each(|file| fs::remove_file(file?.path()))
     }
 
     fn check_format(&self, found: &[u8]) -> Result<()> {

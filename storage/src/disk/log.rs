@@ -42,23 +42,40 @@ struct Tail {
 }
 
 impl Log {
-    /// Leaves everything in the database.
+    /// Takes no new space, unless the log is new, so that a server can start on a full disk.
     pub fn open(directory: &Directory, cache_bytes: usize) -> Result<Log> {
         let (database, path) = (Database::open(directory.log_path(), cache_bytes, false)?, directory.tail_path());
         let key = LogKey::Generation.encode();
         let stored = database.get(&key)?;
         let generation = match &stored {
-            Some(value) => Reader::new(unseal(&key, value).ok_or_else(|| damaged("an entry in the log"))?).varint()?,
+            Some(value) => Reader::new(unseal_entry(&key, value)?).varint()?,
             None => create_tail(&path).map(|()| 0)?,
         };
         let bytes = std::fs::read(&path).ok().filter(|bytes| bytes.len() == TAIL_BYTES);
         let bytes = bytes.ok_or_else(|| damaged(format!("file \"{}\"", path.display())))?;
         let mut tail = Tail { file: PlainFile::open(&path)?, generation, offset: 0, entries: Entries::new() };
         tail.replay(&bytes)?;
-        if tail.offset > 0 || stored.is_none() {
+        if stored.is_none() {
             tail.empty_into(&database, &Entries::new(), None)?;
+        } else if tail.offset > 0 {
+            // The last frame may not have been synced, and a part of another may follow it.
+            tail.file.fill_with_zeros(tail.offset as u64..TAIL_BYTES as u64)?;
         }
         Ok(Log { database, tail: Mutex::new(tail) })
+    }
+
+    /// Every entry, in key order.
+    pub fn for_each(&self, visit: &mut impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        let tail = self.tail.lock();
+        let mut newer = tail.entries.iter().filter_map(|(key, value)| Some((&key[..], value.as_deref()?))).peekable();
+        self.database.for_each(&mut |key, value| {
+            while let Some((key, value)) = newer.next_if(|(newer, _)| *newer <= key) {
+                visit(key, value)?;
+            }
+            let value = unseal_entry(key, value)?;
+            if tail.entries.contains_key(key) { Ok(()) } else { visit(key, value) }
+        })?;
+        newer.try_for_each(|(key, value)| visit(key, value))
     }
 
     /// All of it is on disk when this returns, or perhaps none if it fails. Changes numbered below `forget_below` go.
@@ -88,8 +105,12 @@ impl Log {
     }
 }
 
+fn unseal_entry<'a>(key: &[u8], value: &'a [u8]) -> Result<&'a [u8]> {
+    unseal(key, value).ok_or_else(|| damaged("an entry in the log"))
+}
+
 fn create_tail(path: &Path) -> Result<()> {
-    PlainFile::open(path)?.fill_with_zeros(TAIL_BYTES as u64)?;
+    PlainFile::open(path)?.fill_with_zeros(0..TAIL_BYTES as u64)?;
     Ok(sync_directory(path.parent().expect("the file is in a directory"))?)
 }
 

@@ -1,6 +1,7 @@
 //! pgsub is killed under load: no acknowledged write is lost, nothing is doubled, and readers see whole transactions.
 
 mod first_start;
+mod full_disk;
 mod load;
 
 use std::thread;
@@ -33,6 +34,33 @@ fn kills_at_random_moments() {
         }
     }
     load.check();
+}
+
+/// The fail point holds a commit just short of the disk for a moment, in which others read and try to take its lock.
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "a release build has no fail points")]
+fn nobody_reads_a_commit_that_a_crash_takes_back() {
+    let mut server = Pgsub::start();
+    server.run("CREATE TABLE counter (id int PRIMARY KEY, n int); INSERT INTO counter VALUES (1, 0)");
+    server.stop();
+    server.variables.push(("FAILPOINTS".into(), "storage.log.before_write=20*off->return".into()));
+    server.start_again();
+    let statements = [
+        "SELECT n FROM counter",
+        "SELECT n FROM counter FOR KEY SHARE",
+        "SELECT n FROM counter FOR UPDATE",
+        "UPDATE counter SET n = n + 1 RETURNING n",
+    ];
+    let clients = statements.map(|sql| (server.connect(), sql)).map(|(mut session, sql)| {
+        let answers = std::iter::from_fn(move || session.try_run(sql).ok());
+        thread::spawn(|| answers.map(|answer| answer.lines()[0].parse::<u32>().unwrap()).max())
+    });
+    let seen = clients.map(|client| client.join().unwrap().unwrap_or(0));
+    server.wait_for_exit();
+    server.variables.pop();
+    server.start_again();
+    let kept: u32 = server.value("SELECT n FROM counter").parse().unwrap();
+    assert!(kept > 0 && seen.iter().all(|seen| *seen <= kept), "{seen:?} were read, and {kept} is left");
 }
 
 fn both_sides(steps: &[&str]) -> Vec<String> {
