@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgsub_catalog::{Collation, Edit, Object, Relation, Schema, Unreadable, UserType};
 use pgsub_engine::{Transaction, writer};
-use pgsub_types::{Oid, Result};
+use pgsub_types::identifier::quote_identifier;
+use pgsub_types::{Oid, Result, error};
 
 use super::mirrored::give_up_names;
 use super::selection::Selection;
-use super::{Follower, alter, make_readable};
+use super::{Follower, Occasion, alter, make_readable};
 use crate::apply::holds_only_replicated_rows;
 use crate::definition::FollowSchema;
 use crate::mirror::free_name;
@@ -36,6 +37,33 @@ impl Follower<'_> {
                 );
                 alter(self.transaction, relic.oid, |relic| relic.name = name)?;
             }
+        }
+        Ok(())
+    }
+
+    /// A table that needs a new copy lacks changes, and cannot get them once it has left. Only REFRESH gives them up.
+    pub(super) fn check_none_left_uncopied(&self, selection: &Selection<'_>, tables: &[TableRecord]) -> Result<()> {
+        let (catalog, mirrored) = (self.transaction.catalog(), selection.mirrored.iter());
+        let wanted = BTreeSet::from_iter(mirrored.map(|table| table.source.oid));
+        let has_left = |record: &&TableRecord| {
+            !wanted.contains(&record.source.oid)
+                && !selection.users.contains_key(&record.local)
+                && self.remote.existing.binary_search(&record.source.oid).is_ok()
+                && catalog.relation(record.local).is_some()
+        };
+        for record in tables.iter().filter(|record| record.state == TableState::Stale).filter(has_left) {
+            if !matches!(self.occasion, Occasion::Refresh { .. }) {
+                let (table, name) = (record.source.display_name(), quote_identifier(&self.subscription.name));
+                let message = format!("table \"{table}\" must be copied again, but has left the publication");
+                return Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{message}")
+                    .with_detail("It lacks changes from before it left.")
+                    .with_hint(format!(
+                        "Publish it until it has been copied. To keep it as it is, run ALTER SUBSCRIPTION {name} \
+                         REFRESH PUBLICATION."
+                    )));
+            }
+            let given_up = TableRecord { state: TableState::Unpublished, ..record.clone() };
+            self.records().put_table(self.transaction, &given_up)?;
         }
         Ok(())
     }
@@ -122,13 +150,6 @@ impl Follower<'_> {
                 record.mirror.iter_mut().for_each(|mirror| mirror.is_leaving = true);
                 records.put_table(transaction, &record)?;
             } else {
-                if record.state == TableState::Stale {
-                    let (subscription, table) = (&self.subscription.name, record.source.display_name());
-                    tracing::warn!(
-                        subscription,
-                        "table \"{table}\" has left the publication before it was copied again"
-                    );
-                }
                 make_readable(transaction, self.subscription.oid, record.local)?;
                 records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
             }

@@ -82,6 +82,7 @@ impl Follower<'_> {
         if let Some(wanted) = selection.mirrored.first() {
             require_right_to_mirror(before.catalog(), self.subscription, &wanted.source)?;
         }
+        self.check_none_left_uncopied(&selection, &tables)?;
         self.follow_users_tables(&selection, &tables)?;
         let outcome = self.follow_mirrored_tables(&selection, &tables)?;
         let editor = Editor::new(&self.transaction.context()?);

@@ -129,6 +129,33 @@ fn a_publication_that_is_dropped_and_made_again_costs_the_users_tables_nothing()
 }
 
 #[test]
+fn a_table_that_leaves_while_it_needs_a_new_copy_loses_no_change_unasked() {
+    let table = "CREATE TABLE t (id int PRIMARY KEY)";
+    let setup = format!("{table}; CREATE TABLE other (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t, other");
+    for is_mirrored in [true, false] {
+        with_pair(&setup, |pair| {
+            (!is_mirrored).then(|| pair.replica.run(table));
+            pair.subscribe(&[]);
+            let leave_after_losing_the_slot = |id: u32| {
+                pair.publish_as_backlog(&format!(
+                    "SELECT pg_drop_replication_slot('{}');\n INSERT INTO t VALUES ({id}); INSERT INTO other VALUES ({id});
+                    ALTER PUBLICATION p DROP TABLE t",
+                    pair.slot()
+                ));
+                assert!(pair.wait_for_error("has left the publication").contains("REFRESH PUBLICATION"));
+            };
+            leave_after_losing_the_slot(1);
+            pair.publish("ALTER PUBLICATION p ADD TABLE t");
+            pair.assert_same(&["t", "other"]);
+            leave_after_losing_the_slot(2);
+            pair.alter("REFRESH PUBLICATION");
+            pair.assert_same(&["other"]);
+            pair.assert_rows("TABLE t", &["1"]);
+        });
+    }
+}
+
+#[test]
 fn mending_never_doubles_rows_without_a_key_that_were_loaded_by_hand() {
     let table = "CREATE TABLE t (n int); INSERT INTO t VALUES (1), (2)";
     with_pair(&format!("{table}; CREATE PUBLICATION p FOR TABLE t"), |pair| {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use pgsub_harness::Session;
+use pgsub_harness::{Session, wait_until};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -132,10 +132,24 @@ impl History<'_> {
                 println!("S: {action}");
                 self.pair.alter(action);
                 if kind >= 96 {
-                    self.pair.catch_up();
+                    self.catch_up();
                 }
             }
         }
+    }
+
+    /// Gives up the last changes of a table that has left while it needed a new copy. It is copied when it returns.
+    fn catch_up(&self) {
+        let mut replica = self.pair.replica.connect();
+        wait_until("the replica has caught up", || {
+            let Err(error) = replica.try_run("SELECT pgsub.wait_for('s', timeout => '1 s')") else { return true };
+            assert_eq!(error.code, "57014", "{error}");
+            println!("S: {}", error.detail);
+            if error.detail.contains("has left the publication") {
+                replica.run("ALTER SUBSCRIPTION s REFRESH PUBLICATION");
+            }
+            false
+        });
     }
 
     /// These fail if the publication has all tables.
