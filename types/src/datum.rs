@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 /// A borrowed value. `==` compares representations (`1.0` differs from `1.00`); SQL equality needs the type.
 #[derive(Clone, Copy, Debug, Default)]
+// Behind a one-byte tag, a move reads across several fresh writes, which stalls the processor.
+#[repr(u64)]
 pub enum Datum<'a> {
     #[default]
     Null,
@@ -24,6 +26,7 @@ pub enum Datum<'a> {
 
 /// An owned [`Datum`], cheap to clone.
 #[derive(Clone, Debug, Default)]
+#[repr(u64)]
 pub enum Value {
     #[default]
     Null,
