@@ -109,3 +109,19 @@ WITH RECURSIVE tree (id, depth) AS (SELECT 1, 0 UNION ALL SELECT f.id, depth + 1
 SELECT count(*), sum(b.id) FROM facts a JOIN facts b ON b.id = a.id + 1 OR b.id BETWEEN a.id * 5 AND a.id * 5 + 1;
 --> count:int8|sum:int8
 --> 12598|56706298
+-- Enough rows for two threads, which both spill.
+CREATE TABLE spread (n int, k int);
+--> CREATE TABLE
+INSERT INTO spread SELECT n, n * 7919 % 30011 FROM generate_series(1, 60000) n;
+--> INSERT 0 60000
+SET work_mem = '256kB';
+--> SET
+SELECT count(*), sum(k * total), max(members) FROM (SELECT k, sum(n) AS total, count(*) AS members FROM spread GROUP BY k) g;
+--> count:int8|sum:numeric|max:int8
+--> 30011|27007641622033|2
+SELECT count(*), sum(total) FROM (SELECT sum(n) AS total FROM spread GROUP BY GROUPING SETS ((k), (n % 20000), ())) g;
+--> count:int8|sum:numeric
+--> 50012|5400090000
+SELECT count(*), count(a.n), sum(b.n) FROM spread a FULL JOIN spread b ON a.k = b.n - 10000;
+--> count:int8|count:int8|sum:int8
+--> 89989|60000|2549903552

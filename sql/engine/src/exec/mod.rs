@@ -29,7 +29,7 @@ mod window;
 
 use std::sync::Arc;
 
-use pgsub_planner::plan::{ColumnId, Columns, Expr, Plan, Query};
+use pgsub_planner::plan::{ColumnId, Columns, Expr, ExprKind, Plan, Query};
 use pgsub_types::{Batch, Result, Value, Vector};
 
 use self::compile::{Compiler, Source};
@@ -149,7 +149,6 @@ fn address<T>(node: &T) -> usize {
 
 /// Whether several threads may run the plan's expressions at once.
 fn is_parallel_safe(plan: &Plan) -> bool {
-    use pgsub_planner::plan::ExprKind;
     let mut is_safe = true;
     plan.walk(&mut |plan| {
         is_safe &= match plan {
@@ -158,11 +157,14 @@ fn is_parallel_safe(plan: &Plan) -> bool {
             _ => true,
         }
     });
-    is_safe
-        && !plan.any_expr(&mut |expr| match &expr.kind {
-            ExprKind::Call(callee, _) => !callee.function.parallel_safe,
-            kind => {
-                matches!(kind, ExprKind::Routine(..)) || expr.own_volatility() == pgsub_functions::Volatility::Volatile
-            }
-        })
+    is_safe && !plan.any_expr(&mut needs_one_thread)
+}
+
+/// Says nothing of the expression's parts.
+fn needs_one_thread(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Call(callee, _) => !callee.function.parallel_safe,
+        ExprKind::Routine(..) => true,
+        _ => expr.own_volatility() == pgsub_functions::Volatility::Volatile,
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pgsub_planner::plan::ColumnId;
 use pgsub_types::{Batch, Result};
 
@@ -147,4 +148,26 @@ pub(super) fn chain(open_next: impl FnMut(Env<'_>) -> Result<Option<Reader>> + S
         }
     }
     Reader::new(Chain(open_next, Reader::empty()))
+}
+
+pub(super) type Part = Box<dyn FnOnce(Env<'_>) -> Result<Reader> + Send>;
+
+/// As [`chain`], but it can be forked: each thread takes whole parts.
+pub(super) fn shared_chain(parts: Vec<Part>) -> Reader {
+    struct Shared(Arc<Mutex<std::vec::IntoIter<Part>>>, Reader);
+    impl Stream for Shared {
+        fn next(&mut self, env: Env<'_>, wanted: usize) -> Result<Option<Batch>> {
+            if let Some(batch) = self.1.next(env, wanted)? {
+                return Ok(Some(batch));
+            }
+            let Some(open) = self.0.lock().next() else { return Ok(None) };
+            self.1 = open(env)?;
+            Ok(Some(Batch::default()))
+        }
+
+        fn fork(&mut self, _: Env<'_>) -> Result<Option<Reader>> {
+            Ok(Some(Reader::new(Shared(self.0.clone(), Reader::empty()))))
+        }
+    }
+    Reader::new(Shared(Arc::new(Mutex::new(parts.into_iter())), Reader::empty()))
 }

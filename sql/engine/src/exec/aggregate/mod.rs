@@ -9,6 +9,7 @@ mod table;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pgsub_planner::plan::{self, ColumnId, ColumnSet, Plan};
 use pgsub_types::{Batch, Result, Value};
 
@@ -19,7 +20,7 @@ use super::env::Env;
 use super::expr::{Input, Scalar, evaluate_all};
 use super::sieve::sieved;
 use super::spill::read_back;
-use super::stream::{Operator, Reader, chain};
+use super::stream::{Operator, Part, Reader, chain, shared_chain};
 use super::{is_parallel_safe, parallel};
 
 struct Aggregate {
@@ -109,24 +110,40 @@ impl Operator for Aggregate {
             for part in parts {
                 tables.iter_mut().zip(part).try_for_each(|(table, other)| table.merge(other, env))?;
             }
+            if sets == 1 {
+                return results(tables.swap_remove(0), env);
+            }
             let mut tables = tables.into_iter();
             Ok(chain(move |env| tables.next().map(|table| results(table, env)).transpose()))
         }))
     }
 }
 
-/// The table's groups, and then those that it had no room for.
+/// The table's groups, and those that it had no room for.
 fn results(mut table: GroupTable, env: Env<'_>) -> Result<Reader> {
-    let Some(parts) = table.take_spilled(env)? else { return table.finish(env) };
-    let start_next = table.successor();
-    let (mut first, mut parts) = (Some(table.finish(env)?), parts.into_iter().filter(|pieces| !pieces.is_empty()));
-    Ok(chain(move |env| {
-        if let Some(first) = first.take() {
-            return Ok(Some(first));
-        }
-        let Some(pieces) = parts.next() else { return Ok(None) };
-        let mut table = start_next(env);
-        read_back(pieces).for_each(env, |batch: Batch| table.add(&batch, env))?;
-        results(table, env).map(Some)
-    }))
+    let Some((spilled, may_be_known)) = table.take_spilled(env)? else { return table.finish(env) };
+    let (start_next, mut parts) = (table.successor(), Vec::<Part>::new());
+    let first = if may_be_known {
+        Some(Arc::new(Mutex::new(table)))
+    } else {
+        parts.push(Box::new(|env| table.finish(env)));
+        None
+    };
+    for pieces in spilled {
+        let (start_next, first) = (start_next.clone(), first.clone());
+        parts.push(Box::new(move |env| {
+            let mut table = start_next(env);
+            read_back(pieces).for_each(env, |batch| match &first {
+                Some(first) => {
+                    let others = first.lock().add_to_known_groups(&batch, env)?;
+                    table.add(&others, env)
+                }
+                None => table.add(&batch, env),
+            })?;
+            // The last part to end gives the first table's groups too.
+            let mut tables = first.and_then(Arc::into_inner).map(Mutex::into_inner).into_iter().chain([table]);
+            Ok(chain(move |env| tables.next().map(|table| results(table, env)).transpose()))
+        }));
+    }
+    Ok(shared_chain(parts))
 }

@@ -12,7 +12,7 @@ use crate::exec::env::Env;
 use crate::exec::expr::{Input, constant, rows_where};
 use crate::exec::key_table::{ABSENT, KeyTable, first_rows};
 use crate::exec::memory::Reservation;
-use crate::exec::spill::{Gathered, Partitioner, Partitions, read_back};
+use crate::exec::spill::{Gathered, Partitioner, Partitions};
 use crate::exec::stream::{Reader, Stream};
 
 pub(super) struct GroupTable {
@@ -53,7 +53,7 @@ impl GroupTable {
     }
 
     /// Starts tables for what this one spilled.
-    pub fn successor(&self) -> impl Fn(Env<'_>) -> GroupTable + use<> {
+    pub fn successor(&self) -> impl Fn(Env<'_>) -> GroupTable + Clone + use<> {
         let (aggregate, set, depth) = (self.aggregate.clone(), self.set, self.depth);
         move |env| GroupTable::new(&aggregate, set, depth + 1, 1, env)
     }
@@ -69,6 +69,12 @@ impl GroupTable {
         numbers
     }
 
+    fn keys_of(&self, batch: &Batch) -> Batch {
+        let first = self.aggregate.input.layout.len();
+        let keys = self.aggregate.sets[self.set].keys.iter().map(|key| batch.columns[first + key].clone());
+        Batch::new(keys.collect(), batch.rows)
+    }
+
     /// The batch has the aggregate's layout.
     pub fn add(&mut self, batch: &Batch, env: Env<'_>) -> Result<()> {
         let aggregate = &*self.aggregate.clone();
@@ -81,23 +87,31 @@ impl GroupTable {
         if set.keys.is_empty() {
             return self.update(Groups::One { group: 0, rows: batch.rows }, &input, env);
         }
-        let keys = set.keys.iter().map(|key| batch.columns[aggregate.input.layout.len() + key].clone());
-        let keys = Batch::new(keys.collect(), batch.rows);
-        let Some(overflow) = &mut self.overflow else {
-            let numbers = self.number_rows(&keys);
-            self.update(Groups::Each(&numbers), &input, env)?;
-            let states: usize = self.states.iter().map(|states| states.accumulator.memory_bytes()).sum();
-            if !self.memory.resize(self.numbers.memory_bytes() + self.keys.memory_bytes() + states) {
-                self.overflow = Some(Partitioner::new(self.depth));
-            }
+        if let Some(mut overflow) = self.overflow.take() {
+            let others = self.add_to_known_groups(&batch, env)?;
+            overflow.push(&others, &self.keys_of(&others).columns, self.numbers.types(), env.context)?;
+            self.overflow = Some(overflow);
             return Ok(());
-        };
-        let mut numbers = self.numbers.find(&keys.columns[..set.identifying], batch.rows, true);
+        }
+        let numbers = self.number_rows(&self.keys_of(&batch));
+        self.update(Groups::Each(&numbers), &input, env)?;
+        let states: usize = self.states.iter().map(|states| states.accumulator.memory_bytes()).sum();
+        if !self.memory.resize(self.numbers.memory_bytes() + self.keys.memory_bytes() + states) {
+            self.overflow = Some(Partitioner::new(self.depth));
+        }
+        Ok(())
+    }
+
+    /// Gives back the rows of other groups.
+    pub fn add_to_known_groups(&mut self, batch: &Batch, env: Env<'_>) -> Result<Batch> {
+        let identifying = self.numbers.types().len();
+        let mut numbers = self.numbers.find(&self.keys_of(batch).columns[..identifying], batch.rows, true);
         let [new, known] =
             [true, false].map(|is_new| rows_where(numbers.iter().map(|&number| (number == ABSENT) == is_new)));
-        overflow.push(&batch.take(&new), &keys.take(&new).columns, self.numbers.types(), env.context)?;
         numbers.retain(|&number| number != ABSENT);
-        self.update(Groups::Each(&numbers), &Input::Selected(&input, &known), env)
+        let aggregate = self.aggregate.clone();
+        self.update(Groups::Each(&numbers), &Input::Selected(&Input::Batch(&aggregate.layout, batch), &known), env)?;
+        Ok(batch.take(&new))
     }
 
     fn update(&mut self, groups: Groups<'_>, input: &Input<'_>, env: Env<'_>) -> Result<()> {
@@ -118,15 +132,13 @@ impl GroupTable {
         overflows.try_for_each(|overflow| overflow.finish_into(self.inherited.get_or_insert_default(), env.context))
     }
 
-    /// The rows of the groups that it does not have, if there are any.
-    pub fn take_spilled(&mut self, env: Env<'_>) -> Result<Option<Partitions>> {
-        if let Some(inherited) = self.inherited.take() {
-            self.overflow = Some(Partitioner::new(self.depth));
-            read_back(inherited.into_iter().flatten().collect()).for_each(env, |batch| self.add(&batch, env))?;
+    /// The rows that it had no room for, if there are any, and whether some may be of groups that it has.
+    pub fn take_spilled(&mut self, env: Env<'_>) -> Result<Option<(Partitions, bool)>> {
+        let mut spilled = self.inherited.take().map(|inherited| (*inherited, true));
+        if let Some(overflow) = self.overflow.take() {
+            overflow.finish_into(&mut spilled.get_or_insert_default().0, env.context)?;
         }
-        let (Some(overflow), mut parts) = (self.overflow.take(), Partitions::default()) else { return Ok(None) };
-        overflow.finish_into(&mut parts, env.context)?;
-        Ok(Some(parts))
+        Ok(spilled)
     }
 
     pub fn finish(mut self, env: Env<'_>) -> Result<Reader> {

@@ -13,17 +13,18 @@ use super::{LeftRows, Matcher, Pairs};
 use crate::exec::compile::{Compiler, Source};
 use crate::exec::env::{Env, Memo};
 use crate::exec::expr::{rows_where, types_of};
-use crate::exec::is_parallel_safe;
 use crate::exec::key_table::ABSENT;
 use crate::exec::sieve::{Sieves, sieved};
 use crate::exec::spill::{Partitioner, Partitions, read_back};
-use crate::exec::stream::{Operator, Reader, Stream, Stride, chain};
+use crate::exec::stream::{Operator, Part, Reader, Stream, Stride, shared_chain};
+use crate::exec::{is_parallel_safe, needs_one_thread, parallel};
 
 struct HashJoin {
     sides: [Source; 2],
     keyings: [Keying; 2],
     matcher: Matcher,
     may_fork_right: bool,
+    may_fork_left: bool,
     /// Keeps the table from one run to the next.
     memo: Option<Memo>,
 }
@@ -52,8 +53,17 @@ pub(super) fn compile(
     });
     let (matcher, layout) =
         Matcher::new(compiler, join.kind, &join.conditions, [left.layout.clone(), right.layout.clone()], needed)?;
+    let are_keys_safe =
+        !join.keys.iter().any(|key| key.equality.has_subquery() || key.equality.any(&mut needs_one_thread));
     Ok(Source::new(
-        HashJoin { sides: [left, right], keyings, matcher, may_fork_right: is_parallel_safe(&join.right), memo },
+        HashJoin {
+            sides: [left, right],
+            keyings,
+            matcher,
+            may_fork_right: is_parallel_safe(&join.right) && are_keys_safe,
+            may_fork_left: is_parallel_safe(&join.left) && are_keys_safe,
+            memo,
+        },
         layout,
     ))
 }
@@ -97,15 +107,21 @@ impl HashJoin {
     }
 
     fn join_by_parts(self: &Arc<Self>, left: Reader, right: Partitions, depth: u64, env: Env<'_>) -> Result<Reader> {
-        let (mut partitioner, mut left_parts) = (Partitioner::new(depth), Partitions::default());
-        left.for_each(env, |batch| self.keyings[0].deal(&batch, &mut partitioner, env))?;
-        partitioner.finish_into(&mut left_parts, env.context)?;
-        let (join, mut parts) = (self.clone(), left_parts.into_iter().zip(right));
-        Ok(chain(move |env| {
-            let Some((left, right)) = parts.next() else { return Ok(None) };
-            let built = build(read_back(right), &join.keyings[1], depth + 1, false, env)?;
-            join.join(read_back(left), Arc::new(built), depth + 1, env).map(Some)
-        }))
+        let deal = |partitioner: &mut Partitioner, batch: Batch| self.keyings[0].deal(&batch, partitioner, env);
+        let mut left_parts = Partitions::default();
+        for partitioner in
+            parallel::drain(left, env, self.may_fork_left && depth == 0, |_| Partitioner::new(depth), deal)?
+        {
+            partitioner.finish_into(&mut left_parts, env.context)?;
+        }
+        let part = |(left, right)| -> Part {
+            let join = self.clone();
+            Box::new(move |env| {
+                let built = build(read_back(right), &join.keyings[1], depth + 1, false, env)?;
+                join.join(read_back(left), Arc::new(built), depth + 1, env)
+            })
+        };
+        Ok(shared_chain(left_parts.into_iter().zip(right).map(part).collect()))
     }
 }
 
