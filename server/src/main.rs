@@ -13,6 +13,7 @@ mod options;
 mod parking;
 mod progress;
 mod scram;
+mod system_memory;
 mod tls;
 mod walsender;
 mod wire;
@@ -26,7 +27,7 @@ use std::thread;
 use anyhow::anyhow;
 use pgsub_engine::{Config, Engine};
 use pgsub_replication::Replication;
-use pgsub_types::{Interrupt, InterruptReason};
+use pgsub_types::{Interrupt, InterruptReason, memory_cap};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -60,6 +61,7 @@ fn start_log(options: &Options) {
 fn run(options: &Options) -> anyhow::Result<()> {
     start_log(options);
     allocator::release_freed_memory_regularly()?;
+    memory_cap::set(options.memory_cap.unwrap_or_else(system_memory::allowed_bytes));
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Whatever can be wrong with the options is found before the data directory is touched.
     let variables = Variables::read()?;

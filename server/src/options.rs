@@ -96,6 +96,11 @@ pub struct Options {
     #[arg(long, env = "PGSUB_MEMORY", value_name = "SIZE", default_value = "256MB", value_parser = parse_memory)]
     pub memory: usize,
 
+    /// The memory at which the system would kill the server; a value or query that takes over an eighth of it and cannot
+    /// spill is refused [default: the container's limit, or else the machine's memory]
+    #[arg(long, env = "PGSUB_MEMORY_CAP", value_name = "SIZE", value_parser = parse_memory)]
+    pub memory_cap: Option<usize>,
+
     /// A PEM certificate chain, with which clients may use TLS
     #[arg(long, env = "PGSUB_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,

@@ -78,6 +78,29 @@ fn what_is_past_a_limit_is_refused_and_the_session_goes_on() {
 }
 
 #[test]
+fn what_could_reach_the_cap_on_memory_is_refused_below_it() {
+    let server = Pgsub::start_with(&["--memory", "32MB", "--memory-cap", "128MB"]);
+    let (mut session, mut listener) = (server.connect(), server.connect());
+    let rows = "(SELECT repeat('x', 10000) || generate_series(1, 200000) AS t) AS rows";
+    for sql in [
+        "SELECT replace(repeat('a', 100000), 'a', repeat('b', 100000))".into(),
+        "DO $$ DECLARE t text = 'x'; BEGIN LOOP t = t || t; END LOOP; END $$".into(),
+        format!("SELECT string_agg(t, '') FROM {rows}"),
+        format!("SELECT lag(t) OVER () FROM {rows}"),
+    ] {
+        assert_eq!(session.error(&sql).code, "53200", "{sql}");
+    }
+    listener.run("LISTEN c");
+    listener.run("BEGIN");
+    let notify = "SELECT count(pg_notify('c', n || repeat('x', 7000))) FROM generate_series(1, 500) n";
+    assert_eq!((0..10).find_map(|_| session.try_run(notify).err()).unwrap().code, "53200");
+    assert!(server.peak_megabytes() < 256, "refusing took {} MB", server.peak_megabytes());
+    // It may hang up before all has been sent.
+    assert!(server.connect().try_run(&format!("SELECT 1{}", " ".repeat(17 << 20))).is_err());
+    assert_eq!(session.value(&format!("SELECT 1{}", " ".repeat(1 << 20))), "1");
+}
+
+#[test]
 fn the_last_connections_are_kept_for_superusers() {
     let server = Pgsub::start();
     let mut superuser = server.connect();

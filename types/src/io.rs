@@ -21,7 +21,7 @@ pub fn check_size(bytes: usize) -> Result<()> {
     if bytes > VALUE_BYTES_MAX {
         bail!(PROGRAM_LIMIT_EXCEEDED, "requested length too large");
     }
-    Ok(())
+    crate::memory_cap::check("A value", bytes)
 }
 
 #[cold]

@@ -24,6 +24,7 @@ mod io_tests;
 pub mod json;
 pub mod key;
 mod lsn;
+pub mod memory_cap;
 mod money;
 pub mod network;
 pub mod numeric;

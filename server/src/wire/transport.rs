@@ -156,6 +156,7 @@ impl Transport {
             let error = error!(PROTOCOL_VIOLATION, "invalid message length");
             return Err(error.with_detail(format!("The message has {length} bytes; the limit is {bytes_max}.")));
         }
+        pgsub_types::memory_cap::check("A message", length).inspect_err(|_| self.is_broken = true)?;
         self.append(body, length - 4)
     }
 

@@ -133,7 +133,7 @@ impl Backend {
     }
 
     pub fn deliver(&self, notification: Arc<Notification>) {
-        self.mailbox.lock().undelivered.push(notification);
+        self.mailbox.lock().add(notification);
         if let Some(client) = &self.client {
             client.waker.notify();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
-use pgsub_types::{Oid, Result, bail};
+use pgsub_types::{Oid, Result, bail, memory_cap};
 
 use crate::backend::Backend;
 
@@ -32,7 +32,27 @@ pub(crate) enum ChannelAction {
 #[derive(Default)]
 pub(crate) struct Mailbox {
     pub channels: BTreeSet<String>,
-    pub undelivered: Vec<Arc<Notification>>,
+    undelivered: Vec<Arc<Notification>>,
+    undelivered_bytes: usize,
+}
+
+impl Mailbox {
+    pub fn add(&mut self, notification: Arc<Notification>) {
+        self.undelivered_bytes += size_of::<Notification>() + notification.channel.len() + notification.payload.len();
+        self.undelivered.push(notification);
+    }
+
+    pub fn take(&mut self) -> Vec<Arc<Notification>> {
+        self.undelivered_bytes = 0;
+        std::mem::take(&mut self.undelivered)
+    }
+
+    fn check_room(&self) -> Result<()> {
+        if self.undelivered.len() >= UNDELIVERED_MAX {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "too many notifications in the NOTIFY queue");
+        }
+        memory_cap::check("The notifications that a listener has not read", self.undelivered_bytes)
+    }
 }
 
 type Listeners = BTreeMap<u32, Arc<Backend>>;
@@ -48,9 +68,8 @@ impl Channels {
             (_, length) if length > PAYLOAD_BYTES_MAX => bail!(INVALID_PARAMETER_VALUE, "payload string too long"),
             _ => {}
         }
-        let is_full = |listener: &Arc<Backend>| listener.mailbox.lock().undelivered.len() >= UNDELIVERED_MAX;
-        if self.0.lock().get(&(sender.database, channel.to_owned())).is_some_and(|all| all.values().any(is_full)) {
-            bail!(PROGRAM_LIMIT_EXCEEDED, "too many notifications in the NOTIFY queue");
+        if let Some(listeners) = self.0.lock().get(&(sender.database, channel.to_owned())) {
+            listeners.values().try_for_each(|listener| listener.mailbox.lock().check_room())?;
         }
         let notification = Notification { sender: sender.pid, channel: channel.into(), payload: payload.into() };
         Ok(ChannelAction::Notify(Arc::new(notification)))

@@ -45,7 +45,7 @@ impl<'a> Builder<'a> {
         if self.out.len() - self.start > BYTES_MAX {
             bail!(PROGRAM_LIMIT_EXCEEDED, "total size of jsonb elements exceeds the maximum of {BYTES_MAX} bytes");
         }
-        Ok(())
+        crate::io::check_size(self.out.len() - self.start)
     }
 
     /// Whether some finished object had a key twice.

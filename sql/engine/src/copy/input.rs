@@ -1,7 +1,7 @@
 //! The bytes of a COPY FROM, which arrive in pieces of any size, cut into lines or counted runs.
 
 use memchr::{memchr3, memrchr2};
-use pgsub_types::{Encoding, Error, Result, bail, error};
+use pgsub_types::{Encoding, Error, Result, bail, error, memory_cap};
 
 use super::options::{Options, Style};
 
@@ -51,6 +51,7 @@ impl<'a> Input<'a> {
         if self.buffer.len() + self.undecoded.len() > LINE_BYTES_MAX {
             bail!(PROGRAM_LIMIT_EXCEEDED, "a row of COPY data exceeds {LINE_BYTES_MAX} bytes");
         }
+        memory_cap::check("A row of COPY data", self.buffer.len() + self.undecoded.len())?;
         self.is_exhausted = !(self.source)(&mut self.piece)?;
         if self.is_exhausted {
             self.piece.clear();

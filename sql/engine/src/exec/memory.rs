@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pgsub_types::{Result, error};
+use pgsub_types::{Result, error, memory_cap};
 
 use crate::Context;
 
@@ -26,7 +26,7 @@ pub(super) fn check_unspilled(what: &str, bytes: usize, context: &Context) -> Re
     const TIMES_THE_POOL: usize = 8;
     let limit = (context.engine().work_memory.limit_bytes * TIMES_THE_POOL).max(context.settings().work_mem);
     if bytes <= limit {
-        return Ok(());
+        return memory_cap::check(what, bytes);
     }
     Err(error!(OUT_OF_MEMORY, "out of memory")
         .with_detail(format!("{what} must fit in memory, and would take over {} MB.", limit >> 20))

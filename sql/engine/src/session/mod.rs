@@ -311,7 +311,7 @@ impl Session {
         if self.block != Block::None {
             return Vec::new();
         }
-        std::mem::take(&mut self.backend().mailbox.lock().undelivered)
+        self.backend().mailbox.lock().take()
     }
 
     /// The reported settings that the client does not know yet.
