@@ -6,7 +6,7 @@ use crate::io::{self, is_space};
 use crate::{Datum, Env, Error, Field, Result, Type, Value, bail, error, row};
 
 pub fn pack<'a>(fields: impl IntoIterator<Item = Datum<'a>>) -> Value {
-    let mut packed = Vec::new();
+    let mut packed = Vec::with_capacity(128);
     fields.into_iter().for_each(|field| row::push(&mut packed, field));
     packed.into()
 }

@@ -1,6 +1,6 @@
 //! Makes the result of a set-returning function from an iterator.
 
-use pgsub_types::{Result, Value, Vector, VectorBuilder};
+use pgsub_types::{Result, Value, Vector, VectorBuilder, row};
 
 use crate::Rows;
 
@@ -35,6 +35,28 @@ pub fn tuples<Row: AsRef<[Value]> + 'static>(
     rows: impl IntoIterator<Item = Row, IntoIter: Send + 'static>,
 ) -> Box<dyn Rows> {
     Box::new(Iterated(rows.into_iter().map(Ok).fuse()))
+}
+
+struct Packed {
+    datums: Vec<u8>,
+    next: usize,
+}
+
+impl Rows for Packed {
+    fn fill(&mut self, columns: &mut [VectorBuilder], max_rows: usize) -> Result<usize> {
+        let (mut reader, mut count) = (row::Reader::new(&self.datums[self.next..]), 0);
+        while count < max_rows && !reader.rest().is_empty() {
+            columns.iter_mut().try_for_each(|column| reader.datum().map(|datum| column.push(datum)))?;
+            count += 1;
+        }
+        self.next = self.datums.len() - reader.rest().len();
+        Ok(count)
+    }
+}
+
+/// Rows whose values have been written one after another by [`row::push`].
+pub fn packed(datums: Vec<u8>) -> Box<dyn Rows> {
+    Box::new(Packed { datums, next: 0 })
 }
 
 struct Column {

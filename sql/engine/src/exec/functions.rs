@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use pgsub_functions::{Call, Rows, rows};
 use pgsub_planner::plan::{ColumnId, ColumnSet, Expr, ExprKind, FunctionColumns, FunctionItem};
-use pgsub_types::{BATCH_ROWS, Batch, Datum, Result, Value, Vector, VectorBuilder, record};
+use pgsub_types::{BATCH_ROWS, Batch, Datum, Result, Type, Value, Vector, VectorBuilder, record};
+use smallvec::SmallVec;
 
 use super::compile::{Compiler, Source};
 use super::env::Env;
@@ -23,6 +24,7 @@ struct Item {
     call: Expr,
     /// The call's arguments or, if it returns no set, itself.
     operands: Vec<Scalar>,
+    operand_types: Vec<Type>,
     /// How many columns the function fills.
     given_width: usize,
     /// How many fields are wanted as columns; `None` for the result as one value.
@@ -45,7 +47,8 @@ pub(super) fn compile(
             _ => (std::slice::from_ref(call), 1),
         };
         let fields = if let FunctionColumns::Fields(ids) = columns { Some(ids.len()) } else { None };
-        Ok(Item { call: call.clone(), operands: compiler.scalars(operands)?, given_width, fields })
+        let operands = compiler.scalars(operands)?;
+        Ok(Item { call: call.clone(), operand_types: types_of(&operands), operands, given_width, fields })
     };
     let items = items.iter().map(item).collect::<Result<_>>()?;
     Ok(Source::new(Functions { input, kept, items, has_ordinality: ordinality.is_some() }, layout))
@@ -53,7 +56,7 @@ pub(super) fn compile(
 
 impl Item {
     fn start(&self, operands: &[Datum<'_>], env: Env<'_>) -> Result<Box<dyn Rows>> {
-        let (context, result_type, arg_types) = (env.context, &self.call.ty, &types_of(&self.operands));
+        let (context, result_type, arg_types) = (env.context, &self.call.ty, &self.operand_types);
         match &self.call.kind {
             _ if !self.call.returns_set() => Ok(rows::values([operands[0].to_value()])),
             ExprKind::Call(callee, _) => callee
@@ -94,6 +97,8 @@ impl Operator for Functions {
     }
 }
 
+type Calls = SmallVec<[Box<dyn Rows>; 2]>;
+
 struct Calling {
     functions: Arc<Functions>,
     input: Reader,
@@ -103,7 +108,7 @@ struct Calling {
     operands: Vec<Vec<Arc<Vector>>>,
     row: usize,
     /// The calls for that row, if they have been started, and how many rows they have given.
-    running: Option<(Vec<Box<dyn Rows>>, i64)>,
+    running: Option<(Calls, i64)>,
 }
 
 impl Calling {
@@ -136,7 +141,7 @@ impl Stream for Calling {
         while sources.len() < room && self.row < self.batch.rows {
             env.context.interrupt().check()?;
             let start = |(item, operands): (&Item, &Vec<Arc<Vector>>)| {
-                item.start(&operands.iter().map(|it| it.get(self.row)).collect::<Vec<_>>(), env)
+                item.start(&operands.iter().map(|it| it.get(self.row)).collect::<SmallVec<[_; 4]>>(), env)
             };
             let (calls, ordinal) = match &mut self.running {
                 Some(running) => running,

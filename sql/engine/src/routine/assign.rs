@@ -4,11 +4,22 @@ use pgsub_planner::parse::plpgsql::ast::{Selector, Slot, Sql, Target};
 use pgsub_types::array::{self, Array, Bounds};
 use pgsub_types::{Field, Kind, NO_TYPMOD, Result, Type, Typmod, Value, bail, error, record};
 
-use super::convert::{Typed, convert, pack, revealed};
+use super::convert::{Typed, convert, is_same_type, pack, revealed};
 use super::frame::{Frame, field};
 
 impl Frame<'_> {
+    #[inline]
     pub fn assign(&mut self, target: &Target, new: Typed) -> Result<()> {
+        let cell = &self.cells[target.slot];
+        let is_plain = target.path.is_empty() && cell.typmod == NO_TYPMOD && !cell.not_null;
+        if is_plain && is_same_type(&cell.ty, &new.0) && !new.0.is_shapeless() {
+            self.store(target.slot, new.1);
+            return Ok(());
+        }
+        self.convert_and_assign(target, new)
+    }
+
+    fn convert_and_assign(&mut self, target: &Target, new: Typed) -> Result<()> {
         let (slot, new) = (target.slot, revealed(&self.context, new)?);
         let cell = &mut self.cells[slot];
         if cell.is_open && target.path.is_empty() && !new.1.is_null() {

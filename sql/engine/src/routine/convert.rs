@@ -41,15 +41,18 @@ fn assignment_cast(context: &Context, from: &Type, to: &Type, typmod: Typmod) ->
 }
 
 /// Two anonymous records are of the same type only if their fields are.
+#[inline]
 pub(super) fn is_same_type(a: &Type, b: &Type) -> bool {
+    a == b && (![oid::RECORD, oid::RECORD_ARRAY].contains(&a.oid()) || have_same_fields(a, b))
+}
+
+fn have_same_fields(a: &Type, b: &Type) -> bool {
     let same_field = |(a, b): (&Field, &Field)| a.name == b.name && is_same_type(&a.ty, &b.ty);
-    a == b
-        && match (a.fields(), b.fields()) {
-            _ if a.oid() == oid::RECORD_ARRAY => a.element().zip(b.element()).is_some_and(|(a, b)| is_same_type(a, b)),
-            _ if a.oid() != oid::RECORD => true,
-            (Some(a), Some(b)) => std::ptr::eq(a, b) || a.len() == b.len() && a.iter().zip(b).all(same_field),
-            (a, b) => a.is_none() && b.is_none(),
-        }
+    match (a.fields(), b.fields()) {
+        _ if a.oid() == oid::RECORD_ARRAY => a.element().zip(b.element()).is_some_and(|(a, b)| is_same_type(a, b)),
+        (Some(a), Some(b)) => std::ptr::eq(a, b) || a.len() == b.len() && a.iter().zip(b).all(same_field),
+        (a, b) => a.is_none() && b.is_none(),
+    }
 }
 
 /// A record that carries its shape as one whose type has it. Other values stay as they are.

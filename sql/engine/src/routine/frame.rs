@@ -70,6 +70,7 @@ impl<'a> Frame<'a> {
         (self.cells[slot].ty.clone(), self.bindings.params[slot].clone())
     }
 
+    #[inline]
     pub fn store(&mut self, slot: Slot, value: Value) {
         Arc::make_mut(&mut self.bindings.params)[slot] = value;
     }

@@ -29,10 +29,11 @@ pub(super) fn driver<'a>(frame: &mut Frame<'_>, kind: &'a LoopKind, may_end_tran
                 bail!(INVALID_PARAMETER_VALUE, "BY value of FOR loop must be greater than zero");
             }
             let sign = if *is_reverse { -1 } else { 1 };
+            frame.reset(*slot, (Type::INT4, Value::Null));
             Box::new(move |frame| {
                 let current = next;
                 next += sign * step;
-                frame.reset(*slot, (Type::INT4, current.into()));
+                frame.store(*slot, Value::Int(current));
                 Ok((last - current) * sign >= 0)
             })
         }
@@ -40,8 +41,13 @@ pub(super) fn driver<'a>(frame: &mut Frame<'_>, kind: &'a LoopKind, may_end_tran
             let mut rows = frame.start(command)?;
             let no_rows = || error!(INVALID_CURSOR_DEFINITION, "cannot loop over a command that returns no rows");
             let ty = row_type(rows.columns().ok_or_else(no_rows)?);
+            let takes_any_row =
+                matches!(&targets[..], [target] if target.path.is_empty() && frame.cells[target.slot].is_open);
             Box::new(move |frame| {
-                let row = rows.next_of(LOOP_PREFETCH_ROWS)?;
+                if takes_any_row && let Some(record) = rows.next_record(LOOP_PREFETCH_ROWS)? {
+                    return frame.assign(&targets[0], (ty.clone(), record)).map(|()| true);
+                }
+                let row = if takes_any_row { None } else { rows.next_of(LOOP_PREFETCH_ROWS)? };
                 let has_row = row.is_some();
                 if has_row || rows.count() == Some(0) {
                     frame.assign_row(targets, &ty, row.unwrap_or_default())?;

@@ -1,6 +1,6 @@
 //! Reading a statement's result a row at a time.
 
-use pgsub_types::{Batch, Field, Result, Type, Value};
+use pgsub_types::{Batch, Field, Result, Type, Value, record};
 
 use super::convert::Typed;
 use crate::statement::Outcome;
@@ -51,6 +51,15 @@ impl RowReader {
 
     /// `wanted` is how many rows may be computed ahead.
     pub fn next_of(&mut self, wanted: u64) -> Result<Option<Vec<Typed>>> {
+        self.next_as(wanted, row_at)
+    }
+
+    /// As one value of the type [`row_type`].
+    pub fn next_record(&mut self, wanted: u64) -> Result<Option<Value>> {
+        self.next_as(wanted, |columns, batch, row| record::pack(batch.row(row).take(columns.len())))
+    }
+
+    fn next_as<T>(&mut self, wanted: u64, make: fn(&[ResultColumn], &Batch, usize) -> T) -> Result<Option<T>> {
         let Outcome::Rows(rows) = &mut self.outcome else { return Ok(None) };
         if self.next == self.batch.rows {
             let Some(batch) = rows.next_wanting(wanted)? else { return Ok(None) };
@@ -58,7 +67,7 @@ impl RowReader {
         }
         self.next += 1;
         self.read += 1;
-        Ok(Some(row_at(&rows.columns, &self.batch, self.next - 1)))
+        Ok(Some(make(&rows.columns, &self.batch, self.next - 1)))
     }
 
     /// Reads to the end, for the sake of the side effects and the count.

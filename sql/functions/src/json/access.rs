@@ -3,7 +3,7 @@
 use pgsub_types::array::Array;
 use pgsub_types::json::raw::Raw;
 use pgsub_types::json::{self, Json};
-use pgsub_types::{Data, Datum, Kind, Result, Value, Vector, VectorBuilder, bail, error, float};
+use pgsub_types::{Data, Datum, Kind, Result, Value, Vector, VectorBuilder, bail, error, float, row};
 
 use super::node::{Member, Node};
 use super::{TYPES, jsonb, path_index};
@@ -136,9 +136,12 @@ fn members<'a>(call: &Call, document: Datum<'a>, function: &str) -> Result<Vec<M
 }
 
 fn each(call: &Call, args: &[Datum], as_text: bool) -> Result<Box<dyn Rows>> {
-    let mut scratch = Vec::new();
-    let row = |(key, value): Member| Ok([Value::from(&*key), value.datum(as_text, &mut scratch)?.to_value()]);
-    Ok(rows::tuples(members(call, args[0], "each")?.into_iter().map(row).collect::<Result<Vec<_>>>()?))
+    let (mut out, mut scratch) = (Vec::with_capacity(args[0].bytes().len()), Vec::new());
+    for (key, value) in members(call, args[0], "each")? {
+        row::push(&mut out, Datum::Bytes(&key));
+        row::push(&mut out, value.datum(as_text, &mut scratch)?);
+    }
+    Ok(rows::packed(out))
 }
 
 fn elements(call: &Call, args: &[Datum], as_text: bool) -> Result<Box<dyn Rows>> {
@@ -146,11 +149,11 @@ fn elements(call: &Call, args: &[Datum], as_text: bool) -> Result<Box<dyn Rows>>
     let Some(elements) = root.elements() else {
         bail!(INVALID_PARAMETER_VALUE, "cannot extract elements from {}", root.described())
     };
-    let (mut out, mut scratch) = (VectorBuilder::with_capacity(elements.len()), Vec::new());
+    let (mut out, mut scratch) = (Vec::with_capacity(args[0].bytes().len()), Vec::new());
     for element in elements {
-        out.push(element.datum(as_text, &mut scratch)?);
+        row::push(&mut out, element.datum(as_text, &mut scratch)?);
     }
-    Ok(rows::column(out.finish()))
+    Ok(rows::packed(out))
 }
 
 fn array_length(length: Option<usize>, type_name: &str) -> Result<Value> {
