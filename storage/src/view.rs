@@ -102,6 +102,19 @@ impl View {
         Ok(find(self.layers(tree), key, ColumnMask::ALL)?.map(|(page, row)| Row::new(page, row)))
     }
 
+    /// Whether the last that the transaction did to this key was to delete it.
+    pub fn has_deleted(&self, tree: TreeId, key: &[u8]) -> Result<bool> {
+        let draft = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree));
+        let layers = draft.map_or(&[][..], |draft| &draft.layers);
+        let first = layers.iter().position(|layer| layer.counts().tombstones > 0).unwrap_or(layers.len());
+        for layer in layers[first..].iter().rev() {
+            if let Some((page, row)) = layer.find(key, ColumnMask::ALL)? {
+                return Ok(page.is_deleted(row));
+            }
+        }
+        Ok(false)
+    }
+
     /// The rows that have these keys. It stops taking keys once the chunk is heavy. `found` is told the position of
     /// each key that has a row. Sorted keys are faster. Only `columns` may be read.
     pub fn find_many(

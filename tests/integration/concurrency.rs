@@ -101,6 +101,15 @@ fn read_committed_follows_a_row_to_its_new_key() {
             assert_eq!(m.wait_behind(update, "COMMIT"), lines(&["6|11", "UPDATE 1"]));
         },
         |m| {
+            m.first.run("INSERT INTO t SELECT generate_series(3, 66000), 0");
+            m.first.run("BEGIN; UPDATE t SET k = -k");
+            assert_eq!(m.wait_behind("DELETE FROM t WHERE v = 20 RETURNING k", "COMMIT"), lines(&["-2", "DELETE 1"]));
+        },
+        |m| {
+            m.first.run("BEGIN; DELETE FROM t WHERE k = 1; INSERT INTO t VALUES (1, 10)");
+            assert_eq!(m.wait_behind("UPDATE t SET v = 0 RETURNING k", "COMMIT"), lines(&["2", "UPDATE 1"]));
+        },
+        |m| {
             m.first.run("BEGIN; UPDATE t SET k = k - 1");
             assert_eq!(m.wait_behind("UPDATE t SET v = v + 1", "COMMIT"), lines(&["UPDATE 2"]));
             assert_eq!(m.first.rows("SELECT * FROM t ORDER BY k"), ["0|11", "1|21"]);
@@ -137,14 +146,20 @@ fn read_committed_follows_a_row_to_its_new_key() {
 }
 
 #[test]
-fn a_wait_behind_more_key_changes_than_are_remembered_asks_for_a_retry() {
-    let pgsub = Pgsub::start();
-    pgsub.run("CREATE TABLE t (k int PRIMARY KEY, v int); INSERT INTO t SELECT generate_series(1, 66000), 0");
-    let mut m = Meeting { first: pgsub.connect(), second: pgsub.connect(), database: (*pgsub).clone() };
-    m.first.run("UPDATE t SET v = 1 WHERE k = 66000");
-    m.first.run("BEGIN; UPDATE t SET k = -k");
-    assert_eq!(m.wait_behind("UPDATE t SET v = 2 WHERE v = 1", "COMMIT"), Err("40001".into()));
-    assert_eq!(m.second.value("UPDATE t SET v = 2 WHERE v = 1 RETURNING k"), "-66000");
+fn a_duplicate_waits_for_a_writer_and_not_for_a_lock() {
+    on_both_servers(&[
+        |m| {
+            m.first.run("BEGIN; SELECT FROM t FOR UPDATE");
+            assert_eq!(m.second.error("INSERT INTO t VALUES (1)").code, "23505");
+            assert_eq!(m.second.run("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING").tag, "INSERT 0 0");
+        },
+        |m| {
+            m.first.run("ALTER TABLE t ADD UNIQUE (v), ADD note text");
+            m.first.run("BEGIN; UPDATE t SET note = 'going' WHERE k = 1");
+            let outcome = m.wait_behind("INSERT INTO t VALUES (3, 10)", "DELETE FROM t WHERE k = 1; COMMIT");
+            assert_eq!(outcome, lines(&["INSERT 0 1"]));
+        },
+    ]);
 }
 
 #[test]
@@ -188,6 +203,16 @@ fn fixed_snapshots_fail_rather_than_lose_a_write() {
             assert_eq!(m.second.value("SELECT count(*) FROM t"), "2");
         },
     ]);
+}
+
+#[test]
+fn a_fixed_snapshot_cannot_insert_a_key_that_it_still_sees() {
+    let pgsub = Pgsub::start();
+    pgsub.run("CREATE TABLE t (k int PRIMARY KEY, v int UNIQUE); INSERT INTO t VALUES (1, 10)");
+    let mut session = pgsub.connect();
+    session.run("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t");
+    pgsub.run("DELETE FROM t");
+    assert_eq!(session.error("INSERT INTO t VALUES (1, 20)").code, "40001");
 }
 
 #[test]

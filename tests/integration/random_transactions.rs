@@ -2,7 +2,8 @@
 //! `RANDOM_SEEDS=a..b` runs other seeds.
 //!
 //! When one has to wait, the other ends its transaction or goes back to a savepoint, so there is no deadlock and the
-//! outcome hangs on no timing. A key that is deleted is not used again, since pgsub would take the new row for the old.
+//! outcome hangs on no timing. A fixed snapshot inserts only new primary keys: where PostgreSQL would show it two rows
+//! with one key, pgsub asks for a retry.
 
 use pgsub_harness::{Database, Pgsub, Postgres, Session, wait_until};
 use rand::rngs::StdRng;
@@ -13,6 +14,8 @@ const SCHEMA: &str = "
     DROP TABLE IF EXISTS item, account;
     CREATE TABLE account (id int PRIMARY KEY, tag int UNIQUE, balance int);
     CREATE TABLE item (id int PRIMARY KEY, tag int REFERENCES account (tag) ON DELETE CASCADE, amount int);
+    CREATE OR REPLACE FUNCTION any_id(used int, unused int) RETURNS int
+        RETURN CASE current_setting('transaction_isolation') WHEN 'read committed' THEN used ELSE unused END;
     CREATE INDEX ON account (balance);
     INSERT INTO account SELECT n, n, n FROM generate_series(1, 4) n;
     INSERT INTO item SELECT n, n / 2 + 1, n FROM generate_series(1, 4) n";
@@ -40,6 +43,10 @@ const STATEMENTS: &[&str] = &[
     "INSERT INTO account VALUES (#, @, @)",
     "INSERT INTO account VALUES (#, @, @) ON CONFLICT DO NOTHING",
     "INSERT INTO account VALUES (#, @, @) ON CONFLICT (tag) DO UPDATE SET balance = account.balance + 1 RETURNING *",
+    "INSERT INTO account VALUES (any_id(@, #), #, @)",
+    "INSERT INTO account VALUES (any_id(@, #), #, @) ON CONFLICT (id) DO NOTHING",
+    "INSERT INTO account VALUES (any_id(@, #), #, 1) ON CONFLICT (id) DO UPDATE SET balance = 1 WHERE account.balance > @",
+    "WITH gone AS (DELETE FROM item WHERE id = @ RETURNING *) INSERT INTO item SELECT * FROM gone",
     "DELETE FROM account WHERE tag = @ AND balance > @ RETURNING *",
     "DELETE FROM item WHERE amount = @ RETURNING *",
     "MERGE INTO account USING (SELECT @ AS wanted) s ON tag = wanted WHEN MATCHED AND balance > 3 THEN DELETE \
@@ -98,13 +105,6 @@ fn history(database: &Database, seed: u64) -> Vec<String> {
     (0..40).map(step).collect()
 }
 
-/// PostgreSQL reports a duplicate only once an update of that row has ended, even one that leaves the value alone.
-/// pgsub reports it at once, and the histories part there.
-fn is_spared_a_wait(expected: &str, found: &str) -> bool {
-    let is_duplicate = found.ends_with("=> 23505") || found.ends_with("DO NOTHING => INSERT 0 0 []");
-    is_duplicate && expected.contains("waits for") && !found.contains("waits for")
-}
-
 #[test]
 fn sessions_meet_as_they_do_in_postgres() {
     let Some(postgres) = Postgres::start_version(18) else { return };
@@ -115,8 +115,7 @@ fn sessions_meet_as_they_do_in_postgres() {
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let [expected, found] = [&*postgres, &*pgsub].map(|database| history(database, seed));
         waits += expected.iter().filter(|line| line.contains("waits for")).count();
-        let first_difference = expected.iter().zip(&found).position(|(expected, found)| expected != found);
-        if let Some(step) = first_difference.filter(|step| !is_spared_a_wait(&expected[*step], &found[*step])) {
+        if let Some(step) = expected.iter().zip(&found).position(|(expected, found)| expected != found) {
             println!("seed {seed}:\n{}\nbut pgsub has\n{}\n", expected[..=step].join("\n"), found[step]);
             differences += 1;
         }

@@ -100,6 +100,7 @@ impl Engine {
             crate::transaction::store_edits(&mut transaction, &catalog, &edits);
             transaction.put_meta(SECRET_KEY, &secret);
         }
+        crate::moves::Moves::forget_all(&mut transaction);
         transaction.set_attachment(Arc::new(catalog.clone()));
         store.wait_durable(transaction.commit()?)?;
 

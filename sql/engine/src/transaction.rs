@@ -22,7 +22,7 @@ use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
 use crate::backend::{Backend, ValuesByType};
 use crate::change_log::{Capture, Mark};
 use crate::engine::catalog_of;
-use crate::moves::{Destination, MOVES_MAX, Move};
+use crate::moves::{Destination, Generation};
 use crate::notify::ChannelAction;
 use crate::settings::SessionSettings;
 use crate::statement::Portals;
@@ -92,7 +92,7 @@ struct State {
     settings_at_start: SessionSettings,
     /// Under SERIALIZABLE.
     trees_read: Vec<TreeId>,
-    moves: Vec<Move>,
+    generation: Arc<Generation>,
     truncated: Vec<Oid>,
     deferred: Deferred,
     channel_actions: Vec<ChannelAction>,
@@ -125,7 +125,6 @@ pub struct Savepoint {
     locks: LockMark,
     catalogs: (Catalog, Catalog),
     edits: usize,
-    moves: usize,
     truncated: usize,
     settings: SessionSettings,
     read_only: bool,
@@ -159,6 +158,7 @@ impl Transaction {
     }
 
     fn fresh(worker: &Worker) -> (storage::Transaction, State) {
+        let generation = worker.engine().moves.generation();
         let storage = worker.engine().store().begin();
         let catalog = catalog_of(storage.view()).clone();
         let settings = worker.0.backend.settings.lock().clone();
@@ -170,7 +170,7 @@ impl Transaction {
             edits: Vec::new(),
             settings_at_start: settings,
             trees_read: Vec::new(),
-            moves: Vec::new(),
+            generation,
             truncated: Vec::new(),
             deferred: Deferred::default(),
             channel_actions: Vec::new(),
@@ -390,22 +390,24 @@ impl Transaction {
         }
     }
 
+    /// Whether its snapshot is fixed, and the tree has changed since.
+    pub(crate) fn lags_behind(&self, tree: TreeId) -> bool {
+        self.isolation().keeps_snapshot()
+            && self.storage().view().last_change(tree) != self.engine().store().snapshot().last_change(tree)
+    }
+
     /// Under SERIALIZABLE, fails now if the commit would because of this tree.
     pub(crate) fn check_read_unchanged(&self, tree: TreeId) -> Result<()> {
         let is_read = self.0.state.lock().trees_read.contains(&tree);
-        if is_read && self.storage().view().last_change(tree) != self.engine().store().snapshot().last_change(tree) {
+        if is_read && self.lags_behind(tree) {
             return Err(read_write_conflict());
         }
         Ok(())
     }
 
-    pub(crate) fn note_move(&self, tree: TreeId, from: &[u8], to: Destination) {
-        let moves = &mut self.0.state.lock().moves;
-        match moves.get(MOVES_MAX..) {
-            None => moves.push(Move { tree, from: from.into(), to }),
-            Some(excess) if excess.iter().any(|known| known.tree == tree) => {}
-            Some(_) => moves.push(Move { tree, from: Box::default(), to: Destination::Forgotten }),
-        }
+    pub(crate) fn note_move(&self, tree: TreeId, from: &[u8], to: Destination<&[u8]>) -> Result<()> {
+        let state = self.0.state.lock();
+        self.engine().moves.note(&mut self.storage(), &state.generation, tree, from, to)
     }
 
     pub(crate) fn note_truncation(&self, table: Oid) {
@@ -483,7 +485,6 @@ impl Transaction {
             locks: self.locker().mark(),
             catalogs: (state.base_catalog.clone(), state.catalog.clone()),
             edits: state.edits.len(),
-            moves: state.moves.len(),
             truncated: state.truncated.len(),
             settings: self.backend().settings.lock().clone(),
             read_only: state.characteristics.read_only,
@@ -512,7 +513,6 @@ impl Transaction {
         *self.backend().settings.lock() = savepoint.settings.clone();
         state.characteristics.read_only = savepoint.read_only;
         state.deferred = savepoint.deferred.clone();
-        state.moves.truncate(savepoint.moves);
         state.truncated.truncate(savepoint.truncated);
         state.channel_actions.truncate(savepoint.channel_actions);
         state.after_commit.truncate(savepoint.after_commit);
@@ -551,7 +551,7 @@ impl Transaction {
 
     /// `None` if there was nothing to write.
     fn commit_storage(&self) -> Result<Option<CommitSeq>> {
-        let mut state = self.0.state.lock();
+        let state = self.0.state.lock();
         let storage = self.0.storage.lock().take().expect("the transaction is still open");
         if !storage.has_writes() && state.edits.is_empty() {
             return Ok(None);
@@ -573,9 +573,6 @@ impl Transaction {
                 Ok(())
             })
         })?;
-        if !state.moves.is_empty() {
-            self.engine().moves.add(commit, std::mem::take(&mut state.moves));
-        }
         logged.into_iter().for_each(|part| self.engine().log_has_grown(part));
         Ok(Some(commit))
     }

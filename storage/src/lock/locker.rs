@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::{Condvar, MutexGuard};
 use pgsub_types::{Error, Interrupt, InterruptReason, Result, bail, error};
 
+use super::mode::Mode;
 use super::table::{LockTable, Owner, OwnerId, Request, Resource, Verdict};
 use super::{LockGroup, LockManager, LockMode, LockTag, RowLockMode, Wait};
 use crate::TreeId;
@@ -36,14 +37,14 @@ pub struct Locker {
     wake: Arc<Condvar>,
     patience: Option<Duration>,
     /// The transaction's locks, oldest first.
-    held: Vec<(Resource, LockMode)>,
+    held: Vec<(Resource, Mode)>,
     /// Row locks asked for in each tree since it came to hold many.
     excess_rows: HashMap<TreeId, usize>,
     /// The trees of which it holds all rows while nobody else holds one, each with that lock's place in `held`.
     owned_trees: Vec<(TreeId, usize)>,
     is_privileged: bool,
     group: Option<LockGroup>,
-    for_session: HashMap<(LockTag, LockMode), usize>,
+    for_session: HashMap<(LockTag, Mode), usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +99,7 @@ impl Locker {
 
     /// Held until `release_all` or `release_to`.
     pub fn lock(&mut self, tag: LockTag, mode: LockMode, wait: Wait) -> Result<bool> {
+        let mode = Mode::from(mode);
         let lock = (Resource::Tagged(tag), mode);
         let Some(is_new) = self.acquire(lock.0, mode, wait, lock.0)? else { return Ok(false) };
         if is_new || self.for_session.contains_key(&(tag, mode)) && !self.held.contains(&lock) {
@@ -111,7 +113,7 @@ impl Locker {
         if self.owns_all_rows(tree) {
             return Ok(true);
         }
-        let row = Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) };
+        let row = self.row(tree, key);
         let mut granted = row;
         let is_soon_done = self.is_privileged && !self.group.is_some_and(|group| group.is_prepared);
         if self.held.len() >= if is_soon_done { PRIVILEGED_ROW_LOCKS_MAX } else { ROW_LOCKS_MAX } {
@@ -133,6 +135,31 @@ impl Locker {
         Ok(true)
     }
 
+    fn row(&self, tree: TreeId, key: &[u8]) -> Resource {
+        Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) }
+    }
+
+    /// Waits until nobody else holds the row in a mode that writes it, and takes nothing.
+    pub fn await_unwritten(&self, tree: TreeId, key: &[u8], wait: Wait) -> Result<bool> {
+        let request = Request { owner: self.id, resource: self.row(tree, key), mode: Mode::UNWRITTEN, jumps_queue: true };
+        self.await_free(&mut self.manager.table.lock(), request, wait)
+    }
+
+    /// If the last lock taken was on this row in the mode `from`, leaves only the weaker mode `to`, or none.
+    pub fn weaken_last(&mut self, tree: TreeId, key: &[u8], from: RowLockMode, to: Option<RowLockMode>) {
+        let (resource, from) = (self.row(tree, key), Mode::from(from));
+        if self.held.pop_if(|last| *last == (resource, from)).is_some() {
+            let mut table = self.manager.table.lock();
+            if let Some(mode) = to.map(Mode::from)
+                && table.grant(Request { owner: self.id, resource, mode, jumps_queue: false })
+            {
+                self.held.push((resource, mode));
+            }
+            table.release(self.id, resource, from);
+            table.wake_waiters();
+        }
+    }
+
     /// Whether nobody else holds, or can take, a row lock in the tree.
     pub fn owns_all_rows(&self, tree: TreeId) -> bool {
         self.owned_trees.iter().any(|(owned, _)| *owned == tree)
@@ -140,7 +167,7 @@ impl Locker {
 
     /// Takes all the tree's rows, unless someone else holds or awaits one.
     fn own_tree(&mut self, tree: TreeId) -> bool {
-        let (resource, mode) = (Resource::AllRows(tree), LockMode::from(RowLockMode::Update));
+        let (resource, mode) = (Resource::AllRows(tree), Mode::from(RowLockMode::KeyWrite));
         let mut table = self.manager.table.lock();
         let is_alone = table.is_alone_in(self.id, tree);
         if is_alone && table.grant(Request { owner: self.id, resource, mode, jumps_queue: false }) {
@@ -152,7 +179,7 @@ impl Locker {
 
     /// Waits until `resource` is free and then takes `granted`. Returns whether that is new, or `None` if not taken.
     #[inline]
-    fn acquire(&self, resource: Resource, mode: LockMode, wait: Wait, granted: Resource) -> Result<Option<bool>> {
+    fn acquire(&self, resource: Resource, mode: Mode, wait: Wait, granted: Resource) -> Result<Option<bool>> {
         let request = Request { owner: self.id, resource, mode, jumps_queue: false };
         let mut table = self.manager.table.lock();
         if granted == resource
@@ -160,21 +187,26 @@ impl Locker {
         {
             return Ok(Some(is_new));
         }
-        if !table.is_free(request) {
-            let timeout = match wait {
-                Wait::Never => return Ok(None),
-                Wait::Forever => Duration::MAX,
-                Wait::For(timeout) => timeout,
-            };
-            table.waiting.push(request);
-            let result = self.wait(&mut table, request, timeout);
-            table.waiting.retain(|waiter| waiter.owner != self.id);
-            result.inspect_err(|_| table.wake_waiters())?;
+        if !self.await_free(&mut table, request, wait)? {
+            return Ok(None);
         }
         if self.group.is_some() {
             table.overtake(request);
         }
         Ok(Some(table.grant(Request { resource: granted, ..request })))
+    }
+
+    fn await_free(&self, table: &mut MutexGuard<'_, LockTable>, request: Request, wait: Wait) -> Result<bool> {
+        let timeout = match wait {
+            _ if table.is_free(request) => return Ok(true),
+            Wait::Never => return Ok(false),
+            Wait::Forever => Duration::MAX,
+            Wait::For(timeout) => timeout,
+        };
+        table.waiting.push(request);
+        let result = self.wait(table, request, timeout);
+        table.waiting.retain(|waiter| waiter.owner != self.id);
+        result.inspect_err(|_| table.wake_waiters()).map(|()| true)
     }
 
     #[cold]
@@ -243,7 +275,7 @@ impl Locker {
 
     /// Held, across transactions, until unlocked as many times as it was locked.
     pub fn lock_for_session(&mut self, tag: LockTag, mode: LockMode, wait: Wait) -> Result<bool> {
-        let resource = Resource::Tagged(tag);
+        let (resource, mode) = (Resource::Tagged(tag), Mode::from(mode));
         let is_granted = self.acquire(resource, mode, wait, resource)?.is_some();
         if is_granted {
             *self.for_session.entry((tag, mode)).or_default() += 1;
@@ -253,6 +285,7 @@ impl Locker {
 
     /// Returns whether the lock was held.
     pub fn unlock_for_session(&mut self, tag: LockTag, mode: LockMode) -> bool {
+        let mode = Mode::from(mode);
         let Some(count) = self.for_session.get_mut(&(tag, mode)) else { return false };
         *count -= 1;
         if *count == 0 {
@@ -266,7 +299,7 @@ impl Locker {
         std::mem::take(&mut self.for_session).into_keys().for_each(|(tag, mode)| self.release_unless_held(tag, mode));
     }
 
-    fn release_unless_held(&self, tag: LockTag, mode: LockMode) {
+    fn release_unless_held(&self, tag: LockTag, mode: Mode) {
         if !self.held.contains(&(Resource::Tagged(tag), mode)) {
             let mut table = self.manager.table.lock();
             table.release(self.id, Resource::Tagged(tag), mode);

@@ -13,12 +13,24 @@ pub enum LockMode {
     AccessExclusive,
 }
 
+/// PostgreSQL's four, and two that also tell a check for duplicates that the row is changing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RowLockMode {
     KeyShare,
     Share,
     NoKeyUpdate,
+    /// As strong as `NoKeyUpdate`.
+    Write,
     Update,
+    /// As strong as `Update`.
+    KeyWrite,
+}
+
+/// A mode of either kind.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Mode {
+    pub bit: Modes,
+    pub conflicts: Modes,
 }
 
 /// A set of modes, one bit each.
@@ -41,7 +53,7 @@ impl LockMode {
     }
 
     /// The leftmost bit is `AccessExclusive`.
-    pub(super) fn conflicts(self) -> Modes {
+    fn conflicts(self) -> Modes {
         match self {
             Self::AccessShare => 0b1000_0000,
             Self::RowShare => 0b1100_0000,
@@ -55,14 +67,27 @@ impl LockMode {
     }
 }
 
-/// These four table modes conflict among themselves just as the row modes do.
-impl From<RowLockMode> for LockMode {
-    fn from(mode: RowLockMode) -> LockMode {
-        match mode {
-            RowLockMode::KeyShare => LockMode::AccessShare,
-            RowLockMode::Share => LockMode::RowShare,
-            RowLockMode::NoKeyUpdate => LockMode::Exclusive,
-            RowLockMode::Update => LockMode::AccessExclusive,
-        }
+impl From<LockMode> for Mode {
+    fn from(mode: LockMode) -> Mode {
+        Mode { bit: mode.bit(), conflicts: mode.conflicts() }
     }
+}
+
+impl From<RowLockMode> for Mode {
+    /// The leftmost bit is `KeyWrite`.
+    fn from(mode: RowLockMode) -> Mode {
+        let conflicts = match mode {
+            RowLockMode::KeyShare => 0b11_0000,
+            RowLockMode::Share => 0b11_1100,
+            RowLockMode::NoKeyUpdate | RowLockMode::Write => 0b11_1110,
+            RowLockMode::Update | RowLockMode::KeyWrite => 0b11_1111,
+        };
+        Mode { bit: 1 << mode as u8, conflicts }
+    }
+}
+
+impl Mode {
+    /// Of a row: waited for, but never held.
+    pub const UNWRITTEN: Mode =
+        Mode { bit: 1 << 7, conflicts: 1 << RowLockMode::Write as u8 | 1 << RowLockMode::KeyWrite as u8 };
 }

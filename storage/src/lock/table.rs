@@ -11,7 +11,7 @@ use parking_lot::Condvar;
 use pgsub_types::Interrupt;
 use smallvec::SmallVec;
 
-use super::mode::Modes;
+use super::mode::{Mode, Modes};
 use super::{LockGroup, LockMode, LockStatus, LockTag};
 use crate::TreeId;
 
@@ -44,7 +44,7 @@ pub(super) struct Owner {
 pub(super) struct Request {
     pub owner: OwnerId,
     pub resource: Resource,
-    pub mode: LockMode,
+    pub mode: Mode,
     pub jumps_queue: bool,
 }
 
@@ -85,7 +85,7 @@ impl LockTable {
     }
 
     fn conflicting_holders(&self, request: Request) -> impl Iterator<Item = OwnerId> {
-        let (owner, conflicts) = (request.owner, request.mode.conflicts());
+        let (owner, conflicts) = (request.owner, request.mode.conflicts);
         let holders = self.holders_of(request.resource);
         holders.filter(move |&(other, modes)| other != owner && modes & conflicts != 0).map(|(other, _)| other)
     }
@@ -106,7 +106,7 @@ impl LockTable {
 
     /// Those whom the request must wait for: holders and then, if `with_queue`, earlier waiters.
     pub fn blockers(&self, request: Request, with_queue: bool) -> impl Iterator<Item = OwnerId> {
-        let (owner, conflicts) = (request.owner, request.mode.conflicts());
+        let (owner, conflicts) = (request.owner, request.mode.conflicts);
         let holders = self.conflicting_holders(request).filter(move |&other| !self.yields_to(other, owner));
         // A holder does not queue: those ahead may be waiting for it.
         let queues = with_queue
@@ -115,13 +115,13 @@ impl LockTable {
             && self.holders_of(request.resource).all(|(other, _)| other != owner && !self.yields_to(other, owner));
         let earlier = self.waiting.iter().take_while(move |waiter| queues && waiter.owner != owner);
         let queued =
-            earlier.filter(move |waiter| waiter.resource == request.resource && waiter.mode.bit() & conflicts != 0);
+            earlier.filter(move |waiter| waiter.resource == request.resource && waiter.mode.bit & conflicts != 0);
         holders.chain(queued.map(|waiter| waiter.owner))
     }
 
     /// A lock that is held already can be had again, even if someone has since escalated over it.
     pub fn is_free(&self, request: Request) -> bool {
-        let holds_it = |&(owner, modes): &(OwnerId, Modes)| owner == request.owner && modes >= request.mode.bit();
+        let holds_it = |&(owner, modes): &(OwnerId, Modes)| owner == request.owner && modes >= request.mode.bit;
         self.blockers(request, true).next().is_none()
             || matches!(request.resource, Resource::Row { .. })
                 && self.holders.get(&request.resource).is_some_and(|holders| holders.iter().any(holds_it))
@@ -152,10 +152,10 @@ impl LockTable {
     }
 
     /// Call `wake_waiters` afterwards.
-    pub fn release(&mut self, owner: OwnerId, resource: Resource, mode: LockMode) {
+    pub fn release(&mut self, owner: OwnerId, resource: Resource, mode: Mode) {
         let std::collections::hash_map::Entry::Occupied(mut entry) = self.holders.entry(resource) else { return };
         entry.get_mut().retain(|(holder, modes)| {
-            *modes &= if *holder == owner { !mode.bit() } else { Modes::MAX };
+            *modes &= if *holder == owner { !mode.bit } else { Modes::MAX };
             *modes != 0
         });
         if entry.get().is_empty() {
@@ -210,19 +210,17 @@ impl LockTable {
 
     pub fn status(&self) -> Vec<LockStatus> {
         let held = self.holders.iter().flat_map(|(&resource, holders)| {
-            holders.iter().flat_map(move |&(owner, modes)| {
-                let held = LockMode::ALL.into_iter().filter(move |mode| modes & mode.bit() != 0);
-                held.map(move |mode| (resource, mode, owner, true))
-            })
+            holders.iter().map(move |&(owner, modes)| (resource, modes, owner, true))
         });
-        let awaited = self.waiting.iter().map(|waiter| (waiter.resource, waiter.mode, waiter.owner, false));
-        let status = |(resource, mode, owner, granted)| match resource {
-            Resource::Tagged(tag) => {
-                Some(LockStatus { tag, mode, process_id: self.owners[&owner].process_id, granted })
-            }
-            _ => None,
-        };
-        held.chain(awaited).filter_map(status).collect()
+        let awaited = self.waiting.iter().map(|waiter| (waiter.resource, waiter.mode.bit, waiter.owner, false));
+        let mut all = Vec::new();
+        for (resource, modes, owner, granted) in held.chain(awaited) {
+            let Resource::Tagged(tag) = resource else { continue };
+            let (modes, process_id) =
+                (LockMode::ALL.into_iter().filter(|mode| modes & mode.bit() != 0), self.owners[&owner].process_id);
+            all.extend(modes.map(|mode| LockStatus { tag, mode, process_id, granted }));
+        }
+        all
     }
 
     pub fn blockers_of_process(&self, process_id: i32) -> Vec<i32> {
@@ -238,10 +236,10 @@ impl LockTable {
 #[inline]
 fn add_mode(holders: &mut SmallVec<[(OwnerId, Modes); 2]>, request: Request) -> bool {
     let Some((_, modes)) = holders.iter_mut().find(|(owner, _)| *owner == request.owner) else {
-        holders.push((request.owner, request.mode.bit()));
+        holders.push((request.owner, request.mode.bit));
         return true;
     };
-    let is_new = *modes & request.mode.bit() == 0;
-    *modes |= request.mode.bit();
+    let is_new = *modes & request.mode.bit == 0;
+    *modes |= request.mode.bit;
     is_new
 }

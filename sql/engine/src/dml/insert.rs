@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use pgsub_planner::plan::{LockStrength, LockWait};
+use pgsub_planner::plan::LockWait;
+use pgsub_storage::RowLockMode;
 use pgsub_types::{Batch, Error, Result, Value, Vector, error};
 
 use super::lock::{Version, concurrent};
@@ -32,7 +33,7 @@ impl Run<'_> {
             let id = (existing.table, Box::from(existing.key.as_slice()));
             // Whoever held the row may have changed or deleted it, so look again once it is ours.
             if on_conflict.update.is_some() && locked.as_ref() != Some(&id) {
-                context.acquire_row(existing.table, &existing.key, LockStrength::NoKeyUpdate, LockWait::Block)?;
+                context.acquire_row(existing.table, &existing.key, RowLockMode::NoKeyUpdate, LockWait::Block)?;
                 locked = Some(id);
                 continue;
             }
@@ -71,6 +72,7 @@ impl Run<'_> {
         }
         self.check_policies(&frame, None)?;
         let new = self.assign(&update.assignments, &frame)?;
+        context.acquire_row(existing.table, &existing.key, RowLockMode::Write, LockWait::Block)?;
         let written = self.writer.update(context, &[existing.id()], &new)?;
         if !written.is_skipped() && written.tables != [existing.table] {
             let error = error!(FEATURE_NOT_SUPPORTED, "invalid ON UPDATE specification");

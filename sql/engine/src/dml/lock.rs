@@ -7,7 +7,7 @@ use pgsub_types::{Error, Oid, Result, bail, error};
 
 use crate::Context;
 use crate::exec::RowLock;
-use crate::moves::Destination;
+use crate::moves::{self, Destination};
 
 /// A row now, against the statement's snapshot.
 pub(super) enum Version {
@@ -26,28 +26,47 @@ pub(super) fn concurrent(change: &str) -> Error {
     error!(SERIALIZATION_FAILURE, "could not serialize access due to concurrent {change}")
 }
 
+fn mode_of(strength: LockStrength) -> RowLockMode {
+    match strength {
+        LockStrength::KeyShare => RowLockMode::KeyShare,
+        LockStrength::Share => RowLockMode::Share,
+        LockStrength::NoKeyUpdate => RowLockMode::NoKeyUpdate,
+        LockStrength::Update => RowLockMode::Update,
+    }
+}
+
+pub(super) fn writing(strength: LockStrength) -> RowLockMode {
+    if strength == LockStrength::Update { RowLockMode::KeyWrite } else { RowLockMode::Write }
+}
+
 impl Context {
     /// For `FOR UPDATE` and its kin.
     pub(crate) fn lock_row(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<RowLock> {
-        if !self.acquire_row(table, key, strength, wait)? {
+        let mode = mode_of(strength);
+        if !self.acquire_row(table, key, mode, wait)? {
             return Ok(RowLock::Skipped);
         }
-        Ok(match self.version_of_locked(table, key, strength, wait)? {
+        Ok(match self.version_of_locked(table, key, mode, wait)? {
             Version::Same => RowLock::Unchanged,
             Version::ChangedByUs | Version::ChangedByOther { is_deleted: true, .. } => RowLock::Skipped,
             Version::ChangedByOther { key, latest, .. } => RowLock::Changed { key, view: latest },
         })
     }
 
+    /// Locks a row that is about to be written, unless the result says that it is no longer as the statement saw it.
+    pub(super) fn lock_to_write(&self, table: Oid, key: &[u8], strength: LockStrength) -> Result<Version> {
+        self.acquire_row(table, key, writing(strength), LockWait::Block)?;
+        let version = self.version_of_locked(table, key, writing(strength), LockWait::Block)?;
+        if let Version::ChangedByOther { is_deleted: false, key, .. } = &version {
+            let (_, tree) = self.stored(table)?;
+            self.transaction().locker().weaken_last(tree, key, writing(strength), Some(mode_of(strength)));
+        }
+        Ok(version)
+    }
+
     /// False if the row is to be skipped.
-    pub(super) fn acquire_row(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<bool> {
+    pub(super) fn acquire_row(&self, table: Oid, key: &[u8], mode: RowLockMode, wait: LockWait) -> Result<bool> {
         let (relation, tree) = self.stored(table)?;
-        let mode = match strength {
-            LockStrength::KeyShare => RowLockMode::KeyShare,
-            LockStrength::Share => RowLockMode::Share,
-            LockStrength::NoKeyUpdate => RowLockMode::NoKeyUpdate,
-            LockStrength::Update => RowLockMode::Update,
-        };
         let patience = if wait == LockWait::Block {
             self.settings().lock_timeout.map_or(Wait::Forever, Wait::For)
         } else {
@@ -61,12 +80,12 @@ impl Context {
     }
 
     /// As [`Self::version_of`], for a caller that keeps track of its own changes. A fixed snapshot cannot follow
-    /// another's change, so then that is an error. A row that has a new key is locked there too.
-    pub(super) fn version_of_locked(
+    /// another's change, so then that is an error. The lock goes with a row to its new key, and ends with a deleted one.
+    fn version_of_locked(
         &self,
         table: Oid,
         key: &[u8],
-        strength: LockStrength,
+        mode: RowLockMode,
         wait: LockWait,
     ) -> Result<Version> {
         let (_, tree) = self.stored(table)?;
@@ -82,21 +101,29 @@ impl Context {
             version if matches!(version, Version::Same) || self.transaction().isolation().keeps_snapshot() => {
                 Ok(version)
             }
-            version => self.follow_moves(table, key, strength, wait).map(|moved| moved.unwrap_or(version)),
+            version => {
+                let version = self.follow_moves(table, key, mode, wait)?.unwrap_or(version);
+                if let Version::ChangedByOther { is_deleted: true, key, .. } = &version {
+                    self.transaction().locker().weaken_last(tree, key, mode, None);
+                }
+                Ok(version)
+            }
         }
     }
 
     /// `None` if no commit since the snapshot has changed the row's key. One that is to be skipped counts as deleted.
-    fn follow_moves(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<Option<Version>> {
+    fn follow_moves(&self, table: Oid, key: &[u8], mode: RowLockMode, wait: LockWait) -> Result<Option<Version>> {
         let (_, tree) = self.stored(table)?;
-        let (mut moment, mut moved) = ((self.snapshot().last_change(tree), usize::MAX), None::<Box<[u8]>>);
+        let (mut moment, mut moved) = (moves::last(&self.snapshot().committed(), tree, key)?, None::<Box<[u8]>>);
         let mut is_held = true;
-        while is_held && let Some((when, to)) = self.engine().moves.next(tree, moved.as_deref().unwrap_or(key), moment)
+        while is_held && let Some((when, to)) = moves::next(&self.engine().store().snapshot(), tree, moved.as_deref().unwrap_or(key), moment)?
         {
+            let key = moved.as_deref().unwrap_or(key);
             match to {
-                Destination::Key(key) => {
-                    is_held = self.acquire_row(table, &key, strength, wait)?;
-                    (moment, moved) = (when, Some(key));
+                Destination::Key(new_key) => {
+                    self.transaction().locker().weaken_last(tree, key, mode, None);
+                    is_held = self.acquire_row(table, &new_key, mode, wait)?;
+                    (moment, moved) = (when, Some(new_key));
                 }
                 Destination::Gone => {
                     let latest = self.transaction().storage().latest();
@@ -106,7 +133,6 @@ impl Context {
                     SERIALIZATION_FAILURE,
                     "tuple to be locked was already moved to another partition due to concurrent update"
                 ),
-                Destination::Forgotten => return Err(concurrent("update")),
             }
         }
         let Some(key) = moved else { return Ok(None) };

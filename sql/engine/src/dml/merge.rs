@@ -9,7 +9,7 @@ use pgsub_planner::bind::MergeMatch;
 use pgsub_planner::plan::{LockStrength, LockWait};
 use pgsub_types::{Batch, Oid, Result, Value, Vector, error};
 
-use super::lock::Version;
+use super::lock::{Version, writing};
 use super::{Clause, Effect, Merge, Run};
 use crate::exec::PinnedRow;
 use crate::writer::{Operation, RowId, changed_by_trigger};
@@ -104,11 +104,10 @@ impl Run<'_> {
         let mut current = Vec::with_capacity(frame.rows);
         for row in 0..frame.rows {
             let RowId { table, key } = row_id(merge, self.change.old.table, frame, row);
-            self.context.acquire_row(table, key, strength, LockWait::Block)?;
             let mut version = if is_rechecked {
-                Version::Same
+                self.context.acquire_row(table, key, writing(strength), LockWait::Block).map(|_| Version::Same)?
             } else {
-                self.context.version_of_locked(table, key, strength, LockWait::Block)?
+                self.context.lock_to_write(table, key, strength)?
             };
             if merge.may_repeat && matches!(version, Version::Same) && !self.changed.insert((table, key.into())) {
                 version = Version::ChangedByUs;

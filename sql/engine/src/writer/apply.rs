@@ -184,7 +184,7 @@ impl ApplyWriter {
     }
 
     fn access<'a>(&self, context: &'a Context) -> Access<'a> {
-        Access { context, waits: self.waits }
+        Access { context, waits: self.waits, replaces: true }
     }
 
     /// The sent columns in the shape of the feed's table.

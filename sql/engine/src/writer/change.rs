@@ -1,7 +1,7 @@
 //! One row going into, changing in or leaving a table's trees.
 
 use pgsub_storage::{ColumnId, KeyRange, LockMode, RowLockMode, ScanOptions, TreeId, View, Wait};
-use pgsub_types::{Datum, Error, Oid, Result, error};
+use pgsub_types::{Datum, Error, Oid, Result, bail, error};
 use smallvec::SmallVec;
 
 use super::layout::{KeyLayout, Layout};
@@ -30,11 +30,13 @@ pub(super) struct Access<'a> {
     pub context: &'a Context,
     /// Otherwise a lock that is taken is an error.
     pub waits: bool,
+    /// It may go on to remove the rows that a new one collides with, so it needs them all.
+    pub replaces: bool,
 }
 
 impl<'a> Access<'a> {
     pub fn waiting(context: &'a Context) -> Self {
-        Access { context, waits: true }
+        Access { context, waits: true, replaces: false }
     }
 
     pub fn latest(self) -> View {
@@ -102,30 +104,80 @@ impl<'a> Access<'a> {
         old: Option<Keyed<'_>>,
         is_checked: &dyn Fn(&KeyLayout) -> bool,
     ) -> Result<Vec<(&'l KeyLayout, StoredRow)>> {
-        let mut holders = Vec::new();
-        let mut collide = |index: &'l KeyLayout, row: Option<StoredRow>| holders.extend(row.map(|row| (index, row)));
+        let mut holders: Vec<(&KeyLayout, _)> = Vec::new();
         let old_key = old.map(|old| old.key);
         let primary = layout.primary();
         if primary.is_unique && old_key != Some(new.key) && is_checked(primary) {
-            self.lock_key(primary.tree, new.key, RowLockMode::Update)?;
-            collide(primary, self.get(layout, new.key)?);
+            holders.extend(self.claim_key(layout, new.key)?.map(|row| (primary, row)));
         }
         let mut value = Vec::new();
         for index in layout.indexes.iter().filter(|index| index.must_be_unique(new.row) && is_checked(index)) {
+            if !self.replaces && holders.iter().any(|(index, _)| !index.is_deferrable) {
+                break;
+            }
             value.clear();
             if old.is_some_and(|old| index.is_unchanged(old.row, new.row))
                 || !index.encode(|slot| new.row[slot], &mut value)
             {
                 continue;
             }
-            self.lock_key(index.tree, &value, RowLockMode::Update)?;
-            for key in self.keys_with(index, &value, &[], UNIQUE_HOLDERS_MAX)? {
+            for key in self.claim_value(layout, index, &value)? {
                 if Some(&key[..]) != old_key {
-                    collide(index, self.get(layout, &key)?);
+                    holders.extend(self.get(layout, &key)?.map(|row| (index, row)));
                 }
             }
         }
         Ok(holders)
+    }
+
+    /// Gives the row that has this key, or locks the key. As in PostgreSQL, it waits for whoever is changing that row,
+    /// and not for those who have only locked it.
+    fn claim_key(self, layout: &Layout, key: &[u8]) -> Result<Option<StoredRow>> {
+        let (transaction, tree) = (self.context.transaction(), layout.primary().tree);
+        if !transaction.locker().lock_row(tree, key, RowLockMode::KeyWrite, Wait::Never)? {
+            if !self.replaces {
+                self.await_unwritten(tree, key)?;
+                if let Some(row) = self.get(layout, key)? {
+                    return Ok(Some(row));
+                }
+            }
+            self.lock_key(tree, key, RowLockMode::KeyWrite)?;
+        }
+        let holder = self.get(layout, key)?;
+        // A fixed snapshot would have to show two rows under this key.
+        if holder.is_none()
+            && !self.replaces
+            && transaction.lags_behind(tree)
+            && transaction.storage().view().get(tree, key)?.is_some()
+        {
+            bail!(SERIALIZATION_FAILURE, "could not serialize access due to concurrent delete");
+        }
+        Ok(holder)
+    }
+
+    /// Locks a value of a unique index, and gives the keys of the rows that have it once nobody is changing them.
+    fn claim_value(self, layout: &Layout, index: &KeyLayout, value: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let (transaction, tree) = (self.context.transaction(), layout.primary().tree);
+        let mark = transaction.locker().mark();
+        'again: loop {
+            self.lock_key(index.tree, value, RowLockMode::KeyWrite)?;
+            let keys = self.keys_with(index, value, &[], UNIQUE_HOLDERS_MAX)?;
+            for key in keys.iter().filter(|_| !self.replaces && !index.is_deferrable) {
+                if !transaction.locker().await_unwritten(tree, key, Wait::Never)? {
+                    // The other may yet need the value, to give it up.
+                    transaction.locker().release_to(mark);
+                    self.await_unwritten(tree, key)?;
+                    continue 'again;
+                }
+            }
+            return Ok(keys);
+        }
+    }
+
+    fn await_unwritten(self, tree: TreeId, key: &[u8]) -> Result<()> {
+        let transaction = self.context.transaction();
+        let wait = transaction.lock_wait();
+        transaction.locker().await_unwritten(tree, key, wait).map(drop)
     }
 
     /// The keys, from the key `start` on, of up to `limit` rows that have this value in an index.
@@ -160,8 +212,8 @@ impl<'a> Access<'a> {
             entry.clear();
             if let Some(old) = old.filter(|old| index.entry(|slot| old.row[slot], old.key, &mut entry)) {
                 if index.must_be_unique(old.row) {
-                    self.lock_key(index.tree, index_entry::split(&entry).0, RowLockMode::Update)?;
-                    self.lock_key(layout.primary().tree, old.key, RowLockMode::Update)?;
+                    self.lock_key(index.tree, index_entry::split(&entry).0, RowLockMode::KeyWrite)?;
+                    self.lock_key(layout.primary().tree, old.key, RowLockMode::KeyWrite)?;
                 }
                 transaction.storage().delete(index.tree, &entry)?;
             }
@@ -179,11 +231,16 @@ impl<'a> Access<'a> {
         };
         let tree = layout.primary().tree;
         if let Some(old) = old.filter(|_| kept.is_none()) {
-            self.lock_key(tree, old.key, RowLockMode::Update)?;
+            self.lock_key(tree, old.key, RowLockMode::KeyWrite)?;
             transaction.storage().delete(tree, old.key)?;
             if let Some((new, _)) = new {
-                transaction.note_move(tree, old.key, Destination::Key(new.key.into()));
+                transaction.note_move(tree, old.key, Destination::Key(new.key))?;
             }
+        } else if let (None, Some((new, _))) = (old, new)
+            && layout.primary().is_unique
+            && transaction.storage().view().has_deleted(tree, new.key)?
+        {
+            transaction.note_move(tree, new.key, Destination::Gone)?;
         }
         if let Some((new, provenance)) = new {
             let mut cells: SmallVec<[(ColumnId, Datum<'_>); 24]> =

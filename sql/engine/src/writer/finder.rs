@@ -74,7 +74,7 @@ impl Finder {
     /// Locks and returns the row. `wanted` has the table's shape; only the identity's columns are read.
     pub fn find(&mut self, access: Access<'_>, layout: &Layout, wanted: &[Datum<'_>]) -> Result<Search> {
         let lock_and_get = |key: &[u8]| {
-            access.lock_key(layout.primary().tree, key, RowLockMode::NoKeyUpdate)?;
+            access.lock_key(layout.primary().tree, key, RowLockMode::Write)?;
             access.get(layout, key)
         };
         let index = self.index.map(|index| &layout.indexes[index]);

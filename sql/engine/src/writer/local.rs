@@ -277,7 +277,7 @@ impl TableWriter {
             read_row(&old.rows, row, &mut old_row);
             Access::waiting(context).write(layout, Some(Keyed { key, row: &old_row }), None)?;
             if moved.is_some() {
-                context.transaction().note_move(layout.primary().tree, key, Destination::OtherPartition);
+                context.transaction().note_move(layout.primary().tree, key, Destination::OtherPartition)?;
             }
             let new_row: Option<Vec<_>> = moved.as_ref().map(|moved| moved.row(row).collect());
             layout.foreign_keys.note_referenced(&old_row, new_row.as_deref(), &mut self.checks);

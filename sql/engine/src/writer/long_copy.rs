@@ -31,7 +31,10 @@ impl LongCopy {
             .primary
             .as_ref()
             .map(|primary| layout.indexes.iter().chain([primary]).filter(|key| key.is_unique))?;
-        if is_watched || !unique.all(|key| !key.is_deferrable && transaction.locker().owns_all_rows(key.tree)) {
+        if is_watched
+            || !unique.all(|key| !key.is_deferrable && transaction.locker().owns_all_rows(key.tree))
+            || transaction.lags_behind(layout.primary().tree)
+        {
             return None;
         }
         let load = TreeLoad::new(context, layout.clone());
