@@ -71,7 +71,9 @@ impl Replication {
                 keep_write_order(&engine);
                 this.reconcile(&engine);
                 this.prepared.release_snapshots();
-                _ = engine.forget_old_moves().inspect_err(|error| tracing::debug!("could not forget old moves: {error}"));
+                _ = engine
+                    .forget_old_moves()
+                    .inspect_err(|error| tracing::debug!("could not forget old moves: {error}"));
                 if pruned_at.elapsed() >= PRUNE_INTERVAL {
                     pruned_at = Instant::now();
                     _ = this

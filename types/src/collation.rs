@@ -20,6 +20,8 @@ pub struct Collation {
 
 struct Language {
     locale: String,
+    /// It pairs `i` with `İ`, and `ı` with `I`.
+    is_turkic: bool,
     collator: CollatorBorrowed<'static>,
 }
 
@@ -58,8 +60,9 @@ impl Collation {
             b'i' => (CaseRules::Full, tag.as_str()),
             _ => (CaseRules::Simple, "-ka-shifted-kv-currency"),
         };
+        let is_turkic = matches!(parsed.id.language.as_str(), "tr" | "az");
         let collator = Collator::try_new(parsed.into(), options(settings)).map_err(|_| unknown())?;
-        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, collator })) })
+        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, is_turkic, collator })) })
     }
 
     #[inline]
@@ -87,7 +90,14 @@ impl Collation {
         }
     }
 
+    #[inline]
+    fn is_turkic(&self) -> bool {
+        self.language.as_ref().is_some_and(|language| language.is_turkic)
+    }
+
     pub fn write_lower(&self, text: &str, out: &mut Vec<u8>) {
+        let paired = self.is_turkic().then(|| text.replace('I', "ı").replace('İ', "i"));
+        let text = paired.as_deref().unwrap_or(text);
         match self.case {
             _ if text.is_ascii() || self.case == CaseRules::Ascii => {
                 out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
@@ -98,6 +108,8 @@ impl Collation {
     }
 
     pub fn write_upper(&self, text: &str, out: &mut Vec<u8>) {
+        let paired = self.is_turkic().then(|| text.replace('i', "İ"));
+        let text = paired.as_deref().unwrap_or(text);
         let simple = |char: char| if char.to_uppercase().len() == 1 { char.to_uppercase().next() } else { Some(char) };
         match self.case {
             _ if text.is_ascii() || self.case == CaseRules::Ascii => {

@@ -280,6 +280,10 @@ pub fn write_text(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> 
         Kind::TsVector => text_search::vector::write(datum.bytes(), out),
         Kind::TsQuery => Query::from_bytes(datum.bytes())?.write(out),
         Kind::Range | Kind::Multirange => range::io::write(ty, datum.bytes(), env, out)?,
+        _ if *ty == Type::ANYARRAY => {
+            let (ty, packed) = array::revealed(ty, datum.bytes(), env)?;
+            array::io::write(&ty, packed, env, out)?
+        }
         _ => bail!(FEATURE_NOT_SUPPORTED, "cannot display a value of type {ty}"),
     }
     Ok(())
@@ -315,6 +319,10 @@ pub fn write_binary(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -
         Kind::Inet => Inet::send(ty, datum.bytes(), out),
         Kind::Bit => bits::send(datum.bytes(), out),
         Kind::Range | Kind::Multirange => range::io::send(ty, datum.bytes(), env, out)?,
+        _ if *ty == Type::ANYARRAY => {
+            let (ty, packed) = array::revealed(ty, datum.bytes(), env)?;
+            array::io::send(&ty, packed, env, out)?
+        }
         _ => return Err(no_binary(ty)),
     }
     Ok(())
@@ -332,7 +340,7 @@ fn all_parts(ty: &Type, test: fn(&Type) -> bool) -> bool {
 pub fn has_binary(ty: &Type) -> bool {
     match ty.kind() {
         Kind::Opaque => ty.base().oid() == oid::XML,
-        Kind::Pseudo => false,
+        Kind::Pseudo => *ty == Type::ANYARRAY,
         _ => all_parts(ty, has_binary),
     }
 }

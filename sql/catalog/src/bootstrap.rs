@@ -20,27 +20,14 @@ const COLLATIONS: &[(Oid, &str, LocaleProvider, &str)] = &[
     (12000, "C.utf8", Libc, "C.utf8"),
     (12001, "en_US", Libc, "en_US.utf8"),
     (12002, "en_US.utf8", Libc, "en_US.utf8"),
-    (12003, "und-x-icu", Icu, "und"),
-    (12004, "en-x-icu", Icu, "en"),
-    (12005, "en-US-x-icu", Icu, "en-US"),
-    (12006, "de-x-icu", Icu, "de"),
-    (12007, "es-x-icu", Icu, "es"),
-    (12008, "fr-x-icu", Icu, "fr"),
-    (12009, "sv-x-icu", Icu, "sv"),
-    (12010, "cs-x-icu", Icu, "cs"),
-    (12011, "da-x-icu", Icu, "da"),
-    (12012, "de-DE-x-icu", Icu, "de-DE"),
-    (12013, "en-GB-x-icu", Icu, "en-GB"),
-    (12014, "fi-x-icu", Icu, "fi"),
-    (12015, "it-x-icu", Icu, "it"),
-    (12016, "ja-x-icu", Icu, "ja"),
-    (12017, "nb-x-icu", Icu, "nb"),
-    (12018, "nl-x-icu", Icu, "nl"),
-    (12019, "pl-x-icu", Icu, "pl"),
-    (12020, "pt-x-icu", Icu, "pt"),
-    (12021, "ru-x-icu", Icu, "ru"),
-    (12022, "zh-x-icu", Icu, "zh"),
 ];
+
+/// Each is a collation, `TAG-x-icu`. Their OIDs count up, and tables store them, so new ones go last.
+const ICU_TAGS: &str = "und en en-US de es fr sv cs da de-DE en-GB fi it ja nb nl pl pt ru zh \
+    af ar az be bg bn bs ca cy de-AT de-CH el en-AU en-CA en-IN es-ES es-MX et eu fa fr-CA fr-FR ga gl he hi hr hu hy \
+    id is it-IT ja-JP ka kk ko ko-KR lt lv mk ms nl-NL nn no pl-PL pt-BR pt-PT ro ru-RU sk sl sq sr sv-SE ta th tr \
+    tr-TR uk ur uz vi zh-Hans zh-Hant";
+const FIRST_ICU_COLLATION: Oid = 12003;
 
 const PREDEFINED_ROLES: &[(Oid, &str)] = &[
     (oids::DATABASE_OWNER, "pg_database_owner"),
@@ -91,11 +78,15 @@ impl Catalog {
         for (oid, name) in schemas {
             contents.insert(Schema::open(oid, SHARED, name, SUPERUSER).into());
         }
-        for &(oid, name, provider, locale) in COLLATIONS {
+        let named = COLLATIONS.iter().map(|&(oid, name, provider, locale)| (oid, name.to_owned(), provider, locale));
+        let tagged = (FIRST_ICU_COLLATION..).zip(ICU_TAGS.split(' '));
+        for (oid, name, provider, locale) in
+            named.chain(tagged.map(|(oid, tag)| (oid, format!("{tag}-x-icu"), Icu, tag)))
+        {
             contents.insert(Object::from(Collation {
                 oid,
                 schema: oids::PG_CATALOG,
-                name: name.into(),
+                name,
                 owner: SUPERUSER,
                 locale: Locale::new(provider, locale),
                 ..Collation::default()

@@ -160,13 +160,14 @@ fn subscripts(_: &Call, args: &[Datum]) -> Result<Box<dyn Rows>> {
 
 fn to_string(call: &Call, args: &[Datum]) -> Result<Value> {
     let [Datum::Bytes(array), Datum::Bytes(separator), ..] = *args else { return Ok(Value::Null) };
+    let (ty, array) = pgsub_types::array::revealed(&call.arg_types[0], array, call.env())?;
     let (null, mut out) = (args.get(2).and_then(|null| null.non_null()), Vec::new());
     for (index, element) in Array::new(array).iter().filter(|element| !element.is_null() || null.is_some()).enumerate()
     {
         out.extend_from_slice(if index > 0 { separator } else { b"" });
         match (element, null) {
             (Datum::Null, Some(null)) => out.extend_from_slice(null.bytes()),
-            _ => io::write_text(element_type(call), element, call.env(), &mut out)?,
+            _ => io::write_text(ty.element().unwrap_or(&ty), element, call.env(), &mut out)?,
         }
         io::check_size(out.len())?;
     }

@@ -141,7 +141,8 @@ impl Locker {
 
     /// Waits until nobody else holds the row in a mode that writes it, and takes nothing.
     pub fn await_unwritten(&self, tree: TreeId, key: &[u8], wait: Wait) -> Result<bool> {
-        let request = Request { owner: self.id, resource: self.row(tree, key), mode: Mode::UNWRITTEN, jumps_queue: true };
+        let request =
+            Request { owner: self.id, resource: self.row(tree, key), mode: Mode::UNWRITTEN, jumps_queue: true };
         self.await_free(&mut self.manager.table.lock(), request, wait)
     }
 

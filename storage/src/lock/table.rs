@@ -209,9 +209,10 @@ impl LockTable {
     }
 
     pub fn status(&self) -> Vec<LockStatus> {
-        let held = self.holders.iter().flat_map(|(&resource, holders)| {
-            holders.iter().map(move |&(owner, modes)| (resource, modes, owner, true))
-        });
+        let held = self
+            .holders
+            .iter()
+            .flat_map(|(&resource, holders)| holders.iter().map(move |&(owner, modes)| (resource, modes, owner, true)));
         let awaited = self.waiting.iter().map(|waiter| (waiter.resource, waiter.mode.bit, waiter.owner, false));
         let mut all = Vec::new();
         for (resource, modes, owner, granted) in held.chain(awaited) {

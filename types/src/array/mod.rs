@@ -9,7 +9,7 @@ mod subscript;
 use smallvec::SmallVec;
 
 use crate::io::check_size;
-use crate::{Datum, Result, Value, bail, row};
+use crate::{Datum, Env, Error, Oid, Result, Type, Value, bail, row};
 pub use subscript::Bounds;
 
 pub const DIMENSIONS_MAX: usize = 6;
@@ -171,6 +171,22 @@ pub fn pack<'a>(elements: impl IntoIterator<Item = Datum<'a>>) -> Value {
     let mut builder = ArrayBuilder::new();
     elements.into_iter().for_each(|element| builder.push(element));
     builder.finish()
+}
+
+/// An array of type `ty` as a value of `anyarray`, which carries its type after its elements. It is never stored.
+pub fn described(ty: &Type, packed: &[u8]) -> Value {
+    [packed, &ty.oid().to_be_bytes()].concat().into()
+}
+
+/// The array's own type and its stored form, be it [`described`] or not.
+pub fn revealed<'a>(ty: &Type, packed: &'a [u8], env: &dyn Env) -> Result<(Type, &'a [u8])> {
+    if *ty != Type::ANYARRAY {
+        return Ok((ty.clone(), packed));
+    }
+    let own =
+        packed.split_last_chunk().and_then(|(rest, oid)| Some((env.type_by_oid(Oid::from_be_bytes(*oid))?, rest)));
+    own.filter(|(ty, _)| ty.element().is_some())
+        .ok_or_else(|| Error::unsupported("this use of a value of type anyarray"))
 }
 
 /// `ARRAY[a, b]` of arrays: one more dimension. NULL counts as an empty array.

@@ -4,6 +4,7 @@ use pgsub_catalog::{
     Constraint, ConstraintKind, Index, IndexMethod, IndexStorage, KeyPart, KeySource, Relation, RelationKind,
 };
 use pgsub_planner::bind::{Clause, Expected, RowScope, column_name};
+use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{CreateIndex, IndexDefinition, KeyDefinition};
 use pgsub_planner::parse::parse_expr;
 use pgsub_storage::LockMode;
@@ -65,6 +66,35 @@ pub(super) fn no_operator_class(ty: &Type, method: &str) -> Error {
     error!(UNDEFINED_OBJECT, "data type {ty} has no default operator class for access method \"{method}\"").with_hint(
         "You must specify an operator class for the index or define a default operator class for the data type.",
     )
+}
+
+/// Whether a class of PostgreSQL or of a built-in extension takes the type; `None` if the method has no such class.
+fn operator_class_accepts(class: &str, method: IndexMethod, ty: &Type) -> Option<bool> {
+    use IndexMethod::{Btree, Gin, Gist, Hash};
+    let (stem, kind) = (class.strip_suffix("_ops")?, ty.kind());
+    let input = match (method, stem) {
+        (Gin, "gin_trgm") | (Gist, "gist_trgm") => "text",
+        (Gin, "jsonb_path") => "jsonb",
+        (_, "gin_trgm" | "gist_trgm" | "jsonb_path") => return None,
+        (Btree, "btree_hstore") | (Hash, "hash_hstore") => "hstore",
+        (Btree | Hash, _) => stem.trim_end_matches("_pattern").trim_end_matches("_image"),
+        _ => return Some(true),
+    };
+    Some(match input {
+        "text" | "varchar" | "bpchar" if matches!(kind, Kind::Text | Kind::Varchar) => true,
+        "text" | "varchar" => kind == Kind::Citext,
+        "inet" | "cidr" => kind == Kind::Inet,
+        "bit" | "varbit" => kind == Kind::Bit,
+        "oid" if matches!(kind, Kind::Int4 | Kind::Reg) => true,
+        "array" => kind == Kind::Array,
+        "enum" => kind == Kind::Enum,
+        "range" => kind == Kind::Range,
+        "multirange" => kind == Kind::Multirange,
+        "record" => kind == Kind::Record,
+        "citext" => kind == Kind::Citext,
+        "hstore" => kind == Kind::Hstore,
+        _ => Type::builtin_named(input)? == *ty.base(),
+    })
 }
 
 impl Editor {
@@ -134,6 +164,9 @@ impl Editor {
                 bail!(INVALID_PARAMETER_VALUE, "operator class {class} has no options");
             }
             let part = self.key_part(table, key, Clause::IndexExpression)?;
+            if let Some(class) = &key.operator_class {
+ self.check_operator_class(class, method, &part.ty)?;
+}
             match pgsub_types::check_comparable(&part.ty) {
                 Err(_) if disabled.is_some() => {}
                 Err(_) if part.ty.kind() != Kind::Opaque => {
@@ -157,6 +190,24 @@ impl Editor {
         }
         index.storage = disabled.map_or(IndexStorage::None, IndexStorage::Disabled);
         Ok(index)
+    }
+
+    /// The class has no effect here, but a dump must restore in PostgreSQL. Extensions bring types with their own.
+    fn check_operator_class(&self, class: &QualifiedName, method: IndexMethod, ty: &Type) -> Result<()> {
+        let accepts = match operator_class_accepts(&class.name, method, ty) {
+            _ if ty.kind() == Kind::Opaque => Some(true),
+            None if method == IndexMethod::Hash => self.hash_class(class)?.map(|(_, input)| input == ty.base().oid()),
+            accepts => accepts,
+        };
+        match accepts {
+            Some(true) => Ok(()),
+            Some(false) => bail!(DATATYPE_MISMATCH, "operator class \"{class}\" does not accept data type {ty}"),
+            None => bail!(
+                UNDEFINED_OBJECT,
+                "operator class \"{class}\" does not exist for access method \"{}\"",
+                method.name()
+            ),
+        }
     }
 
     pub(super) fn key_part(&self, table: &Relation, key: &KeyDefinition, clause: Clause) -> Result<KeyPart> {
@@ -184,9 +235,6 @@ impl Editor {
         part.descending = key.descending == Some(true);
         part.nulls_first = key.nulls_first.unwrap_or(part.descending);
         if let Some(class) = &key.operator_class {
-            if !class.name.ends_with("_ops") {
-                bail!(UNDEFINED_OBJECT, "operator class \"{class}\" does not exist for access method \"btree\"");
-            }
             let is_default = class.name.strip_suffix("_ops") == Some(part.ty.base().name());
             let options = key
                 .class_options

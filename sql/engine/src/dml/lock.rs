@@ -81,13 +81,7 @@ impl Context {
 
     /// As [`Self::version_of`], for a caller that keeps track of its own changes. A fixed snapshot cannot follow
     /// another's change, so then that is an error. The lock goes with a row to its new key, and ends with a deleted one.
-    fn version_of_locked(
-        &self,
-        table: Oid,
-        key: &[u8],
-        mode: RowLockMode,
-        wait: LockWait,
-    ) -> Result<Version> {
+    fn version_of_locked(&self, table: Oid, key: &[u8], mode: RowLockMode, wait: LockWait) -> Result<Version> {
         let (_, tree) = self.stored(table)?;
         if !self.has_seen_nested_change()
             && self.engine().store().snapshot().last_change(tree) == self.snapshot().last_change(tree)
@@ -116,7 +110,9 @@ impl Context {
         let (_, tree) = self.stored(table)?;
         let (mut moment, mut moved) = (moves::last(&self.snapshot().committed(), tree, key)?, None::<Box<[u8]>>);
         let mut is_held = true;
-        while is_held && let Some((when, to)) = moves::next(&self.engine().store().snapshot(), tree, moved.as_deref().unwrap_or(key), moment)?
+        while is_held
+            && let Some((when, to)) =
+                moves::next(&self.engine().store().snapshot(), tree, moved.as_deref().unwrap_or(key), moment)?
         {
             let key = moved.as_deref().unwrap_or(key);
             match to {

@@ -1,6 +1,6 @@
 //! Writes any SQL value as JSON text.
 
-use pgsub_types::array::{Array, Dimension};
+use pgsub_types::array::{self, Array, Dimension};
 use pgsub_types::datetime::{DateStyle, date, timestamp};
 use pgsub_types::json::{self, write_string};
 use pgsub_types::{Datum, Env, Error, Kind, Result, Type, bail, io, record, row};
@@ -21,6 +21,7 @@ pub fn write_value(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) ->
         }
         Kind::Hstore => json::Json::new(datum.bytes()).write(out),
         Kind::Array => write_array(ty, datum, ",", env, out)?,
+        Kind::Pseudo if *ty == Type::ANYARRAY => write_array(ty, datum, ",", env, out)?,
         Kind::Record => write_record(ty, datum, ",", env, out)?,
         _ => write_quoted(ty, datum, env, out)?,
     }
@@ -75,7 +76,8 @@ fn write_quoted(ty: &Type, datum: Datum, env: &dyn Env, out: &mut Vec<u8>) -> Re
 
 /// `separator` goes between the items of the outermost dimension.
 pub fn write_array(ty: &Type, datum: Datum, separator: &str, env: &dyn Env, out: &mut Vec<u8>) -> Result<()> {
-    let array = Array::new(datum.bytes());
+    let (ty, packed) = array::revealed(ty, datum.bytes(), env)?;
+    let array = Array::new(packed);
     let element = ty.element().ok_or_else(|| Error::internal("an array type has no element type"))?;
     let dims = if array.is_empty() { &[Dimension::from_one(0)] } else { array.dims() };
     write_dimension(element, dims, &mut array.iter(), separator, env, out)

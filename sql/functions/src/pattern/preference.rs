@@ -4,10 +4,12 @@
 //! out among the parts, earlier ones first, each by its own preference. So `Y*?([0-9]{1,3})` finds `1` in `Y123`.
 //!
 //! The library finds where a match starts. The rest is done here with sets of positions, only for the expressions on
-//! which the two rules can differ.
+//! which the two rules can differ. There a back reference at first stands for its group's pattern. It is checked as the match is
+//! shared out, and if it fails the next preferred way is tried.
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::rc::Rc;
 
 use fancy_regex::{Assertion, Expr, LookAround};
 use pgsub_types::{Interrupt, Result};
@@ -34,14 +36,17 @@ enum Shape {
     Look { inner: Box<Node>, direction: Direction, wanted: bool },
     Sequence(Vec<Node>),
     Choice(Vec<Node>),
-    Group(usize, Box<Node>),
+    Group(usize, Rc<Node>),
+    Reference { group: usize, like: Rc<Node>, ignore_case: bool },
     Repeat { inner: Box<Node>, least: usize, most: usize },
 }
 
 pub(super) struct Node {
     shape: Shape,
     prefer: Option<Prefer>,
+    /// It has a group or a back reference.
     captures: bool,
+    has_reference: bool,
     /// Its parts do not all have one preference.
     is_mixed: bool,
     has_choice: bool,
@@ -49,7 +54,8 @@ pub(super) struct Node {
 
 /// How far the reading of a pattern has come.
 struct Seen<'a> {
-    groups: usize,
+    /// What each has in it, once it is closed.
+    groups: Vec<Option<Rc<Node>>>,
     are_exact: std::slice::Iter<'a, bool>,
 }
 
@@ -64,9 +70,9 @@ fn class_of(pattern: &str, ignore_case: bool) -> Option<ClassUnicode> {
 }
 
 impl Node {
-    /// `None` if the library's answer stands: the rules agree, or there is a back reference.
+    /// `None` if the library's answer stands, because the rules agree.
     pub fn of_pattern(translated: &Translated) -> Option<Node> {
-        let mut seen = Seen { groups: 0, are_exact: translated.are_exact.iter() };
+        let mut seen = Seen { groups: Vec::new(), are_exact: translated.are_exact.iter() };
         let node = Node::of(&Expr::parse_tree(&translated.pattern).ok()?.expr, &mut seen)?;
         let is_plain = !node.is_mixed && !(node.has_choice && (node.captures || node.prefer == Some(Prefer::Shortest)));
         (!is_plain || node.repeats_group()).then_some(node)
@@ -92,13 +98,18 @@ impl Node {
             Expr::Concat(parts) => (Shape::Sequence(Node::of_each(parts, seen)?), None),
             Expr::Alt(parts) => (Shape::Choice(Node::of_each(parts, seen)?), Some(Prefer::Longest)),
             Expr::Group(inner) => {
-                seen.groups += 1;
-                (Shape::Group(seen.groups, Node::of(inner, seen)?.into()), None)
+                seen.groups.push(None);
+                let (number, inner) = (seen.groups.len(), Rc::new(Node::of(inner, seen)?));
+                seen.groups[number - 1] = Some(inner.clone());
+                (Shape::Group(number, inner), None)
             }
             &Expr::Repeat { ref child, lo, hi, greedy } => {
                 let shape = Shape::Repeat { inner: Node::of(child, seen)?.into(), least: lo, most: hi };
                 let is_exact = greedy && lo == hi && seen.are_exact.next() == Some(&true);
                 (shape, (!is_exact).then_some(if greedy { Prefer::Longest } else { Prefer::Shortest }))
+            }
+            &Expr::Backref { group, casei } => {
+                (Shape::Reference { group, like: seen.groups.get(group - 1)?.clone()?, ignore_case: casei }, None)
             }
             _ => return None,
         };
@@ -114,27 +125,39 @@ impl Node {
         let prefer = own.or_else(|| parts.iter().find_map(|part| part.prefer));
         Node {
             prefer,
-            captures: matches!(shape, Shape::Group(..)) || parts.iter().any(|part| part.captures),
+            captures: matches!(shape, Shape::Group(..) | Shape::Reference { .. })
+                || parts.iter().any(|part| part.captures),
+            has_reference: matches!(shape, Shape::Reference { .. }) || parts.iter().any(|part| part.has_reference),
             is_mixed: parts.iter().any(|part| part.is_mixed || part.prefer.is_some() && part.prefer != prefer),
             has_choice: matches!(shape, Shape::Choice(_)) || parts.iter().any(|part| part.has_choice),
             shape,
         }
     }
 
+    fn is_reference(&self) -> bool {
+        matches!(self.shape, Shape::Reference { .. })
+    }
+
     fn repeats_group(&self) -> bool {
-        matches!(self.shape, Shape::Repeat { most: 2.., .. }) && self.captures
+        matches!(&self.shape, Shape::Repeat { most: 2.., inner, .. } if !inner.is_reference()) && self.captures
             || self.shape.parts().iter().any(Node::repeats_group)
     }
 
     /// Corrects the match that the library found: the whole, then each group.
-    pub fn settle(&self, text: &str, found: &mut [Option<Range<usize>>], interrupt: &Interrupt) -> Result<()> {
+    pub fn settle(&self, text: &str, found: &mut Groups, interrupt: &Interrupt) -> Result<()> {
         let Some(Range { start, end }) = found[0].clone() else { return Ok(()) };
-        let needs_more = self.is_mixed && self.prefer != Some(Prefer::Shortest);
-        let mut matcher = Matcher { text, within: start..if needs_more { text.len() } else { end }, interrupt };
-        let end = pick(self.prefer, matcher.step(self, vec![start], Direction::Forward)?.into_iter()).unwrap_or(end);
-        found.fill(None);
-        (found[0], matcher.within) = (Some(start..end), start..end);
-        matcher.share(self, start..end, found)
+        let needs_more = (self.is_mixed || self.has_reference) && self.prefer != Some(Prefer::Shortest);
+        let mut matcher =
+            Matcher { text, within: start..if needs_more { text.len() } else { end }, is_loose: false, interrupt };
+        for end in ranked(self.prefer, matcher.step(self, vec![start], Direction::Forward)?) {
+            let mut groups = vec![None; found.len()];
+            (groups[0], matcher.within) = (Some(start..end), start..end);
+            if matcher.share(self, start..end, &mut groups)? {
+                found.clone_from_slice(&groups);
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -142,7 +165,8 @@ impl Shape {
     fn parts(&self) -> &[Node] {
         match self {
             Shape::Sequence(parts) | Shape::Choice(parts) => parts,
-            Shape::Group(_, inner) | Shape::Repeat { inner, .. } => std::slice::from_ref(inner),
+            Shape::Group(_, inner) => std::slice::from_ref(inner),
+            Shape::Repeat { inner, .. } => std::slice::from_ref(inner),
             _ => &[],
         }
     }
@@ -152,12 +176,25 @@ fn pick(prefer: Option<Prefer>, ends: impl Iterator<Item = usize>) -> Option<usi
     if prefer == Some(Prefer::Shortest) { ends.min() } else { ends.max() }
 }
 
+/// The most preferred first.
+fn ranked(prefer: Option<Prefer>, mut ends: Positions) -> Positions {
+    ends.sort_unstable();
+    if prefer != Some(Prefer::Shortest) {
+        ends.reverse();
+    }
+    ends
+}
+
+type Groups = [Option<Range<usize>>];
+
 /// Byte offsets, without duplicates.
 type Positions = Vec<usize>;
 
 struct Matcher<'a> {
     text: &'a str,
     within: Range<usize>,
+    /// It is matching a back reference, which repeats only the text of its group and not its surroundings.
+    is_loose: bool,
     interrupt: &'a Interrupt,
 }
 
@@ -192,6 +229,7 @@ impl Matcher<'_> {
                     ranges.get(ranges.partition_point(|range| range.end() < c)).is_some_and(|range| range.start() <= c)
                 })
             }),
+            Shape::Assertion(_) | Shape::Look { .. } if self.is_loose => {}
             Shape::Assertion(assertion) => from.retain(|at| self.holds(*assertion, *at)),
             Shape::Look { inner, direction, wanted } => {
                 let anywhere = Matcher { within: 0..self.text.len(), ..*self };
@@ -207,6 +245,10 @@ impl Matcher<'_> {
                 from.dedup();
             }
             Shape::Group(_, inner) => return self.step(inner, from, direction),
+            Shape::Reference { like, .. } => {
+                self.interrupt.check()?;
+                return Matcher { within: self.within.clone(), is_loose: true, ..*self }.step(like, from, direction);
+            }
             Shape::Repeat { inner, least, most } => return self.repeat(inner, *least, *most, from, direction),
         }
         Ok(from)
@@ -241,52 +283,79 @@ impl Matcher<'_> {
         Ok(reached.into_iter().collect())
     }
 
-    /// Fills in the groups of a node that is known to match just this range.
-    fn share(&self, node: &Node, range: Range<usize>, groups: &mut [Option<Range<usize>>]) -> Result<()> {
+    /// Fills in the groups of a node that is known to match just this range. False if a back reference then fails.
+    fn share(&self, node: &Node, range: Range<usize>, groups: &mut Groups) -> Result<bool> {
         match &node.shape {
-            _ if !node.captures => Ok(()),
+            _ if !node.captures => Ok(true),
             Shape::Group(number, inner) => {
                 groups[*number] = Some(range.clone());
                 self.share(inner, range, groups)
             }
-            Shape::Choice(parts) => {
-                for part in parts {
-                    if self.step(part, vec![range.start], Direction::Forward)?.contains(&range.end) {
-                        return self.share(part, range, groups);
-                    }
-                }
-                Ok(())
-            }
+            Shape::Reference { group, ignore_case, .. } => Ok(groups[*group].clone().is_some_and(|held| {
+                let [held, here] = [held, range].map(|range| &self.text[range]);
+                let lower = |text| str::chars(text).flat_map(char::to_lowercase);
+                held == here || *ignore_case && lower(held).eq(lower(here))
+            })),
+            Shape::Choice(parts) => first_that_holds(parts, groups, |part, groups| {
+                Ok(self.step(part, vec![range.start], Direction::Forward)?.contains(&range.end)
+                    && self.share(part, range.clone(), groups)?)
+            }),
             Shape::Sequence(parts) => self.share_sequence(parts, range, groups),
+            Shape::Repeat { inner, least, most } if node.has_reference => {
+                self.share_turns(inner, *least, *most, range, groups)
+            }
             Shape::Repeat { inner, least, most } => match self.last_turn(node.prefer, inner, *least, *most, &range)? {
                 Some(start) => self.share(inner, start..range.end, groups),
-                None => Ok(()),
+                None => Ok(true),
             },
-            _ => Ok(()),
+            _ => Ok(true),
         }
     }
 
-    fn share_sequence(
-        &self,
-        mut parts: &[Node],
-        mut range: Range<usize>,
-        groups: &mut [Option<Range<usize>>],
-    ) -> Result<()> {
-        while parts.iter().any(|part| part.captures) {
-            // Neighbours with no groups and one preference count as one part.
-            let mut prefer = None;
-            let plain = parts.iter().take_while(|part| {
-                !part.captures && !part.is_mixed && part.prefer.is_none_or(|own| *prefer.get_or_insert(own) == own)
-            });
-            let first;
-            (first, parts) = parts.split_at(plain.count().max(1));
-            let ends = self.step_through(first, vec![range.start], Direction::Forward)?;
-            let starts = self.step_through(parts, vec![range.end], Direction::Backward)?;
-            let middle = meet(prefer.or(first[0].prefer), ends, starts).unwrap_or(range.end);
-            self.share(&first[0], range.start..middle, groups)?;
-            range.start = middle;
+    fn share_sequence(&self, parts: &[Node], range: Range<usize>, groups: &mut Groups) -> Result<bool> {
+        if !parts.iter().any(|part| part.captures) {
+            return Ok(true);
         }
-        Ok(())
+        self.interrupt.check()?;
+        // Neighbours with no groups and one preference count as one part.
+        let mut prefer = None;
+        let plain = parts.iter().take_while(|part| {
+            !part.captures && !part.is_mixed && part.prefer.is_none_or(|own| *prefer.get_or_insert(own) == own)
+        });
+        let (first, rest) = parts.split_at(plain.count().max(1));
+        let ends = self.step_through(first, vec![range.start], Direction::Forward)?;
+        let starts = self.step_through(rest, vec![range.end], Direction::Backward)?;
+        first_that_holds(meet(prefer.or(first[0].prefer), ends, starts), groups, |middle, groups| {
+            Ok(self.share(&first[0], range.start..middle, groups)?
+                && self.share_sequence(rest, middle..range.end, groups)?)
+        })
+    }
+
+    /// For a repetition with a back reference, every turn of which must be checked.
+    fn share_turns(
+        &self,
+        node: &Node,
+        least: usize,
+        most: usize,
+        range: Range<usize>,
+        groups: &mut Groups,
+    ) -> Result<bool> {
+        let (mut tried, mut untried) = (HashSet::new(), vec![(0, range.start..range.start, groups.to_vec())]);
+        while let Some((turn, taken, mut held)) = untried.pop() {
+            self.interrupt.check()?;
+            if turn > 0 && !self.share(node, taken.clone(), &mut held)? {
+                continue;
+            } else if taken.end == range.end && turn >= least {
+                groups.clone_from_slice(&held);
+                return Ok(true);
+            } else if turn < most && tried.insert((taken.end, if most == usize::MAX { turn.min(least) } else { turn }))
+            {
+                let ends = ranked(node.prefer, self.step(node, vec![taken.end], Direction::Forward)?).into_iter().rev();
+                let ends = ends.filter(|end| *end <= range.end && (*end > taken.end || turn < least));
+                untried.extend(ends.map(|end| (turn + 1, taken.end..end, groups.to_vec())));
+            }
+        }
+        Ok(false)
     }
 
     /// Where the last turn of a repetition starts, which is the one that its groups remember.
@@ -301,7 +370,7 @@ impl Matcher<'_> {
         let ends_from = |start: usize| self.step(node, vec![start], Direction::Forward);
         if least > 0 {
             let ends = self.repeat(node, least - 1, most - 1, vec![range.start], Direction::Forward)?;
-            return Ok(meet(prefer, ends, self.step(node, vec![range.end], Direction::Backward)?));
+            return Ok(meet(prefer, ends, self.step(node, vec![range.end], Direction::Backward)?).first().copied());
         }
         if range.is_empty() {
             let takes_turn =
@@ -324,8 +393,24 @@ impl Matcher<'_> {
     }
 }
 
-/// The preferred position among those where one part can end and the next can start.
-fn meet(prefer: Option<Prefer>, ends: Positions, mut starts: Positions) -> Option<usize> {
+/// Leaves the groups as the first choice that holds has set them.
+fn first_that_holds<T>(
+    choices: impl IntoIterator<Item = T>,
+    groups: &mut Groups,
+    mut holds: impl FnMut(T, &mut Groups) -> Result<bool>,
+) -> Result<bool> {
+    let before = groups.to_vec();
+    for choice in choices {
+        if holds(choice, groups)? {
+            return Ok(true);
+        }
+        groups.clone_from_slice(&before);
+    }
+    Ok(false)
+}
+
+/// The positions where one part can end and the next can start, the most preferred first.
+fn meet(prefer: Option<Prefer>, ends: Positions, mut starts: Positions) -> Positions {
     starts.sort_unstable();
-    pick(prefer, ends.into_iter().filter(|end| starts.binary_search(end).is_ok()))
+    ranked(prefer, ends.into_iter().filter(|end| starts.binary_search(end).is_ok()).collect())
 }

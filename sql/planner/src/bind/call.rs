@@ -35,6 +35,13 @@ pub(super) fn types_of(values: &[Typed]) -> Types {
     values.iter().map(|value| value.expr.ty.clone()).collect()
 }
 
+/// Whether it can take an array whose type only the value knows, as those of `pg_stats` do.
+fn takes_any_array(callable: Callable) -> bool {
+    const NAMES: &str = "array_dims array_length array_lower array_ndims array_to_json array_to_string array_upper \
+        cardinality generate_subscripts";
+    matches!(callable, Callable::Builtin(function) if NAMES.split(' ').any(|name| name == function.name))
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn call(&mut self, call: &ast::Call) -> Result<Typed> {
         let before = self.marks();
@@ -170,6 +177,9 @@ impl<'a> Binder<'a> {
             let reads_fields = matches!(callable, Callable::Builtin(function) if function.name != "row_to_json");
             if reads_fields && *declared == Type::RECORD && is_described(&argument.expr) {
                 return Err(pgsub_types::record::shapeless());
+            }
+            if argument.expr.ty == Type::ANYARRAY && *declared == Type::ANYARRAY && !takes_any_array(callable) {
+                bail!(DATATYPE_MISMATCH, "cannot determine element type of \"anyarray\" argument");
             }
             *argument = self.promote(argument.take(), &instance.resolve(declared)?)?;
         }

@@ -1,12 +1,12 @@
 //! What all data-changing statements share, and UPDATE and DELETE.
 
-use pgsub_catalog::Privileges;
+use pgsub_catalog::{Privileges, Relation};
 use pgsub_types::{Datum, Result, Type, bail, error};
 
 use super::expr::Typed;
 use super::scope::Range;
 use super::target::{PolicyTest, Target};
-use super::{Action, Binder, Change, Clause, OutputColumn, Rewriting, RowImage, cte};
+use super::{Action, Binder, Change, Clause, OutputColumn, Rewriting, RowCheck, RowImage, cte};
 use crate::parse::ast::{self, ChangeAction, FromItem};
 use crate::plan::{ColumnSet, Columns, Cte, Expr, ExprKind, Plan, Query};
 
@@ -197,12 +197,31 @@ impl<'a> Binder<'a> {
             }
             _ => return Ok(None),
         };
+        level.reads_stamp = true;
         let is_deleted = leaves_lock == Expr::boolean(true);
         let own = self.builtin("pg_current_xact_id", Vec::new(), position)?;
         let own = self.coerce(own, &Type::XID, pgsub_types::NO_TYPMOD, pgsub_functions::CastContext::Explicit)?;
         let xmax =
             ExprKind::Case(vec![(leaves_lock, own.expr.clone())], Expr::constant(0_u32.into(), Type::XID).into());
         Ok(if name == "xmax" { Some(own.like(xmax)) } else { Some(own).filter(|_| !is_deleted) })
+    }
+
+    /// PostgreSQL has no stamps for a row that it routes into a partition whose columns are laid out otherwise.
+    fn check_stamp_is_known(&mut self, table: &Relation, change: &mut Change) -> Result<()> {
+        let layout = |table: &Relation| Vec::from_iter(table.columns.iter().map(|it| (it.id, it.name.clone())));
+        let partitions = self.catalog.descendants(table.oid).into_iter().filter(|_| table.partition_key.is_some());
+        for partition in partitions.filter(|it| it.tree.is_some() && layout(it) != layout(table)) {
+            let [was_there, is_there] = [change.old.table, change.new.table].map(|holder| {
+                let sides = [self.columns.reference(holder), Expr::constant(partition.oid.into(), Type::OID)];
+                self.builtin("oideq", sides.map(|side| Typed::plain(side, 0)).into(), 0)
+            });
+            change.checks.push(RowCheck {
+                condition: Expr::or(vec![is_there?.expr.negate(), was_there?.expr]),
+                error: error!(FEATURE_NOT_SUPPORTED, "cannot retrieve a system column in this context"),
+                is_policy: false,
+            });
+        }
+        Ok(())
     }
 
     /// Joins the target with the other tables. Returns the conditions of the views that it is seen through.
@@ -330,6 +349,9 @@ impl<'a> Binder<'a> {
         let mut columns = self.select_list(&returning.items, Clause::Returning)?;
         if columns.is_empty() {
             return Err(error!(SYNTAX_ERROR, "RETURNING must have at least one column"));
+        }
+        if self.level().reads_stamp && !matches!(change.action, Action::Delete) {
+            self.check_stamp_is_known(target.table, change)?;
         }
         for column in &mut columns {
             column.value = self.resolve_unknown(column.value.take())?;

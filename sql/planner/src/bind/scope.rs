@@ -37,6 +37,8 @@ pub(super) struct Level<'a> {
     /// The level is that of a `RETURNING`, and this says whether the row is one that the statement locked and left
     /// that mark on, which `xmax` shows.
     pub leaves_lock: Option<Expr>,
+    /// That `RETURNING` has read `xmin` or `xmax`.
+    pub reads_stamp: bool,
 }
 
 /// How many calls of each special kind have been bound. A difference shows that an expression holds one.
@@ -211,6 +213,7 @@ impl<'a> Binder<'a> {
             named_windows: Vec::new(),
             merge_action: None,
             leaves_lock: None,
+            reads_stamp: false,
         });
         let bound = self.deeper(bind);
         self.levels.pop();

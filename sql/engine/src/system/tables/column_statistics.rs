@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use pgsub_catalog::{Column, Details, KeyPart, Privileges, Relation, oids};
-use pgsub_types::{Datum, Result, Vector, array, io};
+use pgsub_types::{Datum, Result, Type, Value, Vector, array, io};
 
 use super::{accessories, catalog, relations, view};
 use crate::Context;
@@ -21,10 +21,10 @@ pub(super) const TABLES: &[VirtualTable] = &[
     view(
         "pg_stats",
         "schemaname name, tablename name, attname name, inherited bool = f, null_frac float4, avg_width int4, \
-         n_distinct float4, most_common_vals _text, most_common_freqs _float4, histogram_bounds _text, \
-         correlation float4, most_common_elems _text = null, most_common_elem_freqs _float4 = null, \
-         elem_count_histogram _float4 = null, range_length_histogram _text = null, range_empty_frac float4 = null, \
-         range_bounds_histogram _text = null",
+         n_distinct float4, most_common_vals anyarray, most_common_freqs _float4, histogram_bounds anyarray, \
+         correlation float4, most_common_elems anyarray = null, most_common_elem_freqs _float4 = null, \
+         elem_count_histogram _float4 = null, range_length_histogram anyarray = null, range_empty_frac float4 = null, \
+         range_bounds_histogram anyarray = null",
         columns,
     ),
     catalog(
@@ -92,11 +92,11 @@ fn columns(context: &Context, rows: &mut Rows) -> Result<()> {
                     summary()?.null_share,
                     summary()?.width,
                     summary()?.distinct,
-                    values::some_texts(summary()?.common.iter().map(|(value, _)| value)),
+                    any_array(context, &column.ty, summary()?.common.iter().map(|(value, _)| value))?,
                     Some(&summary()?.common)
                         .filter(|common| !common.is_empty())
                         .map(|common| array::pack(common.iter().map(|(_, share)| Datum::Float((*share).into())))),
-                    values::some_texts(&summary()?.bounds),
+                    any_array(context, &column.ty, summary()?.bounds.iter())?,
                     summary()?.correlation,
                 ]
             );
@@ -105,14 +105,27 @@ fn columns(context: &Context, rows: &mut Rows) -> Result<()> {
     Ok(())
 }
 
+/// Null if there are no values. Arrays have no array type, so they are listed as text.
+fn any_array<'a>(context: &Context, ty: &Type, elements: impl ExactSizeIterator<Item = &'a Value>) -> Result<Value> {
+    let (ty, packed) = match ty.array() {
+        _ if elements.len() == 0 => return Ok(Value::Null),
+        Some(ty) => (ty, array::pack(elements.map(Value::datum))),
+        None => {
+            let texts = elements.map(|element| io::to_text(ty, element.datum(), context));
+            (Type::TEXT.array().expect("text has an array type"), values::texts(texts.collect::<Result<Vec<_>>>()?))
+        }
+    };
+    Ok(array::described(&ty, packed.datum().bytes()))
+}
+
 #[derive(Default)]
 struct Summary {
     null_share: f32,
     width: usize,
     /// Negative for a share of the rows.
     distinct: f32,
-    common: Vec<(String, f32)>,
-    bounds: Vec<String>,
+    common: Vec<(Value, f32)>,
+    bounds: Vec<Value>,
     correlation: Option<f32>,
 }
 
@@ -144,12 +157,12 @@ impl Summary {
         common.sort_by_key(|group| std::cmp::Reverse(group.len()));
         common.truncate(target);
         for group in &common {
-            summary.common.push((io::to_text(ty, group[0].1, context)?, (group.len() as f64 / sampled) as f32));
+            summary.common.push((group[0].1.to_value(), (group.len() as f64 / sampled) as f32));
         }
         groups.retain(|group| !common.iter().any(|other| other[0].0 == group[0].0));
         let (rest, buckets) = (groups.concat(), target.min(groups.len().saturating_sub(1)));
         for bound in (0..=buckets).filter(|_| buckets > 0) {
-            summary.bounds.push(io::to_text(ty, rest[bound * (rest.len() - 1) / buckets].1, context)?);
+            summary.bounds.push(rest[bound * (rest.len() - 1) / buckets].1.to_value());
         }
         Ok(summary)
     }
