@@ -180,6 +180,13 @@ fn fixed_snapshots_fail_rather_than_lose_a_write() {
             }
         },
         |m| {
+            m.second.run("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t");
+            m.first.run("UPDATE t SET v = 11 WHERE k = 1");
+            m.first.run("SELECT FROM t WHERE k = 2 FOR UPDATE; UPDATE t SET v = 21 WHERE k = 2");
+            assert_eq!(m.second.value("SELECT v FROM t WHERE k = 1 FOR KEY SHARE"), "10");
+            assert_eq!(m.second.error("SELECT v FROM t WHERE k = 2 FOR KEY SHARE").code, "40001");
+        },
+        |m| {
             for (session, key) in [(&mut m.first, 1), (&mut m.second, 2)] {
                 session.run(&format!(
                     "BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE t SET v = (SELECT sum(v) FROM t) WHERE k = {key}"

@@ -122,3 +122,18 @@ CREATE FUNCTION discard_all() RETURNS SETOF void LANGUAGE sql AS 'VALUES (1), (2
 SELECT discard_one(4) IS NULL, (SELECT count(*) FROM discard_all());
 --> ?column?:bool|count:int8
 --> t|0
+-- An operator class must exist and take the column's type.
+CREATE TABLE classed (n int, label varchar, tags int[], doc jsonb);
+--> CREATE TABLE
+CREATE INDEX ON classed (n int4_ops, label text_pattern_ops, label varchar_pattern_ops, tags array_ops);
+--> CREATE INDEX
+CREATE INDEX ON classed (n text_pattern_ops);
+--> ERROR 42804: operator class "text_pattern_ops" does not accept data type integer
+CREATE INDEX ON classed (n int8_ops);
+--> ERROR 42804: operator class "int8_ops" does not accept data type integer
+CREATE INDEX ON classed (n integer_ops);
+--> ERROR 42704: operator class "integer_ops" does not exist for access method "btree"
+CREATE INDEX ON classed (doc jsonb_path_ops);
+--> ERROR 42704: operator class "jsonb_path_ops" does not exist for access method "btree"
+CREATE INDEX ON classed USING gin (tags jsonb_path_ops);
+--> ERROR 42804: operator class "jsonb_path_ops" does not accept data type integer[]

@@ -105,3 +105,26 @@ SELECT satisfies_hash_partition('scattered'::regclass, 3, 3, 1, 'w'::text);
 --> ERROR 22023: remainder for hash partition must be less than modulus
 SELECT satisfies_hash_partition('scattered'::regclass, 3, 1, 1);
 --> ERROR 22023: number of partitioning columns (2) does not match number of partition keys provided (1)
+-- A routed row has no system columns, unless its partition is laid out otherwise.
+CREATE TABLE stamped (k int, v int) PARTITION BY LIST (k);
+--> CREATE TABLE
+CREATE TABLE stamped_alike PARTITION OF stamped FOR VALUES IN (1);
+--> CREATE TABLE
+CREATE TABLE stamped_turned (v int, k int);
+--> CREATE TABLE
+ALTER TABLE stamped ATTACH PARTITION stamped_turned FOR VALUES IN (2);
+--> ALTER TABLE
+INSERT INTO stamped VALUES (1) RETURNING xmax = 0;
+--> ERROR 0A000: cannot retrieve a system column in this context
+INSERT INTO stamped VALUES (2) RETURNING xmax = 0;
+--> ?column?:bool
+--> t
+--> INSERT 0 1
+UPDATE stamped SET k = 1 RETURNING xmax = 0;
+--> ERROR 0A000: cannot retrieve a system column in this context
+UPDATE stamped SET k = 1;
+--> UPDATE 1
+UPDATE stamped SET v = 1 RETURNING xmax = 0;
+--> ?column?:bool
+--> t
+--> UPDATE 1

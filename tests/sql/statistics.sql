@@ -88,3 +88,15 @@ SELECT attname, avg_width FROM pg_stats WHERE tablename = 'sizes';
 --> c|9
 --> d|29
 --> e|204
+-- The lists of pg_stats keep the column's type.
+CREATE TABLE votes AS SELECT n % 3 AS choice, date '2024-01-01' + n AS day FROM generate_series(1, 4) n;
+--> SELECT 4
+ANALYZE votes;
+--> ANALYZE
+SELECT attname, most_common_vals, to_json(histogram_bounds), cardinality(histogram_bounds), array_to_string(histogram_bounds, '/')
+FROM pg_stats WHERE tablename = 'votes';
+--> attname:name|most_common_vals:anyarray|to_json:json|cardinality:int4|array_to_string:text
+--> choice|{1}|[0,2]|2|0/2
+--> day|NULL|["2024-01-02","2024-01-03","2024-01-04","2024-01-05"]|4|2024-01-02/2024-01-03/2024-01-04/2024-01-05
+SELECT unnest(histogram_bounds) FROM pg_stats;
+--> ERROR 42804: cannot determine element type of "anyarray" argument

@@ -115,3 +115,17 @@ SELECT convert_from('\x80e9', 'WIN1252'), ascii(convert_from('\x9d', 'LATIN2'));
 --> €é|157
 SELECT convert_from('\xe2809d', 'WIN1252');
 --> ERROR 22P05: character with byte sequence 0x9d in encoding "WIN1252" has no equivalent in encoding "UTF8"
+-- Case follows the collation's language.
+SELECT upper('izmir' COLLATE "tr-x-icu"), lower('İKI' COLLATE "tr-x-icu"), upper('άλφα' COLLATE "el-x-icu"), initcap('ijs' COLLATE "nl-x-icu");
+--> upper:text|lower:text|upper:text|initcap:text
+--> İZMİR|ikı|ΑΛΦΑ|IJs
+SELECT initcap('d''arcy de_la-mare' COLLATE "en-x-icu"), initcap('d''arcy de_la-mare' COLLATE pg_c_utf8);
+--> initcap:text|initcap:text
+--> D'arcy De_la-Mare|D'Arcy De_La-Mare
+-- Back references keep PostgreSQL's preferences, and fail on a group that took no part.
+SELECT regexp_match('xxxx', '(x*?)\1(x*)'), regexp_match('yxxxz', '(x+)\1+?y?'), regexp_replace('aabbb', '(.)\1+', '<\1>', 'g');
+--> regexp_match:_text|regexp_match:_text|regexp_replace:text
+--> {"",""}|{x}|<a><b>
+SELECT regexp_substr('xyxy', '(x|xy)\1?'), 'y' ~ '(x)?y\1?', 'xy' ~ '(x)?y\1?', regexp_match('Go go', '(\w+?) \1', 'i');
+--> regexp_substr:text|?column?:bool|?column?:bool|regexp_match:_text
+--> xyxy|f|t|{Go}

@@ -4,9 +4,11 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::{fmt, sync::Arc};
 
+use icu_casemap::{CaseMapper, TitlecaseMapper};
 use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, MaxVariable, Strength};
 use icu_collator::{Collator, CollatorBorrowed};
-use icu_locale_core::Locale;
+use icu_locale_core::{LanguageIdentifier, Locale};
+use unicode_segmentation::UnicodeSegmentation;
 
 use crate::{Error, Result, error};
 
@@ -20,8 +22,7 @@ pub struct Collation {
 
 struct Language {
     locale: String,
-    /// It pairs `i` with `İ`, and `ı` with `I`.
-    is_turkic: bool,
+    id: LanguageIdentifier,
     collator: CollatorBorrowed<'static>,
 }
 
@@ -60,9 +61,9 @@ impl Collation {
             b'i' => (CaseRules::Full, tag.as_str()),
             _ => (CaseRules::Simple, "-ka-shifted-kv-currency"),
         };
-        let is_turkic = matches!(parsed.id.language.as_str(), "tr" | "az");
+        let id = parsed.id.clone();
         let collator = Collator::try_new(parsed.into(), options(settings)).map_err(|_| unknown())?;
-        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, is_turkic, collator })) })
+        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, id, collator })) })
     }
 
     #[inline]
@@ -90,33 +91,56 @@ impl Collation {
         }
     }
 
+    /// The language whose rules of case apply, if they are ICU's.
+    fn icu_language(&self) -> Option<&LanguageIdentifier> {
+        self.language.as_ref().filter(|_| self.case == CaseRules::Full).map(|language| &language.id)
+    }
+
+    /// Turkish and Azeri pair `i` with `İ`, and `ı` with `I`.
     #[inline]
     fn is_turkic(&self) -> bool {
-        self.language.as_ref().is_some_and(|language| language.is_turkic)
+        self.language.as_ref().is_some_and(|language| matches!(language.id.language.as_str(), "tr" | "az"))
     }
 
     pub fn write_lower(&self, text: &str, out: &mut Vec<u8>) {
-        let paired = self.is_turkic().then(|| text.replace('I', "ı").replace('İ', "i"));
-        let text = paired.as_deref().unwrap_or(text);
-        match self.case {
-            _ if text.is_ascii() || self.case == CaseRules::Ascii => {
+        let simple = |char: char| if char == 'I' && self.is_turkic() { Some('ı') } else { char.to_lowercase().next() };
+        match (self.case, self.icu_language()) {
+            (case, _) if text.is_ascii() && !self.is_turkic() || case == CaseRules::Ascii => {
                 out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()));
             }
-            CaseRules::Full => out.extend_from_slice(text.to_lowercase().as_bytes()),
-            _ => out.extend(text.chars().filter_map(|char| char.to_lowercase().next()).collect::<String>().bytes()),
+            (_, Some(language)) => out.extend(CaseMapper::new().lowercase_to_string(text, language).bytes()),
+            (CaseRules::Full, _) => out.extend_from_slice(text.to_lowercase().as_bytes()),
+            _ => out.extend(text.chars().filter_map(simple).collect::<String>().bytes()),
         }
     }
 
     pub fn write_upper(&self, text: &str, out: &mut Vec<u8>) {
-        let paired = self.is_turkic().then(|| text.replace('i', "İ"));
-        let text = paired.as_deref().unwrap_or(text);
-        let simple = |char: char| if char.to_uppercase().len() == 1 { char.to_uppercase().next() } else { Some(char) };
-        match self.case {
-            _ if text.is_ascii() || self.case == CaseRules::Ascii => {
+        let simple = |char: char| match char {
+            'i' if self.is_turkic() => Some('İ'),
+            _ if char.to_uppercase().len() == 1 => char.to_uppercase().next(),
+            _ => Some(char),
+        };
+        match (self.case, self.icu_language()) {
+            (case, _) if text.is_ascii() && !self.is_turkic() || case == CaseRules::Ascii => {
                 out.extend(text.bytes().map(|byte| byte.to_ascii_uppercase()));
             }
-            CaseRules::Full => out.extend_from_slice(text.to_uppercase().as_bytes()),
+            (_, Some(language)) => out.extend(CaseMapper::new().uppercase_to_string(text, language).bytes()),
+            (CaseRules::Full, _) => out.extend_from_slice(text.to_uppercase().as_bytes()),
             _ => out.extend(text.chars().filter_map(simple).collect::<String>().bytes()),
+        }
+    }
+
+    /// Starts each word with a capital. Only for ICU does a word go on past an apostrophe or an underscore.
+    pub fn write_title(&self, text: &str, out: &mut Vec<u8>) {
+        if let Some(language) = self.icu_language() {
+            let title = |word| TitlecaseMapper::new().titlecase_segment_to_string(word, language, Default::default());
+            return text.split_word_bounds().for_each(|word| out.extend(title(word).bytes()));
+        }
+        let ends_word = |char: char| !char.is_alphanumeric() || (self.case == CaseRules::Ascii && !char.is_ascii());
+        for word in text.split_inclusive(ends_word) {
+            let (first, rest) = word.split_at(word.ceil_char_boundary(1));
+            self.write_upper(first, out);
+            self.write_lower(rest, out);
         }
     }
 

@@ -21,6 +21,7 @@ const TREES: [TreeId; 3] = [TreeId(1 << 60), TreeId((1 << 60) + 1), TreeId((1 <<
 const DESTINATION: ColumnId = 1;
 
 pub(crate) enum Destination<Key> {
+    /// The same key, if the update is one that `FOR KEY SHARE` must notice: of a unique value, or after `FOR UPDATE`.
     Key(Key),
     OtherPartition,
     /// Another row has taken its key, so it had been deleted.
@@ -62,6 +63,7 @@ impl Moves {
             storage.put(TREES[generation.0], &record_key(tree, key, number), &[(DESTINATION, destination)])
         };
         match to {
+            Destination::Key(key) if key == from => put(from, Datum::Bytes(key)),
             Destination::Key(key) => put(from, Datum::Bytes(key)).and_then(|()| put(key, Datum::Null)),
             Destination::OtherPartition => put(from, Datum::Bytes(&[])),
             Destination::Gone => put(from, Datum::Null),

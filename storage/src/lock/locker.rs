@@ -42,6 +42,8 @@ pub struct Locker {
     excess_rows: HashMap<TreeId, usize>,
     /// The trees of which it holds all rows while nobody else holds one, each with that lock's place in `held`.
     owned_trees: Vec<(TreeId, usize)>,
+    /// The transaction has asked for `RowLockMode::Update`.
+    locks_for_update: bool,
     is_privileged: bool,
     group: Option<LockGroup>,
     for_session: HashMap<(LockTag, Mode), usize>,
@@ -72,6 +74,7 @@ impl Locker {
             held,
             excess_rows,
             owned_trees,
+            locks_for_update: false,
             is_privileged: false,
             group: None,
             for_session,
@@ -113,6 +116,7 @@ impl Locker {
         if self.owns_all_rows(tree) {
             return Ok(true);
         }
+        self.locks_for_update |= mode == RowLockMode::Update;
         let row = self.row(tree, key);
         let mut granted = row;
         let is_soon_done = self.is_privileged && !self.group.is_some_and(|group| group.is_prepared);
@@ -137,6 +141,18 @@ impl Locker {
 
     fn row(&self, tree: TreeId, key: &[u8]) -> Resource {
         Resource::Row { tree, key_hash: self.manager.key_hasher.hash_one(key) }
+    }
+
+    /// Whether it has locked the row in the mode `Update`.
+    #[inline]
+    pub fn holds_for_update(&self, tree: TreeId, key: &[u8]) -> bool {
+        let request = || Request {
+            owner: self.id,
+            resource: self.row(tree, key),
+            mode: RowLockMode::Update.into(),
+            jumps_queue: false,
+        };
+        self.locks_for_update && self.manager.table.lock().is_held(request())
     }
 
     /// Waits until nobody else holds the row in a mode that writes it, and takes nothing.
@@ -271,6 +287,7 @@ impl Locker {
     /// Releases the transaction's locks.
     pub fn release_all(&mut self) {
         self.release_to(LockMark(0));
+        self.locks_for_update = false;
         self.held.shrink_to(RELEASE_BATCH);
     }
 

@@ -127,6 +127,10 @@ impl LockTable {
                 && self.holders.get(&request.resource).is_some_and(|holders| holders.iter().any(holds_it))
     }
 
+    pub fn is_held(&self, request: Request) -> bool {
+        self.holders_of(request.resource).any(|(owner, modes)| owner == request.owner && modes & request.mode.bit != 0)
+    }
+
     pub fn is_alone_in(&self, owner: OwnerId, tree: TreeId) -> bool {
         let is_of_tree = |resource: &Resource| matches!(*resource, Resource::Row { tree: of, .. } | Resource::AllRows(of) if of == tree);
         let mut holders =

@@ -83,13 +83,14 @@ impl Reader<'_> {
     fn read_lines(&mut self, input: &mut Input) -> Result<()> {
         loop {
             self.line += 1;
-            let line = input.line(self.options).and_then(|line| line.map(text::validate).transpose());
+            let is_first = self.line == 1;
+            let line = input.line(self.options, &mut self.line).and_then(|line| line.map(text::validate).transpose());
             let line = line.map_err(|error| self.locate(error, format_args!("")))?;
-            let lacks_header = self.line == 1 && matches!(self.options.header, Header::Match);
+            let lacks_header = is_first && matches!(self.options.header, Header::Match);
             let Some(line) = line.or(lacks_header.then_some("")) else { break };
-            match (self.line, self.options.header) {
-                (1, Header::Present) => {}
-                (1, Header::Match) => self.match_header(line).map_err(|error| self.at_line(error, line))?,
+            match (is_first, self.options.header) {
+                (true, Header::Present) => {}
+                (true, Header::Match) => self.match_header(line).map_err(|error| self.at_line(error, line))?,
                 _ => self.read_row(line)?,
             }
         }

@@ -95,10 +95,11 @@ impl<'a> Input<'a> {
         Ok(self.has(offset + 1)?.then(|| self.buffer[self.start + offset]))
     }
 
-    /// The next row's text, without its line end.
-    pub fn line(&mut self, options: &Options) -> Result<Option<&[u8]>> {
+    /// The next row's text, without its line end. The line ends within its quotes are added to `line_number`.
+    pub fn line(&mut self, options: &Options, line_number: &mut u64) -> Result<Option<&[u8]>> {
         let is_csv = options.style == Style::Csv;
         let (mut length, mut is_quoted) = (0, false);
+        let line_end = if self.line_end == Some(LineEnd::Newline) { b'\n' } else { b'\r' };
         let end_length = loop {
             if !self.has(length + 1)? {
                 length = self.buffer.len() - self.start;
@@ -113,6 +114,10 @@ impl<'a> Input<'a> {
                 (true, false) => memchr3(b'\n', b'\r', options.quote, rest),
                 (false, _) => memchr3(b'\n', b'\r', b'\\', rest),
             };
+            if is_quoted {
+                *line_number +=
+                    rest[..found.unwrap_or(rest.len())].iter().filter(|byte| **byte == line_end).count() as u64;
+            }
             let Some(found) = found else {
                 length += rest.len();
                 continue;
@@ -174,8 +179,10 @@ mod tests {
         let mut pieces = data.chunks(piece_bytes);
         let mut source = |out: &mut Vec<u8>| Ok(pieces.next().map(|piece| *out = piece.to_vec()).is_some());
         let mut input = Input::new(&mut source, options.encoding);
-        std::iter::from_fn(|| input.line(&options).unwrap().map(|line| String::from_utf8(line.to_vec()).unwrap()))
-            .collect()
+        std::iter::from_fn(|| {
+            input.line(&options, &mut 0).unwrap().map(|line| String::from_utf8(line.to_vec()).unwrap())
+        })
+        .collect()
     }
 
     #[test]

@@ -165,8 +165,8 @@ impl Editor {
             }
             let part = self.key_part(table, key, Clause::IndexExpression)?;
             if let Some(class) = &key.operator_class {
- self.check_operator_class(class, method, &part.ty)?;
-}
+                self.check_operator_class(class, method, &part.ty)?;
+            }
             match pgsub_types::check_comparable(&part.ty) {
                 Err(_) if disabled.is_some() => {}
                 Err(_) if part.ty.kind() != Kind::Opaque => {

@@ -89,6 +89,11 @@ impl Context {
             return Ok(Version::Same);
         }
         match self.version_of(table, key)? {
+            Version::ChangedByOther { is_deleted: false, latest, .. }
+                if mode == RowLockMode::KeyShare && self.keeps_keys(table, key, &latest)? =>
+            {
+                Ok(Version::Same)
+            }
             Version::ChangedByOther { is_deleted, .. } if self.transaction().isolation().keeps_snapshot() => {
                 Err(concurrent(if is_deleted { "delete" } else { "update" }))
             }
@@ -105,6 +110,22 @@ impl Context {
         }
     }
 
+    /// Whether the updates of a row since the snapshot are all such as `FOR KEY SHARE` allows.
+    fn keeps_keys(&self, table: Oid, key: &[u8], latest: &View) -> Result<bool> {
+        let (relation, tree) = self.stored(table)?;
+        let (Some(seen), Some(now)) = (self.snapshot().get(tree, key)?, latest.get(tree, key)?) else {
+            return Ok(false);
+        };
+        for column in relation.indexes.iter().filter(|index| index.unique).filter_map(|index| index.columns()).flatten()
+        {
+            if seen.datum(column.into())? != now.datum(column.into())? {
+                return Ok(false);
+            }
+        }
+        let seen_last = moves::last(&self.snapshot().committed(), tree, key)?;
+        Ok(moves::next(&latest.committed(), tree, key, seen_last)?.is_none())
+    }
+
     /// `None` if no commit since the snapshot has changed the row's key. One that is to be skipped counts as deleted.
     fn follow_moves(&self, table: Oid, key: &[u8], mode: RowLockMode, wait: LockWait) -> Result<Option<Version>> {
         let (_, tree) = self.stored(table)?;
@@ -116,6 +137,7 @@ impl Context {
         {
             let key = moved.as_deref().unwrap_or(key);
             match to {
+                Destination::Key(same) if *same == *key => moment = when,
                 Destination::Key(new_key) => {
                     self.transaction().locker().weaken_last(tree, key, mode, None);
                     is_held = self.acquire_row(table, &new_key, mode, wait)?;

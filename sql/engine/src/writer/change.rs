@@ -206,12 +206,13 @@ impl<'a> Access<'a> {
             self.log(layout, old, new.map(|(new, _)| new.row), written_at)?;
         }
         let kept = old.zip(new).filter(|(old, (new, _))| old.key == new.key).map(|(old, (new, _))| (old.row, new.row));
-        let mut entry = Vec::new();
+        let (mut entry, mut changes_unique) = (Vec::new(), false);
         for index in layout.indexes.iter().filter(|index| !kept.is_some_and(|(old, new)| index.is_unchanged(old, new)))
         {
             entry.clear();
             if let Some(old) = old.filter(|old| index.entry(|slot| old.row[slot], old.key, &mut entry)) {
                 if index.must_be_unique(old.row) {
+                    changes_unique = true;
                     self.lock_key(index.tree, index_entry::split(&entry).0, RowLockMode::KeyWrite)?;
                     self.lock_key(layout.primary().tree, old.key, RowLockMode::KeyWrite)?;
                 }
@@ -236,7 +237,11 @@ impl<'a> Access<'a> {
             if let Some((new, _)) = new {
                 transaction.note_move(tree, old.key, Destination::Key(new.key))?;
             }
-        } else if let (None, Some((new, _))) = (old, new)
+        } else if let Some(old) = old {
+            if changes_unique || transaction.locker().holds_for_update(tree, old.key) {
+                transaction.note_move(tree, old.key, Destination::Key(old.key))?;
+            }
+        } else if let Some((new, _)) = new
             && layout.primary().is_unique
             && transaction.storage().view().has_deleted(tree, new.key)?
         {

@@ -46,7 +46,7 @@ pub(super) struct Node {
     prefer: Option<Prefer>,
     /// It has a group or a back reference.
     captures: bool,
-    has_reference: bool,
+    pub has_reference: bool,
     /// Its parts do not all have one preference.
     is_mixed: bool,
     has_choice: bool,
@@ -75,7 +75,7 @@ impl Node {
         let mut seen = Seen { groups: Vec::new(), are_exact: translated.are_exact.iter() };
         let node = Node::of(&Expr::parse_tree(&translated.pattern).ok()?.expr, &mut seen)?;
         let is_plain = !node.is_mixed && !(node.has_choice && (node.captures || node.prefer == Some(Prefer::Shortest)));
-        (!is_plain || node.repeats_group()).then_some(node)
+        (!is_plain || node.has_reference || node.repeats_group()).then_some(node)
     }
 
     fn of(expr: &Expr, seen: &mut Seen) -> Option<Node> {
@@ -134,19 +134,16 @@ impl Node {
         }
     }
 
-    fn is_reference(&self) -> bool {
-        matches!(self.shape, Shape::Reference { .. })
-    }
-
     fn repeats_group(&self) -> bool {
-        matches!(&self.shape, Shape::Repeat { most: 2.., inner, .. } if !inner.is_reference()) && self.captures
+        matches!(self.shape, Shape::Repeat { most: 2.., .. }) && self.captures
             || self.shape.parts().iter().any(Node::repeats_group)
     }
 
-    /// Corrects the match that the library found: the whole, then each group.
-    pub fn settle(&self, text: &str, found: &mut Groups, interrupt: &Interrupt) -> Result<()> {
-        let Some(Range { start, end }) = found[0].clone() else { return Ok(()) };
-        let needs_more = (self.is_mixed || self.has_reference) && self.prefer != Some(Prefer::Shortest);
+    /// Corrects the match that the library found: the whole, then each group. False if PostgreSQL finds none there.
+    pub fn settle(&self, text: &str, found: &mut Groups, interrupt: &Interrupt) -> Result<bool> {
+        let Some(Range { start, end }) = found[0].clone() else { return Ok(false) };
+        let needs_more =
+            (self.is_mixed || self.has_reference && self.has_choice) && self.prefer != Some(Prefer::Shortest);
         let mut matcher =
             Matcher { text, within: start..if needs_more { text.len() } else { end }, is_loose: false, interrupt };
         for end in ranked(self.prefer, matcher.step(self, vec![start], Direction::Forward)?) {
@@ -154,10 +151,10 @@ impl Node {
             (groups[0], matcher.within) = (Some(start..end), start..end);
             if matcher.share(self, start..end, &mut groups)? {
                 found.clone_from_slice(&groups);
-                break;
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(!self.has_reference)
     }
 }
 
@@ -340,6 +337,10 @@ impl Matcher<'_> {
         range: Range<usize>,
         groups: &mut Groups,
     ) -> Result<bool> {
+        // A reference to a group that matched nothing fails, even where it may be left out.
+        if matches!(node.shape, Shape::Reference { group, .. } if groups[group].is_none()) && most > 0 {
+            return Ok(false);
+        }
         let (mut tried, mut untried) = (HashSet::new(), vec![(0, range.start..range.start, groups.to_vec())]);
         while let Some((turn, taken, mut held)) = untried.pop() {
             self.interrupt.check()?;

@@ -48,7 +48,7 @@ fn compile(call: &Call, source: &str, mut options: Options, needs_extent: bool) 
             let built =
                 RegexBuilder::new(&translated.pattern).leftmost_longest(needs_extent && !translated.is_lazy).build();
             let regex = built.or_else(|error| invalid(&error.to_string()))?;
-            let preferences = needs_extent.then(|| Node::of_pattern(&translated)).flatten();
+            let preferences = Node::of_pattern(&translated).filter(|node| needs_extent || node.has_reference);
             cache.truncate(CACHED_MAX - 1);
             cache.insert(0, Rc::new(Compiled { source: source.to_owned(), options, needs_extent, regex, preferences }));
         }
@@ -58,6 +58,30 @@ fn compile(call: &Call, source: &str, mut options: Options, needs_extent: bool) 
 
 /// The whole match and then each group, as ranges of bytes.
 type Match = Vec<Option<Range<usize>>>;
+
+impl Compiled {
+    /// The first match that starts at this byte or later.
+    fn find(&self, text: &str, mut from: usize, interrupt: &Interrupt) -> Result<Option<Match>> {
+        while let Some(captures) = self.regex.captures_from_pos(text, from).map_err(failed)? {
+            let mut found: Match = captures.iter().map(|group| Some(group?.range())).collect();
+            if self.preferences.as_ref().map_or(Ok(true), |node| node.settle(text, &mut found, interrupt))? {
+                return Ok(Some(found));
+            }
+            let start = whole(&found).start;
+            let Some(first) = text[start..].chars().next() else { break };
+            from = start + first.len_utf8();
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn is_match(&self, call: &Call, text: &str) -> Result<bool> {
+        match self.preferences {
+            None => self.regex.is_match(text).map_err(failed),
+            Some(_) => Ok(self.find(text, 0, call.context.interrupt())?.is_some()),
+        }
+    }
+}
 
 struct Search<'a> {
     text: &'a str,
@@ -101,18 +125,12 @@ impl<'a> Search<'a> {
         let from = char_offset(self.text.as_bytes(), skipped);
         let mut from = (char_count(&self.text.as_bytes()[..from]) == skipped).then_some(from);
         std::iter::from_fn(move || {
-            let captures =
-                self.compiled.regex.captures_from_pos(self.text, from.take()?).map_err(failed).transpose()?;
-            Some(captures.and_then(|captures| {
-                let mut found: Match = captures.iter().map(|group| Some(group?.range())).collect();
-                if let Some(preferences) = &self.compiled.preferences {
-                    preferences.settle(self.text, &mut found, self.interrupt)?;
-                }
-                let whole = whole(&found);
+            let found = self.compiled.find(self.text, from.take()?, self.interrupt).transpose()?;
+            Some(found.inspect(|found| {
+                let whole = whole(found);
                 let step =
                     if whole.is_empty() { self.text[whole.end..].chars().next().map(char::len_utf8) } else { Some(0) };
                 from = step.map(|step| whole.end + step);
-                Ok(found)
             }))
         })
     }
@@ -215,7 +233,7 @@ fn overloads(name: &str, optional: &[&str], result: &str) -> Vec<String> {
 /// `regexp_like`
 pub(crate) fn is_match(call: &Call, args: &[Datum]) -> Result<bool> {
     let compiled = compile(call, args[1].text(), read_flags(call, args.get(2), Some("regexp_like"))?.0, false)?;
-    compiled.regex.is_match(args[0].text()).map_err(failed)
+    compiled.is_match(call, args[0].text())
 }
 
 pub(super) fn register(r: &mut Registry) {
@@ -322,8 +340,8 @@ impl Test {
         compile(call, pattern.text(), options, false)
     }
 
-    fn test(&self, compiled: &Compiled, text: Datum) -> Result<bool> {
-        Ok(compiled.regex.is_match(text.text()).map_err(failed)? != self.negated)
+    fn test(&self, call: &Call, compiled: &Compiled, text: Datum) -> Result<bool> {
+        Ok(compiled.is_match(call, text.text())? != self.negated)
     }
 }
 
@@ -332,7 +350,7 @@ impl Scalar for Test {
         if args[0].is_null() || args[1].is_null() {
             return Ok(Value::Null);
         }
-        self.test(&*self.compile(call, args[1])?, args[0]).map(Value::Bool)
+        self.test(call, &*self.compile(call, args[1])?, args[0]).map(Value::Bool)
     }
 
     fn call_vectors(&self, call: &Call, args: &[&Vector], rows: usize) -> Result<Vector> {
@@ -340,6 +358,6 @@ impl Scalar for Test {
             return fall_back(self, call, args, rows);
         };
         let compiled = self.compile(call, pattern)?;
-        map_rows(args, rows, |row| self.test(&compiled, Datum::Bytes(texts.get(row))))
+        map_rows(args, rows, |row| self.test(call, &compiled, Datum::Bytes(texts.get(row))))
     }
 }

@@ -99,13 +99,7 @@ fn lower(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
 }
 
 fn initcap(call: &Call, args: &[Datum], out: &mut Vec<u8>) -> Result<()> {
-    let is_ascii_only = call.collation.case_rules() == CaseRules::Ascii;
-    let ends_word = |char: char| !char.is_alphanumeric() || (is_ascii_only && !char.is_ascii());
-    for word in args[0].text().split_inclusive(ends_word) {
-        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
-        call.collation.write_upper(first, out);
-        call.collation.write_lower(rest, out);
-    }
+    call.collation.write_title(args[0].text(), out);
     Ok(())
 }
 

@@ -206,21 +206,21 @@ impl<'a> Binder<'a> {
         Ok(if name == "xmax" { Some(own.like(xmax)) } else { Some(own).filter(|_| !is_deleted) })
     }
 
-    /// PostgreSQL has no stamps for a row that it routes into a partition whose columns are laid out otherwise.
+    /// PostgreSQL has no stamps for a row that it has routed, unless it had to convert it to the partition's layout.
     fn check_stamp_is_known(&mut self, table: &Relation, change: &mut Change) -> Result<()> {
         let layout = |table: &Relation| Vec::from_iter(table.columns.iter().map(|it| (it.id, it.name.clone())));
-        let partitions = self.catalog.descendants(table.oid).into_iter().filter(|_| table.partition_key.is_some());
-        for partition in partitions.filter(|it| it.tree.is_some() && layout(it) != layout(table)) {
-            let [was_there, is_there] = [change.old.table, change.new.table].map(|holder| {
-                let sides = [self.columns.reference(holder), Expr::constant(partition.oid.into(), Type::OID)];
-                self.builtin("oideq", sides.map(|side| Typed::plain(side, 0)).into(), 0)
-            });
-            change.checks.push(RowCheck {
-                condition: Expr::or(vec![is_there?.expr.negate(), was_there?.expr]),
-                error: error!(FEATURE_NOT_SUPPORTED, "cannot retrieve a system column in this context"),
-                is_policy: false,
-            });
-        }
+        let unlike = self.catalog.descendants(table.oid).into_iter().filter(|it| layout(it) != layout(table));
+        let mut holders = Vec::from_iter(unlike.map(|it| Expr::constant(it.oid.into(), Type::OID)));
+        holders.push(self.columns.reference(change.old.table));
+        let is_held_by = |holder| {
+            let sides = [self.columns.reference(change.new.table), holder].map(|side| Typed::plain(side, 0));
+            Ok(self.builtin("oideq", sides.into(), 0)?.expr)
+        };
+        change.checks.push(RowCheck {
+            condition: Expr::or(holders.into_iter().map(is_held_by).collect::<Result<_>>()?),
+            error: error!(FEATURE_NOT_SUPPORTED, "cannot retrieve a system column in this context"),
+            is_policy: false,
+        });
         Ok(())
     }
 
@@ -350,7 +350,8 @@ impl<'a> Binder<'a> {
         if columns.is_empty() {
             return Err(error!(SYNTAX_ERROR, "RETURNING must have at least one column"));
         }
-        if self.level().reads_stamp && !matches!(change.action, Action::Delete) {
+        if self.level().reads_stamp && target.table.partition_key.is_some() && !matches!(change.action, Action::Delete)
+        {
             self.check_stamp_is_known(target.table, change)?;
         }
         for column in &mut columns {
