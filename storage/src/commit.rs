@@ -144,11 +144,10 @@ impl Core {
         let mut state = self.commit_lock.lock();
         self.check_open()?;
         while adds_rows && state.delta_bytes >= 2 * self.budget.fold_bytes {
-            if let Some(failure) = &state.fold_failure {
-                return Err(failure.clone());
-            }
+            // A fold that failed earlier is being tried again, and may now find room.
             self.folded.wait(&mut state);
             self.check_open()?;
+            state.fold_failure.clone().map_or(Ok(()), Err)?;
         }
         Ok(state)
     }
