@@ -31,7 +31,7 @@ pub(crate) fn write(version: &Version, next_id: u64, path: &Path, go_on: &dyn Fn
             match layer {
                 Layer::Delta(delta) => delta.for_each(&mut |key, row| log.change(Change { delta: delta.id, key, row })),
                 Layer::Run(run) => {
-                    run.blocks.iter().try_for_each(|block| go_on().and_then(|()| block.copy_pages(&home)))?
+                    run.handles().try_for_each(|block| go_on().and_then(|()| block.copy_pages(&home)))?
                 }
             }
         }

@@ -60,7 +60,7 @@ impl Found {
         let (seen, bit) = (self.seen_blocks.entry(summary.id / 64).or_default(), 1 << (summary.id % 64));
         if *seen & bit != 0 {
             let all =
-                || self.runs.values().flat_map(|run| &run.blocks).map(|block| (block.id, block.clone())).collect();
+                || self.runs.values().flat_map(|run| run.handles()).map(|block| (block.id, block.clone())).collect();
             if let Some(shared) = self.handles.get_or_insert_with(all).get(&summary.id) {
                 return shared.clone();
             }
@@ -110,7 +110,8 @@ impl Found {
 /// Loads, spills and merges that never committed leave pages that no run names.
 fn release_orphans(found: &Found, blocks: &BlockStore) -> Result<()> {
     if found.named_pages != blocks.stored_pages()? {
-        let mut named: Vec<_> = found.runs.values().flat_map(|run| &run.blocks).map(|block| block.page_ids()).collect();
+        let mut named: Vec<_> =
+            found.runs.values().flat_map(|run| run.handles()).map(|block| block.page_ids()).collect();
         named.sort_unstable_by_key(|ids| ids.start);
         let starts = std::iter::once(0).chain(named.iter().map(|ids| ids.end));
         let ends = named.iter().map(|ids| ids.start).chain([blocks.next_id()]);

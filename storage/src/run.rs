@@ -96,6 +96,11 @@ impl BlockSummary {
         }
     }
 
+    fn decode_all(bytes: &[u8]) -> Result<Vec<Self>> {
+        let mut reader = Reader::new(bytes);
+        std::iter::from_fn(|| (!reader.rest().is_empty()).then(|| Self::decode(&mut reader))).collect()
+    }
+
     fn decode(reader: &mut Reader<'_>) -> Result<Self> {
         let (id, mut sizes) = (reader.varint()?, [0; 5]);
         for size in &mut sizes {
@@ -231,10 +236,16 @@ impl AnnexReader<'_> {
     }
 }
 
+/// The log names the blocks of a run that has no more than this. Commits wait while the log is written.
+const LOGGED_BLOCKS_MAX: usize = if cfg!(test) { 2 } else { 512 };
+
 /// Never empty.
+#[derive(Clone)]
 pub(crate) struct Run {
     pub id: u64,
     pub blocks: Vec<Arc<BlockHandle>>,
+    /// Pages that list the blocks, if those are many. Each passes for a block of no rows.
+    listing: Vec<Arc<BlockHandle>>,
     /// Of each block's last key, to search without following pointers.
     heads: Vec<u128>,
     /// Before each block, and in all.
@@ -245,6 +256,38 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(id: u64, blocks: Vec<Arc<BlockHandle>>) -> Option<Arc<Run>> {
+        Run::with_listing(id, blocks, Vec::new())
+    }
+
+    /// For a run that the log may come to name.
+    pub fn listed(store: &Arc<BlockStore>, blocks: Vec<Arc<BlockHandle>>) -> Result<Option<Arc<Run>>> {
+        let (mut listing, mut page) = (Vec::new(), Vec::new());
+        let mut write = |page: Vec<u8>| {
+            let (id, sizes) = (store.new_ids(1), [0, 0, page.len() as u32, 0, 0]);
+            listing.push(BlockHandle::new(BlockSummary::new(id, sizes, &[], &[], &[]), Home::Store(store.clone())));
+            store.write(id, page)
+        };
+        if blocks.len() > LOGGED_BLOCKS_MAX {
+            for block in &blocks {
+                let start = page.len();
+                block.encode(&mut page);
+                if start > 0 && page.len() > PAGE_BYTES_MAX {
+                    let next = page.split_off(start);
+                    write(std::mem::replace(&mut page, next))?;
+                }
+            }
+            write(page)?;
+        }
+        Ok(Run::with_listing(store.new_ids(1), blocks, listing))
+    }
+
+    pub fn under_id(&self, id: u64) -> Arc<Run> {
+        let mut run = self.clone();
+        run.id = id;
+        Arc::new(run)
+    }
+
+    fn with_listing(id: u64, blocks: Vec<Arc<BlockHandle>>, listing: Vec<Arc<BlockHandle>>) -> Option<Arc<Run>> {
         let (mut counts, mut bytes) = (Counts::default(), 0);
         let (mut heads, mut rows_before) = (Vec::with_capacity(blocks.len()), Vec::with_capacity(blocks.len() + 1));
         rows_before.push(0);
@@ -255,21 +298,33 @@ impl Run {
             rows_before.push(counts.entries);
             heads.push(head(block.last_key()));
         }
-        (!blocks.is_empty()).then(|| Arc::new(Run { id, blocks, heads, rows_before, counts, bytes }))
+        (!blocks.is_empty()).then(|| Arc::new(Run { id, blocks, listing, heads, rows_before, counts, bytes }))
+    }
+
+    /// The owners of all its pages.
+    pub fn handles(&self) -> impl Iterator<Item = &Arc<BlockHandle>> {
+        self.blocks.iter().chain(&self.listing)
     }
 
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
-        self.blocks.iter().for_each(|block| block.encode(&mut out));
+        let named = if self.listing.is_empty() { &self.blocks } else { &self.listing };
+        named.iter().for_each(|block| block.encode(&mut out));
         out
     }
 
     pub fn decode(id: u64, bytes: &[u8], mut handle: impl FnMut(BlockSummary) -> Arc<BlockHandle>) -> Result<Arc<Run>> {
-        let (mut reader, mut blocks) = (Reader::new(bytes), Vec::new());
-        while !reader.rest().is_empty() {
-            blocks.push(handle(BlockSummary::decode(&mut reader)?));
+        let (mut blocks, mut listing) = (Vec::new(), Vec::new());
+        for named in BlockSummary::decode_all(bytes)? {
+            let named = handle(named);
+            if named.rows > 0 {
+                blocks.push(named);
+            } else {
+                blocks.extend(named.home.read_with(named.id, &BlockSummary::decode_all)?.into_iter().map(&mut handle));
+                listing.push(named);
+            }
         }
-        Run::new(id, blocks).ok_or_else(|| damaged("a run's directory"))
+        Run::with_listing(id, blocks, listing).ok_or_else(|| damaged("a run's directory"))
     }
 
     /// The first block whose last key is not below `key`.

@@ -96,7 +96,10 @@ impl RunWriter {
     /// `None` if there were no rows.
     pub fn finish(mut self) -> Result<Option<Arc<Run>>> {
         self.cut(true)?;
-        Ok(Run::new(self.store.new_ids(1), self.blocks))
+        match self.home {
+            Home::Store(store) => Run::listed(&store, self.blocks),
+            Home::Scratch(_) => Ok(Run::new(self.store.new_ids(1), self.blocks)),
+        }
     }
 
     fn cut_if_ample(&mut self) -> Result<()> {

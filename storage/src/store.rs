@@ -72,6 +72,7 @@ impl Store {
             directory.stamp()?;
         }
         let recovered = recovery::recover(&log, &blocks)?;
+        directory.raise_format()?;
         let journal = Journal::new(log, blocks.clone(), recovered.next_record);
         let core = Arc::new(Core::new(blocks, journal, budget, recovered.version, recovered.delta_bytes));
         let workers = Mutex::new(Some(maintenance::start(&core)?));

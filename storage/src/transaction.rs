@@ -120,7 +120,7 @@ impl Transaction {
         let core = self.core.clone();
         let layers = &mut self.writes().trees.entry(tree).or_default().layers;
         // Under an id of its own, since a clone may be installed elsewhere.
-        layers.extend(Run::new(core.blocks.new_ids(1), run.blocks.clone()).map(Layer::Run));
+        layers.push(Layer::Run(run.under_id(core.blocks.new_ids(1))));
         merge_like_runs(&core, layers, &Interrupt::default())
     }
 

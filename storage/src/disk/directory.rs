@@ -9,7 +9,9 @@ use pgsub_types::{Error, Result, bail, error};
 
 use super::database::sync_directory;
 
-const FORMAT: &str = "pgsub 1";
+const FORMAT: &str = "pgsub 2";
+/// It differs only in that no run has a listing.
+const FIRST_FORMAT: &str = "pgsub 1";
 
 /// Writes are refused while less is free, so that those already accepted can still be stored.
 const RESERVE_BYTES: u64 = 32 << 20;
@@ -77,11 +79,11 @@ impl Directory {
 
     fn check_format(&self, found: &[u8]) -> Result<()> {
         let found = String::from_utf8_lossy(found);
-        if found.trim() != FORMAT {
+        if ![FORMAT, FIRST_FORMAT].contains(&found.trim()) {
             let message =
                 format!("data directory \"{}\" has a format that this pgsub cannot read", self.path.display());
             return Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{message}")
-                .with_detail(format!("It has {:?}, and this release reads {FORMAT:?}.", found.trim()))
+                .with_detail(format!("It has {:?}, and this release reads up to {FORMAT:?}.", found.trim()))
                 .with_hint("Use the release that wrote it, or a later one."));
         }
         if let Some(missing) = [self.log_path(), self.blocks_path()].iter().find(|path| !path.exists()) {
@@ -107,6 +109,16 @@ impl Directory {
             OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(self.draft_format_path())?;
         writeln!(file, "{FORMAT}")?;
         file.sync_all()
+    }
+
+    /// Call before anything is written that an earlier release could not read.
+    pub fn raise_format(&self) -> Result<()> {
+        if fs::read(self.format_path())?.starts_with(FIRST_FORMAT.as_bytes()) {
+            // In place, which a full disk allows. Only one byte changes.
+            let mut file = OpenOptions::new().write(true).open(self.format_path())?;
+            file.write_all(FORMAT.as_bytes()).and_then(|()| file.sync_all())?;
+        }
+        Ok(())
     }
 
     pub fn stamp(&self) -> Result<()> {

@@ -33,8 +33,8 @@ fn the_directory_is_private_locked_and_versioned() {
     assert_eq!(late.commit().unwrap_err().state, SqlState::ADMIN_SHUTDOWN);
 
     let log = std::fs::read(path.join("log.redb")).unwrap();
-    std::fs::write(path.join("FORMAT"), "pgsub 2\n").unwrap();
-    assert!(Store::open(&path, MEMORY).err().unwrap().detail.as_ref().unwrap().contains("pgsub 2"));
+    std::fs::write(path.join("FORMAT"), "pgsub 99\n").unwrap();
+    assert!(Store::open(&path, MEMORY).err().unwrap().detail.as_ref().unwrap().contains("pgsub 99"));
     std::fs::remove_file(path.join("FORMAT")).unwrap();
     assert!(Store::open(&path, MEMORY).err().unwrap().message.contains("no file FORMAT"));
     assert!(std::fs::read(path.join("log.redb")).unwrap() == log);
@@ -150,9 +150,19 @@ pub(super) fn sample_row(at: u64) -> Vec<Value> {
 /// Each line of `format_1.hex` is a file's name, a key and a value, as the first release wrote them.
 #[test]
 fn format_1_opens() {
+    assert_opens("pgsub 1\n", include_str!("format_1.hex"));
+}
+
+/// `format_2.hex` moves the list of the run's blocks to a page.
+#[test]
+fn format_2_opens() {
+    assert_opens("pgsub 2\n", concat!(include_str!("format_1.hex"), include_str!("format_2.hex")));
+}
+
+fn assert_opens(format: &str, entries: &str) {
     let directory = tempfile::tempdir().unwrap();
-    std::fs::write(directory.path().join("FORMAT"), "pgsub 1\n").unwrap();
-    for line in include_str!("format_1.hex").lines() {
+    std::fs::write(directory.path().join("FORMAT"), format).unwrap();
+    for line in entries.lines() {
         let [name, key, value] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let entry = (hex::decode(key).unwrap(), hex::decode(value).unwrap());
         Database::open(directory.path().join(name), 0, false).unwrap().put_all(&[entry]).unwrap();
@@ -161,4 +171,5 @@ fn format_1_opens() {
     let rows = read(store.snapshot().scan(TREE, ScanOptions::default()), &Vec::from_iter((0..7).map(Column::new)));
     assert_eq!(rows.unwrap(), Vec::from_iter((1..=64).map(|at| (key(at).to_vec(), sample_row(at)))));
     assert_eq!(store.snapshot().meta(b"name").as_deref(), Some(&b"value"[..]));
+    assert_eq!(std::fs::read_to_string(directory.path().join("FORMAT")).unwrap(), "pgsub 2\n");
 }
