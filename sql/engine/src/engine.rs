@@ -101,6 +101,11 @@ impl Engine {
             transaction.put_meta(SECRET_KEY, &secret);
         }
         crate::moves::Moves::forget_all(&mut transaction);
+        let renumbered = crate::function_oids::renumber(&mut transaction, &catalog, &registry);
+        if !renumbered.is_empty() {
+            catalog = catalog.replay(&renumbered)?;
+            crate::transaction::store_edits(&mut transaction, &catalog, &renumbered);
+        }
         transaction.set_attachment(Arc::new(catalog.clone()));
         store.wait_durable(transaction.commit()?)?;
 

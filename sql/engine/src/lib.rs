@@ -4,6 +4,7 @@
 //! each statement in it has a [`Context`], which is what the executor, DDL and the table writer are given.
 
 mod advisory_locks;
+mod function_oids;
 mod worker;
 
 mod backend;

@@ -316,6 +316,9 @@ impl Editor {
         if catalog.routine(oid).is_some_and(|own| !catalog.can_execute(self.user(), own)) {
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for function {}", name.name);
         }
+        if let Some(function) = self.statement.engine().registry().function_by_oid(oid) {
+            crate::function_oids::note_use(&mut self.statement.transaction().storage(), function);
+        }
         Ok((oid, result))
     }
 }
