@@ -168,3 +168,8 @@ SET client_min_messages = error;
 --> SET
 COMMIT;
 --> COMMIT
+SELECT name, setting FROM pg_settings WHERE name = 'track_commit_timestamp';
+--> name:text|setting:text
+--> track_commit_timestamp|off
+SELECT name FROM pg_settings GROUP BY name HAVING count(*) > 1;
+--> name:text

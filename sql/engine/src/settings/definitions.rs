@@ -150,7 +150,6 @@ const EFFECTIVE: &[(&str, &str, Domain, Access)] = {
         ("transaction_isolation", "read committed", Enum(ISOLATION_LEVELS), User),
         ("transaction_read_only", "off", Bool, User),
         ("transaction_timeout", "0", MILLISECONDS, User),
-        ("track_commit_timestamp", "on", Bool, OnlyDefault),
         ("transform_null_equals", "off", Bool, OnlyDefault),
         ("wal_level", "logical", Enum(&["minimal", "replica", "logical"]), Internal),
         ("wal_receiver_status_interval", "10", SECONDS, System),
