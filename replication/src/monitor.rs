@@ -66,7 +66,7 @@ pub struct Counters {
 #[derive(Default)]
 pub struct CopyProgress {
     pub pid: u32,
-    pub rows_estimated: u64,
+    rows_estimated: u64,
     rows: AtomicU64,
     streams: AtomicU64,
 }
@@ -97,6 +97,11 @@ impl Counters {
 impl CopyProgress {
     pub fn rows(&self) -> u64 {
         self.rows.load(Relaxed)
+    }
+
+    /// At least the rows copied so far.
+    pub fn rows_estimated(&self) -> u64 {
+        self.rows_estimated.max(self.rows())
     }
 
     pub fn add_rows(&self, rows: u64) {

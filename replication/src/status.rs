@@ -97,7 +97,7 @@ impl Replication {
             tables_total,
             awaits_first_copy: count(TableState::Copying) > 0,
             rows_copied: live.copies.values().map(|copy| copy.rows()).sum(),
-            rows_estimated: live.copies.values().map(|copy| copy.rows_estimated.max(copy.rows())).sum(),
+            rows_estimated: live.copies.values().map(|copy| copy.rows_estimated()).sum(),
             lag_bytes: (live.publisher_position.0 > 0)
                 .then(|| live.publisher_position.0.saturating_sub(live.readable.max(position).0)),
             lag: live.behind_since.map(age).or(live.pid.map(|_| Duration::ZERO)),

@@ -200,7 +200,7 @@ impl Extension for Replication {
         Some(match (live.copy_errors.get(&table.oid).or(live.apply_error.as_ref()), live.copies.get(&table.oid)) {
             (Some(error), _) => format!("The last attempt failed: {error}."),
             (None, Some(copy)) => {
-                format!("{} of about {} rows have been copied.", copy.rows(), copy.rows_estimated.max(copy.rows()))
+                format!("{} of about {} rows have been copied.", copy.rows(), copy.rows_estimated())
             }
             (None, None) => "The view pgsub.tables shows the progress.".into(),
         })

@@ -294,7 +294,7 @@ fn tables(context: &Context, rows: &mut Rows) -> Result<()> {
                 context.catalog().display_name(table).into(),
                 state.into(),
                 copy.map(|copy| count(copy.rows())).into(),
-                copy.map(|copy| count(copy.rows_estimated.max(copy.rows()))).into(),
+                copy.map(|copy| count(copy.rows_estimated())).into(),
             ]);
         }
     }

@@ -9,11 +9,12 @@ use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Oid, Result, error};
 
 use super::mirrored::give_up_names;
+use super::readable::make_readable;
 use super::selection::Selection;
-use super::{Follower, Occasion, alter, make_readable};
+use super::{Follower, Occasion, alter};
 use crate::apply::holds_only_replicated_rows;
 use crate::definition::FollowSchema;
-use crate::mirror::free_name;
+use crate::mirror::{ASIDE_PREFIX, free_name};
 use crate::record::{TableRecord, TableState, latest};
 
 /// The names that tables and indexes had before they were set aside.
@@ -24,7 +25,7 @@ impl Follower<'_> {
     pub(super) fn rename_relics(&self) -> Result<()> {
         let (remote, relics) = (self.remote, self.records().link(&latest(self.transaction))?.relics);
         let published = remote.published.keys().filter_map(|oid| remote.tables.get(oid));
-        let relatives = published.flat_map(|table| remote.ancestry(table).chain(remote.family(table)));
+        let relatives = published.flat_map(|table| remote.relatives(table));
         for table in relatives.take_while(|_| !relics.is_empty() && self.definition.follow_schema != FollowSchema::Off)
         {
             let (catalog, database) = (self.transaction.catalog(), self.subscription.database);
@@ -93,12 +94,12 @@ impl Follower<'_> {
         Ok(names)
     }
 
-    pub(super) fn see_off(&self, departed: Vec<TableRecord>, mut names: Names) -> Result<()> {
+    pub(super) fn see_off(&self, departed: Vec<TableRecord>, names: Names) -> Result<()> {
         let (transaction, records) = (self.transaction, self.records());
         let is_gone = |record: &TableRecord| {
             let never_had_own_rows =
                 record.state == TableState::Copying || record.source.published.is_none() && !record.source.partitioned;
-            never_had_own_rows || self.remote.existing.binary_search(&record.source.oid).is_err()
+            never_had_own_rows || self.remote.has_dropped(record.source.oid)
         };
         // A table that was fed through its root has its rows in its partitions, so they stay as long as it does.
         let catalog = transaction.catalog();
@@ -110,10 +111,10 @@ impl Follower<'_> {
         for record in &gone {
             records.delete_table(transaction, record.local);
             make_readable(transaction, self.subscription.oid, record.local)?;
-            let is_mirrored = |oid| record.mirror.as_ref().is_some_and(|mirror| mirror.parts.contains(&oid));
+
             alter(transaction, record.local, |table| {
                 table.constraints.retain(|one| {
-                    !(is_mirrored(one.oid) && matches!(one.kind, pgsub_catalog::ConstraintKind::ForeignKey(_)))
+                    !(record.mirrors(one.oid) && matches!(one.kind, pgsub_catalog::ConstraintKind::ForeignKey(_)))
                 });
                 table.mirrored_by = None;
             })?;
@@ -127,7 +128,24 @@ impl Follower<'_> {
             }
         }
         records.change_link(transaction, |link| link.relics.extend(gone.iter().map(|record| record.local)))?;
-        for record in gone.iter().chain(&unpublished) {
+        self.restore_names(gone.iter().chain(&unpublished), names)?;
+        for mut record in unpublished.into_iter().filter(|record| record.state != TableState::Unpublished) {
+            if self.awaits_last_changes(&record) {
+                self.add_catch_alls(record.local)?;
+                record.mirror.iter_mut().for_each(|mirror| mirror.is_leaving = true);
+                records.put_table(transaction, &record)?;
+            } else {
+                make_readable(transaction, self.subscription.oid, record.local)?;
+                records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Undoes [`Self::set_aside`] for the tables that stay, as far as their names are free.
+    fn restore_names<'r>(&self, kept: impl Iterator<Item = &'r TableRecord>, mut names: Names) -> Result<()> {
+        let transaction = self.transaction;
+        for record in kept {
             let catalog = transaction.catalog();
             if names.contains_key(&record.local) {
                 alter(transaction, record.local, |table| {
@@ -138,20 +156,10 @@ impl Follower<'_> {
                         .iter_mut()
                         .map(|index| (index.oid, &mut index.name))
                         .chain([(table.oid, &mut table.name)]);
-                    for (oid, name) in slots.filter(|(_, name)| name.starts_with("pgsub ")) {
+                    for (oid, name) in slots.filter(|(_, name)| name.starts_with(ASIDE_PREFIX)) {
                         *name = free_name(&names.remove(&oid).unwrap_or_default(), is_taken);
                     }
                 })?;
-            }
-        }
-        for mut record in unpublished.into_iter().filter(|record| record.state != TableState::Unpublished) {
-            if self.awaits_last_changes(&record) {
-                self.add_catch_alls(record.local)?;
-                record.mirror.iter_mut().for_each(|mirror| mirror.is_leaving = true);
-                records.put_table(transaction, &record)?;
-            } else {
-                make_readable(transaction, self.subscription.oid, record.local)?;
-                records.put_table(transaction, &TableRecord { state: TableState::Unpublished, ..record })?;
             }
         }
         Ok(())

@@ -27,11 +27,7 @@ impl Follower<'_> {
     pub(super) fn lingering_source(&self, record: &TableRecord) -> Option<Source> {
         let (remote, old) = (self.remote, &record.source);
         let table = remote.tables.get(&old.oid).filter(|_| self.awaits_last_changes(record))?;
-        if remote
-            .ancestry(table)
-            .chain(remote.family(table))
-            .any(|relative| remote.published.contains_key(&relative.oid))
-        {
+        if remote.relatives(table).any(|relative| remote.published.contains_key(&relative.oid)) {
             return None;
         }
         let mut new = Source { published: old.published.clone(), ..remote.source(table).ok()? };
@@ -80,7 +76,7 @@ impl Follower<'_> {
             let holds_it =
                 |root: &&TableRecord| catalog.partition_tree(root.local).iter().any(|it| it.oid == table.oid);
             let root = departed.iter().filter(|record| record.source.published.is_some()).find(holds_it);
-            let is_gone = root.is_some_and(|root| self.remote.existing.binary_search(&root.source.oid).is_err());
+            let is_gone = root.is_some_and(|root| self.remote.has_dropped(root.source.oid));
             let is_needed = !is_gone && root.is_some_and(|root| self.awaits_last_changes(root));
             if !is_needed && (is_gone || self.is_empty(table)?) && self.drop_if_unneeded(table.oid)? {
                 continue;

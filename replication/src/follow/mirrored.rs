@@ -10,11 +10,13 @@ use pgsub_storage::LockMode;
 use pgsub_types::{Oid, Result};
 
 use super::comparison::{may_have_been_unlogged, reason_to_copy};
+use super::harm::may_copy_again;
+use super::readable::make_readable;
 use super::selection::{Selection, Wanted};
-use super::{Follower, Occasion, Outcome, alter, make_readable, may_copy_again};
+use super::{Follower, Occasion, Outcome, alter};
 use crate::apply::remove_rows;
 use crate::definition::FollowSchema;
-use crate::mirror::{Mirrorer, Pace, Plan};
+use crate::mirror::{Mirrorer, Pace, Plan, name_while_aside};
 use crate::record::{Mirror, Objects, RemoteOid, TableRecord, TableState, latest};
 
 type ByRemote = BTreeMap<RemoteOid, TableRecord>;
@@ -22,20 +24,9 @@ type ByRemote = BTreeMap<RemoteOid, TableRecord>;
 impl Follower<'_> {
     pub(super) fn follow_mirrored_tables(&self, selection: &Selection<'_>, before: &[TableRecord]) -> Result<Outcome> {
         let (transaction, records) = (self.transaction, self.records());
-        let (stored, mut objects) = (records.tables(&latest(transaction))?, records.objects(&latest(transaction))?);
+        let (stored, objects) = (records.tables(&latest(transaction))?, records.objects(&latest(transaction))?);
         let mut tables = self.mirrors(selection, &stored, before);
-        let mut unexplained = BTreeSet::new();
-        for wanted in &selection.mirrored {
-            if let Some(record) = tables.get_mut(&wanted.source.oid) {
-                let was = record.state;
-                record.state = self.next_state(record, wanted, &objects)?;
-                if record.state == TableState::Stale && was != TableState::Stale {
-                    records.put_table(transaction, record)?;
-                } else if record.state == TableState::Ready && self.is_new_file_unexplained(record, wanted) {
-                    unexplained.insert(wanted.source.oid);
-                }
-            }
-        }
+        let unexplained = self.review_states(selection, &mut tables, &objects)?;
         let mirrors = selection.mirrored.iter().filter_map(|wanted| tables.get(&wanted.source.oid));
         let users = stored.iter().filter(|record| record.mirror.is_none());
         let stale = mirrors.chain(users).filter(|record| record.state == TableState::Stale);
@@ -68,17 +59,7 @@ impl Follower<'_> {
             alter(transaction, record.local, |table| give_up_names(table, record))?;
         }
 
-        // The other gaps are found again at each pass.
-        let indexes =
-            self.remote.tables.values().flat_map(|table| table.indexes.iter().map(move |index| (table, index)));
-        let indexes: BTreeSet<_> =
-            indexes.map(|(table, index)| format!("index {}.{}", table.schema, index.name)).collect();
-        objects.gaps.retain(|object, _| object.starts_with("collation") || indexes.contains(object));
-        let dropped = departed.iter().filter(|record| self.remote.existing.binary_search(&record.source.oid).is_err());
-        let mirrors = tables.values().chain(dropped).filter_map(|record| record.mirror.as_ref());
-        let followed_parts = mirrors.flat_map(|mirror| &mirror.parts).copied().collect();
-        let mut mirrorer =
-            Mirrorer { transaction, subscription: self.subscription, remote: self.remote, objects, followed_parts };
+        let mut mirrorer = self.mirrorer(objects, &tables, &departed);
         let changed: BTreeSet<_> = changed.iter().map(|table| table.source.oid).collect();
         let sources = selection.mirrored.iter().map(|table| (table.source.oid, &table.source)).collect();
         let code = mirrorer.begin_code(&sources, &changed)?;
@@ -150,6 +131,47 @@ impl Follower<'_> {
         tables
     }
 
+    fn mirrorer(&self, mut objects: Objects, tables: &ByRemote, departed: &[TableRecord]) -> Mirrorer<'_> {
+        // The other gaps are found again at each pass.
+        let indexes =
+            self.remote.tables.values().flat_map(|table| table.indexes.iter().map(move |index| (table, index)));
+        let indexes: BTreeSet<_> =
+            indexes.map(|(table, index)| format!("index {}.{}", table.schema, index.name)).collect();
+        objects.gaps.retain(|object, _| object.starts_with("collation") || indexes.contains(object));
+        let dropped = departed.iter().filter(|record| self.remote.has_dropped(record.source.oid));
+        let mirrors = tables.values().chain(dropped).filter_map(|record| record.mirror.as_ref());
+        let followed_parts = mirrors.flat_map(|mirror| &mirror.parts).copied().collect();
+        Mirrorer {
+            transaction: self.transaction,
+            subscription: self.subscription,
+            remote: self.remote,
+            objects,
+            followed_parts,
+        }
+    }
+
+    /// Marks the tables that must be copied again. Returns those with a new file that the stream has yet to explain.
+    fn review_states(
+        &self,
+        selection: &Selection<'_>,
+        tables: &mut ByRemote,
+        objects: &Objects,
+    ) -> Result<BTreeSet<RemoteOid>> {
+        let mut unexplained = BTreeSet::new();
+        for wanted in &selection.mirrored {
+            if let Some(record) = tables.get_mut(&wanted.source.oid) {
+                let was = record.state;
+                record.state = self.next_state(record, wanted, objects)?;
+                if record.state == TableState::Stale && was != TableState::Stale {
+                    self.records().put_table(self.transaction, record)?;
+                } else if record.state == TableState::Ready && self.is_new_file_unexplained(record, wanted) {
+                    unexplained.insert(wanted.source.oid);
+                }
+            }
+        }
+        Ok(unexplained)
+    }
+
     fn next_state(&self, record: &TableRecord, wanted: &Wanted<'_>, objects: &Objects) -> Result<TableState> {
         if wanted.source.published.is_none() {
             return Ok(TableState::Unpublished);
@@ -208,9 +230,8 @@ impl Follower<'_> {
 
     /// Whether a label that changes in the backlog may use now means another value.
     fn reuses_label(&self, wanted: &Wanted<'_>, objects: &Objects) -> bool {
-        let (catalog, types) = (self.transaction.catalog(), &self.remote.types);
-        let within = |oid| std::iter::successors(types.get(oid), |ty| types.get(&ty.element.or(ty.base)?));
-        wanted.source.columns.iter().flat_map(|column| within(&column.type_oid)).any(|ty| {
+        let catalog = self.transaction.catalog();
+        wanted.source.columns.iter().flat_map(|column| self.remote.type_layers(column.type_oid)).any(|ty| {
             let local = objects.local.get(&ty.oid).and_then(|&oid| catalog.user_type(oid)?.as_enum());
             let ours = local
                 .iter()
@@ -289,13 +310,13 @@ impl Follower<'_> {
 
 /// Gives the table and its mirrored indexes names that nothing else can want.
 pub(super) fn give_up_names(table: &mut Relation, record: &TableRecord) {
-    table.name = format!("pgsub {}", table.oid);
-    let is_mirrored = |oid| record.mirror.as_ref().is_some_and(|mirror| mirror.parts.contains(&oid));
+    table.name = name_while_aside(table.oid);
+
     table
         .indexes
         .iter_mut()
-        .filter(|index| is_mirrored(index.oid))
-        .for_each(|index| index.name = format!("pgsub {}", index.oid));
+        .filter(|index| record.mirrors(index.oid))
+        .for_each(|index| index.name = name_while_aside(index.oid));
 }
 
 /// Another release may hash differently, which only makes it look over each table once.

@@ -1,7 +1,7 @@
 //! Brings a subscription's tables into line with one reading of the publisher's catalog.
 //!
 //! DDL sends nothing down the stream, and a rewrite sends no rows, so changes are found by comparing the catalog with
-//! the [`Source`] stored for each table. A change is made in place where that is provably
+//! the [`crate::record::Source`] stored for each table. A change is made in place where that is provably
 //! right. Otherwise the table is copied again, and the new shape, the new rows and the stream up to their snapshot
 //! commit as one.
 //!
@@ -11,29 +11,31 @@
 mod birth;
 mod comparison;
 mod departure;
+mod harm;
 mod last_changes;
 mod mirrored;
+mod readable;
 mod selection;
 mod users;
 
 use std::collections::{BTreeSet, HashMap};
 
-use pgsub_catalog::{Edit, Relation, RowKey, Subscription, Unreadable};
-use pgsub_engine::writer::Provenance;
+use pgsub_catalog::{Edit, Relation, Subscription};
 use pgsub_engine::{Editor, Transaction};
 use pgsub_protocol::pgoutput::{RelationId, Xid};
-use pgsub_storage::{KeyRange, LockMode, TreeId};
-use pgsub_types::identifier::{quote_identifier, quote_qualified};
+use pgsub_storage::LockMode;
+use pgsub_types::identifier::quote_qualified;
 use pgsub_types::{Lsn, Oid, Result, error};
 
 pub use departure::release_all;
+pub use harm::{holds_loaded_rows_without_key, may_copy_again};
+pub use readable::make_readable;
 
 use crate::definition::Definition;
 use crate::publisher::Fingerprint;
 use crate::publisher::catalog::RemoteCatalog;
-use crate::record::{Records, RemoteOid, Source, TableRecord, latest};
+use crate::record::{Records, RemoteOid, latest};
 use crate::rights::require_right_to_mirror;
-use crate::stored;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occasion {
@@ -132,19 +134,6 @@ impl Follower<'_> {
     fn copies_new_tables(&self) -> bool {
         self.occasion != Occasion::Refresh { copy_data: false }
     }
-
-    /// Keeps readers from taking an empty table for the publisher's. One that holds rows stays readable, since those
-    /// may have to be put right before the copy can finish.
-    fn await_first_copy(&self, table: Oid) -> Result<()> {
-        let (catalog, view) = (self.transaction.catalog(), latest(self.transaction));
-        let is_empty = |table: &Relation| {
-            table.tree.is_none_or(|tree| view.estimate(TreeId(tree.into()), &KeyRange::all()).rows == 0)
-        };
-        if catalog.partition_tree(table).iter().all(|table| is_empty(table)) {
-            set_unreadable(self.transaction, table, None, Some(Unreadable::FirstCopy(self.subscription.oid)))?;
-        }
-        Ok(())
-    }
 }
 
 pub fn identity_warning(table: &str) -> String {
@@ -152,68 +141,6 @@ pub fn identity_warning(table: &str) -> String {
         "Table {table} has no replica identity, so UPDATE and DELETE on it fail on the publisher. Add a primary key \
          there, or run: ALTER TABLE {table} REPLICA IDENTITY FULL;"
     )
-}
-
-/// Fails if a new copy of `source`, unasked for, would lose rows that were kept on purpose, or double some.
-pub fn may_copy_again(
-    transaction: &Transaction,
-    subscription: &Subscription,
-    record: &TableRecord,
-    source: &Source,
-    reason: &str,
-) -> Result<()> {
-    let (harm, first_step) = if source.published.as_ref().is_some_and(|published| !published.deletes) {
-        (
-            "Deletes are not published, so a new copy would lose the rows that only this server has kept.",
-            "Save those rows",
-        )
-    } else if record.copied_at.is_none() && holds_loaded_rows_without_key(transaction, record.local)? {
-        (
-            "It has no key and was subscribed to without a copy, so a copy could double the rows that were loaded here.",
-            "Delete the rows that the publisher has too",
-        )
-    } else {
-        return Ok(());
-    };
-    let (table, subscription) = (source.display_name(), quote_identifier(&subscription.name));
-    Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "table \"{table}\" must be copied again, because {reason}")
-        .with_detail(harm)
-        .with_hint(format!("{first_step}, then run ALTER SUBSCRIPTION {subscription} RESYNC TABLE {table}.")))
-}
-
-/// Rows that no present subscription brought stay through a copy, and without a key nothing matches them with its rows.
-pub fn holds_loaded_rows_without_key(transaction: &Transaction, table: Oid) -> Result<bool> {
-    let (catalog, view, mut is_found) = (transaction.catalog(), latest(transaction), false);
-    let keyless = catalog.partition_tree(table).into_iter().filter(|table| {
-        table.tree.is_some() && table.row_key == RowKey::RowNumber && !table.indexes.iter().any(|index| index.unique)
-    });
-    let is_loaded = |row: Provenance| row.source.is_none_or(|source| catalog.subscription(source).is_none());
-    for table in keyless {
-        for part in stored::parts(&view, &catalog, table, &[])? {
-            part.read(transaction.worker().interrupt(), is_loaded, |_| {
-                is_found = true;
-                Ok(())
-            })?;
-        }
-    }
-    Ok(is_found)
-}
-
-/// Ends what [`Follower::await_first_copy`] began.
-pub fn make_readable(transaction: &Transaction, subscription: Oid, table: Oid) -> Result<()> {
-    set_unreadable(transaction, table, Some(Unreadable::FirstCopy(subscription)), None)
-}
-
-fn set_unreadable(
-    transaction: &Transaction,
-    table: Oid,
-    from: Option<Unreadable>,
-    to: Option<Unreadable>,
-) -> Result<()> {
-    for member in transaction.catalog().partition_tree(table).into_iter().filter(|member| member.unreadable == from) {
-        alter(transaction, member.oid, |member| member.unreadable = to)?;
-    }
-    Ok(())
 }
 
 /// Locks a relation and changes its latest definition, if it still exists.

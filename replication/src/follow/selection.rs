@@ -83,7 +83,24 @@ impl<'a> Follower<'a> {
         mirrored
             .extend(lingering.filter_map(|record| self.lingering_source(record)).map(|source| (source.oid, source)));
 
-        // A partitioned table is mirrored as one if all its columns and partitions are.
+        let partitioned = self.add_partition_trees(&mut mirrored, |table| {
+            let keeps_kind =
+                mirror_of(table).is_none_or(|local| local.partition_key.is_some() == table.is_partitioned());
+            can_mirror(table) && keeps_kind
+        })?;
+        while let Some((&next, _)) = mirrored.first_key_value() {
+            self.take_in_order(next, &mut mirrored, &partitioned, &mut selection.mirrored);
+        }
+        Ok(selection)
+    }
+
+    /// A partitioned table is mirrored as one if all its columns and partitions are. Returns those that are.
+    fn add_partition_trees(
+        &self,
+        mirrored: &mut BTreeMap<RemoteOid, Source>,
+        can_mirror: impl Fn(&Table) -> bool,
+    ) -> Result<BTreeSet<RemoteOid>> {
+        let remote = self.remote;
         let is_complete = |source: &Source, table: &Table| {
             table.columns.iter().zip(&source.columns).all(|(column, its)| its.sent == column.generated.is_empty())
         };
@@ -103,13 +120,9 @@ impl<'a> Follower<'a> {
                         .is_some_and(|source| source.published.is_some() && is_complete(source, feeder))
                 })
             };
-            let keeps_kind = |table: &Table| {
-                mirror_of(table).is_none_or(|local| local.partition_key.is_some() == table.is_partitioned())
-            };
+
             let fits = |table: &&'a Table| {
-                can_mirror(table)
-                    && keeps_kind(table)
-                    && if table.is_partitioned() { has_plain_key(table) } else { is_fed(table) }
+                can_mirror(table) && if table.is_partitioned() { has_plain_key(table) } else { is_fed(table) }
             };
             let family = remote.family(root);
             if family.iter().all(fits) {
@@ -119,10 +132,7 @@ impl<'a> Follower<'a> {
                 }
             }
         }
-        while let Some((&next, _)) = mirrored.first_key_value() {
-            self.take_in_order(next, &mut mirrored, &partitioned, &mut selection.mirrored);
-        }
-        Ok(selection)
+        Ok(partitioned)
     }
 
     fn take_in_order(
@@ -133,12 +143,8 @@ impl<'a> Follower<'a> {
         taken: &mut Vec<Wanted<'a>>,
     ) {
         let Some((source, table)) = left.remove(&oid).zip(self.remote.tables.get(&oid)) else { return };
-        let types = &self.remote.types;
-        let row_types = table.columns.iter().filter_map(|column| {
-            std::iter::successors(types.get(&column.type_oid), |ty| types.get(&ty.element.or(ty.base)?))
-                .last()?
-                .relation
-        });
+        let row_types =
+            table.columns.iter().filter_map(|column| self.remote.type_layers(column.type_oid).last()?.relation);
         for earlier in table.parents.iter().copied().chain(row_types) {
             self.take_in_order(earlier, left, partitioned, taken);
         }

@@ -2,8 +2,9 @@
 
 use pgsub_types::Result;
 
+use super::readable::make_readable;
 use super::selection::Selection;
-use super::{Follower, Occasion, alter, make_readable};
+use super::{Follower, Occasion, alter};
 use crate::definition::FollowSchema;
 use crate::record::{TableRecord, TableState};
 

@@ -12,7 +12,7 @@ use pgsub_storage::LockMode;
 use pgsub_types::identifier::{quote_identifier, quote_literal, quote_qualified};
 use pgsub_types::{Error, NO_TYPMOD, Oid, Result, SqlState, error};
 
-use super::{Mirrorer, disclosure, free_name};
+use super::{Mirrorer, disclosure, free_name, name_while_aside};
 use crate::publisher::catalog::RemoteCatalog;
 use crate::publisher::code::{Piece, PieceKind};
 use crate::record::{RemoteOid, Source};
@@ -199,7 +199,7 @@ impl<'a> Mirrorer<'a> {
     fn set_aside(&self, oid: Oid) -> Result<Option<Object>> {
         let (catalog, ours) = (self.catalog(), Some(self.subscription.oid));
         let Some(object) = catalog.container(oid) else { return Ok(None) };
-        let name = format!("pgsub {oid}");
+        let name = name_while_aside(oid);
         match object {
             Object::Routine(routine) if routine.mirrored_by == ours => {
                 self.put(Routine { name, ..Routine::clone(routine) })?

@@ -25,6 +25,8 @@ pub use types::locale;
 use crate::publisher::catalog::RemoteCatalog;
 use crate::record::Objects;
 
+pub const ASIDE_PREFIX: &str = "pgsub ";
+
 pub struct Mirrorer<'a> {
     pub transaction: &'a Transaction,
     pub subscription: &'a Subscription,
@@ -72,4 +74,9 @@ pub fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
         |suffix: String| format!("{}{suffix}", &wanted[..wanted.floor_char_boundary(NAME_BYTES_MAX - suffix.len())]);
     let suffixes = [String::new()].into_iter().chain((1_u64..).map(|number| number.to_string()));
     suffixes.map(numbered).find(|name| !is_taken(name)).expect("the numbers do not run out")
+}
+
+/// The name of an object that has been set aside, which no other can want.
+pub fn name_while_aside(oid: Oid) -> String {
+    format!("{ASIDE_PREFIX}{oid}")
 }

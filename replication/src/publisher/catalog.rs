@@ -255,6 +255,20 @@ impl RemoteCatalog {
         std::iter::successors(Some(table), |table| self.tables.get(&table.partition_parent()?))
     }
 
+    pub fn has_dropped(&self, table: RemoteOid) -> bool {
+        self.existing.binary_search(&table).is_err()
+    }
+
+    /// The type if it is a user's, then what it is an array of or a domain over, and so on.
+    pub fn type_layers(&self, oid: RemoteOid) -> impl Iterator<Item = &RemoteType> {
+        std::iter::successors(self.types.get(&oid), |ty| self.types.get(&ty.element.or(ty.base)?))
+    }
+
+    /// The table with the partitioned tables above it and the partitions below it.
+    pub fn relatives<'a>(&'a self, table: &'a Table) -> impl Iterator<Item = &'a Table> {
+        self.ancestry(table).chain(self.family(table))
+    }
+
     /// The table and all its partitions, each parent before its children.
     pub fn family<'a>(&'a self, table: &'a Table) -> Vec<&'a Table> {
         let mut family = vec![table];

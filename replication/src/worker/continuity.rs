@@ -120,7 +120,7 @@ impl Attempt<'_> {
         self.publisher.check(&mut connection)?;
         let (_, remote) = RemoteCatalog::read_latest(&mut connection, &skipped, &[])?;
         let published = Vec::from_iter(remote.published.keys().filter_map(|oid| remote.tables.get(oid)));
-        let related = published.iter().flat_map(|table| remote.ancestry(table).chain(remote.family(table)));
+        let related = published.iter().flat_map(|table| remote.relatives(table));
         let (oids, names): (BTreeSet<_>, BTreeSet<_>) = related.map(|table| (table.oid, table.display_name())).unzip();
         let mut affected = Vec::from_iter(self.tables.by_local.values());
         affected.retain(|record| oids.contains(&record.source.oid) || names.contains(&record.source.display_name()));
