@@ -10,7 +10,7 @@ use pgsub_planner::plan::{LockStrength, LockWait};
 use pgsub_types::{Batch, Oid, Result, Value, Vector, error};
 
 use super::lock::{Version, writing};
-use super::{Clause, Effect, Merge, Run};
+use super::{Assignments, Clause, Effect, Merge, Run};
 use crate::exec::PinnedRow;
 use crate::writer::{Operation, RowId, changed_by_trigger};
 
@@ -67,7 +67,7 @@ impl Run<'_> {
         let written = match effect {
             Effect::Nothing => return Ok(()),
             Effect::Delete | Effect::Update(_) if self.writer.is_of_view() => {
-                let old = self.assign(&Vec::new(), &frame)?;
+                let old = self.assign(&Assignments::default(), &frame)?;
                 let new = if let Effect::Update(assignments) = effect {
                     Some(self.assign(assignments, &frame)?)
                 } else {

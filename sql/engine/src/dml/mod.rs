@@ -4,6 +4,7 @@
 //! proposed rows the source does not give, which is null until it is known. UPDATE and DELETE are run as a MERGE with
 //! one clause.
 
+mod assignments;
 mod insert;
 mod lock;
 mod merge;
@@ -15,6 +16,7 @@ use pgsub_planner::bind::{self, Action, MergeAction, MergeMatch};
 use pgsub_planner::plan::{ColumnId, Expr, ExprKind, LockStrength, Plan};
 use pgsub_types::{Batch, Data, Error, Oid, Result, SqlState, Value, Vector};
 
+use self::assignments::Assignments;
 use crate::Context;
 use crate::change_log::check_identity;
 use crate::exec::{self, Bindings, Expression, PinnedRow, Program};
@@ -42,9 +44,6 @@ struct Image {
     columns: Vec<usize>,
     table: usize,
 }
-
-/// New values by position in the table.
-type Assignments = Vec<(usize, Expression)>;
 
 enum Kind {
     Insert(Option<OnConflict>),
@@ -154,9 +153,7 @@ impl Change {
 
         let compile = |expr: Expr| Expression::compile(expr, &frame.0, &source.columns, context);
         let compile_all = |exprs: Vec<Expr>| exprs.into_iter().map(compile).collect::<Result<Vec<_>>>();
-        let assign = |values: bind::Assignments| {
-            values.into_iter().map(|(at, value)| Ok((at, compile(value)?))).collect::<Result<Assignments>>()
-        };
+        let assign = |values| Assignments::compile(values, &frame.0, &source.columns, context);
         let mut may_repeat = false;
         source.plan.walk(&mut |plan| may_repeat |= matches!(plan, Plan::Join(_)));
         let merge =
@@ -216,22 +213,22 @@ impl Change {
 
     /// What it may do to rows, and the columns that it may set.
     fn operations(&self) -> (Vec<Operation>, Vec<usize>) {
-        let effects: Vec<(Operation, &[(usize, Expression)])> = match &self.kind {
+        let effects: Vec<(Operation, Option<&Assignments>)> = match &self.kind {
             Kind::Insert(Some(OnConflict { update: Some(update), .. })) => {
-                vec![(Operation::Insert, &[]), (Operation::Update, &update.assignments)]
+                vec![(Operation::Insert, None), (Operation::Update, Some(&update.assignments))]
             }
-            Kind::Insert(_) => vec![(Operation::Insert, &[])],
+            Kind::Insert(_) => vec![(Operation::Insert, None)],
             Kind::Merge(merge) => Vec::from_iter(merge.clauses.iter().filter_map(|clause| match &clause.effect {
                 Effect::Nothing => None,
-                Effect::Delete => Some((Operation::Delete, &[][..])),
-                Effect::Update(assignments) => Some((Operation::Update, assignments)),
-                Effect::Insert(_) => Some((Operation::Insert, &[])),
+                Effect::Delete => Some((Operation::Delete, None)),
+                Effect::Update(assignments) => Some((Operation::Update, Some(assignments))),
+                Effect::Insert(_) => Some((Operation::Insert, None)),
             })),
         };
         let operations = std::collections::BTreeSet::from_iter(effects.iter().map(|(operation, _)| *operation));
         (
             Vec::from_iter(operations),
-            effects.iter().flat_map(|(_, assigned)| assigned.iter().map(|(at, _)| *at)).collect(),
+            effects.iter().filter_map(|(_, assigned)| *assigned).flat_map(Assignments::positions).collect(),
         )
     }
 
@@ -321,13 +318,8 @@ impl Run<'_> {
         Ok(Batch::new(columns.collect::<Result<_>>()?, frame.rows))
     }
 
-    /// The old rows with the new values in them.
     fn assign(&self, assignments: &Assignments, frame: &Batch) -> Result<Batch> {
-        let mut columns: Vec<_> = self.change.old.columns.iter().map(|at| frame.columns[*at].clone()).collect();
-        for (column, value) in assignments {
-            columns[*column] = value.evaluate(frame, self.bindings, self.context)?;
-        }
-        Ok(Batch::new(columns, frame.rows))
+        assignments.apply(&self.change.old.columns, frame, self.bindings, self.context)
     }
 
     fn check(&self, checks: &[(Expression, Error)], frame: &Batch) -> Result<()> {

@@ -156,14 +156,7 @@ impl<'a> Binder<'a> {
                 (Assignment::One(..), ast::ExprKind::Default) => vec![None],
                 (Assignment::One(..), _) => vec![Some(self.expr_in(source, Clause::Update)?)],
                 (_, ast::ExprKind::Row { fields, .. }) => self.values_or_defaults(fields, Clause::Update)?,
-                (_, ast::ExprKind::Subquery(query)) => {
-                    let (plan, columns) = self.in_clause(Clause::Update, |binder| binder.subquery(query))?;
-                    let scalar = |column: Typed| {
-                        let kind = SubqueryKind::Scalar(column.expr.as_column()?);
-                        Some(Typed { expr: Expr::subquery(plan.clone(), kind, column.expr.ty), ..column })
-                    };
-                    columns.into_iter().map(scalar).collect()
-                }
+                (_, ast::ExprKind::Subquery(query)) => self.subquery_values(query)?.into_iter().map(Some).collect(),
                 _ => {
                     return Err(error!(
                         FEATURE_NOT_SUPPORTED,
@@ -183,6 +176,24 @@ impl<'a> Binder<'a> {
             }
         }
         self.assign_row(target, &places, values, Writing::Update(old))
+    }
+
+    /// A value for each column of the subquery's one row.
+    fn subquery_values(&mut self, query: &ast::Query) -> Result<Vec<Typed>> {
+        let (plan, columns) = self.in_clause(Clause::Update, |binder| binder.subquery(query))?;
+        if columns.len() < 2 || !plan.is_volatile() {
+            let scalar = |column: Typed| {
+                let kind = SubqueryKind::Scalar(column.expr.as_column()?);
+                Some(Typed { expr: Expr::subquery(plan.clone(), kind, column.expr.ty), ..column })
+            };
+            return Ok(columns.into_iter().filter_map(scalar).collect());
+        }
+        // The fields of one subquery, which the engine runs once for them all.
+        let fields = super::column::row(columns.clone(), 0).expr;
+        let (id, ty) = (self.columns.add("", fields.ty.clone()), fields.ty.clone());
+        let row = Expr::subquery(plan.compute(vec![(id, fields)]), SubqueryKind::Scalar(id), ty);
+        let field = |(index, column): (usize, Typed)| column.like(ExprKind::Field(row.clone().into(), index));
+        Ok(columns.into_iter().enumerate().map(field).collect())
     }
 
     pub(super) fn assign_row(

@@ -9,7 +9,7 @@ use super::expr::Typed;
 use super::overload::Callable;
 use super::{Binder, column};
 use crate::parse::ast::{self, Position, QualifiedName};
-use crate::plan::{Expr, ExprKind, Quantifier, SubqueryKind};
+use crate::plan::{ColumnId, Expr, ExprKind, Quantifier, SubqueryKind};
 
 /// A row constructor is compared field by field.
 #[derive(Clone)]
@@ -60,6 +60,11 @@ pub(super) fn check_comparable(operands: &[Typed]) -> Result<()> {
         }
     }
     check_sortable(left, "equality")
+}
+
+/// `body` with the values computed first, in their order.
+fn bound_in(body: Expr, bindings: Vec<(ColumnId, Expr)>) -> Expr {
+    bindings.into_iter().rfold(body, |body, (column, value)| body.with_binding(column, value))
 }
 
 impl Binder<'_> {
@@ -122,21 +127,36 @@ impl Binder<'_> {
         let differs = if name.name.starts_with('~') { "<>".into() } else { alike("<>") };
         let [differs, strict, loose] = [differs, alike(&symbol[..1]), alike(&format!("{}=", &symbol[..1]))]
             .map(|symbol| QualifiedName::bare(symbol, name.position));
-        let (first, last) = (pairs[0].clone(), pairs.len() - 1);
-        let (mut arms, mut otherwise) = (Vec::new(), Expr::boolean(false));
-        for (index, (left, right)) in pairs.into_iter().enumerate() {
-            if index == last {
-                otherwise = self.test(name, left, right)?;
-            } else {
-                let decides = self.test(&differs, left.clone(), right.clone())?;
-                let decides = Expr::new(ExprKind::Is(decides.into(), crate::plan::BoolTest::NotFalse), Type::BOOL);
-                arms.push((decides, self.test(&strict, left, right)?));
+        let mut pairs = pairs.into_iter();
+        let first = pairs.as_slice()[0].clone();
+        let last = pairs.next_back().expect("there are two pairs at least");
+        // Each arm binds its volatile fields, which it reads twice.
+        let mut arms = Vec::new();
+        for (mut left, mut right) in pairs {
+            let volatile = [&mut left, &mut right].into_iter().filter(|field| field.expr.is_volatile());
+            let bindings = Vec::from_iter(volatile.map(|field| self.set_aside(field)));
+            let decides = self.test(&differs, left.clone(), right.clone())?;
+            let decides = Expr::new(ExprKind::Is(decides.into(), crate::plan::BoolTest::NotFalse), Type::BOOL);
+            arms.push((bindings, (decides, self.test(&strict, left, right)?)));
+        }
+        let mut exact = self.test(name, last.0, last.1)?;
+        let mut run = Vec::new();
+        for (index, (bindings, arm)) in arms.into_iter().enumerate().rev() {
+            run.insert(0, arm);
+            if index == 0 || !bindings.is_empty() {
+                exact =
+                    bound_in(Expr::new(ExprKind::Case(std::mem::take(&mut run), exact.into()), Type::BOOL), bindings);
             }
         }
-        let exact = Expr::new(ExprKind::Case(arms, otherwise.into()), Type::BOOL);
         // Implied by the rest, but an index can use it.
         let leading = self.test(&loose, first.0, first.1)?;
         Ok(if leading.is_volatile() { exact } else { Expr::and(vec![leading, exact]) })
+    }
+
+    /// Puts a new column in the place of the value, and gives the two.
+    fn set_aside(&mut self, value: &mut Typed) -> (ColumnId, Expr) {
+        let column = self.columns.add("", value.expr.ty.clone());
+        (column, std::mem::replace(&mut value.expr, self.columns.reference(column)))
     }
 
     pub(super) fn is_distinct(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Expr> {
@@ -226,13 +246,9 @@ impl Binder<'_> {
                 Ok(built?.expr)
             }
             Operand::Row(mut fields, position) if fields.iter().any(costly) => {
-                let mut bindings = Vec::new();
-                for field in fields.iter_mut().filter(|field| costly(field)) {
-                    let column = self.columns.add("", field.expr.ty.clone());
-                    bindings.push((column, std::mem::replace(&mut field.expr, self.columns.reference(column))));
-                }
-                let body = build(self, Operand::Row(fields, position))?;
-                Ok(bindings.into_iter().fold(body, |body, (column, value)| body.with_binding(column, value)))
+                let bindings =
+                    fields.iter_mut().filter(|field| costly(field)).map(|field| self.set_aside(field)).collect();
+                Ok(bound_in(build(self, Operand::Row(fields, position))?, bindings))
             }
             operand => build(self, operand),
         }
