@@ -129,3 +129,52 @@ COPY texts (a) TO STDOUT (FORMAT csv, FORCE_QUOTE (b));
 --> ERROR 42P10: FORCE_QUOTE column "b" not referenced by COPY
 COPY texts TO STDOUT (FORMAT yaml);
 --> ERROR 22023: COPY format "yaml" not recognized
+CREATE SEQUENCE draws;
+--> CREATE SEQUENCE
+CREATE TABLE drawn (id int PRIMARY KEY, a int, b bigint);
+--> CREATE TABLE
+INSERT INTO drawn VALUES (1, 0, 0), (2, 0, 0);
+--> INSERT 0 2
+UPDATE drawn SET (a, b) = (SELECT n, n FROM nextval('draws') n) RETURNING *;
+--> id:int4|a:int4|b:int8
+--> 1|1|1
+--> 2|1|1
+--> UPDATE 2
+UPDATE drawn SET (a, b) = (SELECT n, -n FROM (SELECT nextval('draws') + 0 * id AS n) s) RETURNING *;
+--> id:int4|a:int4|b:int8
+--> 1|2|-2
+--> 2|3|-3
+--> UPDATE 2
+INSERT INTO drawn VALUES (1) ON CONFLICT (id) DO UPDATE SET (a, b) = (SELECT n, n FROM nextval('draws') n) RETURNING *;
+--> id:int4|a:int4|b:int8
+--> 1|4|4
+--> INSERT 0 1
+MERGE INTO drawn USING (VALUES (2)) v (k) ON id = k WHEN MATCHED THEN UPDATE SET (a, b) = (SELECT n, n FROM nextval('draws') n) RETURNING a, b;
+--> a:int4|b:int8
+--> 5|5
+--> MERGE 1
+UPDATE drawn SET (a, b) = (SELECT nextval('draws'), 1 WHERE id = 0) RETURNING *;
+--> id:int4|a:int4|b:int8
+--> 1|NULL|NULL
+--> 2|NULL|NULL
+--> UPDATE 2
+SELECT (nextval('draws'), 1) < (7, 5), (1, nextval('draws'), 1) > (1, 6, 5), (0, nextval('draws'), 1) < (1, 0, 0), currval('draws');
+--> ?column?:bool|?column?:bool|?column?:bool|currval:int8
+--> t|t|t|7
+CREATE VIEW drawn_above AS SELECT * FROM drawn WHERE id > 0;
+--> CREATE VIEW
+CREATE VIEW drawn_checked WITH (check_option = 'CASCADED', security_barrier = yes) AS SELECT * FROM drawn_above;
+--> CREATE VIEW
+INSERT INTO drawn_checked VALUES (-1);
+--> ERROR 44000: new row violates check option for view "drawn_above"
+BEGIN;
+--> BEGIN
+LOCK drawn_checked;
+--> LOCK TABLE
+SELECT relation::regclass::text FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND pid = pg_backend_pid() ORDER BY 1;
+--> relation:text
+--> drawn
+--> drawn_above
+--> drawn_checked
+COMMIT;
+--> COMMIT

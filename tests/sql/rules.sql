@@ -180,3 +180,10 @@ SELECT table_name, is_updatable, is_insertable_into FROM information_schema.view
 --> counted|NO|YES
 --> doubled|YES|YES
 --> over_counted|NO|YES
+CREATE TABLE ruled (a int);
+--> CREATE TABLE
+CREATE RULE ignored AS ON DELETE TO ruled DO INSTEAD NOTHING;
+--> CREATE RULE
+SELECT hasrules, pg_describe_object('pg_rewrite'::regclass, r.oid, 0) FROM pg_tables, pg_rewrite r WHERE tablename = 'ruled' AND rulename = 'ignored';
+--> hasrules:bool|pg_describe_object:text
+--> t|rule ignored on table ruled

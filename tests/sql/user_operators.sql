@@ -93,3 +93,20 @@ SELECT tableoid::regclass, n FROM tickets;
 SELECT count(*) FROM tickets WHERE n = 1 OR n = 2 OR n = 3 OR n = 4;
 --> count:int8
 --> 4
+CREATE TYPE peg AS (x int);
+--> CREATE TYPE
+CREATE FUNCTION same_parity(peg, peg) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1.x % 2 = $2.x % 2; END';
+--> CREATE FUNCTION
+CREATE OPERATOR = (FUNCTION = same_parity, LEFTARG = peg, RIGHTARG = peg);
+--> CREATE OPERATOR
+SELECT nullif(ROW(1)::peg, ROW(3)::peg)::text AS alike, nullif(ROW(1)::peg, ROW(2)::peg)::text AS unlike;
+--> alike:text|unlike:text
+--> NULL|(1)
+CREATE SCHEMA off_path;
+--> CREATE SCHEMA
+CREATE OPERATOR off_path.=== (FUNCTION = same_parity, LEFTARG = peg, RIGHTARG = peg);
+--> CREATE OPERATOR
+SELECT oprname, pg_operator_is_visible(oid) FROM pg_operator WHERE oprleft = 'peg'::regtype ORDER BY 1;
+--> oprname:name|pg_operator_is_visible:bool
+--> =|t
+--> ===|f

@@ -25,7 +25,7 @@ use pgsub_engine::{Editor, Transaction};
 use pgsub_protocol::pgoutput::{RelationId, Xid};
 use pgsub_storage::LockMode;
 use pgsub_types::identifier::quote_qualified;
-use pgsub_types::{Lsn, Oid, Result, error};
+use pgsub_types::{Lsn, Oid, Result};
 
 pub use departure::release_all;
 pub use harm::{holds_loaded_rows_without_key, may_copy_again};

@@ -3,7 +3,7 @@
 use pgsub_types::identifier::{quote_identifier, quote_qualified};
 use pgsub_types::{Kind, NO_TYPMOD, Oid, Type, Typmod, oid, typmod};
 
-use crate::{Catalog, Routine, SearchPath, oids};
+use crate::{Accessory, Catalog, Routine, SearchPath, oids};
 
 /// An OID that names nothing is written as its number.
 #[derive(Clone, Copy)]
@@ -89,6 +89,12 @@ impl<'a> Names<'a> {
     pub fn collation(&self, oid: Oid) -> String {
         let Some(collation) = self.catalog.collation(oid) else { return oid.to_string() };
         self.qualified_unless(self.collation_is_visible(oid) == Some(true), collation.schema, &collation.name)
+    }
+
+    pub fn accessory_is_visible(&self, accessory: &Accessory) -> bool {
+        let is_alike = |other: &Accessory| other.kind == accessory.kind && other.types == accessory.types;
+        let found = self.path.accessories(self.catalog, None, &accessory.name).unwrap_or_default();
+        found.into_iter().find(|other| is_alike(other)).is_some_and(|first| first.oid == accessory.oid)
     }
 
     pub fn routine_is_visible(&self, routine: &Routine) -> bool {

@@ -193,7 +193,8 @@ fn next(context: &Context, relation: &Relation) -> Result<i64> {
         }
     };
     if counter.reserved == 0 && !relation.is_temporary() {
-        let covered = value.saturating_add(increment.saturating_mul(counter.step - 1)).clamp(min, max);
+        let furthest = i128::from(value) + i128::from(increment) * i128::from(counter.step - 1);
+        let covered = furthest.clamp(min.into(), max.into()) as i64;
         store.write_meta(&key(sequence.counter), Some(&encode(covered, true)))?;
         counter.reserved = counter.step;
         counter.step = (counter.step * 2).min(STEP_MAX);

@@ -2,6 +2,7 @@
 
 use pgsub_catalog::{Relation, RelationKind};
 use pgsub_planner::parse::NamedOption;
+use pgsub_types::integer::parse_bool;
 use pgsub_types::{Result, bail, error};
 
 /// Storage parameters tune PostgreSQL's heap and change no result, so they are only kept for dumps.
@@ -42,11 +43,13 @@ pub(super) fn set_options(relation: &mut Relation, changes: &[NamedOption]) -> R
         }
         let (name, value) = (option.name.trim_start_matches("toast."), option.value.as_deref().unwrap_or(""));
         match (relation.kind, name) {
-            (RelationKind::View, "check_option") if !matches!(value, "local" | "cascaded") => {
+            (RelationKind::View, "check_option") if !matches!(&*value.to_ascii_lowercase(), "local" | "cascaded") => {
                 bail!(INVALID_PARAMETER_VALUE, "invalid value for enum option \"check_option\": {value}")
             }
             (RelationKind::View, "check_option") => {}
-            (_, "security_barrier" | "security_invoker" | "autovacuum_enabled") if option.boolean().is_err() => {
+            (_, "security_barrier" | "security_invoker" | "autovacuum_enabled")
+                if option.value.is_some() && parse_bool(value).is_none() =>
+            {
                 bail!(INVALID_PARAMETER_VALUE, "invalid value for boolean option \"{name}\": {value}")
             }
             (RelationKind::View, _) if VIEW_OPTIONS.contains(&name) => {}

@@ -42,7 +42,11 @@ pub(super) fn lock(context: &Context, tables: &[TableName], mode: &str, nowait: 
             bail!(INSUFFICIENT_PRIVILEGE, "permission denied for {} {}", relation.kind.noun(), relation.name);
         }
         let mut pending = if table.only { vec![relation] } else { catalog.descendants(relation.oid) };
+        let mut seen = foldhash::HashSet::default();
         while let Some(relation) = pending.pop() {
+            if !seen.insert(relation.oid) {
+                continue;
+            }
             if !transaction.try_lock_table(relation.oid, mode, wait)? {
                 bail!(LOCK_NOT_AVAILABLE, "could not obtain lock on relation \"{}\"", relation.name);
             }
@@ -55,7 +59,9 @@ pub(super) fn lock(context: &Context, tables: &[TableName], mode: &str, nowait: 
                 let is_allowed = |under: &&Arc<Relation>| {
                     !catalog.relation_privileges(relation.owner, under).within(sufficient).is_empty()
                 };
-                pending.extend(used.filter(|under| under.is_table()).filter(is_allowed));
+                pending.extend(
+                    used.filter(|under| under.is_table() || under.kind == RelationKind::View).filter(is_allowed),
+                );
             }
         }
     }

@@ -355,6 +355,11 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn operator(&mut self, name: &QualifiedName, operands: Vec<Typed>) -> Result<Typed> {
+        let resolved = self.resolve_operator(name, operands)?;
+        self.finish_call(resolved, name.position)
+    }
+
+    pub(super) fn resolve_operator(&mut self, name: &QualifiedName, operands: Vec<Typed>) -> Result<Resolved<'a>> {
         let operator = self.find_operator(name, &types_of(&operands)).map_err(|error| error.at(name.position))?;
         let compares = operator.comparison().is_some();
         operator.defined.into_iter().for_each(|oid| self.record(name.position, Referent::Accessory(oid)));
@@ -362,7 +367,7 @@ impl<'a> Binder<'a> {
         if compares {
             super::compare::check_comparable(&resolved.arguments)?;
         }
-        self.finish_call(resolved, name.position)
+        Ok(resolved)
     }
 
     pub(super) fn binary(&mut self, symbol: &str, left: Typed, right: Typed) -> Result<Typed> {

@@ -309,12 +309,14 @@ impl Binder<'_> {
     fn null_if(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Typed> {
         let (left, right) = (self.expr(left)?, self.expr(right)?);
         self.evaluate_once(left, |binder, left| {
-            let equal = binder.binary("=", left.clone(), right)?.expr;
+            let name = ast::QualifiedName::bare("=", left.position);
+            let equal = binder.resolve_operator(&name, vec![left.clone(), right])?;
             // The result is the first operand as the operator takes it.
-            let ExprKind::Call(_, operands) = &equal.kind else {
-                return Err(Error::internal("an operator that is not a call"));
-            };
-            let result = binder.promote(left, &operands[0].ty)?;
+            let result = binder.promote(left, &equal.arguments[0].expr.ty)?;
+            let equal = binder.finish_call(equal, name.position)?.expr;
+            if equal.ty != Type::BOOL {
+                return Err(error!(DATATYPE_MISMATCH, "NULLIF requires = operator to yield boolean").at(name.position));
+            }
             let null = Expr::null(result.expr.ty.clone());
             Ok(result.like(ExprKind::Case(vec![(equal, null)], result.expr.clone().into())))
         })

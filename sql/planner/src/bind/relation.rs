@@ -17,7 +17,7 @@ pub(super) fn permission_denied(relation: &Relation) -> Error {
 }
 
 pub(super) fn is_on(view: &Relation, option: &str) -> bool {
-    view.option(option).is_some_and(|value| ["true", "on", "1"].iter().any(|word| word.eq_ignore_ascii_case(value)))
+    view.option(option).and_then(pgsub_types::integer::parse_bool) == Some(true)
 }
 
 impl<'a> Binder<'a> {

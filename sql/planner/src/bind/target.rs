@@ -357,7 +357,7 @@ impl<'a> Binder<'a> {
         for (view, condition) in row.view_conditions {
             let mut outer = target.views.iter().map(|(outer, _)| outer).take_while(|outer| outer.oid != view.oid);
             if view.option("check_option").is_some()
-                || outer.any(|outer| outer.option("check_option") == Some("cascaded"))
+                || outer.any(|outer| outer.option("check_option").is_some_and(|it| it.eq_ignore_ascii_case("cascaded")))
             {
                 let error =
                     error!(WITH_CHECK_OPTION_VIOLATION, "new row violates check option for view \"{}\"", view.name);

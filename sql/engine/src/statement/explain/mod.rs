@@ -90,7 +90,12 @@ impl Options {
     }
 
     pub fn columns(&self) -> Arc<[ResultColumn]> {
-        Arc::new([ResultColumn::new("QUERY PLAN", if self.format == Format::Json { Type::JSON } else { Type::TEXT })])
+        let ty = match self.format {
+            Format::Json => Type::JSON,
+            Format::Xml => Type::XML,
+            _ => Type::TEXT,
+        };
+        Arc::new([ResultColumn::new("QUERY PLAN", ty)])
     }
 }
 

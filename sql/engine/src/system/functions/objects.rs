@@ -34,7 +34,10 @@ pub(super) fn register(r: &mut Registry) {
         let object = oid(args[1]);
         let item = match (oid(args[0]), args[2].int()) {
             (classes::TYPE, _) => return Some(format!("type {}", context.names().type_name(object, None))),
-            (classes::REWRITE, _) => return Some(format!("rule _RETURN on view {}", context.names().class(object))),
+            (classes::REWRITE, _) if context.catalog().relation(object).is_some() => {
+                return Some(format!("rule _RETURN on view {}", context.names().class(object)));
+            }
+            (classes::REWRITE, _) => Item::Rule(object),
             (classes::CLASS, column @ 1..) => Item::Column(object, column as u16),
             (classes::CLASS, _) if context.catalog().index(object).is_some() => Item::Index(object),
             (classes::CONSTRAINT, _) => Item::Constraint(object),
@@ -101,10 +104,12 @@ fn register_lookups(r: &mut Registry) {
         let routine = routines::find(context, oid(args[0]))?;
         Some(routine.schema == oids::PG_CATALOG || context.names().routine_is_visible(&routine))
     });
-    // All objects of these kinds are in pg_catalog.
+    // Those that users have not defined are in pg_catalog.
     for kind in "operator opclass opfamily conversion statistics_obj ts_config ts_dict ts_parser ts_template".split(' ')
     {
-        describing(r, &format!("pg_{kind}_is_visible(oid) -> bool"), |_, _| Some(true));
+        describing(r, &format!("pg_{kind}_is_visible(oid) -> bool"), |context, args| {
+            Some(context.catalog().accessory(oid(args[0])).is_none_or(|it| context.names().accessory_is_visible(it)))
+        });
     }
 }
 

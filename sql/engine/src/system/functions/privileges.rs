@@ -65,14 +65,7 @@ pub(super) fn register(r: &mut Registry) {
         }
     }
     describing(r, "row_security_active(regclass) -> bool", |context, args| {
-        let (catalog, user) = (context.catalog(), context.user());
-        let (table, role) = (catalog.relation(oid(args[0]))?, catalog.role(user)?);
-        let is_exempt = role.superuser || role.bypass_row_security;
-        Some(
-            table.row_security
-                && !is_exempt
-                && (table.force_row_security || !catalog.has_privileges_of(user, table.owner)),
-        )
+        Some(context.catalog().is_under_policies(context.user(), context.catalog().relation(oid(args[0]))?))
     });
     register_acl_items(r);
 }

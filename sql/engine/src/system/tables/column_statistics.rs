@@ -61,11 +61,7 @@ fn extended(context: &Context, rows: &mut Rows) -> Result<()> {
 fn columns(context: &Context, rows: &mut Rows) -> Result<()> {
     let (catalog, user) = (context.catalog(), context.user());
     // The values of rows that a policy may hide are for those whom no policy binds.
-    let is_open = |table: &Relation| {
-        !table.row_security
-            || context.is_superuser()
-            || !table.force_row_security && catalog.has_privileges_of(user, table.owner)
-    };
+    let is_open = |table: &Relation| !catalog.is_under_policies(user, table);
     let is_listed = |table: &&Relation| {
         table.oid >= oids::FIRST_USER
             && table.unreadable.is_none()

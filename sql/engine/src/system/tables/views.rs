@@ -16,7 +16,7 @@ pub(super) const TABLES: &[VirtualTable] = &[
     view(
         "pg_tables",
         "schemaname name, tablename name, tableowner name, tablespace name = null, hasindexes bool, \
-         hasrules bool = f, hastriggers bool, rowsecurity bool",
+         hasrules bool, hastriggers bool, rowsecurity bool",
         tables,
     ),
     view("pg_rules", "schemaname name, tablename name, rulename name, definition text", |context, rows| {
@@ -73,6 +73,7 @@ fn tables(context: &Context, rows: &mut Rows) -> Result<()> {
                 &it.name,
                 role_name(catalog, it.owner),
                 it.visible_indexes().next().is_some(),
+                !it.rules.is_empty(),
                 has_triggers(catalog, it),
                 it.row_security,
             ]
