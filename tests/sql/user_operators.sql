@@ -110,3 +110,7 @@ SELECT oprname, pg_operator_is_visible(oid) FROM pg_operator WHERE oprleft = 'pe
 --> oprname:name|pg_operator_is_visible:bool
 --> =|t
 --> ===|f
+SELECT oid::regoper::text, oid::regoperator::text, oid::regoperator::text::regoperator = oid AS is_found FROM pg_operator WHERE oprleft = 'peg'::regtype ORDER BY oprname;
+--> oid:text|oid:text|is_found:bool
+--> public.=|=(peg,peg)|t
+--> off_path.===|off_path.===(peg,peg)|t

@@ -104,6 +104,10 @@ pub fn quote_literal(text: &str) -> String {
 
 /// Reads `a, "B c"`.
 pub fn split_identifiers(list: &str) -> Option<Vec<String>> {
+    split_identifiers_at(list, ',')
+}
+
+pub fn split_identifiers_at(list: &str, separator: char) -> Option<Vec<String>> {
     let mut names = Vec::new();
     let mut rest = list.trim();
     while !rest.is_empty() {
@@ -117,13 +121,14 @@ pub fn split_identifiers(list: &str) -> Option<Vec<String>> {
             }
         } else {
             let word;
-            (word, rest) = rest.split_at(rest.find([',', ' ', '\t', '\n']).unwrap_or(rest.len()));
+            (word, rest) =
+                rest.split_at(rest.find(|it: char| it == separator || it.is_ascii_whitespace()).unwrap_or(rest.len()));
             name = Some(word.to_ascii_lowercase()).filter(|word| !word.is_empty())?;
         }
         names.push(name);
         rest = match rest.trim_start() {
             "" => "",
-            more => Some(more.strip_prefix(',')?.trim_start()).filter(|next| !next.is_empty())?,
+            more => Some(more.strip_prefix(separator)?.trim_start()).filter(|next| !next.is_empty())?,
         };
     }
     Some(names)

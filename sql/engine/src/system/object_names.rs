@@ -3,7 +3,7 @@
 use pgsub_catalog::{AccessoryKind, Routine, oids, text_search};
 use pgsub_functions::Operator;
 use pgsub_planner::parse::{Parser, parse_all, truncate_identifier};
-use pgsub_types::identifier::quote_identifier;
+use pgsub_types::identifier::{quote_identifier, split_identifiers_at};
 use pgsub_types::{Error, Oid, Result, Type, bail, error, oid};
 
 use super::tables::routines;
@@ -52,6 +52,23 @@ pub fn name_of(context: &Context, reg_type: Oid, object: Oid) -> Option<String> 
             let types: Vec<String> = found.inputs().map(|input| names.type_name(input.type_oid, None)).collect();
             format!("{}({})", routine(context, &found), types.join(","))
         }
+        oid::REGOPER | oid::REGOPERATOR if let Some(it) = catalog.accessory(object) => {
+            let (name, types) = (&it.name, Vec::from_iter(it.types.iter().map(|ty| names.type_name(*ty, None))));
+            let is_found = match reg_type {
+                oid::REGOPER => look_up(context, reg_type, name) == Ok(object),
+                _ => names.accessory_is_visible(it),
+            };
+            let name = if is_found {
+                name.clone()
+            } else {
+                format!("{}.{name}", quote_identifier(catalog.schema_name(it.schema)))
+            };
+            match &types[..] {
+                _ if reg_type == oid::REGOPER => name,
+                [right] => format!("{name}(NONE,{right})"),
+                _ => format!("{name}({})", types.join(",")),
+            }
+        }
         oid::REGOPER => {
             let name = operator_by_oid(context, object)?.name;
             if context.engine().registry().operators(name).len() == 1 {
@@ -70,29 +87,9 @@ pub fn name_of(context: &Context, reg_type: Oid, object: Oid) -> Option<String> 
 
 /// A dotted name as these types read it: any word is a name.
 fn split_name(text: &str) -> Result<Vec<String>> {
-    let invalid = || error!(INVALID_NAME, "invalid name syntax");
-    let (mut parts, mut rest) = (Vec::new(), text.trim());
-    loop {
-        let mut part = String::new();
-        if rest.starts_with('"') {
-            while let Some(quoted) = rest.strip_prefix('"') {
-                let (inside, after) = quoted.split_once('"').ok_or_else(invalid)?;
-                part += inside;
-                part.extend(after.starts_with('"').then_some('"'));
-                rest = after;
-            }
-        } else {
-            let (word, after) =
-                rest.split_at(rest.find(|it: char| it == '.' || it.is_ascii_whitespace()).unwrap_or(rest.len()));
-            (part, rest) =
-                (Some(word.to_ascii_lowercase()).filter(|word| !word.is_empty()).ok_or_else(invalid)?, after);
-        }
-        parts.push(truncate_identifier(&part).to_owned());
-        match rest.trim_start() {
-            "" => return Ok(parts),
-            more => rest = more.strip_prefix('.').ok_or_else(invalid)?.trim_start(),
-        }
-    }
+    let parts = split_identifiers_at(text, '.').filter(|parts| !parts.is_empty());
+    let parts = parts.ok_or_else(|| error!(INVALID_NAME, "invalid name syntax"))?;
+    Ok(parts.iter().map(|part| truncate_identifier(part).to_owned()).collect())
 }
 
 fn schema_and_name(context: &Context, text: &str) -> Result<(Option<String>, String)> {
@@ -194,7 +191,15 @@ fn look_up(context: &Context, reg_type: Oid, text: &str) -> Result<Oid> {
         oid::REGOPER | oid::REGOPERATOR => {
             let operands = |it: &Operator| it.left.iter().chain([&it.right]).map(Type::oid).collect::<Vec<_>>();
             let named = context.engine().registry().operators(&name).iter();
-            only(named.filter(|it| takes(&operands(it))).map(|it| it.oid), "operator", text)
+            let built_in = named
+                .filter(|it| schema.is_none_or(|schema| schema == "pg_catalog") && takes(&operands(it)))
+                .map(|it| it.oid);
+            let defined = path.accessories(catalog, schema, &name)?.into_iter().filter(|it| {
+                it.kind == AccessoryKind::Operator
+                    && takes(&it.types)
+                    && (schema.is_some() || context.names().accessory_is_visible(it))
+            });
+            only(built_in.chain(defined.map(|it| it.oid)), "operator", text)
         }
         _ => path.text_search_object(catalog, text_search_kind(reg_type), schema, &name),
     }
