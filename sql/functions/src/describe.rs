@@ -1,19 +1,10 @@
-//! Functions about types and values themselves: enum labels, validity of input, binary forms, encodings and sizes.
+//! Functions about types and values themselves: validity of input, binary forms and encodings.
 
-use pgsub_types::numeric::Numeric;
-use pgsub_types::{Datum, Encoding, Error, Result, Value, array, bail, error, io, record};
+use pgsub_types::{Datum, Encoding, Error, Result, Value, io, record};
 
-use crate::cast::numeric_to_integer;
 use crate::{Call, Registry};
 
-const SIZE_UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];
-
 pub(crate) fn register(r: &mut Registry) {
-    r.scalar("enum_first(anyenum) -> anyenum", |call, _| some_label(call, ranks(call).first())).stable().lax();
-    r.scalar("enum_last(anyenum) -> anyenum", |call, _| some_label(call, ranks(call).last())).stable().lax();
-    r.scalar("enum_range(anyenum) -> anyarray", |call, _| enum_range(call, &[Datum::Null; 2])).stable().lax();
-    r.scalar("enum_range(anyenum, anyenum) -> anyarray", enum_range).stable().lax();
-
     r.scalar("pg_input_is_valid(text, text) -> bool", |call, args| Ok(input_error(call, args)?.is_none().into()))
         .session();
     let info = "pg_input_error_info(value text, type_name text) -> (message text, detail text, hint text, sql_error_code text)";
@@ -41,10 +32,6 @@ pub(crate) fn register(r: &mut Registry) {
     });
 
     binary_forms(r);
-
-    r.scalar("pg_size_pretty(int8) -> text", |_, args| pretty_size(&Numeric::from_datum(args[0])));
-    r.scalar("pg_size_pretty(numeric) -> text", |_, args| pretty_size(&Numeric::from_datum(args[0])));
-    r.scalar("pg_size_bytes(text) -> int8", |_, args| size_bytes(args[0].text()).map(Value::Int));
 }
 
 fn binary_forms(r: &mut Registry) {
@@ -56,25 +43,6 @@ fn binary_forms(r: &mut Registry) {
             io::write_binary(&call.arg_types[0], args[0], call.env(), out)
         });
     }
-}
-
-fn ranks(call: &Call) -> Vec<i64> {
-    call.env().enum_ranks(call.arg_types[0].base().oid())
-}
-
-fn some_label(call: &Call, rank: Option<&i64>) -> Result<Value> {
-    let empty = || error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "enum {} contains no values", call.arg_types[0]);
-    usable(call, *rank.ok_or_else(empty)?).map(Value::Int)
-}
-
-fn usable(call: &Call, rank: i64) -> Result<i64> {
-    call.env().check_enum_rank(call.arg_types[0].base().oid(), rank).map(|()| rank)
-}
-
-fn enum_range(call: &Call, args: &[Datum]) -> Result<Value> {
-    let range = args[0].non_null().map_or(i64::MIN, Datum::int)..=args[1].non_null().map_or(i64::MAX, Datum::int);
-    let within = ranks(call).into_iter().filter(|rank| range.contains(rank));
-    Ok(array::pack(within.map(|rank| usable(call, rank).map(Datum::Int)).collect::<Result<Vec<_>>>()?))
 }
 
 /// What is wrong with the text as a value of the named type. Not knowing how to tell is an error.
@@ -90,33 +58,4 @@ fn input_error(call: &Call, args: &[Datum]) -> Result<Option<Error>> {
         Ok(Err(error)) if error.state.class() != "23" => Err(error),
         outcome => Ok(outcome.flatten().err()),
     }
-}
-
-fn unit_bytes(power: usize) -> Numeric {
-    Numeric::from(1 << (10 * power))
-}
-
-/// In the first unit that needs fewer than 10,240 of itself.
-fn pretty_size(bytes: &Numeric) -> Result<Value> {
-    let (mut size, mut power) = (bytes.clone(), 0);
-    while size.abs() >= Numeric::from(10_240) && power + 1 < SIZE_UNITS.len() {
-        power += 1;
-        let halves = bytes.add(bytes)?.divide_whole(&unit_bytes(power))?;
-        size = halves.add(&halves.signum().into())?.divide_whole(&2.into())?;
-    }
-    Ok(format!("{size} {}", SIZE_UNITS[power]).into())
-}
-
-fn size_bytes(text: &str) -> Result<i64> {
-    let invalid = || error!(INVALID_PARAMETER_VALUE, "invalid size: \"{text}\"");
-    let trimmed = io::trim_space(text);
-    let (number, unit) = trimmed.split_at(trimmed.trim_end_matches(|char: char| char.is_ascii_alphabetic()).len());
-    let number =
-        Numeric::parse(number).map_err(|error| if error.state.code() == "22P02" { invalid() } else { error })?;
-    let power = match SIZE_UNITS.iter().position(|known| known.eq_ignore_ascii_case(unit)) {
-        Some(power) => power,
-        None if ["", "b", "B"].contains(&unit) => 0,
-        None => bail!(INVALID_PARAMETER_VALUE, "invalid size: \"{text}\""),
-    };
-    numeric_to_integer(pgsub_types::Kind::Int8, number.multiply(&unit_bytes(power))?.to_value().datum())
 }

@@ -140,7 +140,7 @@ pub enum AggregateKind {
 
 impl Aggregate {
     /// `within_group` is the order of an ordered-set aggregate's sorted arguments; others ignore it.
-    pub fn start(&self, _call: &Call, within_group: &[SortOrder]) -> Box<dyn Accumulator> {
+    pub fn start(&self, within_group: &[SortOrder]) -> Box<dyn Accumulator> {
         (self.start)(within_group)
     }
 }

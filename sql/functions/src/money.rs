@@ -1,7 +1,7 @@
 //! Functions and operators of `money`.
 
 use pgsub_types::numeric::Numeric;
-use pgsub_types::{Datum, Kind, Result, Value, bail, error};
+use pgsub_types::{Datum, Kind, Result, Value, error};
 
 use crate::CastContext::Assignment;
 use crate::cast::{narrow, numeric_to_integer};
@@ -56,7 +56,7 @@ fn rounded(cents: f64) -> Result<Value> {
 
 fn divisor(datum: Datum) -> Result<Datum> {
     if matches!(datum, Datum::Int(0) | Datum::Float(0.0)) {
-        bail!(DIVISION_BY_ZERO, "division by zero");
+        return Err(crate::math::division_by_zero());
     }
     Ok(datum)
 }

@@ -9,10 +9,8 @@ use pgsub_types::{Result, Value, bail};
 use crate::Registry;
 use crate::datetime::session_zone;
 
-/// From 1970 to 2000, where timestamps count from.
-const EPOCH_MICROSECONDS: i64 = 946_684_800_000_000;
 /// From 1582, where the time in a version 1 UUID counts from, to 2000.
-pub(crate) const GREGORIAN_MICROSECONDS: i64 = 12_219_292_800_000_000 + EPOCH_MICROSECONDS;
+pub(crate) const GREGORIAN_MICROSECONDS: i64 = 12_219_292_800_000_000 - timestamp::UNIX_ZERO;
 /// Twelve bits of a millisecond's fraction, which never repeat, keep version 7 values in order.
 const TICKS_PER_MILLISECOND: i128 = 4096;
 
@@ -62,7 +60,7 @@ fn time_of(uuid: &[u8]) -> Option<i64> {
             let ticks = (field(&uuid[6..8]) & 0xFFF) << 48 | field(&uuid[4..6]) << 32 | field(&uuid[..4]);
             Some(ticks / 10 - GREGORIAN_MICROSECONDS)
         }
-        7 => Some(field(&uuid[..6]) * 1000 - EPOCH_MICROSECONDS),
+        7 => Some(field(&uuid[..6]) * 1000 + timestamp::UNIX_ZERO),
         _ => None,
     }
 }

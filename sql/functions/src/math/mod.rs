@@ -3,6 +3,7 @@
 pub(crate) mod float;
 mod generator;
 mod integer;
+mod lsn;
 mod numeric;
 mod random;
 mod trigonometry;
@@ -18,6 +19,7 @@ pub(crate) fn register(r: &mut Registry) {
     float::register(r);
     trigonometry::register(r);
     numeric::register(r);
+    lsn::register(r);
     random::register(r);
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use pgsub_types::numeric::Numeric;
 use pgsub_types::numeric::decimal::Decimal;
-use pgsub_types::{Data, Datum, Kind, Result, Value, Vector, bail};
+use pgsub_types::{Data, Datum, Kind, Result, Value, Vector};
 
 use super::float::check_histogram;
 use crate::cast::narrow;
@@ -56,31 +56,6 @@ pub(super) fn register(r: &mut Registry) {
     r.scalar("min_scale(numeric) -> int4", |_, args| Ok(number(args[0]).trim_scale().scale().into()));
     r.scalar("factorial(int8) -> numeric", |_, args| Ok(Numeric::factorial(args[0].int())?.to_value()));
     r.scalar("width_bucket(numeric, numeric, numeric, int4) -> int4", |_, args| width_bucket(args).map(Value::Int));
-
-    r.scalar("pg_lsn(numeric) -> pg_lsn", |_, args| to_lsn(&number(args[0])));
-    r.scalar("pg_lsn_mi(pg_lsn, pg_lsn) -> numeric", |_, args| Ok(lsn(args[0]).subtract(&lsn(args[1]))?.to_value()))
-        .operator("-")
-        .alias("pg_wal_lsn_diff");
-    r.scalar("pg_lsn_pli(pg_lsn, numeric) -> pg_lsn", |_, args| to_lsn(&lsn(args[0]).add(&number(args[1]))?))
-        .operator("+");
-    r.scalar("numeric_pl_pg_lsn(numeric, pg_lsn) -> pg_lsn", |_, args| to_lsn(&lsn(args[1]).add(&number(args[0]))?))
-        .operator("+");
-    r.scalar("pg_lsn_mii(pg_lsn, numeric) -> pg_lsn", |_, args| to_lsn(&lsn(args[0]).subtract(&number(args[1]))?))
-        .operator("-");
-}
-
-fn lsn(datum: Datum) -> Numeric {
-    Numeric::new((datum.int() as u64).into(), 0)
-}
-
-fn to_lsn(position: &Numeric) -> Result<Value> {
-    if !position.is_finite() {
-        bail!(FEATURE_NOT_SUPPORTED, "cannot convert {} to pg_lsn", if position.is_nan() { "NaN" } else { "infinity" });
-    }
-    match position.to_i128().and_then(|position| u64::try_from(position).ok()) {
-        Some(position) => Ok(Value::Int(position as i64)),
-        None => bail!(INVALID_PARAMETER_VALUE, "pg_lsn out of range"),
-    }
 }
 
 fn round(datum: Datum, scale: i64) -> Result<Value> {

@@ -4,8 +4,9 @@ use pgsub_catalog::{Privileges, Relation};
 use pgsub_types::{Datum, Result, Type, bail, error};
 
 use super::expr::Typed;
+use super::policy::PolicyTest;
 use super::scope::Range;
-use super::target::{PolicyTest, Target};
+use super::target::Target;
 use super::{Action, Binder, Change, Clause, OutputColumn, Rewriting, RowCheck, RowImage, cte};
 use crate::parse::ast::{self, ChangeAction, FromItem};
 use crate::plan::{ColumnSet, Columns, Cte, Expr, ExprKind, Plan, Query};

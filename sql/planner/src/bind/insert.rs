@@ -6,8 +6,9 @@ use pgsub_types::{Oid, Result, Value, bail, error};
 
 use super::assign::{Place, Writing};
 use super::expr::Typed;
+use super::policy::PolicyTest;
 use super::scope::Range;
-use super::target::{PolicyTest, Target, TargetRow};
+use super::target::{Target, TargetRow};
 use super::{Action, Assignments, Binder, Change, Clause, ConflictUpdate, OnConflict};
 use crate::parse::ast::{self, Arbiter, QueryBody};
 use crate::plan::{Expr, ExprKind, Plan};

@@ -4,7 +4,8 @@ use pgsub_catalog::Privileges;
 use pgsub_types::{Result, Type, bail};
 
 use super::assign::Writing;
-use super::target::{PolicyTest, Target};
+use super::policy::PolicyTest;
+use super::target::Target;
 use super::{Action, Binder, Change, Clause, MergeAction, MergeClause, MergeMatch};
 use crate::parse::ast;
 use crate::plan::{Expr, JoinKind};

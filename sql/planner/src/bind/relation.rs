@@ -1,6 +1,6 @@
-//! Reading tables and views, with their privileges and row security.
+//! Reading tables and views, with their privileges.
 
-use pgsub_catalog::{PUBLIC, Privileges, Relation, RelationKind, Sql};
+use pgsub_catalog::{Privileges, Relation, RelationKind, Sql};
 use pgsub_types::{Error, Oid, Result, Type, Value, bail, error};
 
 use super::collate::Derivation;
@@ -242,65 +242,6 @@ impl<'a> Binder<'a> {
             if is_on(view, "security_barrier") { barrier(rows.plan) } else { rows.plan },
             Range { lockable: rows.lockable, ..range },
         ))
-    }
-
-    /// What the table's policies ask of a row that `command` reaches. `None` if row security does not apply.
-    pub(super) fn policy_condition(
-        &mut self,
-        table: &'a Relation,
-        row: &Range<'a>,
-        command: Privileges,
-    ) -> Result<Option<Expr>> {
-        let conditions = self.policy_conditions(table, row, command, false)?;
-        Ok((!conditions.is_empty())
-            .then(|| Expr::and(conditions.into_iter().map(|(_, condition)| condition).collect())))
-    }
-
-    /// The permissive policies together, then each restrictive one with its name. `checking` is for a written row.
-    pub(super) fn policy_conditions(
-        &mut self,
-        table: &'a Relation,
-        row: &Range<'a>,
-        command: Privileges,
-        checking: bool,
-    ) -> Result<Vec<(Option<&'a str>, Expr)>> {
-        let catalog = self.catalog;
-        let Some(role) = self.role.filter(|role| catalog.is_under_policies(*role, table)) else {
-            return Ok(Vec::new());
-        };
-        if !self.row_security {
-            bail!(
-                INSUFFICIENT_PRIVILEGE,
-                "query would be affected by row-level security policy for table \"{}\"",
-                table.name
-            );
-        }
-        let applies = |policy: &&pgsub_catalog::Policy| {
-            policy.command.is_none_or(|own| own == command)
-                && policy.roles.iter().any(|member| *member == PUBLIC || catalog.has_privileges_of(role, *member))
-        };
-        let (mut permissive, mut restrictive) = (Vec::new(), Vec::new());
-        for policy in table.policies.iter().filter(applies) {
-            let Some(sql) = policy.with_check.as_ref().filter(|_| checking).or(policy.using.as_ref()) else { continue };
-            if self.expanding.contains(&policy.oid) {
-                bail!(
-                    INVALID_OBJECT_DEFINITION,
-                    "infinite recursion detected in policy for relation \"{}\"",
-                    table.name
-                );
-            }
-            self.expanding.push(policy.oid);
-            let condition =
-                self.stored_over(row, sql, Clause::Policy).and_then(|value| self.boolean_argument(value, "POLICY"));
-            self.expanding.pop();
-            match policy.restrictive {
-                true => restrictive.push((Some(policy.name.as_str()), condition?)),
-                false => permissive.push(condition?),
-            }
-        }
-        restrictive.sort_by_key(|(name, _)| *name);
-        restrictive.insert(0, (None, Expr::or(permissive)));
-        Ok(restrictive)
     }
 
     /// An expression from the catalog, over a row of its table.

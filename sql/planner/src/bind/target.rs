@@ -3,6 +3,7 @@
 use pgsub_catalog::{Privileges, Relation, RelationKind};
 use pgsub_types::{Error, Result, Type, bail, error};
 
+use super::policy::PolicyTest;
 use super::scope::Range;
 use super::{Binder, Clause, RowCheck, RowImage, TableAccess};
 use crate::parse::ast::{self, FromItem, QueryBody};
@@ -23,7 +24,7 @@ pub(super) struct Target<'a> {
     /// Whose privileges apply to each of the views, and then to the table.
     roles: Vec<Option<pgsub_types::Oid>>,
     /// Whose privileges and policies apply to `table`.
-    role: Option<pgsub_types::Oid>,
+    pub role: Option<pgsub_types::Oid>,
 }
 
 impl Target<'_> {
@@ -66,16 +67,6 @@ pub(super) struct TargetRow<'a> {
     pub table: Range<'a>,
     /// The `WHERE` of each view, from the innermost out.
     pub view_conditions: Vec<(&'a Relation, Expr)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum PolicyTest {
-    /// A new row against WITH CHECK.
-    Written,
-    /// A new row against USING.
-    Readable,
-    /// A row that is about to change against USING, with the words for it.
-    Existing(&'static str),
 }
 
 fn verb(privilege: Privileges) -> &'static str {
@@ -300,46 +291,6 @@ impl<'a> Binder<'a> {
         })?;
         row.named = self.range_over(view, columns.into_iter());
         Ok(())
-    }
-
-    /// What the policies ask of a row of the target's table that all of `commands` are to reach.
-    pub(super) fn target_policies(
-        &mut self,
-        target: &Target<'a>,
-        row: &TargetRow<'a>,
-        commands: &[Privileges],
-    ) -> Result<Vec<Expr>> {
-        Ok(self
-            .policy_checks(target, row, commands, PolicyTest::Readable)?
-            .into_iter()
-            .map(|check| check.condition)
-            .collect())
-    }
-
-    pub(super) fn policy_checks(
-        &mut self,
-        target: &Target<'a>,
-        row: &TargetRow<'a>,
-        commands: &[Privileges],
-        test: PolicyTest,
-    ) -> Result<Vec<RowCheck>> {
-        let role = std::mem::replace(&mut self.role, target.role);
-        let conditions = |command: &Privileges| {
-            self.policy_conditions(target.table, &row.table, *command, test == PolicyTest::Written)
-        };
-        let conditions: Result<Vec<_>> = commands.iter().map(conditions).collect();
-        self.role = role;
-        let (row, part) =
-            if let PolicyTest::Existing(row) = test { (row, " (USING expression)") } else { ("new row", "") };
-        let check = |(name, condition): (Option<&str>, Expr)| {
-            let (name, table) = (name.map_or(String::new(), |name| format!(" \"{name}\"")), &target.table.name);
-            let error = error!(
-                INSUFFICIENT_PRIVILEGE,
-                "{row} violates row-level security policy{name}{part} for table \"{table}\""
-            );
-            RowCheck { condition, error, is_policy: true }
-        };
-        Ok(conditions?.into_iter().flatten().map(check).collect())
     }
 
     /// What a row that `commands` wrote must meet.

@@ -9,8 +9,7 @@ use super::expr::Typed;
 use super::{Binder, Clause};
 use crate::parse::ast;
 use crate::plan::{
-    Callee, ColumnId, Expr, Frame, FrameBound, FrameExclusion, FrameOffset, FrameUnit, Plan, SortKey, Window,
-    WindowCall,
+    Callee, ColumnId, Expr, Frame, FrameBound, FrameOffset, FrameUnit, Plan, SortKey, Window, WindowCall,
 };
 
 impl Window {
@@ -128,13 +127,12 @@ impl Binder<'_> {
     }
 
     fn frame(&mut self, frame: &ast::Frame, order: &[SortKey]) -> Result<Frame> {
-        let (unit, keyword) = match frame.unit {
-            ast::FrameUnit::Rows => (FrameUnit::Rows, "ROWS"),
-            ast::FrameUnit::Range => (FrameUnit::Range, "RANGE"),
-            ast::FrameUnit::Groups if order.is_empty() => {
-                bail!(WINDOWING_ERROR, "GROUPS mode requires an ORDER BY clause")
-            }
-            ast::FrameUnit::Groups => (FrameUnit::Groups, "GROUPS"),
+        let unit = frame.unit;
+        let keyword = match unit {
+            FrameUnit::Rows => "ROWS",
+            FrameUnit::Range => "RANGE",
+            FrameUnit::Groups if order.is_empty() => bail!(WINDOWING_ERROR, "GROUPS mode requires an ORDER BY clause"),
+            FrameUnit::Groups => "GROUPS",
         };
         let mut offset = |distance: &ast::Expr, preceding: bool, is_end: bool| {
             if unit == FrameUnit::Range && order.len() != 1 {
@@ -154,13 +152,12 @@ impl Binder<'_> {
             ast::FrameBound::Preceding(distance) => offset(distance, true, is_end).map(FrameBound::Preceding),
             ast::FrameBound::Following(distance) => offset(distance, false, is_end).map(FrameBound::Following),
         };
-        let exclusion = match frame.exclusion {
-            ast::FrameExclusion::NoOthers => FrameExclusion::NoOthers,
-            ast::FrameExclusion::CurrentRow => FrameExclusion::CurrentRow,
-            ast::FrameExclusion::Group => FrameExclusion::Group,
-            ast::FrameExclusion::Ties => FrameExclusion::Ties,
-        };
-        Ok(Frame { unit, start: bound(&frame.start, false)?, end: bound(&frame.end, true)?, exclusion })
+        Ok(Frame {
+            unit,
+            start: bound(&frame.start, false)?,
+            end: bound(&frame.end, true)?,
+            exclusion: frame.exclusion,
+        })
     }
 
     fn range_offset(&mut self, distance: Typed, key: &SortKey, preceding: bool, is_end: bool) -> Result<FrameOffset> {

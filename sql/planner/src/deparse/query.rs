@@ -357,7 +357,7 @@ impl Writer<'_> {
                 0,
             );
             self.push(match locking.wait {
-                LockWait::Wait => "",
+                LockWait::Block => "",
                 LockWait::SkipLocked => " SKIP LOCKED",
                 LockWait::NoWait => " NOWAIT",
             });

@@ -242,7 +242,7 @@ impl Optimizer<'_> {
             result_type: &ty,
             collation: &aggregate.callee.collation,
         };
-        let mut accumulator = function.start(&call, &[]);
+        let mut accumulator = function.start(&[]);
         accumulator.resize(1);
         Some(match accumulator.value(&call, 0).ok()? {
             Value::Null => (aggregate.output, value),

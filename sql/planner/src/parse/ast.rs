@@ -231,7 +231,7 @@ pub struct Frame {
     pub has_between: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameUnit {
     Rows,
     Range,
@@ -247,7 +247,7 @@ pub enum FrameBound {
     UnboundedFollowing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameExclusion {
     NoOthers,
     CurrentRow,
@@ -402,7 +402,7 @@ pub enum LockStrength {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockWait {
-    Wait,
+    Block,
     SkipLocked,
     NoWait,
 }

@@ -123,7 +123,7 @@ impl Parser<'_> {
         let wait = match self.eat_any(&["nowait", "skip locked"]) {
             Some("nowait") => LockWait::NoWait,
             Some(_) => LockWait::SkipLocked,
-            None => LockWait::Wait,
+            None => LockWait::Block,
         };
         Ok(Locking { strength, tables, wait })
     }

@@ -17,8 +17,10 @@ pub use expr::{
     ArrayMap, BoolTest, Callee, DomainCheck, Expr, ExprKind, Quantifier, RoutineCall, Subquery, SubqueryKind, Subscript,
 };
 pub use node::{
-    Aggregate, AggregateCall, Branch, Cte, CteId, FunctionColumns, FunctionItem, Join, JoinKey, JoinKind, LockStrength,
-    LockTarget, LockWait, Materialize, Plan, Query, Recursive, SetOperator, SortKey,
+    Aggregate, AggregateCall, Branch, Cte, CteId, FunctionColumns, FunctionItem, Join, JoinKey, JoinKind, LockTarget,
+    Materialize, Plan, Query, Recursive, SetOperator, SortKey,
 };
 pub use scan::{Access, KeyBound, KeyMatch, KeyRange, ScanColumn, TableScan, VirtualScan};
-pub use window::{Frame, FrameBound, FrameExclusion, FrameOffset, FrameUnit, Window, WindowCall};
+pub use window::{Frame, FrameBound, FrameOffset, Window, WindowCall};
+
+pub use crate::parse::ast::{FrameExclusion, FrameUnit, LockStrength, LockWait};

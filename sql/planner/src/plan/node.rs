@@ -2,7 +2,7 @@
 
 use pgsub_types::{Collation, Oid};
 
-use super::{Callee, ColumnId, Columns, Expr, TableScan, VirtualScan, Window};
+use super::{Callee, ColumnId, Columns, Expr, LockStrength, LockWait, TableScan, VirtualScan, Window};
 
 /// A whole query: what the optimizer takes and the engine compiles.
 #[derive(Clone, Debug)]
@@ -238,21 +238,6 @@ pub struct LockTarget {
     pub key: ColumnId,
     pub strength: LockStrength,
     pub wait: LockWait,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LockStrength {
-    KeyShare,
-    Share,
-    NoKeyUpdate,
-    Update,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LockWait {
-    Block,
-    SkipLocked,
-    NoWait,
 }
 
 impl Plan {

@@ -2,7 +2,7 @@
 
 use pgsub_types::Collation;
 
-use super::{Callee, ColumnId, Expr, Plan, SortKey};
+use super::{Callee, ColumnId, Expr, FrameExclusion, FrameUnit, Plan, SortKey};
 
 /// Adds a column for each call. They share a partitioning and an order; stack several nodes for several windows.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,13 +55,6 @@ impl Default for Frame {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FrameUnit {
-    Rows,
-    Range,
-    Groups,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum FrameBound {
     /// The partition's first row as a start, its last as an end.
@@ -79,12 +72,4 @@ pub struct FrameOffset {
     /// `key - distance` for `PRECEDING` in ascending order or `FOLLOWING` in descending, else `key + distance`. Comes with
     /// the sort value cast to the same type.
     pub edge_and_key: Option<(Expr, Expr)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FrameExclusion {
-    NoOthers,
-    CurrentRow,
-    Group,
-    Ties,
 }

@@ -72,7 +72,7 @@ impl AggregateCall {
 
     /// `sharers` share the memory for sorting.
     pub fn start(&self, is_grouped: bool, sharers: usize, context: &Context) -> States {
-        let accumulator = self.body.start(&self.site(context), &self.ordering.orders());
+        let accumulator = self.body.start(&self.ordering.orders());
         let seen = (self.distinct && self.body.mergeable && self.ordering.values.is_empty()).then(|| {
             let group = is_grouped.then_some(Type::INT8);
             let rows = KeyTable::new(self.arg_types.iter().cloned().chain(group).collect());

@@ -52,7 +52,7 @@ impl<'a> Framed<'a> {
         filter: Option<&'a Vector>,
     ) -> Option<Self> {
         let aggregate = function.as_aggregate()?;
-        let mut states = aggregate.start(call, &[]);
+        let mut states = aggregate.start(&[]);
         states.resize(FIXED_STATES);
         let rounds = call.arg_types.iter().any(|ty| matches!(ty.kind(), Kind::Float4 | Kind::Float8));
         let merges = aggregate.mergeable && (!rounds || matches!(function.name, "min" | "max" | "count"));

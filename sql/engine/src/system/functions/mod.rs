@@ -5,6 +5,7 @@ mod identity;
 mod keywords;
 mod objects;
 mod privileges;
+mod relations;
 pub(super) mod sizes;
 mod writing;
 

@@ -104,7 +104,7 @@ fn attribute(context: &Context, rows: &mut Rows, owner: Oid, number: i16, it: &C
             it.ty.length(),
             number,
             it.typmod,
-            i16::from(it.ty.element().is_some_and(|element| element.array_oid() == it.ty.oid())),
+            i16::from(super::types::is_true_array(&it.ty)),
             is_by_value(&it.ty),
             alignment(&it.ty),
             it.storage.unwrap_or_else(|| storage(&it.ty)),

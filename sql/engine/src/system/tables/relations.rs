@@ -233,10 +233,19 @@ fn rules(context: &Context, rows: &mut Rows) -> Result<()> {
                 Privileges::INSERT => '3',
                 _ => '4',
             };
-            row!(rows, [it.oid, &it.name, table.oid, event, b"ORAD"[it.firing as usize], it.is_instead, "<>"]);
+            row!(rows, [it.oid, &it.name, table.oid, event, firing_letter(it.firing), it.is_instead, "<>"]);
         }
     }
     Ok(())
+}
+
+fn firing_letter(firing: TriggerFiring) -> char {
+    match firing {
+        TriggerFiring::Origin => 'O',
+        TriggerFiring::Replica => 'R',
+        TriggerFiring::Always => 'A',
+        TriggerFiring::Disabled => 'D',
+    }
 }
 
 fn triggers(context: &Context, rows: &mut Rows) -> Result<()> {
@@ -254,12 +263,7 @@ fn triggers(context: &Context, rows: &mut Rows) -> Result<()> {
                     &it.name,
                     it.function,
                     flags.iter().rev().fold(0, |bits, flag| bits << 1 | i32::from(*flag)),
-                    match it.firing {
-                        TriggerFiring::Origin => 'O',
-                        TriggerFiring::Replica => 'R',
-                        TriggerFiring::Always => 'A',
-                        TriggerFiring::Disabled => 'D',
-                    },
+                    firing_letter(it.firing),
                     it.deferrable,
                     it.initially_deferred,
                     it.arguments.len(),

@@ -91,7 +91,7 @@ pub(super) fn storage(ty: &Type) -> char {
     }
 }
 
-fn is_true_array(ty: &Type) -> bool {
+pub(super) fn is_true_array(ty: &Type) -> bool {
     ty.element().is_some_and(|element| element.array_oid() == ty.oid())
 }
 
