@@ -85,6 +85,7 @@ fn what_could_reach_the_cap_on_memory_is_refused_below_it() {
     for sql in [
         "SELECT replace(repeat('a', 100000), 'a', repeat('b', 100000))".into(),
         "DO $$ DECLARE t text = 'x'; BEGIN LOOP t = t || t; END LOOP; END $$".into(),
+        "SELECT max(length(repeat('x', 1000000 + n))) FROM generate_series(1, 1000) n".into(),
         format!("SELECT string_agg(t, '') FROM {rows}"),
         format!("SELECT lag(t) OVER () FROM {rows}"),
     ] {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use pgsub_types::array::Array;
-use pgsub_types::{Data, Datum, Result, Value, Vector, VectorBuilder, bail, io};
+use pgsub_types::{Data, Datum, Result, Value, Vector, VectorBuilder, bail, io, memory_cap};
 use smallvec::SmallVec;
 
 use crate::{Call, Scalar};
@@ -22,6 +22,7 @@ pub(crate) fn row_by_row(
     for index in 0..rows {
         row.iter_mut().zip(args).for_each(|(datum, vector)| *datum = vector.get(index));
         step(row, &mut out)?;
+        memory_cap::check("The values computed for one batch of rows", out.memory_bytes())?;
     }
     Ok(out.finish())
 }

@@ -298,6 +298,7 @@ impl Evaluator<'_> {
         for row in 0..rows {
             self.env.context.interrupt().check()?;
             out.push(compute(row)?.datum());
+            pgsub_types::memory_cap::check("The results of one batch of calls", out.memory_bytes())?;
         }
         Ok(Arc::new(out.finish()))
     }
