@@ -162,6 +162,10 @@ impl BlockHandle {
         if let Home::Store(store) = &self.home { Some(&store.cache) } else { None }
     }
 
+    fn cache_bytes(&self) -> u64 {
+        if let Home::Store(store) = &self.home { store.cache_bytes } else { 0 }
+    }
+
     fn damaged(&self) -> Error {
         damaged(format!("stored block {}", self.id))
     }
@@ -169,18 +173,18 @@ impl BlockHandle {
     /// `run_bytes` is the size of the run that it is read as part of.
     #[inline]
     pub fn load(&self, demand: &Demand, run_bytes: u64) -> Result<Arc<Block>> {
-        match self.cache().and_then(|cache| Some((cache.get(&self.id)?, cache))) {
-            Some((Cached::Block(block), cache)) if block.held.has_all(demand.columns) => {
-                demand.keeps(&block, cache.capacity());
+        match self.cache().and_then(|cache| cache.get(&self.id)) {
+            Some(Cached::Block(block)) if block.held.has_all(demand.columns) => {
+                demand.keeps(&block, self.cache_bytes());
                 Ok(block)
             }
-            Some((Cached::Block(block), _)) => self.read(demand, block.held, run_bytes),
+            Some(Cached::Block(block)) => self.read(demand, block.held, run_bytes),
             _ => self.read(demand, ColumnMask::NONE, run_bytes),
         }
     }
 
     fn read(&self, demand: &Demand, held: ColumnMask, run_bytes: u64) -> Result<Arc<Block>> {
-        let cache_bytes = self.cache().map_or(0, PageCache::capacity);
+        let cache_bytes = self.cache_bytes();
         let block = self.home.read_with(self.id, &|bytes| {
             let stored = StoredBlock::parse(bytes)?;
             let columns = demand.choose(&stored, held, run_bytes, cache_bytes);

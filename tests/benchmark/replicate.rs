@@ -12,7 +12,7 @@ use crate::side::Side;
 use crate::{Options, usage};
 
 const PUBLISHER_SETTINGS: &[&str] =
-    &["shared_buffers=512MB", "max_wal_size=8GB", "autovacuum=off", "jit=off", "max_locks_per_transaction=256"];
+    &["shared_buffers=512MB", "max_wal_size=8GB", "autovacuum=off", "jit=off", "max_locks_per_transaction=1024"];
 
 /// Its one row tells when a backlog has been applied.
 const MARKER: &str = "CREATE TABLE marker (id int PRIMARY KEY, round int NOT NULL)";

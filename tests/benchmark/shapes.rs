@@ -1,4 +1,4 @@
-//! Queries of many shapes over the shop's tables, as reports and applications write them.
+//! Queries of many shapes as reports and applications write them.
 
 pub const REPORTS: [(&str, &str); 16] = [
     (
@@ -43,4 +43,16 @@ pub const REPORTS: [(&str, &str); 16] = [
     ),
     ("keys of jsonb", "SELECT count(*) FROM customers, jsonb_each_text(profile) WHERE value = 'true'"),
     ("deep page", "SELECT id FROM orders ORDER BY placed_at DESC OFFSET 5000 LIMIT 20"),
+];
+
+pub const SEARCHES: [(&str, &str); 6] = [
+    ("array contains", "SELECT count(*) FROM articles WHERE tags @> '{author77}'"),
+    ("array overlaps", "SELECT count(*) FROM articles WHERE tags && '{author77,topic78}'"),
+    ("jsonb contains", r#"SELECT id FROM articles WHERE facts @> '{"source": {"id": 777}}' ORDER BY id"#),
+    (
+        "full text",
+        "SELECT count(*) FROM articles WHERE to_tsvector('english', body) @@ to_tsquery('english', 'word777')",
+    ),
+    ("one day", "SELECT max(id) FROM articles WHERE at >= date '2024-02-01' AND at < date '2024-02-02'"),
+    ("latest, with ties", "SELECT id FROM articles ORDER BY at DESC, id LIMIT 20"),
 ];

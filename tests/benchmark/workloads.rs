@@ -15,9 +15,10 @@ pub struct Workload {
     pub run: fn(&mut Race),
 }
 
-pub const WORKLOADS: [Workload; 13] = [
+pub const WORKLOADS: [Workload; 14] = [
     Workload { name: "orders", run: orders },
     Workload { name: "reports", run: reports },
+    Workload { name: "search", run: search },
     Workload { name: "churn", run: churn },
     Workload { name: "bulk", run: bulk },
     Workload { name: "full", run: identity_full },
@@ -137,6 +138,36 @@ fn reports(race: &mut Race) {
         race.query(&format!("Report: {name}"), sql);
     }
     race.report.mean("Report");
+}
+
+fn search(race: &mut Race) {
+    let (rows, backlog) = (race.scaled(200_000), race.scaled(20_000));
+    race.copy(
+        &format!("{rows} articles with three GIN indexes"),
+        "CREATE TABLE articles (id int PRIMARY KEY, at timestamptz NOT NULL, tags text[], facts jsonb, body text);
+         CREATE INDEX ON articles (at); CREATE INDEX ON articles USING gin (tags); CREATE INDEX ON articles USING gin (facts);
+         CREATE INDEX ON articles USING gin (to_tsvector('english', body))",
+        &format!(
+            "INSERT INTO articles
+             SELECT n, timestamptz '2024-01-01' + n / 2 * interval '1 min', ARRAY['topic' || n % 500, 'author' || n % 7000],
+                    jsonb_build_object('kind', n % 50, 'source', jsonb_build_object('id', n / 4)),
+                    'The quick word' || n % 20000 || ' jumps over ' || md5(n::text)
+             FROM generate_series(1, {rows}) n"
+        ),
+    );
+    for (name, sql) in shapes::SEARCHES {
+        race.query(&format!("Search: {name}"), sql);
+    }
+    race.report.mean("Search");
+    race.catch_up(&format!("{backlog} updates of indexed arrays and jsonb"), |round| {
+        format!(
+            "DO $$ BEGIN FOR i IN 1..{backlog} LOOP
+                UPDATE articles SET tags[1] = 'round{round}', facts = facts || jsonb_build_object('seen', i)
+                WHERE id = 1 + i * 7919::bigint % {rows};
+                COMMIT;
+             END LOOP; END $$"
+        )
+    });
 }
 
 /// As many updates as 500 a second make in an hour, and then more of them by a local client.

@@ -20,6 +20,7 @@ const SCHEMA: &str = "
     INSERT INTO tiny SELECT id, nullif(j, 4), j, v FROM large WHERE id < 9;
     INSERT INTO parted SELECT * FROM large WHERE id < 900;
     CREATE INDEX ON large (k); CREATE INDEX ON heap (k DESC); CREATE INDEX ON heap (id); CREATE INDEX ON parted (k);
+    CREATE INDEX ON large USING gin ((ARRAY[k, j])); CREATE INDEX ON parted USING gin ((ARRAY[k, j]));
     ANALYZE";
 
 /// `{name}` stands for any of that rule's texts, `@` for the newest alias, and `^` for an earlier one.
@@ -35,6 +36,7 @@ fn rule(name: &str) -> &'static [&'static str] {
             "@.{key} IS NULL",
             "@.j = {n}",
             "@.v > 5",
+            "ARRAY[@.k, @.j] && ARRAY[{n}, {n}]",
             "coalesce(@.v, 0) = 0",
             "(@.id = {n} OR @.k = {n})",
             "@.{key} IN (SELECT {key} FROM {table} WHERE j = {n})",
@@ -60,6 +62,9 @@ fn rule(name: &str) -> &'static [&'static str] {
             "{join} {source} @ ON @.{key} = ^.{key}",
             "{join} {source} @ ON @.id = ^.{key} AND @.v > 2",
             "{join} {source} @ ON @.{key} = ^.{key} AND @.j = ^.j",
+            "LEFT JOIN {table} @ ON @.{key} IN (^.id, ^.k)",
+            "JOIN {table} @ ON @.id = ^.{key} OR @.k = ^.id",
+            "LEFT JOIN large @ ON ARRAY[@.k, @.j] && ARRAY[^.id + 41]",
             "LEFT JOIN LATERAL (SELECT * FROM large WHERE k = ^.{key} ORDER BY id LIMIT 1) @ ON true",
         ],
         "query" => &[

@@ -133,3 +133,77 @@ SELECT row_number() OVER () FROM books LIMIT 2;
 --> row_number:int8
 --> 1
 --> 2
+-- An index that gives only the first of the keys.
+CREATE TABLE posts (id int PRIMARY KEY, at timestamptz, local timestamp, day date);
+--> CREATE TABLE
+INSERT INTO posts SELECT n, at, at AT TIME ZONE 'UTC', at FROM generate_series(1, 4000) n, LATERAL (SELECT timestamptz '2024-03-01 00:00Z' + n / 3 * interval '30 min' AS at) a;
+--> INSERT 0 4000
+INSERT INTO posts SELECT n FROM generate_series(-70, -1) n;
+--> INSERT 0 70
+INSERT INTO posts VALUES (0, 'infinity', '-infinity', '5000000-01-01');
+--> INSERT 0 1
+CREATE INDEX ON posts (at);
+--> CREATE INDEX
+CREATE INDEX ON posts (local);
+--> CREATE INDEX
+CREATE INDEX ON posts (day);
+--> CREATE INDEX
+SELECT id FROM posts ORDER BY at, id DESC LIMIT 4 OFFSET 3;
+--> id:int4
+--> 4
+--> 3
+--> 8
+--> 7
+SELECT id FROM posts ORDER BY at DESC, id LIMIT 3;
+--> id:int4
+--> -70
+--> -69
+--> -68
+SELECT id FROM posts ORDER BY at DESC, id % 5, id LIMIT 3 OFFSET 69;
+--> id:int4
+--> -5
+--> 0
+--> 4000
+SELECT a.id, b.id FROM posts a LEFT JOIN posts b ON b.at = a.at WHERE a.id > -2 ORDER BY a.id, b.id DESC LIMIT 5;
+--> id:int4|id:int4
+--> -1|NULL
+--> 0|0
+--> 1|2
+--> 1|1
+--> 2|2
+SELECT count(*) FROM (SELECT FROM posts ORDER BY at DESC FETCH FIRST ROW WITH TIES) p;
+--> count:int8
+--> 70
+-- Keys compared with another type of moment, around a change of offset.
+SET TimeZone = 'America/New_York';
+--> SET
+SET enable_indexscan = off;
+--> SET
+SET enable_bitmapscan = off;
+--> SET
+SELECT count(*), min(id), max(id) FROM posts WHERE at >= date '2024-03-10' AND date '2024-03-11' > at;
+--> count:int8|min:int4|max:int4
+--> 138|1326|1463
+SELECT count(*), min(id), max(id) FROM posts WHERE local > timestamptz '2024-03-10 07:00Z' AND local <= timestamptz '2024-03-10 07:30Z';
+--> count:int8|min:int4|max:int4
+--> 6|1311|1319
+SELECT count(*), min(id), max(id) FROM posts WHERE local = timestamptz '2024-03-10 07:30Z';
+--> count:int8|min:int4|max:int4
+--> 6|1311|1319
+SELECT count(*), min(id), max(id) FROM posts WHERE day > timestamptz '2024-03-26 03:00Z';
+--> count:int8|min:int4|max:int4
+--> 402|0|4000
+SELECT count(*), min(id), max(id) FROM posts WHERE day <= timestamp '2024-03-02 00:00';
+--> count:int8|min:int4|max:int4
+--> 287|1|287
+SELECT count(*), min(id), max(id) FROM posts WHERE at > date '5000000-01-01' OR local <= date '-infinity';
+--> count:int8|min:int4|max:int4
+--> 1|0|0
+SELECT (SELECT count(*) FROM posts WHERE at > date '5000000-01-01'), (SELECT count(*) FROM posts WHERE local <= date '-infinity'), (SELECT count(*) FROM posts WHERE day < timestamptz 'infinity');
+--> count:int8|count:int8|count:int8
+--> 1|1|4001
+SELECT d::date, count(id) FROM generate_series(timestamp '2024-03-09', '2024-03-11', '1 day') d LEFT JOIN posts ON at >= d AND at < d + interval '1 day' GROUP BY 1;
+--> d:date|count:int8
+--> 2024-03-09|144
+--> 2024-03-10|138
+--> 2024-03-11|144

@@ -33,6 +33,7 @@ pub mod record;
 pub mod row;
 mod sqlstate;
 mod sqltype;
+pub mod terms;
 pub mod text;
 pub mod text_search;
 mod tid;

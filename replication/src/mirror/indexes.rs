@@ -184,7 +184,8 @@ impl Mirrorer<'_> {
         match index.method {
             _ if table.kind == RelationKind::Partitioned => IndexStorage::None,
             IndexMethod::Btree | IndexMethod::Hash => IndexStorage::Tree(self.catalog().new_oid()),
-            method => IndexStorage::Disabled(format!("{} indexes are defined but not built", method.name())),
+            _ if index.is_inverted() => IndexStorage::Tree(self.catalog().new_oid()),
+            method => IndexStorage::Disabled(format!("{} indexes like it are defined but not built", method.name())),
         }
     }
 

@@ -272,11 +272,16 @@ impl CatalogReader<'_> {
     }
 
     fn indexes(&mut self, tables: &str) -> Result<Vec<RemoteIndex>> {
+        // The columns of these indexes have the type of what is stored, not that of their expressions.
+        let input_type = "SELECT CASE WHEN input.typtype <> 'p' THEN input.oid
+                WHEN m.amname = 'gin' AND input.typname = 'anyarray' THEN nullif(stored.typarray, 0) END
+            FROM pg_opclass o JOIN pg_type input ON input.oid = o.opcintype JOIN pg_type stored ON stored.oid = a.atttypid
+            WHERE o.oid = i.indclass[n] AND i.indkey[n] = 0 AND m.amname IN ('gin', 'hash')";
         self.objects(&format!(
             "SELECT c.oid::int8, i.indrelid::int8 AS table, c.relname AS name, m.amname AS method,
                 i.indisunique AS is_unique, i.indisprimary AS is_primary, i.indisreplident AS is_identity,
                 i.indimmediate AS is_immediate, {nulls_not_distinct} AS nulls_not_distinct,
-                (SELECT json_agg(json_build_object('column', i.indkey[n], 'type_oid', a.atttypid::int8,
+                (SELECT json_agg(json_build_object('column', i.indkey[n], 'type_oid', coalesce(({input_type}), a.atttypid)::int8,
                     'expression', CASE WHEN i.indkey[n] = 0 THEN pg_get_indexdef(c.oid, n + 1, false) END,
                     'collation', i.indcollation[n]::int8, 'descending', i.indoption[n] & 1 <> 0,
                     'nulls_first', i.indoption[n] & 2 <> 0, 'operator_class',

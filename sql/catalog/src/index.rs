@@ -1,6 +1,6 @@
 //! Indexes. Each is part of its table's [`crate::Relation`].
 
-use pgsub_types::{Oid, Type};
+use pgsub_types::{Oid, Type, terms};
 use serde::{Deserialize, Serialize};
 
 use crate::relation::{Column, ColumnId, TreeNumber};
@@ -140,6 +140,11 @@ impl KeyPart {
 }
 
 impl Index {
+    /// Whether its entries are terms. Other GIN indexes are not built.
+    pub fn is_inverted(&self) -> bool {
+        self.method == IndexMethod::Gin && matches!(&self.parts[..], [part] if terms::are_defined_for(&part.ty))
+    }
+
     pub fn tree(&self) -> Option<TreeNumber> {
         match self.storage {
             IndexStorage::Tree(tree) => Some(tree),

@@ -61,6 +61,8 @@ struct Pending {
 pub(crate) struct BlockStore {
     pub directory: Arc<Directory>,
     pub cache: PageCache,
+    /// Asking the cache would lock each of its shards.
+    pub cache_bytes: u64,
     database: Database,
     /// Pages, runs, deltas and trees all take their ids from here.
     next_id: AtomicU64,
@@ -86,6 +88,7 @@ impl BlockStore {
         Ok(BlockStore {
             directory,
             cache: Cache::with_weighter(cache_bytes / SMALL_BLOCK_BYTES + 1, cache_bytes as u64, ByMemory),
+            cache_bytes: cache_bytes as u64,
             database,
             next_id: AtomicU64::new(last_id + 1),
             pending: Mutex::default(),

@@ -54,7 +54,7 @@ impl Session {
         let socket = TcpStream::connect(("127.0.0.1", database.port))?;
         socket.set_nodelay(true)?;
         // A server that hangs must fail its test, not the whole run.
-        socket.set_read_timeout(Some(Duration::from_secs(300)))?;
+        socket.set_read_timeout(Some(Duration::from_secs(300).max(crate::patience())))?;
         let mut session = Session { socket, input: BytesMut::new(), notices: Vec::new() };
         let Database { name, user, password, .. } = database;
         let parameters = [("user", &**user), ("database", name), ("client_encoding", "UTF8"), ("TimeZone", "UTC")];

@@ -132,3 +132,35 @@ fn keys_indexes_defaults_and_constraints_are_mirrored() {
         );
     });
 }
+
+#[test]
+fn inverted_indexes_are_mirrored_and_follow_their_rows() {
+    let setup = "CREATE TABLE t (id int PRIMARY KEY, facts jsonb); CREATE INDEX ON t USING gin (facts jsonb_path_ops);
+        CREATE INDEX ON t USING gin (to_tsvector('simple', facts ->> 'a')); CREATE INDEX ON t USING gin ((ARRAY[facts -> 'b']));
+        CREATE INDEX ON t USING hash ((facts ->> 'b'));
+        CREATE TABLE twins (tags int[]); ALTER TABLE twins REPLICA IDENTITY FULL; CREATE INDEX ON twins USING gin (tags);
+        INSERT INTO t SELECT n, jsonb_build_object('a', n % 9, 'b', n % 4) FROM generate_series(1, 90) n;
+        INSERT INTO twins VALUES ('{1,2}'), ('{1,2}'), ('{2,3}'); CREATE PUBLICATION p FOR ALL TABLES";
+    let search = |facts: &str| format!("SELECT id FROM t WHERE facts @> '{{{facts}}}'");
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.publish(
+            r#"UPDATE t SET facts = facts || '{"a": 20}' WHERE id < 30; UPDATE t SET id = -id WHERE id % 2 = 0;
+            DELETE FROM t WHERE id > 70; UPDATE twins SET tags = tags[2:] || 4; DELETE FROM twins WHERE tags[1] = 3"#,
+        );
+        let searches = [r#""a": 1"#, r#""a": 20"#, r#""b": 2"#].map(search);
+        pair.assert_same(&searches.each_ref().map(String::as_str));
+        pair.assert_same(&["SELECT * FROM twins WHERE tags && '{1,3}'", "SELECT * FROM twins WHERE tags @> '{4}'"]);
+        for test in [
+            "facts ? 'c'",
+            "to_tsvector('simple', facts ->> 'a') @@ '20'",
+            "ARRAY[facts -> 'b'] && '{1}'",
+            "facts ->> 'b' = '2'",
+        ] {
+            let query = format!("SELECT id FROM t WHERE {test}");
+            pair.assert_same(&[&query]);
+            assert!(pair.replica.value(&format!("EXPLAIN (FORMAT json) {query}")).contains("Index Name"), "{test}");
+        }
+        pair.assert_no_conflicts();
+    });
+}

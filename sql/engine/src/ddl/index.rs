@@ -188,7 +188,7 @@ impl Editor {
             }
             index.predicate = Some(sql);
         }
-        index.storage = disabled.map_or(IndexStorage::None, IndexStorage::Disabled);
+        index.storage = disabled.filter(|_| !index.is_inverted()).map_or(IndexStorage::None, IndexStorage::Disabled);
         Ok(index)
     }
 

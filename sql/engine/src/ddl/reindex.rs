@@ -48,7 +48,9 @@ impl Editor {
         self.lock(table, LockMode::ShareRowExclusive)?;
         let (catalog, mut table) = (self.catalog(), Relation::clone(&*self.relation(table)?));
         let mut is_changed = false;
-        for index in table.indexes.iter_mut().filter(|index| index.tree().is_some() && !index.row_hash) {
+        for index in
+            table.indexes.iter_mut().filter(|index| index.tree().is_some() && !index.row_hash || index.is_inverted())
+        {
             let mut lineage = std::iter::successors(Some(index.oid), |oid| catalog.index(*oid)?.1.parent);
             if only.is_none_or(|only| lineage.any(|oid| oid == only)) {
                 (index.storage, is_changed) = (IndexStorage::None, true);

@@ -103,8 +103,9 @@ impl<'a> Compiler<'a> {
                 sort::compile(self, plan, input, keys, needed)
             }
             Plan::Limit { input, count, offset, ties } => {
+                let may_read_ahead = !ties.is_empty() && !input.is_volatile();
                 let input = self.plan(input, read)?;
-                sort::limit(self, input, count.as_deref(), offset.as_deref(), ties)
+                sort::limit(self, input, count.as_deref(), offset.as_deref(), ties, may_read_ahead)
             }
             Plan::With { cte, body } => cte::with(self, cte, body, needed),
             Plan::CteScan { cte, columns, .. } => Ok(cte::scan(*cte, columns)),

@@ -82,11 +82,14 @@ impl Operator for Sort {
     }
 }
 
+const TIES_PER_ROW_AHEAD: usize = 16;
+
 struct Limit {
     input: Source,
     count: Option<Scalar>,
     offset: Option<Scalar>,
     ties: Ordering,
+    may_read_ahead: bool,
 }
 
 pub(super) fn limit(
@@ -95,10 +98,11 @@ pub(super) fn limit(
     count: Option<&Expr>,
     offset: Option<&Expr>,
     ties: &[SortKey],
+    may_read_ahead: bool,
 ) -> Result<Source> {
     let (count, offset) = (compiler.scalars(count)?.pop(), compiler.scalars(offset)?.pop());
     let (layout, ties) = (input.layout.clone(), Ordering::compile(compiler, ties)?);
-    Ok(Source::new(Limit { input, count, offset, ties }, layout))
+    Ok(Source::new(Limit { input, count, offset, ties, may_read_ahead }, layout))
 }
 
 impl Operator for Limit {
@@ -122,7 +126,7 @@ impl Operator for Limit {
         if self.ties.values.is_empty() {
             input.limit(to_skip.saturating_add(to_give));
         }
-        Ok(Reader::new(Limited { limit: self, input, to_skip, to_give, last_key: None }))
+        Ok(Reader::new(Limited { limit: self, input, to_skip, to_give, last_key: None, tied: 0 }))
     }
 }
 
@@ -133,6 +137,7 @@ struct Limited {
     to_give: usize,
     /// Of the last row within the count, while rows that tie with it may follow.
     last_key: Option<Vec<u8>>,
+    tied: usize,
 }
 
 impl Limited {
@@ -152,9 +157,11 @@ impl Stream for Limited {
         }
         if self.to_give == 0 {
             let Some(last) = self.last_key.take() else { return Ok(None) };
-            let Some(batch) = self.input.next(env, 1)? else { return Ok(None) };
-            self.last_key = (self.keys(&batch, env)?.get(0) == last).then_some(last);
-            return Ok(self.last_key.is_some().then_some(batch));
+            let ahead = if self.limit.may_read_ahead { self.tied / TIES_PER_ROW_AHEAD } else { 0 };
+            let Some(batch) = self.input.next(env, 1 + ahead)? else { return Ok(None) };
+            let tied = self.keys(&batch, env)?.iter().take_while(|key| *key == last).count();
+            (self.tied, self.last_key) = (self.tied + tied, (tied == batch.rows).then_some(last));
+            return Ok(Some(batch.slice(0..tied)));
         }
         let Some(batch) = self.input.next(env, wanted.min(self.to_give))? else { return Ok(None) };
         self.to_give -= if self.to_give == ALL { 0 } else { batch.rows };

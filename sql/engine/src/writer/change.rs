@@ -209,6 +209,10 @@ impl<'a> Access<'a> {
         let (mut entry, mut changes_unique) = (Vec::new(), false);
         for index in layout.indexes.iter().filter(|index| !kept.is_some_and(|(old, new)| index.is_unchanged(old, new)))
         {
+            if index.is_inverted {
+                self.replace_terms(index, old, new.map(|(new, _)| new))?;
+                continue;
+            }
             entry.clear();
             if let Some(old) = old.filter(|old| index.entry(|slot| old.row[slot], old.key, &mut entry)) {
                 if index.must_be_unique(old.row) {

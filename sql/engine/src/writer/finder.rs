@@ -55,8 +55,9 @@ pub(super) enum Search {
 impl Finder {
     /// `None` until [`add_hash_index`] has been called, if no index will do.
     pub fn new(layout: &Layout, identity: Vec<usize>, subscription: Oid) -> Option<Finder> {
-        let is_covered =
-            |key: &KeyLayout| key.predicate.is_none() && key.parts.iter().all(|part| identity.contains(&part.slot));
+        let is_covered = |key: &KeyLayout| {
+            key.predicate.is_none() && !key.is_inverted && key.parts.iter().all(|part| identity.contains(&part.slot))
+        };
         let identifies = |key: &KeyLayout| is_covered(key) && identifies(layout, key);
         let index = match identifies(layout.primary()) {
             true => None,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pgsub_catalog::{ColumnId, Index, KeySource, Relation, RowKey, Sql, TreeNumber};
+use pgsub_catalog::{ColumnId, Index, IndexMethod, KeySource, Relation, RowKey, Sql, TreeNumber};
 use pgsub_storage::{Column, TreeId};
 use pgsub_types::{Batch, Datum, Error, Oid, Result, SortOrder, Type, Value, Vector, error, key, row};
 
@@ -45,6 +45,8 @@ pub(super) struct KeyLayout {
     pub predicate: Option<usize>,
     /// The key is a hash of the parts' exact bytes.
     pub is_hash: bool,
+    /// It has no key, but an entry for each term.
+    pub is_inverted: bool,
     pub is_unique: bool,
     pub is_deferrable: bool,
     pub nulls_are_distinct: bool,
@@ -269,6 +271,7 @@ impl KeyLayout {
             parts: Part::of_columns(table, columns)?,
             predicate: None,
             is_hash: false,
+            is_inverted: false,
             is_unique: !columns.is_empty(),
             is_deferrable: false,
             nulls_are_distinct: false,
@@ -303,16 +306,22 @@ impl KeyLayout {
             parts,
             predicate: predicate.map(|sql| compute(sql, &Type::BOOL)),
             is_hash: index.row_hash,
+            is_inverted: index.method == IndexMethod::Gin,
             is_unique: index.unique,
             is_deferrable: table.is_deferrable(index),
             nulls_are_distinct: !index.nulls_not_distinct,
         })
     }
 
+    #[inline]
+    pub fn covers<'a>(&self, slot: impl Fn(usize) -> Datum<'a>) -> bool {
+        self.predicate.is_none_or(|predicate| slot(predicate) == Datum::Bool(true))
+    }
+
     /// Appends the row's key, and returns true, unless a predicate leaves the row out.
     #[inline]
     pub fn encode<'a>(&self, slot: impl Fn(usize) -> Datum<'a>, out: &mut Vec<u8>) -> bool {
-        if self.predicate.is_some_and(|predicate| slot(predicate) != Datum::Bool(true)) {
+        if !self.covers(&slot) {
             return false;
         }
         if !self.is_hash {

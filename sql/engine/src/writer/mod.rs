@@ -18,6 +18,7 @@ mod feed;
 mod finder;
 mod foreign_key;
 mod formula;
+mod inverted;
 mod layout;
 mod local;
 mod long_copy;

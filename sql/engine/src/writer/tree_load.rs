@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pgsub_storage::{KeyRange, LoadStream, Loaded, Loader, ScanOptions};
-use pgsub_types::{Batch, Datum, Error, Result, Vector};
+use pgsub_types::{BATCH_ROWS, Batch, Datum, Error, Result, Vector};
 
 use super::change::Access;
 use super::layout::{KeyLayout, Layout};
 use super::stored_row::HIDDEN_COLUMNS;
-use super::{row_numbers, violation};
+use super::{inverted, row_numbers, violation};
 use crate::{Context, index_entry};
 
 /// Each stream takes row numbers in blocks so large that its keys do not interleave with another's.
@@ -51,6 +51,10 @@ impl Keys {
         }
     }
 
+    fn push_to(self, index: &mut LoadStream) -> Result<()> {
+        index.push(&mut self.iter(), &Batch::new(Vec::new(), self.spans.len()))
+    }
+
     fn iter(&self) -> impl Iterator<Item = &[u8]> {
         self.spans.iter().map(|span| &self.bytes[span.clone()])
     }
@@ -65,9 +69,22 @@ pub(super) fn push_entries<'a>(
 ) -> Result<()> {
     let mut entries = Keys::default();
     for (row, key) in keys.enumerate() {
-        entries.push(|out| index.entry(|slot| rows.columns[slot].get(row), key, out));
+        let slot = |slot: usize| rows.columns[slot].get(row);
+        if !index.is_inverted {
+            entries.push(|out| index.entry(slot, key, out));
+            continue;
+        }
+        for term in index.terms(slot) {
+            entries.push(|out| {
+                inverted::entry(term, key, out);
+                true
+            });
+        }
+        if entries.spans.len() >= BATCH_ROWS {
+            std::mem::take(&mut entries).push_to(stream)?;
+        }
     }
-    stream.push(&mut entries.iter(), &Batch::new(Vec::new(), entries.spans.len()))
+    entries.push_to(stream)
 }
 
 /// The key of a row for whose unique value `is_taken` holds. It is asked in order, and given the value before too.

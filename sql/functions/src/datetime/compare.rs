@@ -25,6 +25,12 @@ pub(super) fn register(r: &mut Registry) {
                 entry.stable();
             }
         }
+        for (edge, body) in [("earliest", earliest as fn(&Call, &[Datum]) -> _), ("latest", latest)] {
+            let entry = r.scalar(&format!("{edge}_{left}({right}) -> {left}"), body);
+            if [left, right].contains(&"timestamptz") {
+                entry.stable();
+            }
+        }
     }
     r.unary("isfinite(date) -> bool", |value: i64| Ok(date::is_finite(value)));
     r.unary("isfinite(timestamp) -> bool", |value: i64| Ok(timestamp::is_finite(value)));
@@ -56,6 +62,33 @@ pub(crate) fn position(kind: Kind, value: i64, zone: Option<&TimeZone>) -> i128 
         }
         _ => local,
     }
+}
+
+/// No value of the result's type that compares as equal to the argument, or as greater, is below this.
+fn earliest(call: &Call, args: &[Datum]) -> Result<Value> {
+    Ok(edge(call, args[0].int(), i32::min))
+}
+
+fn latest(call: &Call, args: &[Datum]) -> Result<Value> {
+    Ok(edge(call, args[0].int(), i32::max))
+}
+
+fn edge(call: &Call, value: i64, pick: fn(i32, i32) -> i32) -> Value {
+    let (from, to) = (call.arg_types[0].kind(), call.result_type.kind());
+    let mut position = position(from, value, (to == Kind::TimestampTz).then(|| session_zone(call)));
+    if from == Kind::TimestampTz && timestamp::is_finite(value) {
+        // Near a change of offset, local times are out of order.
+        let near =
+            (-2..=2).map(|days| value.div_euclid(MICROS_PER_SECOND) + days * (MICROS_PER_DAY / MICROS_PER_SECOND));
+        let offset = near.map(|instant| session_zone(call).offset_at(instant)).reduce(pick).unwrap_or(0);
+        position += i128::from(i64::from(offset) * MICROS_PER_SECOND);
+    }
+    Value::Int(match to {
+        Kind::Date => {
+            position.div_euclid(MICROS_PER_DAY.into()).clamp(date::NEG_INFINITY.into(), date::INFINITY.into())
+        }
+        _ => position.clamp(timestamp::NEG_INFINITY.into(), timestamp::INFINITY.into()),
+    } as i64)
 }
 
 struct Across(Comparison);

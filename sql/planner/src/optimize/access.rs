@@ -2,6 +2,7 @@
 
 use pgsub_catalog::{Index, IndexMethod, KeyPart, KeySource, Relation, Sql};
 use pgsub_functions::Comparison;
+use pgsub_types::terms::Search;
 use pgsub_types::{Collation, Kind, Result, SortOrder, Type, Value, key};
 
 use super::Optimizer;
@@ -85,6 +86,25 @@ pub(super) fn constraint_on<'a>(
     }
 }
 
+/// How an inverted index on `key` finds the rows that may meet the condition.
+fn term_search(condition: &Expr, key: &Expr, own: &ColumnSet) -> Option<KeyMatch> {
+    let ExprKind::Call(callee, args) = &condition.kind else { return None };
+    let (search, sides): (_, &[usize]) = match callee.function.name {
+        "arraycontains" | "jsonb_contains" => (Search::Contains, &[0]),
+        "arraycontained" | "jsonb_contained" => (Search::Contains, &[1]),
+        "arrayoverlap" => (Search::Overlaps, &[0, 1]),
+        "jsonb_exists" => (Search::HasKey, &[0]),
+        "jsonb_exists_any" => (Search::HasAnyKey, &[0]),
+        "jsonb_exists_all" => (Search::HasAllKeys, &[0]),
+        "ts_match_vq" => (Search::Matches, &[0]),
+        "ts_match_qv" => (Search::Matches, &[1]),
+        _ => return None,
+    };
+    let is_indexed = |arg: &Expr| arg.ty.base() == key.ty.base() && is_key(arg, key, &key.ty);
+    let operand = &args[1 - sides.iter().find(|side| is_indexed(&args[**side]))?];
+    (!operand.columns().intersects(own) && !operand.is_volatile()).then(|| KeyMatch::Terms(search, operand.clone()))
+}
+
 impl Path<'_> {
     pub fn is_whole_tree(&self) -> bool {
         self.range == KeyRange::default()
@@ -143,9 +163,17 @@ impl<'a> Optimizer<'a> {
             if paths.last().is_some_and(|path| path.is_unique) {
                 break;
             }
-            if matches!(index.method, IndexMethod::Btree | IndexMethod::Hash | IndexMethod::Gist)
-                && index.predicate.as_ref().is_none_or(|predicate| self.implies(scan, table, conditions, predicate))
-            {
+            if index.predicate.as_ref().is_some_and(|predicate| !self.implies(scan, table, conditions, predicate)) {
+                continue;
+            } else if index.is_inverted() {
+                let Some(key) = self.key_expr(table, scan, &index.parts[0]) else { continue };
+                paths.extend(conditions.iter().filter_map(|condition| term_search(condition, &key, &own)).map(
+                    |search| {
+                        let range = KeyRange { prefix: vec![search], ..KeyRange::default() };
+                        Path { index: Some(index), parts: Vec::new(), range, used: Vec::new(), is_unique: false }
+                    },
+                ));
+            } else if matches!(index.method, IndexMethod::Btree | IndexMethod::Hash | IndexMethod::Gist) {
                 paths.push(self.path(scan, table, Some(index), &index.parts, conditions, &own));
             }
         }

@@ -28,6 +28,8 @@ pub(super) const OUTPUT_ROW: f64 = 10.0;
 const UNKNOWN_ROWS: f64 = 100.0;
 const UNKNOWN_DISTINCT: f64 = 200.0;
 const UNKNOWN_ELEMENTS: f64 = 10.0;
+/// Of the rows, those that an inverted index is assumed to find.
+const UNKNOWN_TERM_SHARE: f64 = 0.001;
 /// The most that is assumed of a look-up by several columns that, if independent, would find fewer.
 const DEPENDENT_ROWS_MAX: f64 = 8.0;
 
@@ -228,12 +230,15 @@ impl<'a> Estimator<'a> {
             };
         }
         let table_rows = self.environment.table_rows(table);
-        let rows = (table_rows * self.selectivity(table, scan, scan.conditions().collect())).max(1.0);
+        let mut rows = (table_rows * self.selectivity(table, scan, scan.conditions().collect())).max(1.0);
+        if matches!(&access.range.prefix[..], [KeyMatch::Terms(_, operand)] if operand.as_const().is_none()) {
+            rows = rows.min(table_rows * UNKNOWN_TERM_SHARE).max(1.0);
+        }
         // A range may stand for part of a condition, and a partial index for whole ones.
         let has_bound = access.range.lower.is_some() || access.range.upper.is_some();
         let visited = match access.conditions.len() {
             _ if scan.filter.is_empty() || index.is_some_and(|index| index.predicate.is_some()) => rows,
-            0 if has_bound => rows,
+            0 if has_bound || access.range.is_of_terms() => rows,
             _ => table_rows * self.selectivity(table, scan, access.conditions.iter().collect()),
         };
         let visited = match &access.conditions[..] {

@@ -148,8 +148,9 @@ impl Optimizer<'_> {
 
     fn table_lookup(&mut self, scan: &TableScan, conditions: &[Expr], left: &ColumnSet) -> Result<Option<Lookup>> {
         let reads_left = |expr: &Expr| expr.columns().intersects(left);
-        let (plain, others): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_repeatable);
+        let (mut plain, others): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_repeatable);
         let own: ColumnSet = scan.columns.iter().map(|column| column.0).collect();
+        self.add_bounds_of_moments(&mut plain, &own)?;
         let listed = |condition: Expr| match &condition.kind {
             ExprKind::Or(arms) => as_in_list(arms, &|value| !value.columns().intersects(&own)).unwrap_or(condition),
             _ => condition,
@@ -158,8 +159,7 @@ impl Optimizer<'_> {
         let table = self.relation(scan.table)?;
         let mut best: Option<Lookup> = None;
         for path in self.paths(scan, table, &all) {
-            let is_joined =
-                |part: &KeyMatch| matches!(part, KeyMatch::Equal(value) | KeyMatch::AnyOf(value) if reads_left(value));
+            let is_joined = |part: &KeyMatch| matches!(part, KeyMatch::Equal(value) | KeyMatch::AnyOf(value) | KeyMatch::Terms(_, value) if reads_left(value));
             let mut bounds = path.range.lower.iter().chain(&path.range.upper);
             if !path.range.prefix.iter().any(is_joined) && !bounds.any(|bound| reads_left(&bound.value)) {
                 continue;
@@ -255,7 +255,7 @@ fn hash_searches(plan: &mut Plan, outer: &ColumnSet) {
     let conditions = match plan {
         Plan::Scan(scan) if !scan.access.ordered && !scan.access.conditions.iter().any(reads_others) => {
             let mut bounds = scan.access.range.lower.iter().chain(&scan.access.range.upper);
-            if bounds.any(|bound| reads_others(&bound.value)) {
+            if scan.access.range.is_of_terms() || bounds.any(|bound| reads_others(&bound.value)) {
                 return;
             }
             &mut scan.filter

@@ -11,6 +11,7 @@ mod estimate;
 mod grouping;
 mod join;
 mod lookup;
+mod moments;
 mod normalize;
 mod order;
 mod partitions;

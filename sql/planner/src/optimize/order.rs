@@ -33,6 +33,7 @@ impl Optimizer<'_> {
         self.avoid_sort(below, Some(rows))?;
         if ties.is_empty() {
             if let Some(first) = first_rows(count, offset.as_deref()).filter(|_| !locks) {
+                self.sort_only_first(below, &first, rows)?;
                 self.limit_early(below, &first)?;
                 self.limit_window(below, &first, rows)?;
             }
@@ -65,6 +66,25 @@ impl Optimizer<'_> {
             let share = (rows * LIMIT_CAUTION / hashed.rows).min(1.0);
             if self.estimator.plan(&nested).cost * share < startup + (hashed.cost - startup) * share {
                 *plan = nested;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a sort of which only the `first` rows are wanted, whose input can come in the order of its leading keys: reads
+    /// only that many, and those that tie with the last.
+    fn sort_only_first(&mut self, plan: &mut Plan, first: &Expr, rows: f64) -> Result<()> {
+        let Plan::Sort { input, keys } = plan else { return Ok(()) };
+        for leading in (1..keys.len()).rev().map(|count| &keys[..count]) {
+            let mut ordered = (**input).clone();
+            if leading.iter().all(|key| is_repeatable(&key.expr)) && self.provide_order(&mut ordered, leading, true)? {
+                let (sorted, whole) = (self.estimator.plan(input), self.estimator.plan(&ordered));
+                let distinct = |key: &SortKey| self.estimator.spread_or(&key.expr, input, sorted.rows).distinct;
+                let ties = sorted.rows / leading.iter().map(distinct).fold(1.0, f64::max);
+                if whole.cost * (rows + ties) * LIMIT_CAUTION / sorted.rows < sorted.cost {
+                    **input = ordered.limit(Some(first.clone()), None, leading.to_vec());
+                }
+                break;
             }
         }
         Ok(())

@@ -51,9 +51,10 @@ impl Optimizer<'_> {
                 return self.joins(plan, conditions);
             }
             Plan::Scan(_) => {
-                let pushed = take_if(&mut conditions, |condition| {
+                let mut pushed = take_if(&mut conditions, |condition| {
                     !has_subquery_on(condition, &produced) && !is_nested_beyond(condition, COPIED_SUBQUERY_LEVELS_MAX)
                 });
+                self.add_bounds_of_moments(&mut pushed, &produced)?;
                 let Plan::Scan(scan) = plan else { unreachable!() };
                 plan = self.table(*scan, pushed)?;
             }

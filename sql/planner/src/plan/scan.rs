@@ -49,11 +49,19 @@ pub struct KeyRange {
     pub upper: Option<KeyBound>,
 }
 
+impl KeyRange {
+    pub fn is_of_terms(&self) -> bool {
+        matches!(self.prefix[..], [KeyMatch::Terms(..)])
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum KeyMatch {
     Equal(Expr),
     /// Equal to any element of an array.
     AnyOf(Expr),
+    /// Of an inverted index. It finds other rows too, so its condition stays in the filter.
+    Terms(pgsub_types::terms::Search, Expr),
     Null,
 }
 

@@ -62,7 +62,7 @@ macro_rules! for_each_expr {
             Plan::Scan(scan) => {
                 let range = &$($mutable)? scan.access.range;
                 for part in &$($mutable)? range.prefix {
-                    if let KeyMatch::Equal(value) | KeyMatch::AnyOf(value) = part {
+                    if let KeyMatch::Equal(value) | KeyMatch::AnyOf(value) | KeyMatch::Terms(_, value) = part {
                         $visit(value);
                     }
                 }

@@ -24,6 +24,7 @@ pub(super) fn scan_of<'a>(compiler: &Compiler<'_>, join: &'a Join) -> Option<&'a
     let Plan::Scan(scan) = &join.right else { return None };
     let is_plain = !compiler.is_measuring()
         && !scan.access.backward
+        && !scan.access.range.is_of_terms()
         && scan.columns.iter().all(|(_, column)| *column != ScanColumn::RowKey);
     is_plain.then_some(scan)
 }

@@ -2,6 +2,7 @@
 
 mod decoder;
 mod finder;
+mod inverted;
 mod ranges;
 mod sifter;
 mod system;
@@ -11,12 +12,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pgsub_catalog::Relation;
 use pgsub_functions::Comparison;
-use pgsub_planner::plan::{ColumnId, ColumnSet, Expr, ScanColumn, TableScan};
+use pgsub_planner::plan::{ColumnId, ColumnSet, Expr, KeyMatch, ScanColumn, TableScan};
 use pgsub_storage::{ColumnBounds, Footprint, KeyRange, TreeId, View};
 use pgsub_types::{Batch, Error, Result, SortOrder, Value};
 
 use self::decoder::Decoder;
 use self::finder::{Finder, Found, Path};
+use self::inverted::TermSearch;
 use self::ranges::{KeyConditions, Sought};
 use self::sifter::Sifter;
 pub(super) use self::system::compile_virtual;
@@ -38,6 +40,8 @@ pub(super) struct Scan {
     path: Path,
     is_ordered: bool,
     keys: KeyConditions,
+    /// In place of the keys.
+    terms: Option<TermSearch>,
     decoder: Decoder,
     /// Tests what the keys stand for too, for rows that were found in another way.
     rechecker: Option<Decoder>,
@@ -72,6 +76,15 @@ impl Scan {
         };
         let keys = KeyConditions::compile(compiler, &access.range, &orders, index.is_none())?;
         let tree = |number: Option<u32>| number.map(|number| TreeId(number.into())).ok_or_else(gone);
+        let terms = match (index, &access.range.prefix[..]) {
+            (Some(index), [KeyMatch::Terms(search, operand)]) => Some(TermSearch {
+                index: tree(index.tree())?,
+                ty: index.parts[0].ty.clone(),
+                search: *search,
+                operand: compiler.scalar(operand)?,
+            }),
+            _ => None,
+        };
         let index = index.map(|index| tree(index.tree())).transpose()?;
 
         let key_columns: Vec<_> =
@@ -94,6 +107,7 @@ impl Scan {
             table,
             path,
             keys,
+            terms,
             key_columns,
         })
     }
@@ -214,8 +228,12 @@ struct Morsels {
 impl Scanning {
     fn plan(&mut self, env: Env<'_>, wanted: usize) -> Result<(Path, Vec<Sought>)> {
         let scan = &*self.scan;
+        if let Some(found) = scan.terms.as_ref().map(|terms| terms.plan(scan.path, env)).transpose()?.flatten() {
+            return Ok(found);
+        }
         let ranges = scan.keys.ranges(&Input::Unit, env)?;
-        self.is_off_path = wanted > FEW_ROWS && scan.is_index_too_wide(env.context.snapshot(), &ranges);
+        self.is_off_path =
+            scan.terms.is_some() || wanted > FEW_ROWS && scan.is_index_too_wide(env.context.snapshot(), &ranges);
         self.footprint = (wanted > FEW_ROWS
             && (self.is_off_path || scan.path.index.is_none() && !scan.path.are_points))
             .then(Footprint::default);
@@ -262,8 +280,9 @@ impl Scanning {
         let ((path, ranges), view) = (self.plan(env, ALL)?, env.context.snapshot());
         let (tree, morsel_rows) = path.index.map_or((path.table, MORSEL_ROWS), |index| (index, MORSEL_ROWS / 16));
         let bounds = self.column_bounds(env);
-        let mut pieces: Vec<_> = ranges.iter().flat_map(|(_, range)| view.split(tree, range, morsel_rows)).collect();
-        if pieces.len() == ranges.len() {
+        let splittable = ranges.iter().filter(|_| !path.are_points);
+        let mut pieces: Vec<_> = splittable.flat_map(|(_, range)| view.split(tree, range, morsel_rows)).collect();
+        if pieces.len() <= ranges.len() {
             return Ok(State::Reading(self.finder(path, ranges, bounds, env), None));
         }
         pieces.reverse();

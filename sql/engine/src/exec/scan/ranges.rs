@@ -47,6 +47,7 @@ impl KeyConditions {
                 KeyMatch::Equal(value) => Match::Equal(compiler.scalar(value)?),
                 KeyMatch::AnyOf(array) => Match::AnyOf(compiler.scalar(array)?),
                 KeyMatch::Null => Match::Null,
+                KeyMatch::Terms(..) => break,
             };
             prefix.push((part, *order));
         }
