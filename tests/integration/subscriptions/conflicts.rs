@@ -224,3 +224,19 @@ fn a_row_without_a_key_is_found_although_it_was_edited_here() {
         );
     });
 }
+
+#[test]
+fn an_edited_row_without_a_key_is_found_after_its_table_is_rewritten() {
+    let setup =
+        "CREATE TABLE t (n int, note text); ALTER TABLE t REPLICA IDENTITY FULL; CREATE PUBLICATION p FOR TABLE t;
+        INSERT INTO t VALUES (1, 'a'), (2, NULL), (3, 'c')";
+    with_pair(setup, |pair| {
+        pair.subscribe(&[]);
+        pair.replica.run("UPDATE t SET note = 'edited', n = -n WHERE n < 3");
+        pair.replica.run("ALTER TABLE t ADD mine float8 DEFAULT random()");
+        pair.publish("DELETE FROM t WHERE n = 2");
+        pair.assert_rows("SELECT n, note FROM t ORDER BY n", &["-1|edited", "3|c"]);
+        pair.publish("ALTER TABLE t ALTER n TYPE numeric;\n UPDATE t SET n = 1.5 WHERE n = 1");
+        pair.assert_rows("SELECT n, note FROM t ORDER BY n", &["1.5|a", "3|c"]);
+    });
+}

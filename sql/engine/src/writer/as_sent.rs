@@ -1,9 +1,12 @@
 //! Under `REPLICA IDENTITY FULL` the publisher names a row by all its values. So a replicated row without a key that is
 //! edited here keeps the values that the edit replaced, in one more hidden column, until apply writes it again.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use pgsub_storage::{Column, ColumnId, ScanOptions};
-use pgsub_types::{Datum, Result, row};
+use pgsub_catalog::Relation;
+use pgsub_storage::{Chunk, Column, ColumnId, ScanOptions};
+use pgsub_types::{Batch, Datum, Result, Vector, VectorBuilder, row};
 
 use super::change::{Access, Keyed};
 use super::layout::{KeyLayout, Layout};
@@ -23,26 +26,65 @@ pub(super) fn replaced_values(
         return Ok(None);
     }
     let Some(stored) = access.get(layout, old.key)? else { return Ok(None) };
-    let (sent, mut packed) = (values(&stored, layout)?, Vec::new());
-    for ((column, sent), _) in layout.stored.iter().zip(sent).zip(new).filter(|((_, sent), new)| sent != *new) {
-        row::push_varint(&mut packed, column.id.into());
-        row::push(&mut packed, sent);
-    }
-    Ok(Some(packed))
+    let columns = layout.stored.iter().zip(values(&stored, layout)?).zip(new);
+    Ok(Some(pack(columns.filter(|((_, sent), new)| sent != *new).map(|((column, sent), _)| (column.id, sent)))))
 }
 
 /// The row as its publisher has it.
 pub(super) fn values<'a>(stored: &'a StoredRow, layout: &'a Layout) -> Result<Vec<Datum<'a>>> {
     static COLUMN: std::sync::LazyLock<[Column; 1]> = std::sync::LazyLock::new(|| [Column::new(AS_SENT)]);
     let mut values = stored.row.datums(&layout.stored)?;
-    let mut replaced = row::Reader::new(stored.row.datums(&*COLUMN)?[0].non_null().map_or(&[], Datum::bytes));
-    while !replaced.rest().is_empty() {
-        let (id, value) = (replaced.varint()?, replaced.datum()?);
-        if let Some(position) = layout.stored.iter().position(|column| u64::from(column.id) == id) {
+    for (id, value) in unpack(stored.row.datums(&*COLUMN)?[0].non_null().map_or(&[], Datum::bytes))? {
+        if let Some(position) = layout.stored.iter().position(|column| column.id == ColumnId::from(id)) {
             values[position] = value;
         }
     }
     Ok(values)
+}
+
+fn pack<'a>(values: impl Iterator<Item = (ColumnId, Datum<'a>)>) -> Vec<u8> {
+    let mut packed = Vec::new();
+    for (id, value) in values {
+        row::push_varint(&mut packed, id.into());
+        row::push(&mut packed, value);
+    }
+    packed
+}
+
+fn unpack(packed: &[u8]) -> Result<Vec<(pgsub_catalog::ColumnId, Datum<'_>)>> {
+    let (mut reader, mut values) = (row::Reader::new(packed), Vec::new());
+    while !reader.rest().is_empty() {
+        values.push((reader.varint()? as pgsub_catalog::ColumnId, reader.datum()?));
+    }
+    Ok(values)
+}
+
+/// The hidden column for a chunk whose `rows` are being rewritten: what it keeps goes through the same `transform`.
+pub(super) fn rewritten(
+    chunk: &Chunk,
+    rows: &Batch,
+    (old, new): (&Relation, &Relation),
+    transform: &mut dyn FnMut(Batch) -> Result<Batch>,
+) -> Result<Vector> {
+    let (kept, mut column) = (chunk.read(&[Column::new(AS_SENT)])?, VectorBuilder::with_capacity(rows.rows));
+    for (row, packed) in kept.columns[0].iter().enumerate() {
+        let Some(packed) = packed.non_null() else {
+            column.push_null();
+            continue;
+        };
+        let (replaced, mut sent) = (unpack(packed.bytes())?, rows.slice(row..row + 1));
+        for (position, value) in replaced.iter().filter_map(|(id, value)| Some((old.position(*id)?, value))) {
+            sent.columns[position] = Arc::new(Vector::constant(value.to_value(), 1));
+        }
+        // Values that no query can see must not make the change fail.
+        let Ok(sent) = transform(sent) else {
+            column.push_null();
+            continue;
+        };
+        let values = replaced.iter().filter_map(|&(id, _)| Some((id.into(), sent.columns[new.position(id)?].get(0))));
+        column.push(Datum::Bytes(&pack(values)));
+    }
+    Ok(column.finish())
 }
 
 /// The keys of the edited rows, by the entry that the index had for them.

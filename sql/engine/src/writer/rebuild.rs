@@ -10,9 +10,9 @@ use super::change::Access;
 use super::exclusion::Exclusion;
 use super::formula::Formula;
 use super::layout::{self, Layout, position, tree_id};
-use super::stored_row::Provenance;
+use super::stored_row::{HIDDEN_COLUMNS, Provenance};
 use super::tree_load::{self, TreeLoad};
-use super::{foreign_key, router, violation};
+use super::{as_sent, foreign_key, router, violation};
 use crate::Context;
 
 /// Visits the latest rows of a table itself, with their columns read.
@@ -67,16 +67,18 @@ pub fn rewrite(
         return Ok(());
     }
     let layout = Arc::new(Layout::new(context, Arc::new(new.clone()))?);
-    let load = TreeLoad::new(context, layout.clone());
+    let load = TreeLoad::with_hidden(context, layout.clone(), &[&HIDDEN_COLUMNS[..], &[as_sent::AS_SENT]].concat());
     let mut stream = load.stream();
     for_each_chunk(context, old, &mut |chunk, rows| {
+        let mut hidden = chunk.read(&Provenance::columns())?.columns;
+        hidden.push(Arc::new(as_sent::rewritten(chunk, &rows, (old, new), transform)?));
         let mut rows = transform(rows)?;
         layout.generate(context, &mut rows, &[], None)?;
         if let Some(position) = layout.required().find(|&position| rows.columns[position].has_nulls()) {
             return Err(violation::contains_nulls(context, new, position));
         }
         layout.fill(context, &mut rows, None)?;
-        stream.push(context, &rows, &chunk.read(&Provenance::columns())?.columns)
+        stream.push(context, &rows, &hidden)
     })?;
     stream.finish()?;
     let loaded = load.finish(context, true, violation::duplicated)?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pgsub_storage::{KeyRange, LoadStream, Loaded, Loader, ScanOptions};
+use pgsub_storage::{ColumnId, KeyRange, LoadStream, Loaded, Loader, ScanOptions};
 use pgsub_types::{BATCH_ROWS, Batch, Datum, Error, Result, Vector};
 
 use super::change::Access;
@@ -120,8 +120,12 @@ pub(super) type Complaint = fn(&Context, &Layout, &KeyLayout, &[Datum<'_>]) -> E
 
 impl TreeLoad {
     pub fn new(context: &Context, layout: Arc<Layout>) -> TreeLoad {
+        TreeLoad::with_hidden(context, layout, &HIDDEN_COLUMNS)
+    }
+
+    pub fn with_hidden(context: &Context, layout: Arc<Layout>, hidden: &[ColumnId]) -> TreeLoad {
         let loader = |columns: &[u32]| context.engine().store().loader(columns, context.interrupt());
-        let columns: Vec<_> = layout.stored.iter().map(|column| column.id).chain(HIDDEN_COLUMNS).collect();
+        let columns: Vec<_> = layout.stored.iter().map(|column| column.id).chain(hidden.iter().copied()).collect();
         TreeLoad { rows: loader(&columns), indexes: layout.indexes.iter().map(|_| loader(&[])).collect(), layout }
     }
 
@@ -150,7 +154,7 @@ impl TreeLoad {
 }
 
 impl TreeStream {
-    /// `hidden` has the columns of [`super::Provenance`].
+    /// `hidden` has the columns of [`super::Provenance`], or those given to [`TreeLoad::with_hidden`].
     pub fn push(&mut self, context: &Context, rows: &Batch, hidden: &[Arc<Vector>]) -> Result<()> {
         let primary = self.layout.primary();
         if !primary.is_unique && self.row_numbers.end - self.row_numbers.start < rows.rows as i64 {
