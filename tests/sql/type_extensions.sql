@@ -61,3 +61,24 @@ SELECT crypt('sésame', '$2a$04$abcdefghijklmnopqrstuu'), crypt('a', hash) = has
 --> $2a$04$abcdefghijklmnopqrstuuRYHuwq6VOVEg5t5gHn6M9LpGL5NoXYi|t|f
 SELECT crypt('a', '$2a$04$short');
 --> ERROR 22023: invalid salt
+
+-- A key's values stay apart when they are grouped under a type that takes them for equal.
+CREATE TABLE spelling (word text PRIMARY KEY, n int);
+--> CREATE TABLE
+INSERT INTO spelling VALUES ('a', 1), ('a ', 2), ('A', 3);
+--> INSERT 0 3
+SELECT word::citext, n, count(*) FROM spelling GROUP BY 1, 2 ORDER BY 2;
+--> word|n:int4|count:int8
+--> a|1|1
+--> a |2|1
+--> A|3|1
+SELECT n, count(*) FROM spelling GROUP BY word::bpchar, n ORDER BY 1;
+--> n:int4|count:int8
+--> 1|1
+--> 2|1
+--> 3|1
+SELECT * FROM (SELECT word, count(*) OVER (PARTITION BY word::citext) FROM spelling) AS counted WHERE word = 'a';
+--> word:text|count:int8
+--> a|2
+SELECT * FROM (SELECT DISTINCT ON (word::bpchar) word FROM spelling ORDER BY word::bpchar, n DESC) AS last WHERE word = 'a';
+--> word:text

@@ -146,9 +146,14 @@ impl Optimizer<'_> {
 
 /// Puts an expression of the same value in another's place, keeping the type.
 fn replace(expr: &mut Expr, with: Expr) {
-    let is_atom =
-        matches!(with.kind, ExprKind::Const(_) | ExprKind::Column(_) | ExprKind::Param(_) | ExprKind::Relabel(_));
-    if with.ty == expr.ty && expr.ty.kind() != Kind::Record || is_atom {
+    // A column stands for its stored values, which these types would not tell apart as its own does.
+let blurs = matches!(expr.ty.kind(), Kind::Bpchar | Kind::Citext) && with.ty.kind() != expr.ty.kind();
+let takes_the_type = match with.kind {
+ExprKind::Column(_) => !blurs,
+ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Relabel(_) => true,
+_ => false,
+};
+if with.ty == expr.ty && expr.ty.kind() != Kind::Record || takes_the_type {
         expr.kind = with.kind;
     } else {
         expr.kind = ExprKind::Relabel(Box::new(with));
