@@ -7,61 +7,34 @@
 //! SERIALIZABLE adds one check: a transaction that wrote commits only if no table that it read has changed since its
 //! snapshot. Writers are then serial in the order of their commits, and readers at their snapshots.
 
+mod deferred;
+mod ending;
+mod isolation;
+mod savepoint;
+
 use std::any::Any;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use pgsub_catalog::{Catalog, Edit, Relation};
-use pgsub_storage::{
-    self as storage, CommitSeq, LockMark, LockMode, LockTag, Locker, TreeId, View, Wait, durable_step,
-};
+use pgsub_catalog::{Catalog, Edit};
+use pgsub_storage::{self as storage, LockMode, LockTag, Locker, TreeId, View, Wait};
 use pgsub_types::datetime::timestamp;
-use pgsub_types::{Error, InterruptReason, Oid, Result, bail, error};
+use pgsub_types::{Error, Oid, Result, bail, error};
 
+use self::deferred::Deferred;
+pub(crate) use self::ending::store_edits;
+pub use self::isolation::{Characteristics, Isolation};
+pub use self::savepoint::Savepoint;
 use crate::backend::{Backend, ValuesByType};
-use crate::change_log::{Capture, Mark};
+use crate::change_log::Capture;
 use crate::engine::catalog_of;
 use crate::moves::{Destination, Generation};
 use crate::notify::ChannelAction;
 use crate::settings::SessionSettings;
-use crate::statement::Portals;
 use crate::worker::Worker;
 use crate::{Context, Engine};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Isolation {
-    ReadUncommitted,
-    #[default]
-    ReadCommitted,
-    RepeatableRead,
-    Serializable,
-}
-
-impl Isolation {
-    pub fn name(self) -> &'static str {
-        ["read uncommitted", "read committed", "repeatable read", "serializable"][self as usize]
-    }
-
-    pub fn named(name: &str) -> Option<Isolation> {
-        let all = [Self::ReadUncommitted, Self::ReadCommitted, Self::RepeatableRead, Self::Serializable];
-        all.into_iter().find(|level| level.name() == name)
-    }
-
-    /// Whether every statement sees the first one's snapshot.
-    pub fn keeps_snapshot(self) -> bool {
-        self >= Isolation::RepeatableRead
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Characteristics {
-    pub isolation: Isolation,
-    pub read_only: bool,
-    pub deferrable: bool,
-}
-
-type Check = Arc<dyn Fn(&Context) -> Result<()> + Send + Sync>;
 type Action = Box<dyn FnOnce() + Send>;
 
 /// Clones are the same transaction. Dropping the last one rolls it back.
@@ -108,30 +81,6 @@ pub(crate) enum Placement {
     /// Alone, and it has said that it must be.
     MustStayAlone,
     InBlock,
-}
-
-#[derive(Clone, Default)]
-struct Deferred {
-    /// Each with its constraint, and the table whose change called for it.
-    checks: imbl::Vector<(Oid, Oid, Check)>,
-    /// SET CONSTRAINTS, oldest first: a constraint or all of them, and whether it is deferred.
-    modes: Vec<(Option<Oid>, bool)>,
-}
-
-#[derive(Clone)]
-pub struct Savepoint {
-    storage: storage::Savepoint,
-    capture: Mark,
-    locks: LockMark,
-    catalogs: (Catalog, Catalog),
-    edits: usize,
-    truncated: usize,
-    settings: SessionSettings,
-    read_only: bool,
-    deferred: Deferred,
-    channel_actions: usize,
-    after_commit: usize,
-    after_rollback: usize,
 }
 
 impl Transaction {
@@ -255,38 +204,6 @@ impl Transaction {
     /// The value of this type that lives as long as the session or worker.
     pub fn session_state<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         self.backend().state.get()
-    }
-
-    pub fn characteristics(&self) -> Characteristics {
-        self.0.state.lock().characteristics
-    }
-
-    pub fn isolation(&self) -> Isolation {
-        self.characteristics().isolation
-    }
-
-    pub fn set_characteristics(&self, wanted: Characteristics) -> Result<()> {
-        let mut state = self.0.state.lock();
-        let now = state.characteristics;
-        if state.has_snapshot {
-            if wanted.isolation != now.isolation {
-                bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION ISOLATION LEVEL must be called before any query");
-            } else if wanted.deferrable != now.deferrable {
-                bail!(ACTIVE_SQL_TRANSACTION, "SET TRANSACTION [NOT] DEFERRABLE must be called before any query");
-            } else if now.read_only && !wanted.read_only {
-                bail!(ACTIVE_SQL_TRANSACTION, "transaction read-write mode must be set before any query");
-            }
-        }
-        state.characteristics = wanted;
-        Ok(())
-    }
-
-    /// `command` is named in the error, as in "cannot execute INSERT in a read-only transaction".
-    pub fn check_writable(&self, command: &str) -> Result<()> {
-        if self.characteristics().read_only {
-            bail!(READ_ONLY_SQL_TRANSACTION, "cannot execute {command} in a read-only transaction");
-        }
-        Ok(())
     }
 
     pub(crate) fn placement(&self) -> Placement {
@@ -414,54 +331,6 @@ impl Transaction {
         self.0.state.lock().truncated.push(table);
     }
 
-    /// Whether the table was created, rewritten or truncated since this transaction began, or since one of its savepoints.
-    pub(crate) fn has_renewed(&self, table: &Relation, since: Option<&Savepoint>) -> bool {
-        let state = self.0.state.lock();
-        let (catalog, truncated) = since.map_or((&state.base_catalog, 0), |since| (&since.catalogs.1, since.truncated));
-        state.truncated[truncated..].contains(&table.oid)
-            || catalog.relation(table.oid).is_none_or(|it| it.tree != table.tree)
-    }
-
-    /// Whether a deferrable constraint is deferred now.
-    pub fn is_deferred(&self, constraint: Oid, initially_deferred: bool) -> bool {
-        let state = self.0.state.lock();
-        let mode = state.deferred.modes.iter().rfind(|(which, _)| which.is_none_or(|which| which == constraint));
-        mode.map_or(initially_deferred, |(_, is_deferred)| *is_deferred)
-    }
-
-    /// Runs `check` before the commit, or when SET CONSTRAINTS makes the constraint immediate.
-    pub fn defer(&self, constraint: Oid, table: Oid, check: impl Fn(&Context) -> Result<()> + Send + Sync + 'static) {
-        self.0.state.lock().deferred.checks.push_back((constraint, table, Arc::new(check)));
-    }
-
-    pub(crate) fn has_deferred_checks(&self, table: Oid) -> bool {
-        self.0.state.lock().deferred.checks.iter().any(|(_, changed, _)| *changed == table)
-    }
-
-    /// SET CONSTRAINTS, for one constraint or all.
-    pub(crate) fn set_deferred(&self, constraint: Option<Oid>, is_deferred: bool) -> Result<()> {
-        self.0.state.lock().deferred.modes.push((constraint, is_deferred));
-        if is_deferred { Ok(()) } else { self.run_deferred(constraint) }
-    }
-
-    pub(crate) fn run_deferred(&self, constraint: Option<Oid>) -> Result<()> {
-        loop {
-            let mut state = self.0.state.lock();
-            if state.deferred.checks.is_empty() {
-                return Ok(());
-            }
-            let checks = std::mem::take(&mut state.deferred.checks).into_iter();
-            let (due, later): (imbl::Vector<_>, _) =
-                checks.partition(|(of, ..)| constraint.is_none_or(|wanted| wanted == *of));
-            state.deferred.checks = later;
-            drop(state);
-            if due.is_empty() {
-                return Ok(());
-            }
-            due.iter().try_for_each(|(.., check)| check(&self.context()?))?;
-        }
-    }
-
     /// Runs once the commit is visible and the locks are released.
     pub fn after_commit(&self, action: impl FnOnce() + Send + 'static) {
         self.0.state.lock().after_commit.push(Box::new(action));
@@ -474,167 +343,6 @@ impl Transaction {
 
     pub(crate) fn on_channels(&self, action: ChannelAction) {
         self.0.state.lock().channel_actions.push(action);
-    }
-
-    pub fn savepoint(&self) -> Savepoint {
-        let state = self.0.state.lock();
-        let capture = self.0.capture.mark();
-        Savepoint {
-            capture,
-            storage: self.storage().savepoint(),
-            locks: self.locker().mark(),
-            catalogs: (state.base_catalog.clone(), state.catalog.clone()),
-            edits: state.edits.len(),
-            truncated: state.truncated.len(),
-            settings: self.backend().settings.lock().clone(),
-            read_only: state.characteristics.read_only,
-            deferred: state.deferred.clone(),
-            channel_actions: state.channel_actions.len(),
-            after_commit: state.after_commit.len(),
-            after_rollback: state.after_rollback.len(),
-        }
-    }
-
-    /// READ ONLY lasts only as long as the savepoint under which it was set.
-    pub(crate) fn release(&self, savepoint: &Savepoint) {
-        self.0.state.lock().characteristics.read_only = savepoint.read_only;
-    }
-
-    /// The savepoint stays usable; later ones do not.
-    pub fn rollback_to(&self, savepoint: &Savepoint) {
-        let mut state = self.0.state.lock();
-        self.0.capture.rollback_to(&savepoint.capture);
-        self.storage().rollback_to(&savepoint.storage);
-        self.locker().release_to(savepoint.locks);
-        if state.edits.len() > savepoint.edits {
-            (state.base_catalog, state.catalog) = savepoint.catalogs.clone();
-            state.edits.truncate(savepoint.edits);
-        }
-        *self.backend().settings.lock() = savepoint.settings.clone();
-        state.characteristics.read_only = savepoint.read_only;
-        state.deferred = savepoint.deferred.clone();
-        state.truncated.truncate(savepoint.truncated);
-        state.channel_actions.truncate(savepoint.channel_actions);
-        state.after_commit.truncate(savepoint.after_commit);
-        let undo = state.after_rollback.split_off(savepoint.after_rollback);
-        drop(state);
-        undo.into_iter().rev().for_each(|action| action());
-    }
-
-    /// Does now whatever could make the commit fail.
-    pub fn prepare(&self) -> Result<()> {
-        self.run_deferred(None)
-    }
-
-    /// Makes the writes visible; they reach the disk within moments. On an error the transaction is rolled back.
-    pub fn commit(&self) -> Result<Option<CommitSeq>> {
-        let committed = self.run_deferred(None).and_then(|()| self.commit_storage());
-        self.0.end(committed.is_ok());
-        committed
-    }
-
-    /// COMMIT as a session means it, with what that does to cursors and temporary tables.
-    pub(crate) fn commit_for_session(&self, portals: &Portals) -> Result<()> {
-        let is_synchronous = self.backend().settings.lock().current.synchronous_commit;
-        // A deferred trigger may use cursors and temporary tables.
-        self.run_deferred(None)?;
-        portals.outlive_transaction()?;
-        crate::temporary::before_commit(self)?;
-        if is_synchronous { self.commit_durably() } else { self.commit().map(drop) }
-    }
-
-    /// Commits. The writes are on disk before anyone sees them, and the locks are held until then.
-    pub fn commit_durably(&self) -> Result<()> {
-        self.storage().make_synchronous();
-        self.commit()?.map_or(Ok(()), |commit| self.engine().store().wait_durable(commit))
-    }
-
-    /// `None` if there was nothing to write.
-    fn commit_storage(&self) -> Result<Option<CommitSeq>> {
-        let state = self.0.state.lock();
-        let storage = self.0.storage.lock().take().expect("the transaction is still open");
-        if !storage.has_writes() && state.edits.is_empty() {
-            return Ok(None);
-        }
-        let read: Vec<_> = state.trees_read.iter().map(|&tree| (tree, storage.view().last_change(tree))).collect();
-        let mut logged = None;
-        let step = if state.edits.is_empty() { "commit" } else { "ddl" };
-        let commit = durable_step(step, || {
-            storage.commit_with(|storage, latest| {
-                if read.iter().any(|&(tree, seen)| latest.last_change(tree) != seen) {
-                    return Err(read_write_conflict());
-                }
-                if !state.edits.is_empty() {
-                    let catalog = catalog_of(latest).replay(&state.edits)?;
-                    store_edits(storage, &catalog, &state.edits);
-                    storage.set_attachment(Arc::new(catalog));
-                }
-                logged = self.0.capture.append(self.engine(), storage)?;
-                Ok(())
-            })
-        })?;
-        logged.into_iter().for_each(|part| self.engine().log_has_grown(part));
-        Ok(Some(commit))
-    }
-
-    /// Does nothing to a transaction that has ended.
-    pub fn rollback(&self) {
-        if self.0.storage.lock().take().is_some() {
-            self.0.end(false);
-        }
-    }
-}
-
-impl Shared {
-    fn end(&self, is_committed: bool) {
-        let backend = &self.worker.0.backend;
-        self.storage.lock().take();
-        self.capture.end(&backend.writers);
-        backend.locker.lock().release_all();
-        if backend.interrupt.reason() == Some(InterruptReason::ReplicationConflict) {
-            backend.interrupt.clear();
-        }
-        let mut state = self.state.lock();
-        let mut settings = backend.settings.lock();
-        if is_committed {
-            settings.current = settings.lasting.clone();
-        } else {
-            *settings = state.settings_at_start.clone();
-        }
-        drop(settings);
-        let channel_actions = std::mem::take(&mut state.channel_actions);
-        let (on_commit, undo) = (std::mem::take(&mut state.after_commit), std::mem::take(&mut state.after_rollback));
-        let has_edits = !state.edits.is_empty();
-        state.deferred = Deferred::default();
-        drop(state);
-        self.slots.clear();
-        if !is_committed {
-            return undo.into_iter().rev().for_each(|action| action());
-        }
-        if !channel_actions.is_empty() {
-            self.worker.engine().channels.perform(backend, &channel_actions);
-        }
-        if has_edits {
-            self.worker.engine().extension().catalog_changed();
-        }
-        on_commit.into_iter().for_each(|action| action());
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        if self.storage.get_mut().is_some() {
-            self.end(false);
-        }
-    }
-}
-
-pub(crate) fn store_edits(storage: &mut storage::Transaction, catalog: &Catalog, edits: &[Edit]) {
-    for (key, value) in catalog.stored(edits) {
-        match value {
-            Some(value) => storage.put_meta(&key, &value),
-            None => storage.delete_meta(&key),
-        }
     }
 }
 
