@@ -276,3 +276,8 @@ CREATE TABLE unfilled AS EXECUTE one_row WITH NO DATA;
 --> SELECT 0
 CREATE AGGREGATE running_total (int) (SFUNC = int4pl (int, int), STYPE = int);
 --> CREATE AGGREGATE
+CREATE AGGREGATE magnitude(int) (sfunc = int4pl, stype = int, finalfunc = int4abs, finalfunc_extra = off);
+--> CREATE AGGREGATE
+SELECT magnitude(n) FROM (VALUES (-1), (-2)) AS negative(n);
+--> magnitude:int4
+--> 3

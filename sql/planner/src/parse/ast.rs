@@ -52,10 +52,51 @@ pub struct TypeName {
     pub array: bool,
 }
 
+impl TypeName {
+    pub fn plain(name: QualifiedName) -> Self {
+        Self { name, modifiers: Vec::new(), array: false }
+    }
+
+    pub fn builtin(name: &str, position: Position) -> Self {
+        Self::plain(QualifiedName::builtin(name, position))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
     pub kind: ExprKind,
     pub position: Position,
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, position: Position) -> Self {
+        Self { kind, position }
+    }
+
+    /// A call of a built-in function.
+    pub fn call(name: &str, arguments: Vec<Expr>, position: Position) -> Self {
+        Self::new(ExprKind::Call(Box::new(Call::plain(QualifiedName::builtin(name, position), arguments))), position)
+    }
+
+    pub fn binary(name: QualifiedName, left: Expr, right: Expr) -> Self {
+        let position = name.position;
+        Self::new(ExprKind::Operator { name: name.into(), left: Some(left.into()), right: right.into() }, position)
+    }
+
+    pub fn cast(self, ty: &TypeName) -> Self {
+        let position = self.position;
+        Self::new(ExprKind::Cast(self.into(), ty.clone().into()), position)
+    }
+
+    pub fn cast_to(self, builtin_type: &str) -> Self {
+        let ty = TypeName::builtin(builtin_type, self.position);
+        self.cast(&ty)
+    }
+
+    pub(super) fn negated_if(self, negated: bool) -> Self {
+        let position = self.position;
+        if negated { Self::new(ExprKind::Not(self.into()), position) } else { self }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -42,15 +42,6 @@ fn string(text: &str, position: Position) -> Expr {
     Expr::new(ExprKind::String(text.into()), position)
 }
 
-fn builtin_type(name: &str, position: Position) -> TypeName {
-    TypeName { name: QualifiedName::builtin(name, position), modifiers: Vec::new(), array: false }
-}
-
-fn cast(value: Expr, ty: &TypeName) -> Expr {
-    let position = value.position;
-    Expr::new(ExprKind::Cast(value.into(), ty.clone().into()), position)
-}
-
 impl Clauses {
     fn raises_errors(&self) -> bool {
         matches!(self.on_error, Some(Behavior::Keyword("error")))
@@ -82,12 +73,12 @@ impl Clauses {
                 },
                 _ => return Err(syntax_error(format!("invalid ON {event} behavior"), position)),
             };
-            arguments.push(cast(Expr::new(fallback, position), ty));
+            arguments.push(Expr::cast(Expr::new(fallback, position), ty));
         }
         let words: Vec<_> = self.words.into_iter().chain(ty.modifiers.iter().map(String::as_str)).collect();
         operands.insert(2, string(&words.join(" "), position));
         arguments.append(&mut operands);
-        Ok(cast(Expr::call(&format!("sql_json_{function}"), arguments, position), ty))
+        Ok(Expr::cast(Expr::call(&format!("sql_json_{function}"), arguments, position), ty))
     }
 }
 
@@ -118,7 +109,7 @@ impl Parser<'_> {
             "value" => "text",
             _ => "jsonb",
         };
-        clauses.call(function, &returning.unwrap_or_else(|| builtin_type(usual, position)), operands)
+        clauses.call(function, &returning.unwrap_or_else(|| TypeName::builtin(usual, position)), operands)
     }
 
     fn json_document_and_path(&mut self) -> Result<Vec<Expr>> {
@@ -257,7 +248,7 @@ impl Parser<'_> {
             if table.entries.iter().any(|entry| entry.parent == parent && entry.role == "ordinality") {
                 return Err(syntax_error("only one FOR ORDINALITY column is allowed", position));
             }
-            ("ordinality", Clauses::default().call("value", &builtin_type("int4", position), found)?)
+            ("ordinality", Clauses::default().call("value", &TypeName::builtin("int4", position), found)?)
         } else {
             let ty = self.type_name()?;
             let function = if self.eat("exists") {
@@ -271,8 +262,11 @@ impl Parser<'_> {
             let clauses = self.json_clauses(function)?;
             let role = if clauses.raises_errors() { "column error" } else { "column" };
             if function == "exists" {
-                let exists = clauses.call(function, &builtin_type("bool", position), found)?;
-                (role, if ty.modifiers.is_empty() { cast(exists, &ty) } else { returning("returning", exists, &ty) })
+                let exists = clauses.call(function, &TypeName::builtin("bool", position), found)?;
+                (
+                    role,
+                    if ty.modifiers.is_empty() { Expr::cast(exists, &ty) } else { returning("returning", exists, &ty) },
+                )
             } else {
                 (role, clauses.call(function, &ty, found)?)
             }

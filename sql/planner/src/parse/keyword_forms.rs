@@ -18,7 +18,7 @@ impl Parser<'_> {
         {
             self.advance();
             let name = QualifiedName::builtin("bpchar", position);
-            return self.typed_constant(TypeName { name, modifiers: Vec::new(), array: false }).map(Some);
+            return self.typed_constant(TypeName::plain(name)).map(Some);
         }
         if category(self.word()) == Category::Unreserved && !self.at("double precision") {
             return Ok(None);
@@ -170,13 +170,5 @@ impl Parser<'_> {
             arguments.splice(0..0, self.list(Self::expr)?);
         }
         Ok(call(name, arguments, position))
-    }
-}
-
-impl Expr {
-    pub fn cast_to(self, builtin_type: &str) -> Self {
-        let position = self.position;
-        let name = QualifiedName::builtin(builtin_type, position);
-        Self::new(ExprKind::Cast(self.into(), TypeName { name, modifiers: Vec::new(), array: false }.into()), position)
     }
 }

@@ -9,6 +9,7 @@ mod json_query;
 mod keyword_forms;
 mod lexer;
 mod operators;
+mod options;
 mod parser;
 pub mod plpgsql;
 mod primary;
@@ -26,7 +27,8 @@ use pgsub_types::{Error, Result, SqlState};
 
 use self::ast::{DataStatement, Expr, Position, Query, TypeName};
 pub use self::lexer::{Token, TokenKind, truncate_identifier};
-pub use self::parser::{DEPTH_MAX, NamedOption, Parser};
+pub use self::options::NamedOption;
+pub use self::parser::{DEPTH_MAX, Parser};
 pub(crate) use json::EITHER_JSON;
 pub use pgsub_types::identifier::{Category, category};
 

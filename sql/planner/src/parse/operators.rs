@@ -2,7 +2,7 @@
 
 use pgsub_types::Result;
 
-use super::ast::{Call, Expr, ExprKind, IsTest, Position, QualifiedName};
+use super::ast::{Expr, ExprKind, IsTest, Position, QualifiedName};
 use super::lexer::TokenKind;
 use super::{Parser, syntax_error};
 
@@ -25,27 +25,6 @@ enum Precedence {
     Collate,
     Sign,
     Cast,
-}
-
-impl Expr {
-    pub fn new(kind: ExprKind, position: Position) -> Self {
-        Self { kind, position }
-    }
-
-    /// A call of a built-in function.
-    pub fn call(name: &str, arguments: Vec<Expr>, position: Position) -> Self {
-        Self::new(ExprKind::Call(Box::new(Call::plain(QualifiedName::builtin(name, position), arguments))), position)
-    }
-
-    pub fn binary(name: QualifiedName, left: Expr, right: Expr) -> Self {
-        let position = name.position;
-        Self::new(ExprKind::Operator { name: name.into(), left: Some(left.into()), right: right.into() }, position)
-    }
-
-    fn negated_if(self, negated: bool) -> Self {
-        let position = self.position;
-        if negated { Self::new(ExprKind::Not(self.into()), position) } else { self }
-    }
 }
 
 impl Parser<'_> {

@@ -208,9 +208,18 @@ impl<'a> Parser<'a> {
         self.parenthesized(|parser| parser.list(item))
     }
 
+    /// `(a, b)`, or `()`.
+    pub fn list_or_none<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.parenthesized(|parser| if parser.at_symbol(")") { Ok(Vec::new()) } else { parser.list(item) })
+    }
+
     /// `(a, b)`, or nothing.
+    pub fn optional_list<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        if self.at_symbol("(") { self.parenthesized_list(item) } else { Ok(Vec::new()) }
+    }
+
     pub fn optional_column_list(&mut self) -> Result<Vec<String>> {
-        if self.at_symbol("(") { self.parenthesized_list(Self::identifier) } else { Ok(Vec::new()) }
+        self.optional_list(Self::identifier)
     }
 
     /// Runs a rule that can recur, one level deeper.
@@ -352,31 +361,6 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// `(name [[=] value], …)`, as in `WITH (fillfactor = 70)` and `EXPLAIN (FORMAT json)`.
-    pub fn options(&mut self) -> Result<Vec<NamedOption>> {
-        self.parenthesized_list(|parser| {
-            let position = parser.position();
-            let mut name = parser.label()?;
-            if parser.eat_symbol(".") {
-                name = format!("{name}.{}", parser.label()?);
-            }
-            let has_value = parser.eat_symbol("=") || !matches!(parser.symbol(), "," | ")");
-            let value = if has_value { Some(parser.option_value()?) } else { None };
-            Ok(NamedOption { name, value, position })
-        })
-    }
-
-    /// A word, string or number, as text.
-    pub fn option_value(&mut self) -> Result<String> {
-        if self.at_string() {
-            self.string()
-        } else if self.at_number() {
-            self.number()
-        } else {
-            self.label()
-        }
-    }
-
     /// What PostgreSQL says of each name that was too long.
     pub(super) fn truncation_notices(&self) -> Vec<String> {
         let names = self.tokens.list.iter().filter_map(|token| match token.kind {
@@ -389,38 +373,5 @@ impl<'a> Parser<'a> {
             .filter(|(name, kept)| kept.len() < name.len())
             .map(|(name, kept)| format!("identifier \"{name}\" will be truncated to \"{kept}\""))
             .collect()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct NamedOption {
-    pub name: String,
-    pub value: Option<String>,
-    pub position: Position,
-}
-
-impl NamedOption {
-    pub fn check_distinct(options: &[NamedOption]) -> Result<()> {
-        let mut seen = std::collections::HashSet::new();
-        match options.iter().find(|option| !seen.insert(&option.name)) {
-            Some(again) => {
-                Err(Error::new(SqlState::SYNTAX_ERROR, "conflicting or redundant options").at(again.position))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// The value as a boolean; a name alone means true.
-    pub fn boolean(&self) -> Result<bool> {
-        match self.value.as_deref().map(str::to_ascii_lowercase).as_deref() {
-            None | Some("true" | "on" | "1") => Ok(true),
-            Some("false" | "off" | "0") => Ok(false),
-            _ => Err(Error::new(SqlState::SYNTAX_ERROR, format!("{} requires a Boolean value", self.name))),
-        }
-    }
-
-    pub fn text(&self) -> Result<&str> {
-        let missing = || Error::new(SqlState::SYNTAX_ERROR, format!("{} requires a parameter", self.name));
-        self.value.as_deref().ok_or_else(missing)
     }
 }

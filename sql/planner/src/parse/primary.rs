@@ -71,10 +71,7 @@ impl Parser<'_> {
         let name = self.function_name()?;
         let position = name.position;
         if self.at_string() {
-            return Ok(Expr::new(
-                self.typed_constant(TypeName { name, modifiers: Vec::new(), array: false })?,
-                position,
-            ));
+            return Ok(Expr::new(self.typed_constant(TypeName::plain(name))?, position));
         }
         let mut call = self.call_arguments(name)?;
         if self.at_string() && !call.arguments.is_empty() {

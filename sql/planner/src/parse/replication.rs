@@ -68,7 +68,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Replication>> {
         let connection = Secret(parser.string()?);
         parser.expect("publication")?;
         let publications = parser.list(Parser::identifier)?;
-        Replication::CreateSubscription { name, connection, publications, options: with_options(parser)? }
+        Replication::CreateSubscription { name, connection, publications, options: parser.with_options()? }
     } else if parser.eat("alter subscription") {
         Replication::AlterSubscription { name: parser.identifier()?, action: action(parser)? }
     } else if parser.eat("drop subscription") {
@@ -89,14 +89,14 @@ fn action(parser: &mut Parser) -> Result<SubscriptionAction> {
     for (phrase, change) in [("set publication", Set), ("add publication", Add), ("drop publication", Drop)] {
         if parser.eat(phrase) {
             let names = parser.list(Parser::identifier)?;
-            return Ok(SubscriptionAction::Publications { change, names, options: with_options(parser)? });
+            return Ok(SubscriptionAction::Publications { change, names, options: parser.with_options()? });
         }
     }
     let verbs =
         ["connection", "refresh publication", "enable", "disable", "set", "skip", "owner to", "rename to", "resync"];
     Ok(match parser.expect_any(&verbs)? {
         "connection" => SubscriptionAction::Connection(Secret(parser.string()?)),
-        "refresh publication" => SubscriptionAction::Refresh(with_options(parser)?),
+        "refresh publication" => SubscriptionAction::Refresh(parser.with_options()?),
         "set" => SubscriptionAction::Set(parser.options()?),
         "skip" => SubscriptionAction::Skip(parser.options()?),
         "owner to" => match parser.eat_any(&["current_user", "current_role", "session_user"]) {
@@ -107,8 +107,4 @@ fn action(parser: &mut Parser) -> Result<SubscriptionAction> {
         "resync" => SubscriptionAction::Resync(parser.after("table", Parser::qualified_name)?),
         verb => SubscriptionAction::Enable(verb == "enable"),
     })
-}
-
-fn with_options(parser: &mut Parser) -> Result<Vec<NamedOption>> {
-    Ok(parser.after("with", Parser::options)?.unwrap_or_default())
 }

@@ -28,7 +28,7 @@ impl Parser<'_> {
     }
 
     fn type_modifiers(&mut self) -> Result<Vec<String>> {
-        if self.at_symbol("(") { self.parenthesized_list(Self::option_value) } else { Ok(Vec::new()) }
+        self.optional_list(Self::option_value)
     }
 
     pub(super) fn precision(&mut self) -> Result<Option<i32>> {

@@ -6,7 +6,7 @@ use pgsub_catalog::{
 };
 
 use crate::parse::ast::{Change, Expr, Name, Position, QualifiedName, Query, TableName, TypeName};
-use crate::parse::parser::NamedOption;
+use crate::parse::options::NamedOption;
 
 /// A tree with the source that it came from, which is what the catalog stores.
 #[derive(Clone, Debug)]

@@ -163,7 +163,7 @@ fn nulls_not_distinct(parser: &mut Parser) -> bool {
 fn index_parameters(parser: &mut Parser, index: &mut IndexDefinition) -> Result<()> {
     index.include =
         parser.after("include", |parser| parser.parenthesized_list(Parser::identifier))?.unwrap_or_default();
-    index.options = parser.after("with", Parser::options)?.unwrap_or_default();
+    index.options = parser.with_options()?;
     parser.after("using index tablespace", tablespace)?;
     Ok(())
 }
@@ -320,7 +320,7 @@ pub(super) fn create_index(parser: &mut Parser, unique: bool) -> Result<Ddl> {
         keys: parser.parenthesized_list(index_key)?,
         include: parser.after("include", |parser| parser.parenthesized_list(Parser::identifier))?.unwrap_or_default(),
         nulls_not_distinct: nulls_not_distinct(parser),
-        options: parser.after("with", Parser::options)?.unwrap_or_default(),
+        options: parser.with_options()?,
         predicate: {
             parser.after("tablespace", tablespace)?;
             parser.after("where", expression)?

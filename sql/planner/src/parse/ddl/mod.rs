@@ -21,7 +21,8 @@ use pgsub_types::Result;
 pub use publication::{MemberTable, Members, PublicationAction};
 pub use text_search::{TextSearchAction, TextSearchOption};
 
-use super::parser::{NamedOption, Parser};
+use super::options::NamedOption;
+use super::parser::Parser;
 use super::utility::Setting;
 
 /// `None` if the statement is not DDL.
@@ -159,7 +160,7 @@ fn create_statistics(parser: &mut Parser) -> Result<Ddl> {
     let if_not_exists = parser.eat("if not exists");
     let name = if parser.at_identifier() { Some(parser.qualified_name()?) } else { None };
     let kind = |parser: &mut Parser| parser.expect_any(&["ndistinct", "dependencies", "mcv"]);
-    let kinds = if parser.at_symbol("(") { parser.parenthesized_list(kind)? } else { Vec::new() };
+    let kinds = parser.optional_list(kind)?;
     parser.expect("on")?;
     let keys = parser.list(|parser| written(parser, Parser::index_key_expr).map(KeyDefinition::new))?;
     parser.expect("from")?;

@@ -4,7 +4,8 @@ use pgsub_types::Result;
 
 use super::{Ddl, Written, expression};
 use crate::parse::ast::{Expr, TableName};
-use crate::parse::parser::{NamedOption, Parser};
+use crate::parse::options::NamedOption;
+use crate::parse::parser::Parser;
 use crate::parse::replication::PublicationChange;
 use crate::parse::syntax_error;
 
@@ -38,7 +39,7 @@ pub(super) fn create(parser: &mut Parser) -> Result<Ddl> {
         Some(_) => None,
         None => Some(Members::default()),
     };
-    let options = parser.after("with", Parser::options)?.unwrap_or_default();
+    let options = parser.with_options()?;
     Ok(Ddl::Publication { name, action: PublicationAction::Create(members, options) })
 }
 

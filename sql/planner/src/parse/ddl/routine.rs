@@ -3,17 +3,17 @@
 use pgsub_catalog::{ParameterMode, Trigger, TriggerTiming, Volatility};
 use pgsub_types::{Result, bail, error};
 
-use super::types::list_or_none;
 use super::{
     CreateAggregate, CreateRoutine, CreateTrigger, Ddl, ParameterDefinition, RoutineOption, expression, setting_change,
 };
+use crate::parse::NamedOption;
 use crate::parse::parser::Parser;
 
 pub(super) fn parameters(parser: &mut Parser) -> Result<Vec<ParameterDefinition>> {
     if parser.symbol_at(1) == "*" {
         return parser.parenthesized(|parser| parser.expect_symbol("*").map(|()| Vec::new()));
     }
-    list_or_none(parser, |parser| {
+    parser.list_or_none(|parser| {
         refuse_ordered_set(parser)?;
         let parameter = parameter(parser)?;
         refuse_ordered_set(parser).map(|()| parameter)
@@ -174,7 +174,10 @@ pub(super) fn create_aggregate(parser: &mut Parser, or_replace: bool) -> Result<
             "stype" | "stype1" => state_type = Some(parser.type_name()?),
             "finalfunc" => finish = Some(support_function(parser)?),
             "initcond" | "initcond1" => initial_state = Some(parser.option_value()?),
-            "finalfunc_extra" => finish_takes_arguments = !has_value || parser.option_value()? != "false",
+            "finalfunc_extra" => {
+                let (position, value) = (parser.position(), has_value.then(|| parser.option_value()).transpose()?);
+                finish_takes_arguments = NamedOption { name: option, value, position }.boolean()?;
+            }
             "basetype" if parser.at_string() || parser.at("any") => drop(parser.option_value()?),
             "basetype" => parameters.extend(Some(unnamed_parameter(parser)?).filter(|only| only.ty.name.name != "any")),
             // These allow ways of running it faster, and change no result.
@@ -255,6 +258,6 @@ pub(super) fn create_trigger(parser: &mut Parser, or_replace: bool, is_constrain
     parser.expect("execute")?;
     parser.expect_any(&["function", "procedure"])?;
     let function = parser.function_name()?;
-    trigger.arguments = list_or_none(parser, Parser::option_value)?;
+    trigger.arguments = parser.list_or_none(Parser::option_value)?;
     Ok(Ddl::CreateTrigger(CreateTrigger { or_replace, trigger, table, update_columns, when, function }))
 }

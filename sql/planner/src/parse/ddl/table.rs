@@ -8,7 +8,8 @@ use super::{
     BoundDefinition, ColumnDefinition, CreateTable, CreateTableAs, CreateView, Ddl, NewRelation, TableElement, Written,
     written,
 };
-use crate::parse::parser::{NamedOption, Parser};
+use crate::parse::options::NamedOption;
+use crate::parse::parser::Parser;
 
 const LIKE_OPTIONS: &[&str] = &[
     "comments",
@@ -145,7 +146,7 @@ pub(super) fn partition_bound(parser: &mut Parser) -> Result<BoundDefinition> {
 fn storage_clauses(parser: &mut Parser, relation: &mut NewRelation) -> Result<()> {
     parser.after("using", access_method)?;
     if !parser.eat("without oids") {
-        relation.options = parser.after("with", Parser::options)?.unwrap_or_default();
+        relation.options = parser.with_options()?;
     }
     relation.on_commit = parser.after("on commit", |parser| {
         Ok(match parser.expect_any(&["drop", "delete rows", "preserve rows"])? {
@@ -184,7 +185,7 @@ fn create_table_as(parser: &mut Parser, mut relation: NewRelation, materialized:
     parser.expect("as")?;
     if !materialized && parser.eat("execute") {
         let name = parser.identifier()?;
-        let arguments = if parser.at_symbol("(") { parser.parenthesized_list(Parser::expr)? } else { Vec::new() };
+        let arguments = parser.optional_list(Parser::expr)?;
         return Ok(Ddl::CreateTableOfPrepared { relation, columns, name, arguments, with_data: with_data(parser) });
     }
     let query = written(parser, Parser::query)?;
@@ -223,7 +224,7 @@ pub(super) fn create_view(
         return Err(parser.unexpected());
     }
     let (columns, column_list) = parser.with_text(Parser::optional_column_list)?;
-    relation.options = parser.after("with", Parser::options)?.unwrap_or_default();
+    relation.options = parser.with_options()?;
     parser.expect("as")?;
     let mut query = written(parser, Parser::query)?;
     if recursive {

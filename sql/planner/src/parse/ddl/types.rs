@@ -17,18 +17,13 @@ pub(super) fn create_type(parser: &mut Parser) -> Result<Ddl> {
     } else if !parser.eat("as") {
         NewType::Shell
     } else if parser.eat("enum") {
-        NewType::Enum(list_or_none(parser, Parser::string)?)
+        NewType::Enum(parser.list_or_none(Parser::string)?)
     } else if parser.eat("range") {
         range(parser)?
     } else {
-        NewType::Composite(list_or_none(parser, attribute)?)
+        NewType::Composite(parser.list_or_none(attribute)?)
     };
     Ok(Ddl::CreateType { name, definition })
-}
-
-/// A list in parentheses that may be empty.
-pub(super) fn list_or_none<'a, T>(parser: &mut Parser<'a>, item: fn(&mut Parser<'a>) -> Result<T>) -> Result<Vec<T>> {
-    parser.parenthesized(|parser| if parser.at_symbol(")") { Ok(Vec::new()) } else { parser.list(item) })
 }
 
 pub(super) fn attribute(parser: &mut Parser) -> Result<ColumnDefinition> {

@@ -67,7 +67,7 @@ impl Body<'_> {
         }
         let table = |mut parts: Vec<String>| {
             let name = QualifiedName { name: parts.pop()?, schema: parts.pop(), database: parts.pop(), position };
-            Some(TypeName { name, modifiers: Vec::new(), array: false })
+            Some(TypeName::plain(name))
         };
         let ty = match (self.parser.expect_any(&["type", "rowtype"])?, slot) {
             ("type", Some(slot)) => DeclaredType::OfVariable(slot, parts),
@@ -81,7 +81,7 @@ impl Body<'_> {
                 self.parser.rewind(start);
                 let name = self.parser.qualified_name()?;
                 self.parser.skip(2);
-                DeclaredType::Named(TypeName { name, modifiers: Vec::new(), array: false })
+                DeclaredType::Named(TypeName::plain(name))
             }
         };
         let mut is_array = self.parser.eat("array");

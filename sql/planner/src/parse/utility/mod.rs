@@ -149,7 +149,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Utility>> {
         "prepare" => prepare(parser)?,
         "execute" => {
             let name = parser.identifier()?;
-            let arguments = if parser.at_symbol("(") { parser.parenthesized_list(Parser::expr)? } else { Vec::new() };
+            let arguments = parser.optional_list(Parser::expr)?;
             Utility::Execute { name, arguments }
         }
         "deallocate" => {
@@ -204,7 +204,7 @@ fn prepare(parser: &mut Parser) -> Result<Utility> {
         return Err(Error::unsupported("PREPARE TRANSACTION"));
     }
     let name = parser.identifier()?;
-    let types = if parser.at_symbol("(") { parser.parenthesized_list(Parser::type_name)? } else { Vec::new() };
+    let types = parser.optional_list(Parser::type_name)?;
     parser.expect("as")?;
     Ok(Utility::Prepare { name, types, statement: parser.data_statement()? })
 }
