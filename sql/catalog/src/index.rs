@@ -1,6 +1,6 @@
 //! Indexes. Each is part of its table's [`crate::Relation`].
 
-use pgsub_types::{Oid, Type, terms};
+use pgsub_types::{Oid, SortOrder, Type, terms};
 use serde::{Deserialize, Serialize};
 
 use crate::relation::{Column, ColumnId, TreeNumber};
@@ -108,6 +108,10 @@ pub enum KeySource {
 }
 
 impl KeyPart {
+    pub fn order(&self) -> SortOrder {
+        SortOrder { descending: self.descending, nulls_first: self.nulls_first }
+    }
+
     /// Ascending, in the type's default order.
     pub fn new(source: KeySource, ty: Type, collation: Oid) -> Self {
         Self { source, ty, collation, descending: false, nulls_first: false, operator_class: None }

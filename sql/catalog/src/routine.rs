@@ -152,6 +152,16 @@ pub enum TriggerTiming {
     InsteadOf,
 }
 
+impl TriggerTiming {
+    pub fn keywords(self) -> &'static str {
+        match self {
+            Self::Before => "BEFORE",
+            Self::After => "AFTER",
+            Self::InsteadOf => "INSTEAD OF",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TriggerFiring {
     /// On local writes only.

@@ -21,9 +21,7 @@ pub(super) struct Ordering {
 
 impl Ordering {
     pub fn compile(compiler: &mut Compiler<'_>, keys: &[SortKey]) -> Result<Ordering> {
-        let order = |key: &SortKey| {
-            (key.collation.clone(), SortOrder { descending: key.descending, nulls_first: key.nulls_first })
-        };
+        let order = |key: &SortKey| (key.collation.clone(), key.order());
         Ok(Ordering {
             values: compiler.scalars(keys.iter().map(|key| &key.expr))?,
             orders: keys.iter().map(order).collect(),

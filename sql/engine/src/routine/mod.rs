@@ -22,7 +22,7 @@ mod rows;
 
 use std::sync::Arc;
 
-use pgsub_catalog::{ParameterMode, Relation, RoutineKind, Trigger, TriggerTiming};
+use pgsub_catalog::{ParameterMode, Relation, RoutineKind, Trigger};
 use pgsub_functions::Rows;
 use pgsub_planner::plan::RoutineCall;
 use pgsub_types::array::{ArrayBuilder, Dimension};
@@ -107,11 +107,7 @@ impl Context {
         let rows_type =
             if trigger.old_table.is_some() || trigger.new_table.is_some() { row_type.array() } else { None };
         let rows_type = rows_type.unwrap_or(Type::TEXT);
-        let when = match trigger.timing {
-            TriggerTiming::Before => "BEFORE",
-            TriggerTiming::After => "AFTER",
-            TriggerTiming::InsteadOf => "INSTEAD OF",
-        };
+        let when = trigger.timing.keywords();
         let mut arguments = ArrayBuilder::new();
         trigger.arguments.iter().for_each(|argument| arguments.push(Datum::from_text(argument)));
         let from_zero = Dimension { lower: 0, ..Dimension::from_one(arguments.len()) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use pgsub_catalog::Relation;
 use pgsub_storage::LockMode;
-use pgsub_types::{Batch, Error, Oid, Result, Vector, error};
+use pgsub_types::{Batch, Error, Oid, Result, error};
 
 use super::change::Access;
 use super::feed::{Feed, Intake, Leaf};
@@ -92,8 +92,7 @@ impl BulkStream {
         {
             let (leaf, trees) = &load.leaves[&portion.layout.oid()];
             leaf.prepare(context, &mut portion.rows)?;
-            let hidden =
-                load.provenance.datums().map(|datum| Arc::new(Vector::constant(datum.to_value(), portion.rows.rows)));
+            let hidden = load.provenance.vectors(portion.rows.rows);
             self.streams.entry(leaf.layout.oid()).or_insert_with(|| trees.stream()).push(
                 context,
                 &portion.rows,

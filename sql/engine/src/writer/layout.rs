@@ -297,7 +297,7 @@ impl KeyLayout {
                     compute(&Sql { text, ..sql.clone() }, &part.ty)
                 }
             };
-            let order = SortOrder { descending: part.descending, nulls_first: part.nulls_first };
+            let order = part.order();
             parts.push(Part { slot, ty: part.ty.clone(), order });
         }
         Ok(KeyLayout {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use pgsub_types::{Batch, Result, Vector};
+use pgsub_types::{Batch, Result};
 
 use super::change::Access;
 use super::feed::{Feed, Intake, Leaf};
@@ -43,7 +43,7 @@ impl LongCopy {
 
     /// Takes full rows that have been checked on their own.
     pub fn push(&mut self, context: &Context, rows: &Batch) -> Result<()> {
-        let hidden = self.provenance.datums().map(|datum| Arc::new(Vector::constant(datum.to_value(), rows.rows)));
+        let hidden = self.provenance.vectors(rows.rows);
         self.stream.push(context, rows, &hidden)
     }
 

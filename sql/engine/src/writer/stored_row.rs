@@ -1,8 +1,10 @@
 //! A row as it lies in its table, with the hidden columns that say where it came from.
 
+use std::sync::Arc;
+
 use pgsub_catalog::Relation;
 use pgsub_storage::{Column, ColumnBounds, ColumnId, Row};
-use pgsub_types::{Datum, Oid, Result, Value};
+use pgsub_types::{Datum, Oid, Result, Value, Vector};
 
 use super::layout::Layout;
 use crate::Context;
@@ -41,6 +43,10 @@ impl Provenance {
 
     pub(super) fn datums(self) -> [Datum<'static>; 3] {
         [Datum::Int(self.source.unwrap_or(0).into()), Datum::Int(self.at), Datum::Bool(self.edited)]
+    }
+
+    pub(super) fn vectors(self, rows: usize) -> [Arc<Vector>; 3] {
+        self.datums().map(|datum| Arc::new(Vector::constant(datum.to_value(), rows)))
     }
 
     /// From the datums of [`Provenance::columns`].

@@ -155,7 +155,7 @@ impl<'a> Optimizer<'a> {
 
     /// The table's own tree first. It stops at a path that finds one row.
     pub(super) fn paths(&mut self, scan: &TableScan, table: &'a Relation, conditions: &[Expr]) -> Vec<Path<'a>> {
-        let own: ColumnSet = scan.columns.iter().map(|column| column.0).collect();
+        let own: ColumnSet = scan.column_ids().collect();
         let key: Vec<_> =
             table.row_key_columns().iter().filter_map(|id| table.column(*id)).map(KeyPart::of_column).collect();
         let mut paths = vec![self.path(scan, table, None, &key, conditions, &own)];
@@ -190,7 +190,7 @@ impl<'a> Optimizer<'a> {
         own: &ColumnSet,
     ) -> Path<'a> {
         let part_of = |part: &KeyPart| {
-            let order = SortOrder { descending: part.descending, nulls_first: part.nulls_first };
+            let order = part.order();
             let not_null = part.column().and_then(|id| table.column(id)).is_some_and(|column| column.not_null);
             Some(Part {
                 expr: self.key_expr(table, scan, part)?,

@@ -66,7 +66,7 @@ impl<'a> Optimizer<'a> {
     ) -> Result<Option<Plan>> {
         let mut others = conditions.to_vec();
         let ExprKind::Or(arms) = others.remove(at).kind else { return Ok(None) };
-        let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
+        let columns: Vec<_> = scan.column_ids().collect();
         let own: ColumnSet = columns.iter().copied().collect();
         let (mut branches, mut excluded) = (Vec::new(), Vec::new());
         for arm in &arms {

@@ -244,8 +244,7 @@ impl<'a> Estimator<'a> {
         let visited = match &access.conditions[..] {
             // The columns of one index are seldom independent.
             [first, _, ..]
-                if access.range.prefix.len() > 1
-                    && !first.columns().is_subset(&scan.columns.iter().map(|column| column.0).collect()) =>
+                if access.range.prefix.len() > 1 && !first.columns().is_subset(&scan.column_ids().collect()) =>
             {
                 visited.max((table_rows * self.selectivity(table, scan, vec![first]) / 4.0).min(DEPENDENT_ROWS_MAX))
             }
@@ -296,7 +295,7 @@ impl<'a> Estimator<'a> {
         };
         let (known, unknown): (Vec<_>, Vec<_>) = conditions.into_iter().partition(is_known);
         let guess = |conditions: &[&Expr]| {
-            let own = scan.columns.iter().map(|column| column.0).collect();
+            let own = scan.column_ids().collect();
             guess_all(conditions.iter().copied(), &own, &mut |id| self.distinct(table, scan.attribute(id)?))
         };
         let unknown = guess(&unknown);

@@ -252,7 +252,7 @@ impl Optimizer<'_> {
             arg.add_columns(&mut read);
             branches.push(Plan::Scan(first).limit(Some(Expr::constant(Value::Int(1), Type::INT8)), None, Vec::new()));
         }
-        let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
+        let columns: Vec<_> = scan.column_ids().collect();
         let branches = branches.into_iter().map(|plan| Branch { plan, output: columns.clone() }).collect();
         let firsts = Plan::Append { columns, branches };
         if !read.is_empty() && self.estimator.plan(&firsts).cost < self.estimator.plan(&aggregate.input).cost {

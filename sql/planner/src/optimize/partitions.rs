@@ -19,7 +19,7 @@ impl<'a> Optimizer<'a> {
             return self.scan_or_union(scan, relation, conditions);
         }
         // The branches share the scan's column ids, so the conditions hold for each as they are.
-        let columns: Vec<_> = scan.columns.iter().map(|column| column.0).collect();
+        let columns: Vec<_> = scan.column_ids().collect();
         let mut branches = Vec::new();
         let (mut pending, mut seen) = (vec![relation], std::collections::HashSet::new());
         while let Some(member) = pending.pop().filter(|_| inherit) {

@@ -2,7 +2,7 @@
 
 use pgsub_types::{Result, Value};
 
-use super::properties::{can_substitute, has_subquery_on, is_leakproof, is_nested_beyond};
+use super::properties::{can_substitute, has_subquery_on, is_atom, is_leakproof, is_nested_beyond};
 use super::simplify::add_conjuncts;
 use super::{Optimizer, try_each};
 use crate::plan::{ColumnId, ColumnSet, Expr, Plan};
@@ -134,19 +134,12 @@ impl Optimizer<'_> {
 
 /// Otherwise keeps the order written, since people guard one condition by another.
 pub(super) fn cheapest_first(conditions: &mut [Expr]) {
-    use crate::plan::ExprKind::{Column, Const, IsNull, Param, Routine, Subquery};
-    conditions.sort_by_cached_key(|condition| {
-        let is_atom = |expr: &Expr| matches!(expr.kind, Column(_) | Const(_) | Param(_));
-        match (&condition.kind, condition.as_comparison()) {
-            (_, Some((_, left, right))) if is_atom(left) && is_atom(right) => 0,
-            (IsNull { arg, .. }, _) if is_atom(arg) => 0,
-            (Column(_), _) => 0,
-            _ if condition.any(&mut |part| matches!(part.kind, Routine(..) | Subquery(_)))
-                || condition.is_volatile() =>
-            {
-                2
-            }
-            _ => 1,
-        }
+    use crate::plan::ExprKind::{Column, IsNull, Routine, Subquery};
+    conditions.sort_by_cached_key(|condition| match (&condition.kind, condition.as_comparison()) {
+        (_, Some((_, left, right))) if is_atom(left) && is_atom(right) => 0,
+        (IsNull { arg, .. }, _) if is_atom(arg) => 0,
+        (Column(_), _) => 0,
+        _ if condition.any(&mut |part| matches!(part.kind, Routine(..) | Subquery(_))) || condition.is_volatile() => 2,
+        _ => 1,
     });
 }

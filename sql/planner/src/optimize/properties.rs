@@ -67,9 +67,12 @@ pub(super) fn can_substitute(expr: &Expr, definitions: &[(ColumnId, Expr)]) -> b
     }) && !has_subquery_on(expr, &used.map(|(id, _)| *id).collect())
 }
 
+pub(super) fn is_atom(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Column(_) | ExprKind::Const(_) | ExprKind::Param(_))
+}
+
 /// Whether it can neither fail nor have an effect, and so may be tested on rows that the user must not see.
 pub(super) fn is_leakproof(condition: &Expr) -> bool {
-    let is_atom = |expr: &Expr| matches!(expr.kind, ExprKind::Column(_) | ExprKind::Const(_) | ExprKind::Param(_));
     match (&condition.kind, condition.as_comparison()) {
         (_, Some((_, left, right))) => is_atom(left) && is_atom(right),
         (ExprKind::Quantified { left, operator, array, .. }, _) => {

@@ -3,6 +3,7 @@
 use pgsub_functions::{Comparison, Volatility};
 use pgsub_types::{Kind, Result, Value};
 
+use super::properties::{has_subquery_on, is_atom};
 use super::{Optimizer, try_each};
 use crate::plan::{BoolTest, Expr, ExprKind, Quantifier, SubqueryKind};
 
@@ -32,8 +33,7 @@ impl Optimizer<'_> {
             }
             ExprKind::Let { column, value, body } => {
                 self.simplify(value)?;
-                let is_atom = matches!(value.kind, ExprKind::Const(_) | ExprKind::Column(_) | ExprKind::Param(_));
-                if is_atom && !super::properties::has_subquery_on(body, &[*column].into_iter().collect()) {
+                if is_atom(value) && !has_subquery_on(body, &[*column].into_iter().collect()) {
                     body.substitute(&[(*column, value.take())]);
                     self.simplify(body)?;
                     let body = body.take();
@@ -147,13 +147,13 @@ impl Optimizer<'_> {
 /// Puts an expression of the same value in another's place, keeping the type.
 fn replace(expr: &mut Expr, with: Expr) {
     // A column stands for its stored values, which these types would not tell apart as its own does.
-let blurs = matches!(expr.ty.kind(), Kind::Bpchar | Kind::Citext) && with.ty.kind() != expr.ty.kind();
-let takes_the_type = match with.kind {
-ExprKind::Column(_) => !blurs,
-ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Relabel(_) => true,
-_ => false,
-};
-if with.ty == expr.ty && expr.ty.kind() != Kind::Record || takes_the_type {
+    let blurs = matches!(expr.ty.kind(), Kind::Bpchar | Kind::Citext) && with.ty.kind() != expr.ty.kind();
+    let takes_the_type = match with.kind {
+        ExprKind::Column(_) => !blurs,
+        ExprKind::Const(_) | ExprKind::Param(_) | ExprKind::Relabel(_) => true,
+        _ => false,
+    };
+    if with.ty == expr.ty && expr.ty.kind() != Kind::Record || takes_the_type {
         expr.kind = with.kind;
     } else {
         expr.kind = ExprKind::Relabel(Box::new(with));

@@ -1,6 +1,6 @@
 //! Relational operators.
 
-use pgsub_types::{Collation, Oid};
+use pgsub_types::{Collation, Oid, SortOrder};
 
 use super::{Callee, ColumnId, Columns, Expr, LockStrength, LockWait, TableScan, VirtualScan, Window};
 
@@ -193,6 +193,12 @@ pub struct SortKey {
     pub descending: bool,
     pub nulls_first: bool,
     pub collation: Collation,
+}
+
+impl SortKey {
+    pub fn order(&self) -> SortOrder {
+        SortOrder { descending: self.descending, nulls_first: self.nulls_first }
+    }
 }
 
 /// Unique in a statement.

@@ -89,6 +89,10 @@ impl TableScan {
         Self { table, alias, inherit, columns, filter: Vec::new(), access: Access::default() }
     }
 
+    pub fn column_ids(&self) -> impl Iterator<Item = ColumnId> {
+        self.columns.iter().map(|column| column.0)
+    }
+
     /// The number in the catalog of one of the scan's columns.
     pub fn attribute(&self, id: ColumnId) -> Option<u16> {
         match self.columns.iter().find(|column| column.0 == id)? {

@@ -67,11 +67,7 @@ impl Scan {
         let table = compiler.context.catalog().relation(scan.table).ok_or_else(gone)?.clone();
         let index = access.index.map(|index| table.index(index).ok_or_else(gone)).transpose()?;
         let orders: Vec<_> = match index {
-            Some(index) => index
-                .parts
-                .iter()
-                .map(|part| SortOrder { descending: part.descending, nulls_first: part.nulls_first })
-                .collect(),
+            Some(index) => index.parts.iter().map(pgsub_catalog::KeyPart::order).collect(),
             None => vec![SortOrder::ASCENDING; table.row_key_columns().len()],
         };
         let keys = KeyConditions::compile(compiler, &access.range, &orders, index.is_none())?;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use pgsub_planner::plan::{Frame, FrameBound, FrameExclusion, FrameUnit, SortKey};
-use pgsub_types::{Datum, Kind, Result, SortOrder, Type, Value, Vector, bail, compare, numeric::Numeric};
+use pgsub_types::{Datum, Kind, Result, Type, Value, Vector, bail, compare, numeric::Numeric};
 
 /// The values of a bound's `FrameOffset`.
 pub(super) struct Offset<'a> {
@@ -61,7 +61,7 @@ impl Frames<'_> {
             (_, FrameUnit::Rows, ..) => moved(row).clamp(first, limit),
             (FrameBound::Preceding(offset) | FrameBound::Following(offset), _, Some((edges, keys)), Some(key)) => {
                 let ty = offset.edge_and_key.as_ref().map_or(&key.expr.ty, |(edge, _)| &edge.ty);
-                let order = SortOrder { descending: key.descending, nulls_first: key.nulls_first };
+                let order = key.order();
                 let edge = edges.get(row);
                 // Infinity less infinity reaches every number.
                 let reaches_all = is_nan(ty, edge) && !is_nan(ty, keys.get(row));

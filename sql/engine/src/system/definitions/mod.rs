@@ -10,7 +10,6 @@ use pgsub_planner::deparse::Deparser;
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Oid, Type, io, oid};
 
-pub use self::routine::timing;
 use super::values::Node;
 use crate::Context;
 

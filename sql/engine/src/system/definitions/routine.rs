@@ -1,6 +1,6 @@
 //! Functions, procedures and triggers.
 
-use pgsub_catalog::{Parameter, ParameterMode, Relation, Routine, RoutineKind, Trigger, TriggerTiming, Volatility};
+use pgsub_catalog::{Parameter, ParameterMode, Relation, Routine, RoutineKind, Trigger, Volatility};
 use pgsub_planner::bind::RowScope;
 use pgsub_types::Type;
 use pgsub_types::identifier::quote_identifier;
@@ -103,7 +103,7 @@ impl Describer<'_> {
             "CREATE {}TRIGGER {} {} {} ON {} ",
             when(it.is_constraint, "CONSTRAINT "),
             quote_identifier(&it.name),
-            timing(it),
+            it.timing.keywords(),
             events.iter().filter(|event| event.0).map(|event| event.1).collect::<Vec<_>>().join(" OR "),
             self.table_name(table),
         );
@@ -117,13 +117,5 @@ impl Describer<'_> {
         text += if it.for_each_row { "FOR EACH ROW " } else { "FOR EACH STATEMENT " };
         text.extend(self.trigger_condition(table, it).map(|condition| format!("WHEN ({condition}) ")));
         Some(text + &self.trigger_action(it)?)
-    }
-}
-
-pub fn timing(trigger: &Trigger) -> &'static str {
-    match trigger.timing {
-        TriggerTiming::Before => "BEFORE",
-        TriggerTiming::After => "AFTER",
-        TriggerTiming::InsteadOf => "INSTEAD OF",
     }
 }

@@ -5,7 +5,7 @@ use pgsub_types::{NO_TYPMOD, Oid, Result};
 
 use super::{Described, database_name, owns, privileges, relations_of, view, yes_or_no};
 use crate::Context;
-use crate::system::definitions::{Describer, timing};
+use crate::system::definitions::Describer;
 use crate::system::rows::row;
 use crate::system::tables::routines::user_routines;
 use crate::system::{Rows, VirtualTable};
@@ -159,7 +159,7 @@ fn triggers(context: &Context, rows: &mut Rows) -> Result<()> {
                         describer.trigger_condition(table, it).filter(|_| owns(context, table.owner)),
                         describer.trigger_action(it),
                         if it.for_each_row { "ROW" } else { "STATEMENT" },
-                        timing(it),
+                        it.timing.keywords(),
                         it.old_table.as_ref(),
                         it.new_table.as_ref(),
                     ]
