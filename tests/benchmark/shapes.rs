@@ -53,6 +53,6 @@ pub const SEARCHES: [(&str, &str); 6] = [
         "full text",
         "SELECT count(*) FROM articles WHERE to_tsvector('english', body) @@ to_tsquery('english', 'word777')",
     ),
-    ("one day", "SELECT max(id) FROM articles WHERE at >= date '2024-02-01' AND at < date '2024-02-02'"),
+    ("one day", "SELECT sum(id) FROM articles WHERE at >= date '2024-02-01' AND at < date '2024-02-02'"),
     ("latest, with ties", "SELECT id FROM articles ORDER BY at DESC, id LIMIT 20"),
 ];

@@ -207,3 +207,68 @@ SELECT d::date, count(id) FROM generate_series(timestamp '2024-03-09', '2024-03-
 --> 2024-03-09|144
 --> 2024-03-10|138
 --> 2024-03-11|144
+-- Range partitions one after another, and text in a language's order.
+CREATE TABLE readings (at int, device int, name text COLLATE "en-x-icu") PARTITION BY RANGE (at);
+--> CREATE TABLE
+CREATE TABLE late (name text COLLATE "en-x-icu", device int, at int);
+--> CREATE TABLE
+ALTER TABLE readings ATTACH PARTITION late FOR VALUES FROM (2000) TO (MAXVALUE);
+--> ALTER TABLE
+CREATE TABLE early PARTITION OF readings FOR VALUES FROM (MINVALUE) TO (3);
+--> CREATE TABLE
+CREATE TABLE middle PARTITION OF readings FOR VALUES FROM (3) TO (2000);
+--> CREATE TABLE
+INSERT INTO readings SELECT n / 3, n % 1500, CASE n % 3 WHEN 0 THEN upper(md5(n::text)) WHEN 1 THEN md5(n::text) END FROM generate_series(1, 6008) n;
+--> INSERT 0 6008
+CREATE INDEX ON readings (at);
+--> CREATE INDEX
+CREATE INDEX ON readings (device, at);
+--> CREATE INDEX
+SELECT at FROM readings ORDER BY at LIMIT 4 OFFSET 6;
+--> at:int4
+--> 2
+--> 2
+--> 3
+--> 3
+SELECT at, device FROM readings ORDER BY at DESC, device LIMIT 4 OFFSET 7;
+--> at:int4|device:int4
+--> 2000|1
+--> 2000|2
+--> 1999|1497
+--> 1999|1498
+SELECT d, r.at FROM generate_series(7, 10) d, LATERAL (SELECT at FROM readings WHERE device = d ORDER BY at DESC LIMIT 2) r;
+--> d:int4|at:int4
+--> 10|1003
+--> 10|1503
+--> 7|1502
+--> 7|2002
+--> 8|1502
+--> 8|2002
+--> 9|1003
+--> 9|1503
+SELECT at FROM (SELECT at FROM late UNION ALL SELECT at + 2000 FROM early) r ORDER BY at LIMIT 4 OFFSET 3;
+--> at:int4
+--> 2000
+--> 2000
+--> 2001
+--> 2001
+SELECT name FROM (SELECT name FROM readings OFFSET 0) r WHERE name > 'f' OR name IS NULL OR name < 'b' ORDER BY name DESC NULLS LAST LIMIT 4;
+--> name:text
+--> ffeed84c7cb1ae7bf4ec4bd78275bb98
+--> ffedf5be3a86e2ee281d54cdc97bc1cf
+--> ffd52f3c7e12435a724a8f30fddadd9c
+--> FFD2257B586A72D1FA75F4BA2AD914E6
+SELECT name, at FROM (SELECT name, at FROM readings OFFSET 0) r ORDER BY left(name, 1), at DESC, name LIMIT 3;
+--> name:text|at:int4
+--> 077FD57E57AAB32087B0466FE6EBCCA8|1999
+--> 0cb82dbdcda47e2ad7b7aaf69573906e|1994
+--> 094366EAA7A4B5D7F9ED227F212B3649|1987
+SELECT name, at FROM (SELECT name, at FROM readings OFFSET 0) r ORDER BY name DESC, at LIMIT 3;
+--> name:text|at:int4
+--> NULL|0
+--> NULL|1
+--> NULL|2
+SELECT at FROM middle WHERE at > 1990 OR device = 700 ORDER BY at LIMIT 2;
+--> at:int4
+--> 233
+--> 733

@@ -1,6 +1,6 @@
 //! A stable sort by encoded keys, which spills sorted runs and merges them.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
@@ -184,6 +184,19 @@ fn within(cutoff: &[u8], first: &KeyColumn<'_>) -> Vec<u32> {
         pgsub_types::key::encode_sort(first.ty, first.collation, datum, first.order, &mut key);
         *key <= *cutoff
     };
+    if !pgsub_types::key::follows(first.ty, first.collation) {
+        // A collation compares ten times as fast as it makes keys, and what comes after a row that is beyond is too.
+        let (mut beyond, after) = (None, if first.order.descending { Ordering::Less } else { Ordering::Greater });
+        return rows_where(first.vector.iter().map(|datum| {
+            let is_after = |(row, beyond)| pgsub_types::compare(first.ty, first.collation, row, beyond) == after;
+            if datum.non_null().zip(beyond).is_some_and(is_after) {
+                return false;
+            }
+            let is_within = is_within(datum);
+            beyond = datum.non_null().filter(|_| !is_within).or(beyond);
+            is_within
+        }));
+    }
     let words = match (first.vector.data(), first.vector.nulls()) {
         (Data::Int(words), None) if first.ty.kind() != pgsub_types::Kind::Lsn => Some((words, None)),
         (Data::Decimal { units, scale }, None) => Some((units, Some(*scale))),

@@ -179,6 +179,13 @@ impl Optimizer<'_> {
                 }
                 Ok(is_sorted)
             }
+            Plan::Append { branches, .. } if replan => {
+                let mut is_ordered = keys.first().and_then(|key| self.order_partitions(branches, key)).is_some();
+                for branch in branches {
+                    is_ordered = is_ordered && self.provide_order(&mut branch.plan, keys, replan)?;
+                }
+                Ok(is_ordered)
+            }
             Plan::Filter { input, .. } => self.provide_order(input, keys, replan),
             Plan::Compute { input, columns } if keys.iter().all(|key| can_substitute(&key.expr, columns)) => {
                 let mut keys = keys.to_vec();

@@ -1,6 +1,8 @@
 //! A scan of a table with partitions or inheritance children becomes a scan of each that may have matching rows.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use pgsub_catalog::{BoundValue, KeyPart, PartitionBound, Relation};
 use pgsub_functions::Comparison;
@@ -9,7 +11,7 @@ use pgsub_types::{Collation, Datum, Error, Result, Value, compare};
 
 use super::Optimizer;
 use super::access::{Constraint, constraint_on};
-use crate::plan::{Branch, Expr, ExprKind, Plan, ScanColumn, TableScan};
+use crate::plan::{Branch, Expr, ExprKind, Plan, ScanColumn, SortKey, TableScan};
 
 impl<'a> Optimizer<'a> {
     pub(super) fn table(&mut self, mut scan: TableScan, conditions: Vec<Expr>) -> Result<Plan> {
@@ -21,7 +23,7 @@ impl<'a> Optimizer<'a> {
         // The branches share the scan's column ids, so the conditions hold for each as they are.
         let columns: Vec<_> = scan.column_ids().collect();
         let mut branches = Vec::new();
-        let (mut pending, mut seen) = (vec![relation], std::collections::HashSet::new());
+        let (mut pending, mut seen) = (vec![relation], HashSet::new());
         while let Some(member) = pending.pop().filter(|_| inherit) {
             if !seen.insert(member.oid) {
                 continue;
@@ -38,6 +40,35 @@ impl<'a> Optimizer<'a> {
             0 => Plan::Values { columns, rows: Vec::new() },
             1 => branches.remove(0).plan,
             _ => Plan::Append { columns, branches },
+        })
+    }
+
+    /// If the branches are range partitions of one table by this key alone, puts them in its order.
+    pub(super) fn order_partitions(&self, branches: &mut [Branch], key: &SortKey) -> Option<()> {
+        let catalog = self.environment.catalog();
+        let partition = |branch: &Branch| match &branch.plan {
+            Plan::Scan(scan) => Some((catalog.relation(scan.table)?, scan.attribute(key.expr.as_column()?)?)),
+            _ => None,
+        };
+        let parent = catalog.partition_parent(partition(branches.first()?)?.0)?;
+        let [part] = &parent.partition_key.as_ref()?.parts[..] else { return None };
+        let name = &parent.column(part.column()?)?.name;
+        // The arms of an OR may each read the same partition.
+        let mut seen = HashSet::new();
+        let mut is_by_key = |(table, attribute): (&Arc<Relation>, u16)| {
+            seen.insert(table.oid)
+                && table.parents == [parent.oid]
+                && matches!(table.partition_bound, Some(PartitionBound::Range { .. }))
+                && table.column(attribute).is_some_and(|column| column.name == *name)
+        };
+        let is_ordered_alike = key.expr.ty == part.ty && !pgsub_types::is_collatable(&part.ty);
+        (is_ordered_alike && branches.iter().all(|branch| partition(branch).is_some_and(&mut is_by_key))).then(|| {
+            let leading = Leading { part, collation: &key.collation, is_only: true };
+            let bound = |branch: &Branch| partition(branch)?.0.partition_bound.as_ref();
+            branches.sort_by(|a, b| leading.order(bound(a), bound(b)));
+            if key.descending {
+                branches.reverse();
+            }
         })
     }
 
