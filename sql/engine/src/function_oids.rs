@@ -14,6 +14,8 @@ use pgsub_types::Oid;
 
 /// Followed by the OID, big-endian.
 const KEY_PREFIX: &[u8] = b"engine/function/";
+/// Absent from a directory whose uses have no signatures, so that nobody can tell which functions they mean.
+const HAS_SIGNATURES_KEY: &[u8] = b"engine/has signatures";
 
 fn signature(function: &Function) -> String {
     let types: Vec<_> = function.arg_types.iter().map(|ty| ty.name()).collect();
@@ -27,6 +29,10 @@ pub(crate) fn note_use(storage: &mut Transaction, function: &Function) {
 /// Gives the edits that must commit with `storage`. A function that is no longer built in gets OID 0.
 pub(crate) fn renumber(storage: &mut Transaction, catalog: &Catalog, registry: &Registry) -> Vec<Edit> {
     let mut moved = BTreeMap::new();
+    if storage.view().meta(HAS_SIGNATURES_KEY).is_none() {
+        storage.put_meta(HAS_SIGNATURES_KEY, &[]);
+        moved.extend(registry.all_functions().iter().map(|function| (function.oid, None)));
+    }
     for (key, stored) in storage.view().meta_with_prefix(KEY_PREFIX) {
         let Some(old) = key.last_chunk().copied().map(Oid::from_be_bytes) else { continue };
         let is_it = |function: &&Function| *signature(function).as_bytes() == *stored;
@@ -119,5 +125,14 @@ mod tests {
         for functions in [&["other", "one"][..], &["newcomer", "one", "other"], &["newcomer", "one", "other"]] {
             assert_eq!(run(Release(functions), &["SELECT folded(1), 1 ### 1"]), [Value::Int(3), Value::Int(5)]);
         }
+
+        let store = pgsub_storage::Store::open(directory.path(), 64 << 20).unwrap();
+        let notes = store.snapshot().meta_with_prefix(KEY_PREFIX);
+        for key in notes.iter().map(|(key, _)| &key[..]).chain([HAS_SIGNATURES_KEY]) {
+            store.write_meta(key, None).unwrap();
+        }
+        drop(store);
+        let function = "SELECT aggtransfn::oid FROM pg_aggregate WHERE aggfnoid = 'folded'::regproc";
+        assert_eq!(run(Release(&["other", "one"]), &[function]), [Value::Int(0)]);
     }
 }
