@@ -20,7 +20,7 @@ fn subscribe_through(pair: &Pair, conninfo: &str) {
 
 /// Subscribes, and returns once the copy has a snapshot and `quick` is ready, but `slow` has not been asked for.
 fn subscribe_held_up(pair: &mut Pair) -> Gate {
-    let gate = Gate::start(&pair.publisher, "FROM ONLY \"public\".\"slow\"");
+    let gate = Gate::start(&pair.publisher, "FROM ONLY public.slow");
     subscribe_through(pair, gate.conninfo());
     gate.wait_until_reached();
     pair.replica.wait_for_rows("TABLE quick", &["1"]);
