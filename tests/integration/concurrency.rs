@@ -146,6 +146,25 @@ fn read_committed_follows_a_row_to_its_new_key() {
 }
 
 #[test]
+fn a_foreign_key_waits_only_for_what_could_change_its_verdict() {
+    const CHILD: &str = "CREATE TABLE child (k int REFERENCES t); INSERT INTO child VALUES (1)";
+    on_both_servers(&[
+        |m| {
+            m.first.run(CHILD);
+            m.first.run("BEGIN; DELETE FROM child");
+            assert_eq!(m.wait_behind("DELETE FROM t", "COMMIT"), lines(&["DELETE 2"]));
+            m.first.run("DROP TABLE child");
+        },
+        |m| {
+            m.first.run(&format!("{CHILD}; CREATE UNIQUE INDEX ON t (v) WHERE v > 0"));
+            m.first.run("BEGIN; UPDATE t SET v = -v");
+            m.second.run("SET lock_timeout = '10s'; INSERT INTO child VALUES (2)");
+            m.first.run("DROP TABLE child; COMMIT");
+        },
+    ]);
+}
+
+#[test]
 fn a_duplicate_waits_for_a_writer_and_not_for_a_lock() {
     on_both_servers(&[
         |m| {

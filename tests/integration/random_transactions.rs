@@ -11,14 +11,17 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 const SCHEMA: &str = "
-    DROP TABLE IF EXISTS item, account;
+    DROP TABLE IF EXISTS note, item, account;
     CREATE TABLE account (id int PRIMARY KEY, tag int UNIQUE, balance int);
     CREATE TABLE item (id int PRIMARY KEY, tag int REFERENCES account (tag) ON DELETE CASCADE, amount int);
     CREATE OR REPLACE FUNCTION any_id(used int, unused int) RETURNS int
         RETURN CASE current_setting('transaction_isolation') WHEN 'read committed' THEN used ELSE unused END;
+    CREATE TABLE note (account int REFERENCES account ON UPDATE CASCADE, mark int);
     CREATE INDEX ON account (balance);
+    CREATE UNIQUE INDEX ON account (id) WHERE balance < 3;
     INSERT INTO account SELECT n, n, n FROM generate_series(1, 4) n;
-    INSERT INTO item SELECT n, n / 2 + 1, n FROM generate_series(1, 4) n";
+    INSERT INTO item SELECT n, n / 2 + 1, n FROM generate_series(1, 4) n;
+    INSERT INTO note VALUES (3, 3), (4, 4)";
 
 /// `@` stands for a small number, and `#` for one that has not been used.
 const STATEMENTS: &[&str] = &[
@@ -48,6 +51,8 @@ const STATEMENTS: &[&str] = &[
     "INSERT INTO account VALUES (any_id(@, #), #, 1) ON CONFLICT (id) DO UPDATE SET balance = 1 WHERE account.balance > @",
     "WITH gone AS (DELETE FROM item WHERE id = @ RETURNING *) INSERT INTO item SELECT * FROM gone",
     "DELETE FROM account WHERE tag = @ AND balance > @ RETURNING *",
+    "INSERT INTO note VALUES (@, @)",
+    "DELETE FROM note WHERE mark >= @",
     "DELETE FROM item WHERE amount = @ RETURNING *",
     "MERGE INTO account USING (SELECT @ AS wanted) s ON tag = wanted WHEN MATCHED AND balance > 3 THEN DELETE \
      WHEN MATCHED THEN UPDATE SET balance = balance + 1 WHEN NOT MATCHED THEN INSERT VALUES (#, wanted, 1) RETURNING *",

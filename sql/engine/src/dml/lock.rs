@@ -43,7 +43,7 @@ impl Context {
     /// For `FOR UPDATE` and its kin.
     pub(crate) fn lock_row(&self, table: Oid, key: &[u8], strength: LockStrength, wait: LockWait) -> Result<RowLock> {
         let mode = mode_of(strength);
-        if !self.acquire_row(table, key, mode, wait)? {
+        if !self.acquire_seen_row(table, key, mode, wait)? {
             return Ok(RowLock::Skipped);
         }
         Ok(match self.version_of_locked(table, key, mode, wait)? {
@@ -55,13 +55,23 @@ impl Context {
 
     /// Locks a row that is about to be written, unless the result says that it is no longer as the statement saw it.
     pub(super) fn lock_to_write(&self, table: Oid, key: &[u8], strength: LockStrength) -> Result<Version> {
-        self.acquire_row(table, key, writing(strength), LockWait::Block)?;
+        self.acquire_seen_row(table, key, writing(strength), LockWait::Block)?;
         let version = self.version_of_locked(table, key, writing(strength), LockWait::Block)?;
         if let Version::ChangedByOther { is_deleted: false, key, .. } = &version {
             let (_, tree) = self.stored(table)?;
             self.transaction().locker().weaken_last(tree, key, writing(strength), Some(mode_of(strength)));
         }
         Ok(version)
+    }
+
+    /// A fixed snapshot does not wait for a row that it has already lost to another.
+    fn acquire_seen_row(&self, table: Oid, key: &[u8], mode: RowLockMode, wait: LockWait) -> Result<bool> {
+        if self.acquire_row(table, key, mode, LockWait::SkipLocked)? {
+            return Ok(true);
+        } else if self.transaction().isolation().keeps_snapshot() {
+            self.version_of_locked(table, key, mode, wait)?;
+        }
+        self.acquire_row(table, key, mode, wait)
     }
 
     /// False if the row is to be skipped.
@@ -116,7 +126,12 @@ impl Context {
         let (Some(seen), Some(now)) = (self.snapshot().get(tree, key)?, latest.get(tree, key)?) else {
             return Ok(false);
         };
-        for column in relation.indexes.iter().filter(|index| index.unique).filter_map(|index| index.columns()).flatten()
+        for column in relation
+            .indexes
+            .iter()
+            .filter(|index| index.unique && index.predicate.is_none())
+            .filter_map(|index| index.columns())
+            .flatten()
         {
             if seen.datum(column.into())? != now.datum(column.into())? {
                 return Ok(false);

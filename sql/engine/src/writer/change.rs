@@ -206,6 +206,10 @@ impl<'a> Access<'a> {
             self.log(layout, old, new.map(|(new, _)| new.row), written_at)?;
         }
         let kept = old.zip(new).filter(|(old, (new, _))| old.key == new.key).map(|(old, (new, _))| (old.row, new.row));
+        let tree = layout.primary().tree;
+        if let Some(old) = old.filter(|_| kept.is_none()) {
+            self.lock_key(tree, old.key, RowLockMode::KeyWrite)?;
+        }
         let (mut entry, mut changes_unique) = (Vec::new(), false);
         for index in layout.indexes.iter().filter(|index| !kept.is_some_and(|(old, new)| index.is_unchanged(old, new)))
         {
@@ -213,12 +217,14 @@ impl<'a> Access<'a> {
                 self.replace_terms(index, old, new.map(|(new, _)| new))?;
                 continue;
             }
+            if let Some(old) = old.filter(|_| kept.is_some() && index.can_be_referenced(layout)) {
+                self.lock_key(tree, old.key, RowLockMode::KeyWrite)?;
+                changes_unique = true;
+            }
             entry.clear();
             if let Some(old) = old.filter(|old| index.entry(|slot| old.row[slot], old.key, &mut entry)) {
                 if index.must_be_unique(old.row) {
-                    changes_unique = true;
                     self.lock_key(index.tree, index_entry::split(&entry).0, RowLockMode::KeyWrite)?;
-                    self.lock_key(layout.primary().tree, old.key, RowLockMode::KeyWrite)?;
                 }
                 transaction.storage().delete(index.tree, &entry)?;
             }
@@ -234,9 +240,7 @@ impl<'a> Access<'a> {
             }
             _ => None,
         };
-        let tree = layout.primary().tree;
         if let Some(old) = old.filter(|_| kept.is_none()) {
-            self.lock_key(tree, old.key, RowLockMode::KeyWrite)?;
             transaction.storage().delete(tree, old.key)?;
             if let Some((new, _)) = new {
                 transaction.note_move(tree, old.key, Destination::Key(new.key))?;

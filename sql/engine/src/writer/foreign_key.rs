@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use pgsub_catalog::{ColumnId, Constraint, ForeignKey, ReferentialAction, Relation};
-use pgsub_storage::{LockMode, RowLockMode};
+use pgsub_storage::{LockMode, RowLockMode, Wait};
 use pgsub_types::identifier::quote_identifier;
 use pgsub_types::{Datum, Error, Result, SortOrder, Type, Value, bail, equal, error};
 
@@ -198,7 +198,13 @@ impl Link {
             pgsub_types::key::encode_ordered(ty, value.datum(), SortOrder::ASCENDING, &mut encoded);
         }
         access.lock_table(parent.oid, LockMode::RowShare)?;
-        access.lock_key(tree, &encoded, RowLockMode::KeyShare)?;
+        if !context.transaction().locker().lock_row(tree, &encoded, RowLockMode::KeyShare, Wait::Never)? {
+            // A parent that is still being inserted is not waited for.
+            if access.latest().get(tree, &encoded)?.is_none() {
+                return Ok(false);
+            }
+            access.lock_key(tree, &encoded, RowLockMode::KeyShare)?;
+        }
         Ok(access.latest().get(tree, &encoded)?.is_some())
     }
 
@@ -279,9 +285,10 @@ impl Link {
         Ok(context.as_user(self.child.table.owner).enforce(&sql, &arguments, true)?.is_empty())
     }
 
-    /// Looks at the latest state: a fixed snapshot would miss a child that was added since.
+    /// Looks at the latest state: a fixed snapshot would miss a child that was added since. It waits for whoever
+    /// is deleting one.
     fn has_children(&self, context: &Context, key: &[Value]) -> Result<bool> {
-        let sql = format!("SELECT FROM {} WHERE {} LIMIT 1", self.child.sql, self.child.matching());
+        let sql = format!("SELECT FROM {} WHERE {} LIMIT 1 FOR KEY SHARE", self.child.sql, self.child.matching());
         Ok(!context.as_user(self.child.table.owner).enforce(&sql, &self.parent.parameters(key), true)?.is_empty())
     }
 

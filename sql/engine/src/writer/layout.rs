@@ -356,6 +356,11 @@ impl KeyLayout {
         is_indexed
     }
 
+    /// By a foreign key. Only a change to such a key conflicts with `FOR KEY SHARE`.
+    pub fn can_be_referenced(&self, layout: &Layout) -> bool {
+        self.is_unique && self.predicate.is_none() && self.parts.iter().all(|part| part.slot < layout.width())
+    }
+
     /// Whether no other row may have this row's key.
     pub fn must_be_unique(&self, row: &[Datum<'_>]) -> bool {
         self.is_unique && !(self.nulls_are_distinct && self.parts.iter().any(|part| row[part.slot].is_null()))

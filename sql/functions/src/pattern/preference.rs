@@ -144,14 +144,17 @@ impl Node {
         let Some(Range { start, end }) = found[0].clone() else { return Ok(false) };
         let needs_more =
             (self.is_mixed || self.has_reference && self.has_choice) && self.prefer != Some(Prefer::Shortest);
-        let mut matcher =
-            Matcher { text, within: start..if needs_more { text.len() } else { end }, is_loose: false, interrupt };
-        for end in ranked(self.prefer, matcher.step(self, vec![start], Direction::Forward)?) {
-            let mut groups = vec![None; found.len()];
-            (groups[0], matcher.within) = (Some(start..end), start..end);
-            if matcher.share(self, start..end, &mut groups)? {
-                found.clone_from_slice(&groups);
-                return Ok(true);
+        // The library's match may hang on a back reference that PostgreSQL fails, so that a longer one is needed.
+        let limits = [(!needs_more).then_some(end), (needs_more || self.has_reference).then_some(text.len())];
+        for limit in limits.into_iter().flatten() {
+            let mut matcher = Matcher { text, within: start..limit, is_loose: false, interrupt };
+            for end in ranked(self.prefer, matcher.step(self, vec![start], Direction::Forward)?) {
+                let mut groups = vec![None; found.len()];
+                (groups[0], matcher.within) = (Some(start..end), start..end);
+                if matcher.share(self, start..end, &mut groups)? {
+                    found.clone_from_slice(&groups);
+                    return Ok(true);
+                }
             }
         }
         Ok(!self.has_reference)
@@ -340,6 +343,10 @@ impl Matcher<'_> {
         // A reference to a group that matched nothing fails, even where it may be left out.
         if matches!(node.shape, Shape::Reference { group, .. } if groups[group].is_none()) && most > 0 {
             return Ok(false);
+        }
+        // An empty range gets one turn if that holds, which sets the groups.
+        if range.is_empty() && least == 0 && self.last_turn(None, node, least, most, &range)?.is_some() {
+            return first_that_holds([range], groups, |range, groups| self.share(node, range, groups)).map(|_| true);
         }
         let (mut tried, mut untried) = (HashSet::new(), vec![(0, range.start..range.start, groups.to_vec())]);
         while let Some((turn, taken, mut held)) = untried.pop() {
