@@ -102,6 +102,12 @@ impl View {
         Ok(find(self.layers(tree), key, ColumnMask::ALL)?.map(|(page, row)| Row::new(page, row)))
     }
 
+    /// Whether the row at this key is of the transaction's own writing.
+    pub fn has_written(&self, tree: TreeId, key: &[u8]) -> Result<bool> {
+        let Some(draft) = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree)) else { return Ok(false) };
+        Ok(find(draft.layers.iter(), key, ColumnMask::ALL)?.is_some())
+    }
+
     /// Whether the last that the transaction did to this key was to delete it.
     pub fn has_deleted(&self, tree: TreeId, key: &[u8]) -> Result<bool> {
         let draft = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree));

@@ -198,14 +198,9 @@ impl Link {
             pgsub_types::key::encode_ordered(ty, value.datum(), SortOrder::ASCENDING, &mut encoded);
         }
         access.lock_table(parent.oid, LockMode::RowShare)?;
-        if !context.transaction().locker().lock_row(tree, &encoded, RowLockMode::KeyShare, Wait::Never)? {
-            // A parent that is still being inserted is not waited for.
-            if access.latest().get(tree, &encoded)?.is_none() {
-                return Ok(false);
-            }
-            access.lock_key(tree, &encoded, RowLockMode::KeyShare)?;
-        }
-        Ok(access.latest().get(tree, &encoded)?.is_some())
+        // After a wait the key may be another row's, and only a query knows which row it saw.
+        let is_free = context.transaction().locker().lock_row(tree, &encoded, RowLockMode::KeyShare, Wait::Never)?;
+        Ok(is_free && access.latest().get(tree, &encoded)?.is_some())
     }
 
     pub fn require_parent(&self, context: &Context, key: &[Value]) -> Result<()> {

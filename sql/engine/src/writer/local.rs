@@ -244,6 +244,13 @@ impl TableWriter {
                 }
             }
             let at = context.engine().write_order().tick().unwrap_or(at);
+            // As in PostgreSQL, a row that the transaction has written before has its parents checked again.
+            let settled = match old.filter(|_| layout.foreign_keys.has_references()) {
+                Some(old) if context.transaction().storage().view().has_written(layout.primary().tree, old.key)? => {
+                    None
+                }
+                old => old,
+            };
             access.write(layout, old, Some((new, Provenance { source, at, edited: source.is_some() })))?;
             for exclusion in &layout.exclusions {
                 self.checks.push(Check::Exclusion {
@@ -252,7 +259,7 @@ impl TableWriter {
                     key: key.clone(),
                 });
             }
-            layout.foreign_keys.note_references(old.map(|old| old.row), new.row, &mut self.checks);
+            layout.foreign_keys.note_references(settled.map(|old| old.row), new.row, &mut self.checks);
             if let Some(old) = old {
                 layout.foreign_keys.note_referenced(old.row, Some(new.row), &mut self.checks);
             }
