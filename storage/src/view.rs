@@ -99,7 +99,12 @@ impl View {
     }
 
     pub fn get(&self, tree: TreeId, key: &[u8]) -> Result<Option<Row>> {
-        Ok(find(self.layers(tree), key, ColumnMask::ALL)?.map(|(page, row)| Row::new(page, row)))
+        self.get_expecting(tree, key, ColumnMask::ALL)
+    }
+
+    /// Of a table that outgrows the cache it keeps just these columns there. Asking the row for another takes a second read.
+    pub fn get_expecting(&self, tree: TreeId, key: &[u8], columns: ColumnMask) -> Result<Option<Row>> {
+        Ok(find(self.layers(tree), key, columns)?.map(|(page, row)| Row::new(page, row)))
     }
 
     /// Whether the row at this key is of the transaction's own writing.

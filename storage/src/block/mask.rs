@@ -11,7 +11,7 @@ impl ColumnMask {
     pub const NONE: ColumnMask = ColumnMask(0);
 
     #[inline]
-    fn of(id: ColumnId) -> ColumnMask {
+    pub(crate) fn of(id: ColumnId) -> ColumnMask {
         ColumnMask(1 << (id % u64::BITS))
     }
 

@@ -6,8 +6,10 @@ use pgsub_types::{Batch, Datum, Result, Value, Vector};
 
 use super::Page;
 use crate::ColumnId;
-use crate::block::Cell;
+use crate::block::{Block, Cell, ColumnMask};
+use crate::demand::Demand;
 use crate::packed_row::PackedRow;
+use crate::run::BlockHandle;
 
 /// A column to read, and its value in rows that were written without it.
 #[derive(Clone, Debug)]
@@ -27,13 +29,15 @@ impl Column {
 pub struct Row {
     page: Page,
     index: usize,
+    /// Its block with all columns, once one is asked for that `page` lacks.
+    whole: OnceLock<Arc<Block>>,
     /// A place for each column of the block, to hold its value if that is large and has been asked for.
     large_values: OnceLock<Box<[OnceLock<Vec<u8>>]>>,
 }
 
 impl Row {
     pub(crate) fn new(page: Page, index: usize) -> Self {
-        Row { page, index, large_values: OnceLock::new() }
+        Row { page, index, whole: OnceLock::new(), large_values: OnceLock::new() }
     }
 
     fn packed(&self) -> Option<PackedRow<'_>> {
@@ -43,16 +47,25 @@ impl Row {
         }
     }
 
+    #[inline]
+    fn block_with<'a>(&'a self, block: &'a Block, handle: &BlockHandle, columns: ColumnMask) -> Result<&'a Block> {
+        match self.whole.get() {
+            _ if block.held.has_all(columns) => Ok(block),
+            Some(whole) => Ok(whole),
+            None => handle.load(&Demand::keeping(ColumnMask::ALL), 0).map(|whole| &**self.whole.get_or_init(|| whole)),
+        }
+    }
+
     /// `None` if the row was written without that column.
     pub fn datum(&self, column: ColumnId) -> Result<Option<Datum<'_>>> {
         let Page::Block(block, handle) = &self.page else {
             return Ok(self.packed().and_then(|mut packed| packed.find(column)));
         };
-        match block.cell(column, self.index) {
+        match self.block_with(block, handle, ColumnMask::of(column))?.cell(column, self.index) {
             Cell::Absent => Ok(None),
             Cell::Datum(datum) => Ok(Some(datum)),
             Cell::Large(locator) => {
-                let ids = block.column_ids();
+                let ids = self.block_with(block, handle, ColumnMask::ALL)?.column_ids();
                 let places = self.large_values.get_or_init(|| vec![OnceLock::new(); ids.len()].into());
                 let place = &places[ids.partition_point(|&id| id < column)];
                 let mut value = Vec::new();
@@ -96,9 +109,10 @@ impl Row {
 
     /// Every column that the row was written with, by ascending id.
     pub fn cells(&self) -> Result<Vec<(ColumnId, Datum<'_>)>> {
-        let Page::Block(block, _) = &self.page else {
+        let Page::Block(block, handle) = &self.page else {
             return Ok(self.packed().iter().flat_map(PackedRow::cells).collect());
         };
+        let block = self.block_with(block, handle, ColumnMask::ALL)?;
         let mut cells = Vec::with_capacity(block.column_ids().len());
         for &id in block.column_ids() {
             cells.extend(self.datum(id)?.map(|datum| (id, datum)));

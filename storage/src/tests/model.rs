@@ -373,3 +373,17 @@ fn the_commit_hook_sees_the_latest_state_and_can_refuse() {
     assert_eq!((count(&before), count(&store.snapshot())), (0, 2));
     assert_eq!(store.snapshot().meta_with_prefix(b"n").len(), 2);
 }
+
+#[test]
+fn a_row_gives_columns_that_were_not_expected() {
+    let directory = tempfile::tempdir().unwrap();
+    let row = |at: u64| vec![Value::Int(at as i64), format!("{at:0900}").into(), format!("{at:02000}").into()];
+    install(&open(&directory, MEMORY), TREE, (0..2000).map(|at| (at, row(at))));
+    let store = open(&directory, 1 << 20);
+    let view = store.snapshot();
+    for (at, expected) in [(7, 0), (700, 0), (1400, 2)] {
+        let found = view.get_expecting(TREE, &key(at), [expected].into_iter().collect()).unwrap().unwrap();
+        assert_eq!(found.datum(2).unwrap(), Some(row(at)[2].datum()));
+        assert_eq!(Vec::from_iter(found.cells().unwrap().into_iter().map(|cell| cell.1.to_value())), row(at));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgsub_storage::{LockMode, ScanOptions};
+use pgsub_storage::{ColumnMask, LockMode, ScanOptions};
 use pgsub_types::{Batch, Datum, Error, Oid, Result, Vector};
 
 use super::change::{Access, Collision, Keyed};
@@ -11,7 +11,7 @@ use super::finder::{self, Finder, Search};
 use super::layout::Layout;
 use super::rebuild::truncate;
 use super::router;
-use super::stored_row::{Provenance, StoredRow};
+use super::stored_row::{HIDDEN_COLUMNS, Provenance, StoredRow};
 use crate::Context;
 
 /// Which rows go with those of a subscription.
@@ -101,10 +101,8 @@ impl ApplyWriter {
         let layout = self.leaves[leaf].0.layout.clone();
         // Each column of a stored row is a miss of the processor's cache, so those that nothing needs are not read.
         let is_replaced_whole = layout.oid() == self.intake.layout.oid()
-            && layout.has_no_formulas()
-            && !layout.triggers.fire_on_apply
             && sent.iter().flatten().count() == layout.width()
-            && !context.transaction().is_logged();
+            && needs_only_indexed(context, &layout);
         let old_row = old.row.some_datums(&layout.stored, |at| !is_replaced_whole || layout.is_indexed(at))?;
         let mut new_row = match old.table == self.intake.layout.oid() {
             true => old_row.clone(),
@@ -132,7 +130,11 @@ impl ApplyWriter {
     fn discard(&mut self, context: &Context, old: &StoredRow) -> Result<()> {
         let leaf = self.leaf(context, old.table)?;
         let layout = self.leaves[leaf].0.layout.clone();
-        let row = if layout.indexes.is_empty() { Vec::new() } else { old.row.datums(&layout.stored)? };
+        let is_whole = !needs_only_indexed(context, &layout);
+        let row = match layout.indexes.is_empty() {
+            true => Vec::new(),
+            false => old.row.some_datums(&layout.stored, |at| is_whole || layout.is_indexed(at))?,
+        };
         self.remove(context, leaf, Keyed { key: &old.key, row: &row })
     }
 
@@ -227,7 +229,13 @@ impl ApplyWriter {
             if self.identity.is_empty() {
                 return Err(Error::internal("a replicated change names its row by no column"));
             }
-            *finder = Finder::new(&leaf.layout, identity(), self.intake.subscription);
+            let (layout, mut expected) = (&*leaf.layout, ColumnMask::ALL);
+            if self.intake.layout.oid() == table && sent.len() == layout.width() && needs_only_indexed(context, layout)
+            {
+                let indexed = (0..layout.width()).filter(|at| layout.is_indexed(*at)).map(|at| layout.stored[at].id);
+                expected = indexed.chain(HIDDEN_COLUMNS).collect();
+            }
+            *finder = Finder::new(layout, identity(), self.intake.subscription, expected);
         }
         let wanted = spread(sent, &leaf.positions, leaf.layout.width());
         match finder.as_mut().map(|finder| finder.find(access, &leaf.layout, &wanted)).transpose()? {
@@ -340,6 +348,11 @@ impl ApplyWriter {
         access.write(&leaf.layout, Some(Keyed { row: &full.row(0).collect::<Vec<_>>(), ..old }), None)?;
         leaf.casualties.record(context, leaf.layout.oid())
     }
+}
+
+/// Whether nothing but the indexes needs the values of a row that is removed, or replaced whole.
+fn needs_only_indexed(context: &Context, layout: &Layout) -> bool {
+    layout.has_no_formulas() && !layout.triggers.fire_on_apply && !context.transaction().is_logged()
 }
 
 fn spread<'a>(sent: &[Datum<'a>], positions: &[usize], width: usize) -> Vec<Datum<'a>> {

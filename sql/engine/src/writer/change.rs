@@ -1,6 +1,6 @@
 //! One row going into, changing in or leaving a table's trees.
 
-use pgsub_storage::{ColumnId, KeyRange, LockMode, RowLockMode, ScanOptions, TreeId, View, Wait};
+use pgsub_storage::{ColumnId, ColumnMask, KeyRange, LockMode, RowLockMode, ScanOptions, TreeId, View, Wait};
 use pgsub_types::{Datum, Error, Oid, Result, bail, error};
 use smallvec::SmallVec;
 
@@ -62,7 +62,11 @@ impl<'a> Access<'a> {
     }
 
     pub fn get(self, layout: &Layout, key: &[u8]) -> Result<Option<StoredRow>> {
-        let row = self.latest().get(layout.primary().tree, key)?;
+        self.get_expecting(layout, key, ColumnMask::ALL)
+    }
+
+    pub fn get_expecting(self, layout: &Layout, key: &[u8], columns: ColumnMask) -> Result<Option<StoredRow>> {
+        let row = self.latest().get_expecting(layout.primary().tree, key, columns)?;
         Ok(row.map(|row| StoredRow { table: layout.oid(), key: key.to_vec(), row }))
     }
 

@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 use pgsub_catalog::{Edit, Index, IndexStorage, Relation};
-use pgsub_storage::{KeyRange, LockMode, RowLockMode};
+use pgsub_storage::{ColumnMask, KeyRange, LockMode, RowLockMode};
 use pgsub_types::{Datum, Oid, Result};
 
 use super::as_sent::{self, EditedRows};
@@ -29,6 +29,8 @@ pub(super) struct Finder {
     identity: Vec<usize>,
     /// Of several identical rows, one that this subscription brought is meant.
     subscription: Oid,
+    /// What will be read of a row that is found by its row key.
+    expected: ColumnMask,
     /// For each value that several rows share, where the last one was found. Without it, each of a million identical
     /// rows would be looked for behind all those already deleted.
     twin_marks: HashMap<Vec<u8>, TwinMark>,
@@ -54,7 +56,7 @@ pub(super) enum Search {
 
 impl Finder {
     /// `None` until [`add_hash_index`] has been called, if no index will do.
-    pub fn new(layout: &Layout, identity: Vec<usize>, subscription: Oid) -> Option<Finder> {
+    pub fn new(layout: &Layout, identity: Vec<usize>, subscription: Oid, expected: ColumnMask) -> Option<Finder> {
         let is_covered = |key: &KeyLayout| {
             key.predicate.is_none() && !key.is_inverted && key.parts.iter().all(|part| identity.contains(&part.slot))
         };
@@ -69,14 +71,15 @@ impl Finder {
                 Some(unique.or(best)?)
             }
         };
-        Some(Finder { index, identity, subscription, twin_marks: HashMap::default(), edited: None })
+        Some(Finder { index, identity, subscription, expected, twin_marks: HashMap::default(), edited: None })
     }
 
     /// Locks and returns the row. `wanted` has the table's shape; only the identity's columns are read.
     pub fn find(&mut self, access: Access<'_>, layout: &Layout, wanted: &[Datum<'_>]) -> Result<Search> {
+        let expected = if self.index.is_none() { self.expected } else { ColumnMask::ALL };
         let lock_and_get = |key: &[u8]| {
             access.lock_key(layout.primary().tree, key, RowLockMode::Write)?;
-            access.get(layout, key)
+            access.get_expecting(layout, key, expected)
         };
         let index = self.index.map(|index| &layout.indexes[index]);
         let mut value = Vec::with_capacity(32);
