@@ -36,7 +36,7 @@ fn rule(name: &str) -> &'static [&'static str] {
             "@.{key} IS NULL",
             "@.j = {n}",
             "@.v > 5",
-            "ARRAY[@.k, @.j] && ARRAY[{n}, {n}]",
+            "ARRAY[@.k, @.j::int] && ARRAY[{n}, {n}]",
             "coalesce(@.v, 0) = 0",
             "(@.id = {n} OR @.k = {n})",
             "@.{key} IN (SELECT {key} FROM {table} WHERE j = {n})",
