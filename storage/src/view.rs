@@ -107,16 +107,20 @@ impl View {
         Ok(find(self.layers(tree), key, columns)?.map(|(page, row)| Row::new(page, row)))
     }
 
+    /// What the transaction has written, oldest first.
+    fn own_layers(&self, tree: TreeId) -> &[Layer] {
+        let draft = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree));
+        draft.map_or(&[], |draft| &draft.layers)
+    }
+
     /// Whether the row at this key is of the transaction's own writing.
     pub fn has_written(&self, tree: TreeId, key: &[u8]) -> Result<bool> {
-        let Some(draft) = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree)) else { return Ok(false) };
-        Ok(find(draft.layers.iter(), key, ColumnMask::ALL)?.is_some())
+        Ok(find(self.own_layers(tree).iter(), key, ColumnMask::ALL)?.is_some())
     }
 
     /// Whether the last that the transaction did to this key was to delete it.
     pub fn has_deleted(&self, tree: TreeId, key: &[u8]) -> Result<bool> {
-        let draft = self.writes.as_ref().and_then(|writes| writes.trees.get(&tree));
-        let layers = draft.map_or(&[][..], |draft| &draft.layers);
+        let layers = self.own_layers(tree);
         let first = layers.iter().position(|layer| layer.counts().tombstones > 0).unwrap_or(layers.len());
         for layer in layers[first..].iter().rev() {
             if let Some((page, row)) = layer.find(key, ColumnMask::ALL)? {

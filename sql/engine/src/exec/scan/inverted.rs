@@ -5,6 +5,7 @@ use pgsub_types::terms::{self, Search, Term};
 use pgsub_types::{Result, Type};
 
 use super::finder::Path;
+use super::is_scan_quicker;
 use super::ranges::Sought;
 use crate::exec::env::Env;
 use crate::exec::expr::Scalar;
@@ -34,7 +35,7 @@ impl TermSearch {
         let rows_with = |term| view.estimate(self.index, &entries_of(term)).rows;
         let Some(terms) = terms::needed(self.search, &self.ty, operand.bytes(), &rows_with)? else { return Ok(None) };
         let named: u64 = terms.iter().copied().map(rows_with).sum();
-        if named > super::FEW_ROWS as u64 && named * ROWS_PER_FETCH > view.estimate(path.table, &KeyRange::all()).rows {
+        if is_scan_quicker(view, path.table, named, ROWS_PER_FETCH) {
             return Ok(None);
         } else if let [term] = terms[..] {
             return Ok(Some((path, vec![(0, entries_of(term))])));

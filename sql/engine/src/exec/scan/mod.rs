@@ -144,8 +144,13 @@ impl Scan {
         let step = ranges.len().div_ceil(16).max(1);
         let named =
             ranges.iter().step_by(step).map(|(_, range)| view.estimate(index, range).rows).sum::<u64>() * step as u64;
-        named > FEW_ROWS as u64 && named * ROWS_PER_FETCH > view.estimate(self.path.table, &KeyRange::all()).rows
+        is_scan_quicker(view, self.path.table, named, ROWS_PER_FETCH)
     }
+}
+
+/// Than fetching the `named` rows of the table one by one.
+fn is_scan_quicker(view: &View, table: TreeId, named: u64, rows_per_fetch: u64) -> bool {
+    named > FEW_ROWS as u64 && named * rows_per_fetch > view.estimate(table, &KeyRange::all()).rows
 }
 
 fn bound<'a>(scan: &TableScan, condition: &'a Expr) -> Option<(u16, Comparison, &'a Expr)> {
