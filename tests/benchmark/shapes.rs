@@ -56,3 +56,10 @@ pub const SEARCHES: [(&str, &str); 6] = [
     ("one day", "SELECT sum(id) FROM articles WHERE at >= date '2024-02-01' AND at < date '2024-02-02'"),
     ("latest, with ties", "SELECT id FROM articles ORDER BY at DESC, id LIMIT 20"),
 ];
+
+pub const NAMES: [(&str, &str); 4] = [
+    ("first page", "SELECT * FROM people ORDER BY name, id LIMIT 20"),
+    ("next page by key", "SELECT * FROM people WHERE id > '8f3' ORDER BY id LIMIT 20"),
+    ("first page of a team", "SELECT * FROM people WHERE team = 7 ORDER BY name, id LIMIT 20"),
+    ("short range", "SELECT count(*) FROM people WHERE name BETWEEN 'Kha' AND 'Khb'"),
+];

@@ -15,10 +15,11 @@ pub struct Workload {
     pub run: fn(&mut Race),
 }
 
-pub const WORKLOADS: [Workload; 14] = [
+pub const WORKLOADS: [Workload; 15] = [
     Workload { name: "orders", run: orders },
     Workload { name: "reports", run: reports },
     Workload { name: "search", run: search },
+    Workload { name: "names", run: names },
     Workload { name: "churn", run: churn },
     Workload { name: "bulk", run: bulk },
     Workload { name: "full", run: identity_full },
@@ -170,6 +171,24 @@ fn search(race: &mut Race) {
     });
 }
 
+fn names(race: &mut Race) {
+    let rows = race.scaled(500_000);
+    race.copy(
+        &format!("{rows} people with collated keys"),
+        r#"CREATE TABLE people (id text COLLATE "en-x-icu" PRIMARY KEY, team int NOT NULL, name text COLLATE "en-x-icu");
+           CREATE INDEX ON people (name); CREATE INDEX ON people (team, name)"#,
+        &format!(
+            "INSERT INTO people
+             SELECT md5(n::text), n % 100, initcap(translate(left(md5((-n)::text), 9), '0123456789', 'ghiklmnors'))
+             FROM generate_series(1, {rows}) n"
+        ),
+    );
+    for (name, sql) in shapes::NAMES {
+        race.query(&format!("Collated: {name}"), sql);
+    }
+    race.report.mean("Collated");
+}
+
 /// As many updates as 500 a second make in an hour, and then more of them by a local client.
 fn churn(race: &mut Race) {
     let (orders, customers, updates) = (race.scaled(1_000_000), race.scaled(100_000), race.scaled(1_800_000));
@@ -303,6 +322,7 @@ fn wide_rows(race: &mut Race) {
              FROM generate_series(1, {rows}) n"
         ),
     );
+    race.query("Scan of 10 kB values", "SELECT count(*) FROM documents WHERE body LIKE '%abcde%'");
 }
 
 fn local_writes(race: &mut Race) {

@@ -4,6 +4,7 @@ mod access;
 mod backup;
 mod builtins;
 mod clients;
+mod collated_keys;
 mod concurrency;
 mod connecting;
 mod crashes;
@@ -22,3 +23,10 @@ mod sql_scripts;
 mod subscriptions;
 mod transfers;
 mod wire;
+
+/// Those that `RANDOM_SEEDS=a..b` names, or else the usual ones.
+fn seeds(usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(seeds) = std::env::var("RANDOM_SEEDS") else { return usual };
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}

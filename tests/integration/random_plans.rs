@@ -113,9 +113,7 @@ fn every_plan_gives_postgres_answer() {
     let pgsub = Pgsub::start();
     let mut sessions = [postgres.connect(), pgsub.connect()];
     sessions.iter_mut().for_each(|session| drop(session.run(&format!("SET jit = off; {SCHEMA}"))));
-    let seeds = std::env::var("RANDOM_SEEDS").unwrap_or("0..60".into());
-    let (first, end) = seeds.split_once("..").unwrap();
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in crate::seeds(0..60) {
         let sql = query(&mut StdRng::seed_from_u64(seed));
         let [expected, found] = sessions.each_mut().map(|session| session.rows(&sql));
         assert_eq!(found, expected, "seed {seed}: {sql}");

@@ -515,11 +515,9 @@ fn pgsub_answers_as_postgres_does() {
     postgres.run("ALTER SYSTEM SET jit = off");
     postgres.run("SELECT pg_reload_conf()");
     let pgsub = Pgsub::start();
-    let seeds = std::env::var("RANDOM_SEEDS").unwrap_or("0..8".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let (mut answered, mut malformed, mut differences) = (0, 0, 0);
 
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in crate::seeds(0..8) {
         let mut generator = Generator {
             random: StdRng::seed_from_u64(seed),
             scope: Vec::new(),

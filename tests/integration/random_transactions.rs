@@ -114,10 +114,8 @@ fn history(database: &Database, seed: u64) -> Vec<String> {
 fn sessions_meet_as_they_do_in_postgres() {
     let Some(postgres) = Postgres::start_version(18) else { return };
     let pgsub = Pgsub::start();
-    let seeds = std::env::var("RANDOM_SEEDS").unwrap_or("0..10".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let (mut waits, mut differences) = (0, 0);
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in crate::seeds(0..10) {
         let [expected, found] = [&*postgres, &*pgsub].map(|database| history(database, seed));
         waits += expected.iter().filter(|line| line.contains("waits for")).count();
         if let Some(step) = expected.iter().zip(&found).position(|(expected, found)| expected != found) {

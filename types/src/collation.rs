@@ -7,6 +7,7 @@ use std::{fmt, sync::Arc};
 use icu_casemap::{CaseMapper, TitlecaseMapper};
 use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, MaxVariable, Strength};
 use icu_collator::{Collator, CollatorBorrowed};
+use icu_locale_core::extensions::unicode::key;
 use icu_locale_core::{LanguageIdentifier, Locale};
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -24,7 +25,11 @@ struct Language {
     locale: String,
     id: LanguageIdentifier,
     collator: CollatorBorrowed<'static>,
+    has_root_letters: bool,
 }
+
+/// These order letters as Unicode's root collation does, in which few of them join with what follows.
+const ROOT_LANGUAGES: [&str; 10] = ["und", "de", "en", "fr", "id", "it", "ms", "nl", "pt", "ru"];
 
 /// Which characters have a case, and so what `lower`, `ILIKE` and `[[:alpha:]]` do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,8 +67,11 @@ impl Collation {
             _ => (CaseRules::Simple, "-ka-shifted-kv-currency"),
         };
         let id = parsed.id.clone();
+        let is_tailored =
+            [key!("co"), key!("kn"), key!("va")].iter().any(|key| parsed.extensions.unicode.keywords.contains_key(key));
+        let has_root_letters = ROOT_LANGUAGES.contains(&id.language.as_str()) && !is_tailored;
         let collator = Collator::try_new(parsed.into(), options(settings)).map_err(|_| unknown())?;
-        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, id, collator })) })
+        Ok(Collation { case, language: Some(Arc::new(Language { locale: tag, id, collator, has_root_letters })) })
     }
 
     #[inline]
@@ -89,6 +97,26 @@ impl Collation {
             let Ok(_) = language.collator.write_sort_key_utf8_to(text, out);
             out.push(0);
         }
+    }
+
+    /// What orders texts before accents and case do. It may differ between releases, so it is never stored.
+    pub fn weight(&self, text: &[u8]) -> Vec<u8> {
+        const LEVEL_END: u8 = 1;
+        let mut key = Vec::with_capacity(2 * text.len() + 8);
+        self.write_sort_prefix(text, &mut key);
+        key.truncate(key.iter().position(|&byte| byte <= LEVEL_END).unwrap_or(0));
+        key
+    }
+
+    /// Whether a text's weight starts with that of each beginning whose characters all [weigh alone](Self::weighs_alone).
+    pub fn weighs_by_character(&self) -> bool {
+        self.language.as_ref().is_some_and(|language| language.has_root_letters)
+    }
+
+    /// Whether nothing that follows the character changes its weight in the root collation, as a breve does that of `и`.
+    pub fn weighs_alone(char: char) -> bool {
+        !matches!(char, 'и' | 'И')
+            && matches!(char, ' '..='\u{2ff}' | '\u{370}'..='\u{482}' | 'א'..='ת' | 'ぁ'..='ゖ' | 'ァ'..='힣')
     }
 
     /// The language whose rules of case apply, if they are ICU's.
@@ -193,5 +221,26 @@ impl Hash for Collation {
 impl fmt::Debug for Collation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.identity().fmt(f)
+    }
+}
+
+#[test]
+fn what_follows_a_character_that_weighs_alone_only_adds_to_its_weight() {
+    let followers =
+        ['a', 'h', 'H', '·', '\u{301}', '\u{306}', '\u{308}', '\u{30a}', '\u{363}', 'ー', '\u{3099}', '\u{11a8}'];
+    let sampled = |char: &char| *char < '\u{3100}' || u32::from(*char) % 97 == 0;
+    let chars: Vec<_> = ('\0'..='\u{ffff}').filter(|char| Collation::weighs_alone(*char)).filter(sampled).collect();
+    for language in ROOT_LANGUAGES {
+        let collation = Collation::from_locale(b'c', language).unwrap();
+        for char in &chars {
+            let alone = collation.weight(char.to_string().as_bytes());
+            for next in followers {
+                let text = format!("{char}{next}");
+                assert!(collation.weight(text.as_bytes()).starts_with(&alone), "{text:?} in {language}");
+            }
+        }
+    }
+    for joining in ["cs", "sv", "de-u-co-phonebk", "en-u-kn"] {
+        assert!(!Collation::from_locale(b'i', joining).unwrap().weighs_by_character(), "{joining}");
     }
 }

@@ -135,6 +135,27 @@ pub(crate) fn encode_text(collation: &Collation, bytes: &[u8], out: &mut Vec<u8>
     out.push(0);
 }
 
+/// What the ascending key of any text starts with, after the parts before it.
+pub fn before_text(prefix: &[u8]) -> Vec<u8> {
+    [prefix, &[PRESENT]].concat()
+}
+
+pub enum TextStep {
+    End,
+    Char(char),
+    /// An escape, or no UTF-8.
+    Other,
+}
+
+/// What comes next in the rest of a stored text's ascending key, and in how many bytes.
+pub fn next_in_text(rest: &[u8]) -> (TextStep, usize) {
+    match rest[..rest.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next()) {
+        Some('\0') => (TextStep::End, 1),
+        Some('\u{1}') | None => (TextStep::Other, 1),
+        Some(char) => (TextStep::Char(char), char.len_utf8()),
+    }
+}
+
 pub(crate) fn invert(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }

@@ -147,7 +147,17 @@ impl Vector {
 
     /// The given rows, in the given order.
     pub fn take(&self, rows: &[u32]) -> Vector {
-        self.gather(rows.iter().map(|&row| row as usize))
+        /// A buffer this large is mostly outside the processor's cache.
+        const DISTANT_BYTES: usize = 2 << 20;
+        let taken = self.gather(rows.iter().map(|&row| row as usize));
+        if let Data::Bytes(ByteColumn { buffer, spans }) = &taken.data
+            && buffer.len() >= DISTANT_BYTES
+        {
+            // These misses overlap, where those of whoever reads the strings one by one would not.
+            let first_byte = |span: &Span| buffer.get(span.start as usize).copied().unwrap_or(0);
+            std::hint::black_box(spans.iter().map(first_byte).fold(0, u8::wrapping_add));
+        }
+        taken
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Vector {

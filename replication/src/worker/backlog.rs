@@ -19,10 +19,11 @@ const BACKLOG_BYTES_MIN: u64 = 16 << 20;
 /// takes up to twice as much.
 const BATCH_WAL_BYTES: u64 = 512 << 20;
 const BATCH_GROWTH: u64 = 4;
-/// An old transaction can hold `restart_lsn` far back. Streaming then reads that WAL only once more.
-const REREAD_BYTES_MAX: u64 = BATCH_WAL_BYTES;
+/// `restart_lsn` trails by up to half a minute of WAL, and an old transaction can hold it far back. Streaming then
+/// reads that WAL only once more.
+const REREAD_BYTES_MAX: u64 = 4 * BATCH_WAL_BYTES;
 /// Of messages that are applied in one commit.
-const GROUP_BYTES: usize = 2 << 20;
+const GROUP_BYTES: usize = 4 << 20;
 
 /// Why fetching ended early.
 enum Stop {
@@ -75,9 +76,8 @@ impl Attempt<'_> {
             let position = self.position;
             if confirmed.replace(position) != Some(position) {
                 let reread = self.advance_slot(&mut connection, slot)?;
-                if end.0.saturating_sub(position.0) < BACKLOG_BYTES_MIN || reread > REREAD_BYTES_MAX.max(batch) {
-                    return Ok(());
-                }
+                let Some(next) = paying_batch(batch, reread, end.0.saturating_sub(position.0)) else { return Ok(()) };
+                batch = next;
             }
             let until = batch_end(position, batch, end);
             let changes = format!("pg_logical_slot_peek_binary_changes({slot}, '{until}', NULL{options})");
@@ -140,9 +140,28 @@ impl Attempt<'_> {
     }
 }
 
+/// The size of a batch that is worth reading `reread` bytes again for; `None` if the rest had better be streamed.
+fn paying_batch(batch: u64, reread: u64, backlog: u64) -> Option<u64> {
+    let pays = reread <= batch || reread <= REREAD_BYTES_MAX.min(2 * backlog);
+    (pays && backlog >= BACKLOG_BYTES_MIN).then_some(batch.max(reread))
+}
+
 /// Leaves no small remainder, for which all that is still uncommitted would be decoded again.
 fn batch_end(position: Lsn, batch: u64, end: Lsn) -> Lsn {
     if end.0 - position.0 <= 2 * batch { end } else { Lsn(position.0 + batch) }
+}
+
+#[test]
+fn a_busy_publishers_backlog_is_fetched_whole_and_a_pinned_slots_is_not() {
+    let streamed_bytes = |reread_at: &dyn Fn(u64) -> u64| {
+        let (mut position, end) = (Lsn(0), Lsn(40 << 30));
+        while let Some(batch) = paying_batch(BATCH_WAL_BYTES, reread_at(position.0), end.0 - position.0) {
+            position = batch_end(position, batch, end);
+        }
+        end.0 - position.0
+    };
+    assert_eq!(streamed_bytes(&|position| position.min(1500 << 20)), 0);
+    assert_eq!(streamed_bytes(&|position| position), 36 << 30);
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub(crate) struct EncodedBlock {
 /// Without `with_annex`, a block that has large values comes out at its true size but must not be stored.
 pub(crate) fn encode(buffer: &RowBuffer, rows: Range<usize>, with_annex: bool) -> EncodedBlock {
     let (mut bytes, mut zones) = (vec![FORMAT], Vec::new());
-    let mut annex = AnnexWriter { bytes: with_annex.then(Vec::new), values: 0 };
+    let mut annex = AnnexWriter::new(!with_annex);
     push_count(&mut bytes, rows.len());
     Keys::write(&buffer.keys, rows.clone(), &mut bytes);
 

@@ -9,9 +9,9 @@ use pgsub_types::{Error, Result, bail, error};
 
 use super::database::sync_directory;
 
-const FORMAT: &str = "pgsub 2";
-/// It differs only in that no run has a listing.
-const FIRST_FORMAT: &str = "pgsub 1";
+const FORMAT: &str = "pgsub 3";
+/// Each is a part of the next, so nothing needs to be rewritten.
+const EARLIER_FORMATS: [&str; 2] = ["pgsub 1", "pgsub 2"];
 
 /// Writes are refused while less is free, so that those already accepted can still be stored.
 const RESERVE_BYTES: u64 = 32 << 20;
@@ -79,7 +79,7 @@ impl Directory {
 
     fn check_format(&self, found: &[u8]) -> Result<()> {
         let found = String::from_utf8_lossy(found);
-        if ![FORMAT, FIRST_FORMAT].contains(&found.trim()) {
+        if found.trim() != FORMAT && !EARLIER_FORMATS.contains(&found.trim()) {
             let message =
                 format!("data directory \"{}\" has a format that this pgsub cannot read", self.path.display());
             return Err(error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "{message}")
@@ -113,7 +113,7 @@ impl Directory {
 
     /// Call before anything is written that an earlier release could not read.
     pub fn raise_format(&self) -> Result<()> {
-        if fs::read(self.format_path())?.starts_with(FIRST_FORMAT.as_bytes()) {
+        if !fs::read(self.format_path())?.starts_with(FORMAT.as_bytes()) {
             // In place, which a full disk allows. Only one byte changes.
             let mut file = OpenOptions::new().write(true).open(self.format_path())?;
             file.write_all(FORMAT.as_bytes()).and_then(|()| file.sync_all())?;

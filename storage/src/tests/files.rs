@@ -159,6 +159,12 @@ fn format_2_opens() {
     assert_opens("pgsub 2\n", concat!(include_str!("format_1.hex"), include_str!("format_2.hex")));
 }
 
+/// `format_3.hex` has the large value as a zstd frame.
+#[test]
+fn format_3_opens() {
+    assert_opens("pgsub 3\n", concat!(include_str!("format_1.hex"), include_str!("format_3.hex")));
+}
+
 fn assert_opens(format: &str, entries: &str) {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("FORMAT"), format).unwrap();
@@ -171,5 +177,5 @@ fn assert_opens(format: &str, entries: &str) {
     let rows = read(store.snapshot().scan(TREE, ScanOptions::default()), &Vec::from_iter((0..7).map(Column::new)));
     assert_eq!(rows.unwrap(), Vec::from_iter((1..=64).map(|at| (key(at).to_vec(), sample_row(at)))));
     assert_eq!(store.snapshot().meta(b"name").as_deref(), Some(&b"value"[..]));
-    assert_eq!(std::fs::read_to_string(directory.path().join("FORMAT")).unwrap(), "pgsub 2\n");
+    assert_eq!(std::fs::read_to_string(directory.path().join("FORMAT")).unwrap(), "pgsub 3\n");
 }

@@ -42,6 +42,8 @@ enum Index {
 }
 
 const EMPTY: u64 = u64::MAX;
+/// So many are mostly outside the processor's cache.
+const DISTANT_SLOTS: usize = 1 << 18;
 
 #[derive(Default)]
 struct Interned {
@@ -237,6 +239,11 @@ impl KeyTable {
                 given.iter().map(number).collect()
             }
             Index::Hashed(slots) => by_width!(keys.len(), |width| {
+                if slots.len() >= DISTANT_SLOTS {
+                    // A loop with no branch overlaps its cache misses.
+                    let first_slot = |key: &[i64]| slots[first_place(slots, hash(*seed, key))];
+                    std::hint::black_box(given.chunks_exact(width).map(first_slot).fold(0, u64::wrapping_add));
+                }
                 let number = |key: &[i64]| {
                     let hash = hash(*seed, key);
                     search(slots, words, key, hash).unwrap_or_else(|place| {
@@ -278,30 +285,34 @@ impl KeyTable {
 
     fn make_room(&mut self, given: &[i64], rows: usize) {
         let most = self.len + rows;
-        match &self.index {
+        let has_room = match &self.index {
             Index::Direct { least, numbers } => {
-                let span_of = |words: &[i64], span| {
-                    words.iter().fold(span, |(low, high): (i64, i64), &it| (low.min(it), high.max(it)))
-                };
-                let (low, high) = span_of(given, (i64::MAX, i64::MIN));
-                if rows == 0 || low >= *least && (high.abs_diff(*least) as usize) < numbers.len() {
-                    return;
-                }
-                let (low, high) = span_of(&self.words, (low, high));
-                let span = high.abs_diff(low) as usize;
-                if span < (most * DIRECT_PLACES_PER_KEY).max(DIRECT_SPAN_FREE.min(most * 512)) {
-                    // Room on both sides, so that keys which creep up or down rebuild it seldom.
-                    let margin = if self.len == 0 { 0 } else { span as i64 / 4 };
-                    let least = low.saturating_sub(margin);
-                    let mut numbers = vec![ABSENT; high.saturating_add(margin).abs_diff(least) as usize + 1];
-                    (0..).zip(&self.words).for_each(|(number, word)| numbers[(word - least) as usize] = number);
-                    self.index = Index::Direct { least, numbers };
-                    return;
-                }
+                let (low, high) = extremes(given.iter());
+                rows == 0 || low >= *least && (high.abs_diff(*least) as usize) < numbers.len()
             }
-            Index::Hashed(slots) if most * 3 <= slots.len() * 2 => return,
-            Index::Hashed(_) => {}
+            Index::Hashed(slots) => most * 3 <= slots.len() * 2,
+        };
+        if !has_room {
+            self.index = self.direct_index(given, most).unwrap_or_else(|| self.hashed_index(most));
         }
+    }
+
+    /// `None` unless the keys, with those `given`, lie close together. Scattered ones may come to, as they fill in.
+    fn direct_index(&self, given: &[i64], most: usize) -> Option<Index> {
+        let (low, high) = (self.types.len() == 1).then(|| extremes(given.iter().chain(&self.words)))?;
+        let span = high.abs_diff(low) as usize;
+        if span >= (most * DIRECT_PLACES_PER_KEY).max(DIRECT_SPAN_FREE.min(most * 512)) {
+            return None;
+        }
+        // Room on both sides, so that keys which creep up or down rebuild it seldom.
+        let margin = if self.len == 0 { 0 } else { span as i64 / 4 };
+        let least = low.saturating_sub(margin);
+        let mut numbers = vec![ABSENT; high.saturating_add(margin).abs_diff(least) as usize + 1];
+        (0..).zip(&self.words).for_each(|(number, word)| numbers[(word - least) as usize] = number);
+        Some(Index::Direct { least, numbers })
+    }
+
+    fn hashed_index(&self, most: usize) -> Index {
         let mut slots = vec![EMPTY; (most * 2).next_power_of_two().max(8)];
         for (number, key) in (0..).zip(self.words.chunks_exact(self.types.len())) {
             let hash = hash(self.seed, key);
@@ -309,8 +320,12 @@ impl KeyTable {
                 slots[place] = hash >> 32 << 32 | number;
             }
         }
-        self.index = Index::Hashed(slots);
+        Index::Hashed(slots)
     }
+}
+
+fn extremes<'a>(words: impl Iterator<Item = &'a i64>) -> (i64, i64) {
+    words.fold((i64::MAX, i64::MIN), |(low, high), &word| (low.min(word), high.max(word)))
 }
 
 /// The rows at which the numbers from `known` on appear for the first time.

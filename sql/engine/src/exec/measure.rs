@@ -70,6 +70,10 @@ impl Stream for Measured<Reader> {
         self.0.sieve(column, sieve);
     }
 
+    fn limit_after_sort(&mut self, rows: usize) {
+        self.0.limit_after_sort(rows);
+    }
+
     fn limit(&mut self, rows: usize) {
         self.0.limit(rows);
     }

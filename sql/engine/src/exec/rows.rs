@@ -268,6 +268,12 @@ impl Stream for Stepping {
         }
     }
 
+    fn limit_after_sort(&mut self, rows: usize) {
+        if matches!(self.step.work, Work::Nothing | Work::Compute(_)) {
+            self.input.limit_after_sort(rows);
+        }
+    }
+
     fn limit(&mut self, rows: usize) {
         if !matches!(self.step.work, Work::Filter(_)) {
             self.input.limit(rows);

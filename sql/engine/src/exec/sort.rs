@@ -66,15 +66,12 @@ impl Operator for Sort {
     fn open(self: Arc<Self>, _: Env<'_>) -> Result<Reader> {
         Ok(deferred(move |env, limit| {
             let start = |threads| Sorter::new(env.context, threads).limited_to(limit);
-            let sorters =
-                parallel::drain(self.input.open(env)?, env, self.is_parallel_safe, start, |sorter, batch| {
-                    let values = evaluate_all(&self.ordering.values, &Input::Batch(&self.input.layout, &batch), env)?;
-                    sorter.push(
-                        &pick(&batch, &self.kept),
-                        &self.ordering.columns(&values).collect::<Vec<_>>(),
-                        env.context,
-                    )
-                })?;
+            let mut input = self.input.open(env)?;
+            input.limit_after_sort(limit);
+            let sorters = parallel::drain(input, env, self.is_parallel_safe, start, |sorter, batch| {
+                let values = evaluate_all(&self.ordering.values, &Input::Batch(&self.input.layout, &batch), env)?;
+                sorter.push(&pick(&batch, &self.kept), &self.ordering.columns(&values).collect::<Vec<_>>(), env.context)
+            })?;
             Sorter::finish(sorters, false)
         }))
     }

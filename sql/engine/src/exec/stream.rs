@@ -29,6 +29,9 @@ pub(super) trait Stream: Send {
     /// No more than so many rows will ever be read. Told before the first `next`.
     fn limit(&mut self, _rows: usize) {}
 
+    /// The sort that reads it keeps only its first so many rows. Told before the first `next` or `fork`.
+    fn limit_after_sort(&mut self, _rows: usize) {}
+
     /// Rows whose value in this column does not pass may be left out. Told before the first `next` or `fork`.
     fn sieve(&mut self, _column: ColumnId, _sieve: &Arc<Sieve>) {}
 }
@@ -93,6 +96,10 @@ impl Reader {
 
     pub fn sieve(&mut self, column: ColumnId, sieve: &Arc<Sieve>) {
         self.stream.iter_mut().for_each(|stream| stream.sieve(column, sieve));
+    }
+
+    pub fn limit_after_sort(&mut self, rows: usize) {
+        self.stream.iter_mut().for_each(|stream| stream.limit_after_sort(rows));
     }
 
     pub fn limit(&mut self, rows: usize) {

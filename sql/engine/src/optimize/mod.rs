@@ -7,11 +7,15 @@ use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::optimize::{self, Environment};
 use pgsub_planner::plan::{ColumnId, ColumnSet, Columns, Expr, Query, TableScan};
 use pgsub_storage::{KeyRange, TreeId};
-use pgsub_types::{Datum, Oid, Result, Type, Value};
+use pgsub_types::{Batch, Datum, Oid, Result, Type, Value};
 
 pub(crate) use self::statistics::{ColumnSample, Statistics, sample_column};
 use crate::exec::{Bindings, Expression};
 use crate::{Context, system};
+
+/// A condition is first tried on every so many rows of the sample, and on the rest only if fewer than these pass.
+const FIRST_TRIAL_STEP: usize = 8;
+const TELLING_ROWS: usize = 32;
 
 pub(crate) fn query(query: Query, context: &Context) -> Result<Query> {
     optimize::query(query, context)
@@ -74,8 +78,12 @@ impl Environment for Context {
         let rows = self.engine().statistics.sample(self, table, self.table_rows(table), &attributes)?.rows(&attributes);
         // A condition that fails here may be guarded by another when the query runs.
         let condition = Expr::and(conditions.iter().copied().cloned().collect());
-        let passed =
-            Expression::compile_as_is(&condition, &ids, self).ok()?.select(&rows, &Bindings::default(), self).ok()?;
-        Some(passed.len() as f64 / rows.rows as f64)
+        let test = Expression::compile_as_is(&condition, &ids, self).ok()?;
+        let count_passed = |rows: &Batch| test.select(rows, &Bindings::default(), self).ok().map(|passed| passed.len());
+        let some = rows.take(&Vec::from_iter((0..rows.rows as u32).step_by(FIRST_TRIAL_STEP)));
+        Some(match count_passed(&some)? {
+            passed @ TELLING_ROWS.. => passed as f64 / some.rows as f64,
+            _ => count_passed(&rows)? as f64 / rows.rows as f64,
+        })
     }
 }

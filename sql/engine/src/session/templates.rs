@@ -149,8 +149,7 @@ fn is_look_up(scan: &TableScan, catalog: &Catalog) -> bool {
             .relation(scan.table)
             .and_then(|table| if let RowKey::Columns(key) = &table.row_key { Some(key.len()) } else { None }),
     };
-    let is_narrow =
-        !range.prefix.is_empty() || scan.access.index.is_none() && (range.lower.is_some() || range.upper.is_some());
+    let is_narrow = !range.prefix.is_empty() || scan.access.index.is_none() && range.has_bound();
     let has_choice =
         scan.filter.iter().any(|condition| condition.any(&mut |expr| matches!(expr.kind, ExprKind::Param(_))));
     unique_parts == Some(range.prefix.len()) || is_narrow && !has_choice

@@ -8,7 +8,9 @@ use pgsub_types::{Collation, Kind, Result, SortOrder, Type, Value, key};
 use super::Optimizer;
 use super::place::cheapest_first;
 use super::properties::rejects_nulls;
-use crate::plan::{Access, ColumnSet, Expr, ExprKind, KeyBound, KeyMatch, KeyRange, Quantifier, ScanColumn, TableScan};
+use crate::plan::{
+    Access, Callee, ColumnSet, Expr, ExprKind, KeyBound, KeyMatch, KeyRange, Quantifier, ScanColumn, TableScan,
+};
 
 /// What a condition says of a key's part.
 #[derive(Clone, Copy)]
@@ -41,6 +43,28 @@ pub(super) struct Part {
 impl Part {
     pub fn is(&self, expr: &Expr) -> bool {
         is_key(expr, &self.expr, &self.ty)
+    }
+
+    /// What a condition says of it, by values that are the same for all rows with these columns.
+    fn constraint<'e>(
+        &self,
+        condition: &'e Expr,
+        own: &ColumnSet,
+        follows: &dyn Fn(&Collation) -> bool,
+    ) -> Option<Constraint<'e>> {
+        constraint_on(condition, &self.expr, &self.ty, follows).filter(|constraint| match constraint {
+            Constraint::Compare(_, value) | Constraint::AnyOf(value) => {
+                !value.columns().intersects(own) && !value.is_volatile()
+            }
+            Constraint::Null => true,
+        })
+    }
+
+    /// Whether its keys, which lie in byte order, can still be searched in this collation's.
+    pub fn can_be_searched_by(&self, collation: &Collation) -> bool {
+        matches!(self.ty.kind(), Kind::Text | Kind::Varchar)
+            && !self.order.descending
+            && collation.weighs_by_character()
     }
 }
 
@@ -203,14 +227,7 @@ impl<'a> Optimizer<'a> {
         let (mut range, mut used) = (KeyRange::default(), Vec::new());
         for part in &parts {
             let follows = |collation: &Collation| key::follows(&part.ty, collation);
-            let usable = |condition| {
-                constraint_on(condition, &part.expr, &part.ty, &follows).filter(|constraint| match constraint {
-                    Constraint::Compare(_, value) | Constraint::AnyOf(value) => {
-                        !value.columns().intersects(own) && !value.is_volatile()
-                    }
-                    Constraint::Null => true,
-                })
-            };
+            let usable = |condition| part.constraint(condition, own, &follows);
             let constraints =
                 conditions.iter().enumerate().filter_map(|(at, condition)| Some((at, usable(condition)?)));
             let exact = constraints.clone().filter_map(|(at, constraint)| match constraint {
@@ -232,6 +249,7 @@ impl<'a> Optimizer<'a> {
                 }
             }
             conditions.iter().for_each(|condition| narrow_by_implication(&mut range, condition, part, &usable));
+            narrow_by_collation(&mut range, conditions, part, own);
             break;
         }
         let is_whole_key = !key.is_empty() && range.prefix.len() == key.len();
@@ -293,6 +311,24 @@ impl KeyRange {
     }
 }
 
+/// Takes bounds in one collation, unless there are some in byte order.
+fn narrow_by_collation(range: &mut KeyRange, conditions: &[Expr], part: &Part, own: &ColumnSet) {
+    for condition in conditions {
+        let first_arm = if let ExprKind::Or(arms) = &condition.kind { &arms[0] } else { condition };
+        let ExprKind::Call(Callee { collation, .. }, _) = &first_arm.kind else { continue };
+        let is_open = range.collation.as_ref().map_or(!range.has_bound(), |chosen| chosen == collation);
+        if !is_open || !part.can_be_searched_by(collation) {
+            continue;
+        }
+        let usable = |condition| part.constraint(condition, own, &|used| used == collation);
+        match usable(condition) {
+            Some(Constraint::Compare(comparison, value)) => _ = range.narrow(comparison, value),
+            _ => narrow_by_arms(range, condition, &usable),
+        }
+        range.collation = range.has_bound().then(|| collation.clone());
+    }
+}
+
 /// Bounds that a condition implies without amounting to them: a `LIKE` pattern's fixed start, and the first column of a
 /// row comparison.
 fn narrow_by_implication<'e>(
@@ -315,19 +351,19 @@ fn narrow_by_implication<'e>(
                 range.narrow(Comparison::Lt, &Expr::constant(start.into(), Type::BYTEA));
             }
         }
-        ExprKind::Or(arms) => {
-            let Some(Constraint::Compare(strict @ (Comparison::Gt | Comparison::Lt), bound)) = usable(&arms[0]) else {
-                return;
-            };
-            let loose = if strict == Comparison::Gt { Comparison::Ge } else { Comparison::Le };
-            let keeps_to = |part: &'e Expr| {
-                matches!(usable(part), Some(Constraint::Compare(comparison, value))
-                    if value == bound && [strict, loose, Comparison::Eq].contains(&comparison))
-            };
-            if arms.iter().all(|arm| arm.conjuncts().iter().any(keeps_to)) {
-                range.narrow(loose, bound);
-            }
-        }
-        _ => {}
+        _ => narrow_by_arms(range, condition, usable),
+    }
+}
+
+fn narrow_by_arms<'e>(range: &mut KeyRange, condition: &'e Expr, usable: &dyn Fn(&'e Expr) -> Option<Constraint<'e>>) {
+    let ExprKind::Or(arms) = &condition.kind else { return };
+    let Some(Constraint::Compare(strict @ (Comparison::Gt | Comparison::Lt), bound)) = usable(&arms[0]) else { return };
+    let loose = if strict == Comparison::Gt { Comparison::Ge } else { Comparison::Le };
+    let keeps_to = |part: &'e Expr| {
+        matches!(usable(part), Some(Constraint::Compare(comparison, value))
+            if value == bound && [strict, loose, Comparison::Eq].contains(&comparison))
+    };
+    if arms.iter().all(|arm| arm.conjuncts().iter().any(keeps_to)) {
+        range.narrow(loose, bound);
     }
 }

@@ -18,6 +18,10 @@ const READ_BLOCK: f64 = 15_000.0;
 /// Of its whole cost, what a scan spends on rows that a join's keys rule out.
 const SIEVED_SHARE: f64 = 0.3;
 const OPEN_RANGE: f64 = 1500.0;
+/// To find text by a collation that its keys do not follow.
+const OPEN_COLLATED_RANGE: f64 = 50_000.0;
+/// To compare text by such a collation.
+pub(super) const WEIGH_ROW: f64 = 30.0;
 const OPEN_OPERATOR: f64 = 300.0;
 pub(super) const OPEN_AGGREGATE: f64 = 2000.0;
 const BUILD_ROW: f64 = 25.0;
@@ -235,10 +239,9 @@ impl<'a> Estimator<'a> {
             rows = rows.min(table_rows * UNKNOWN_TERM_SHARE).max(1.0);
         }
         // A range may stand for part of a condition, and a partial index for whole ones.
-        let has_bound = access.range.lower.is_some() || access.range.upper.is_some();
         let visited = match access.conditions.len() {
             _ if scan.filter.is_empty() || index.is_some_and(|index| index.predicate.is_some()) => rows,
-            0 if has_bound || access.range.is_of_terms() => rows,
+            0 if access.range.has_bound() || access.range.is_of_terms() => rows,
             _ => table_rows * self.selectivity(table, scan, access.conditions.iter().collect()),
         };
         let visited = match &access.conditions[..] {
@@ -252,8 +255,9 @@ impl<'a> Estimator<'a> {
         };
         let fetch = index.map_or(0.0, |_| GET_ROW + READ_BLOCK * self.environment.uncached_share(table));
         let row_cost = SCAN_ROW + scan.filter.len() as f64 * TEST_ROW + fetch;
-        let mut cost = ranges * OPEN_RANGE + visited.max(rows) * row_cost;
-        if index.is_some() && !access.ordered {
+        let open = if access.range.collation.is_some() { OPEN_COLLATED_RANGE } else { OPEN_RANGE };
+        let mut cost = ranges * open + visited.max(rows) * row_cost;
+        if index.is_some() && !access.ordered && access.sorted_next.is_none() {
             // The scan falls back on the whole table.
             cost = cost.min(OPEN_RANGE * 2.0 + table_rows * (SCAN_ROW + TEST_ROW) + visited * OUTPUT_ROW);
         }

@@ -4,7 +4,7 @@ use pgsub_types::{Result, Type, Value, key};
 
 use super::Optimizer;
 use super::access::Path;
-use super::estimate::sort_cost;
+use super::estimate::{WEIGH_ROW, sort_cost};
 use super::properties::{can_substitute, is_repeatable, rejects_nulls};
 use crate::plan::{
     Aggregate, Branch, ColumnId, ColumnSet, Expr, ExprKind, JoinKind, KeyMatch, Plan, SortKey, TableScan,
@@ -32,6 +32,9 @@ impl Optimizer<'_> {
         self.start_quickly(below, rows)?;
         self.avoid_sort(below, Some(rows))?;
         if ties.is_empty() {
+            if !locks {
+                self.read_first_texts(below, rows)?;
+            }
             if let Some(first) = first_rows(count, offset.as_deref()).filter(|_| !locks) {
                 self.sort_only_first(below, &first, rows)?;
                 self.limit_early(below, &first)?;
@@ -85,6 +88,40 @@ impl Optimizer<'_> {
                     **input = ordered.limit(Some(first.clone()), None, leading.to_vec());
                 }
                 break;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a sort by collated text of which only so many rows are wanted: reads little more than those from a key.
+    fn read_first_texts(&mut self, plan: &mut Plan, rows: f64) -> Result<()> {
+        let Plan::Sort { input, keys } = plan else { return Ok(()) };
+        let Some(mut key) = keys.first().filter(|key| key.collation.weighs_by_character()).cloned() else {
+            return Ok(());
+        };
+        match beneath_computed(input, std::slice::from_mut(&mut key)) {
+            Some(Plan::Scan(scan)) => self.walk_texts(scan, &key, rows),
+            _ => Ok(()),
+        }
+    }
+
+    fn walk_texts(&mut self, scan: &mut TableScan, key: &SortKey, rows: f64) -> Result<()> {
+        let table = self.relation(scan.table)?;
+        let (conditions, sorted): (Vec<_>, _) = (scan.conditions().cloned().collect(), self.estimator.scan(scan));
+        let mut least_cost = sorted.cost + sorted.rows * WEIGH_ROW;
+        for mut path in self.paths(scan, table, &conditions) {
+            let next = path.parts.get(path.range.prefix.len());
+            if !next.is_some_and(|part| part.is(&key.expr) && part.can_be_searched_by(&key.collation))
+                || path.range.has_bound() && path.range.collation.as_ref() != Some(&key.collation)
+            {
+                continue;
+            }
+            path.range.collation = Some(key.collation.clone());
+            let mut walked = path.apply(scan.clone(), conditions.clone());
+            walked.access.sorted_next = Some(key.order());
+            let cost = self.estimator.scan(&walked).cost * (rows * LIMIT_CAUTION / sorted.rows).min(1.0);
+            if cost < least_cost {
+                (least_cost, *scan) = (cost, walked);
             }
         }
         Ok(())
@@ -238,7 +275,7 @@ impl Optimizer<'_> {
         let (Plan::Scan(scan), [], None) = (&aggregate.input, &aggregate.keys[..], &aggregate.sets) else {
             return Ok(());
         };
-        let (mut branches, mut read) = (Vec::new(), ColumnSet::default());
+        let (mut branches, mut read, mut is_walked) = (Vec::new(), ColumnSet::default(), false);
         for call in &aggregate.calls {
             let ([arg], name @ ("min" | "max"), None) = (&call.args[..], call.callee.function.name, &call.filter)
             else {
@@ -253,16 +290,25 @@ impl Optimizer<'_> {
             };
             let mut first = scan.clone();
             first.filter.push(arg.clone().null_test(true));
-            if !self.order_scan(&mut first, &[key], true)? {
-                return Ok(());
-            }
+            let first = if self.order_scan(&mut first, std::slice::from_ref(&key), true)? {
+                Plan::Scan(first)
+            } else {
+                self.walk_texts(&mut first, &key, 1.0)?;
+                is_walked = first.access.sorted_next.is_some();
+                if !is_walked {
+                    return Ok(());
+                }
+                Plan::Scan(first).sort(vec![key])
+            };
             arg.add_columns(&mut read);
-            branches.push(Plan::Scan(first).limit(Some(Expr::constant(Value::Int(1), Type::INT8)), None, Vec::new()));
+            branches.push(first.limit(Some(Expr::constant(Value::Int(1), Type::INT8)), None, Vec::new()));
         }
         let columns: Vec<_> = scan.column_ids().collect();
         let branches = branches.into_iter().map(|plan| Branch { plan, output: columns.clone() }).collect();
         let firsts = Plan::Append { columns, branches };
-        if !read.is_empty() && self.estimator.plan(&firsts).cost < self.estimator.plan(&aggregate.input).cost {
+        // A walk has been costed already, and the estimate of a sort takes it to read all.
+        let pays = is_walked || self.estimator.plan(&firsts).cost < self.estimator.plan(&aggregate.input).cost;
+        if !read.is_empty() && pays {
             aggregate.input = firsts;
         }
         Ok(())

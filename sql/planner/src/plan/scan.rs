@@ -1,6 +1,6 @@
 //! Reading tables.
 
-use pgsub_types::Oid;
+use pgsub_types::{Collation, Oid, SortOrder};
 
 use super::{ColumnId, Expr};
 
@@ -38,6 +38,8 @@ pub struct Access {
     pub backward: bool,
     /// Whatever reads the scan relies on the order of the keys.
     pub ordered: bool,
+    /// A sort by the column after the prefix follows, in this order and the range's collation, and keeps few rows.
+    pub sorted_next: Option<SortOrder>,
 }
 
 /// Conditions on the leading columns of a key. They read no column of the scan itself.
@@ -47,9 +49,16 @@ pub struct KeyRange {
     /// Bounds on the column after the prefix.
     pub lower: Option<KeyBound>,
     pub upper: Option<KeyBound>,
+    /// Of that column, if its keys do not follow it. The bounds then find other rows too, so their conditions stay in
+    /// the filter.
+    pub collation: Option<Collation>,
 }
 
 impl KeyRange {
+    pub fn has_bound(&self) -> bool {
+        self.lower.is_some() || self.upper.is_some()
+    }
+
     pub fn is_of_terms(&self) -> bool {
         matches!(self.prefix[..], [KeyMatch::Terms(..)])
     }

@@ -1,7 +1,9 @@
 //! Reading tables: whole, by key or by index.
 
+mod collated;
 mod decoder;
 mod finder;
+mod first_texts;
 mod inverted;
 mod ranges;
 mod sifter;
@@ -18,6 +20,7 @@ use pgsub_types::{Batch, Error, Result, SortOrder, Value};
 
 use self::decoder::Decoder;
 use self::finder::{Finder, Found, Path};
+use self::first_texts::FirstTexts;
 use self::inverted::TermSearch;
 use self::ranges::{KeyConditions, Sought};
 use self::sifter::Sifter;
@@ -39,6 +42,7 @@ pub(super) struct Scan {
     table: Arc<Relation>,
     path: Path,
     is_ordered: bool,
+    sorted_next: Option<SortOrder>,
     keys: KeyConditions,
     /// In place of the keys.
     terms: Option<TermSearch>,
@@ -70,7 +74,6 @@ impl Scan {
             Some(index) => index.parts.iter().map(pgsub_catalog::KeyPart::order).collect(),
             None => vec![SortOrder::ASCENDING; table.row_key_columns().len()],
         };
-        let keys = KeyConditions::compile(compiler, &access.range, &orders, index.is_none())?;
         let tree = |number: Option<u32>| number.map(|number| TreeId(number.into())).ok_or_else(gone);
         let terms = match (index, &access.range.prefix[..]) {
             (Some(index), [KeyMatch::Terms(search, operand)]) => Some(TermSearch {
@@ -82,6 +85,8 @@ impl Scan {
             _ => None,
         };
         let index = index.map(|index| tree(index.tree())).transpose()?;
+        let searched = index.unwrap_or(tree(table.tree)?);
+        let keys = KeyConditions::compile(compiler, searched, &access.range, &orders, index.is_none())?;
 
         let key_columns: Vec<_> =
             scan.columns.iter().filter(|(_, column)| *column == ScanColumn::RowKey).map(|(id, _)| *id).collect();
@@ -100,6 +105,7 @@ impl Scan {
                 .map(|(attribute, comparison, value)| Ok((attribute, comparison, compiler.scalar(value)?)))
                 .collect::<Result<_>>()?,
             is_ordered: access.ordered,
+            sorted_next: access.sorted_next,
             table,
             path,
             keys,
@@ -141,7 +147,8 @@ impl Scan {
     /// Whether the index names so many rows that reading the whole table is quicker.
     fn is_index_too_wide(&self, view: &View, ranges: &[Sought]) -> bool {
         let Some(index) = self.path.index.filter(|_| !self.is_ordered && !self.only_counts()) else { return false };
-        let step = ranges.len().div_ceil(16).max(1);
+        // Those of a collation are too uneven for a sample.
+        let step = if self.keys.is_collated() { 1 } else { ranges.len().div_ceil(16).max(1) };
         let named =
             ranges.iter().step_by(step).map(|(_, range)| view.estimate(index, range).rows).sum::<u64>() * step as u64;
         is_scan_quicker(view, self.path.table, named, ROWS_PER_FETCH)
@@ -189,7 +196,8 @@ impl Lookup {
 impl Operator for Scan {
     fn open(self: Arc<Self>, env: Env<'_>) -> Result<Reader> {
         env.context.check_readable(&self.table)?;
-        Ok(Reader::new(Scanning {
+        let sorted_next = self.sorted_next.filter(|_| env.bindings.pinned.is_empty());
+        let scanning = Scanning {
             scan: self,
             state: State::Unplanned,
             is_off_path: false,
@@ -197,7 +205,11 @@ impl Operator for Scan {
             sifter: Sifter::default(),
             stride: Stride::default(),
             footprint: None,
-        }))
+        };
+        Ok(match sorted_next {
+            Some(order) => Reader::new(FirstTexts::new(scanning, order)),
+            None => Reader::new(scanning),
+        })
     }
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use pgsub_planner::plan::{self, KeyBound, KeyMatch};
-use pgsub_storage::KeyRange;
+use pgsub_storage::{KeyRange, TreeId};
 use pgsub_types::array::Array;
-use pgsub_types::{Datum, Result, SortOrder, Type, Vector, key};
-use smallvec::SmallVec;
+use pgsub_types::{Collation, Datum, Result, SortOrder, Type, Vector, key};
 
+use super::collated::{Trie, Walk};
 use crate::exec::compile::Compiler;
 use crate::exec::env::Env;
 use crate::exec::expr::{Input, Scalar};
@@ -20,6 +20,8 @@ pub(super) struct KeyConditions {
     /// On the next part, in the order of its keys, and whether each is inclusive.
     bounds: [Option<(Scalar, bool)>; 2],
     bound_order: SortOrder,
+    /// The tree, and the collation of that part if its keys do not follow it.
+    collated: Option<(TreeId, Collation)>,
     /// Each range is one whole key, so its end is left out.
     pub are_points: bool,
 }
@@ -37,6 +39,7 @@ impl KeyConditions {
     /// `orders` has one for each part of the key; `is_whole_key` says that nothing follows those.
     pub fn compile(
         compiler: &mut Compiler<'_>,
+        tree: TreeId,
         range: &plan::KeyRange,
         orders: &[SortOrder],
         is_whole_key: bool,
@@ -64,11 +67,16 @@ impl KeyConditions {
             prefix,
             bounds,
             bound_order,
+            collated: range.collation.clone().map(|collation| (tree, collation)),
         })
     }
 
-    /// For each row in turn, its ranges in ascending order.
-    pub fn ranges(&self, input: &Input<'_>, env: Env<'_>) -> Result<Vec<Sought>> {
+    pub fn is_collated(&self) -> bool {
+        self.collated.is_some()
+    }
+
+    /// For each row in turn, what its keys start with.
+    fn prefixes(&self, input: &Input<'_>, env: Env<'_>) -> Result<Vec<Sought>> {
         let mut ranges: Vec<Sought> = (0..input.rows() as u32).map(|row| (row, KeyRange::all())).collect();
         for (part, order) in &self.prefix {
             match part {
@@ -93,6 +101,36 @@ impl KeyConditions {
                 }
             }
         }
+        Ok(ranges)
+    }
+
+    fn bound_values(&self, input: &Input<'_>, env: Env<'_>) -> Result<[Option<Arc<Vector>>; 2]> {
+        let [lower, upper] =
+            self.bounds.each_ref().map(|bound| bound.as_ref().map(|(value, _)| value.evaluate(input, env)).transpose());
+        Ok([lower?, upper?])
+    }
+
+    /// `None` unless the next part is collated and no bound of this row is null.
+    fn trie(&self, bounds: &[Option<Arc<Vector>>; 2], row: u32, env: Env<'_>) -> Option<Trie> {
+        let (tree, collation) = self.collated.clone()?;
+        let weight = |values: &Option<Arc<Vector>>| match values {
+            Some(values) => values.get(row as usize).non_null().map(|text| Some(collation.weight(text.bytes()))),
+            None => Some(None),
+        };
+        let bounds = [weight(&bounds[0])?, weight(&bounds[1])?];
+        Some(Trie { view: env.context.snapshot().clone(), tree, collation, bounds })
+    }
+
+    /// Through the rows that meet the conditions, in about this order of the next part, if that is collated.
+    pub fn walk(&self, order: SortOrder, env: Env<'_>) -> Result<Option<Walk>> {
+        let (prefixes, bounds) = (self.prefixes(&Input::Unit, env)?, self.bound_values(&Input::Unit, env)?);
+        let prefixes = prefixes.iter().map(|(_, prefix)| &prefix.start[..]);
+        Ok(self.trie(&bounds, 0, env).map(|trie| Walk::new(trie, prefixes, self.bound_order, order)))
+    }
+
+    /// For each row in turn, its ranges in ascending order.
+    pub fn ranges(&self, input: &Input<'_>, env: Env<'_>) -> Result<Vec<Sought>> {
+        let mut ranges = self.prefixes(input, env)?;
         if self.bounds.iter().all(Option::is_none) {
             ranges
                 .iter_mut()
@@ -100,9 +138,15 @@ impl KeyConditions {
                 .for_each(|(_, range)| range.end = KeyRange::after_prefix(&range.start));
             return Ok(ranges);
         }
-        let values =
-            self.bounds.iter().map(|bound| bound.as_ref().map(|(value, _)| value.evaluate(input, env)).transpose());
-        let values: SmallVec<[_; 2]> = values.collect::<Result<_>>()?;
+        let values = self.bound_values(input, env)?;
+        if self.collated.is_some() {
+            let mut found = Vec::new();
+            for (row, prefix) in ranges {
+                let Some(trie) = self.trie(&values, row, env) else { continue };
+                found.extend(trie.ranges(&prefix.start, env.context.interrupt())?.into_iter().map(|it| (row, it)));
+            }
+            return Ok(found);
+        }
         let edge = |side: usize, row: u32, prefix: &[u8]| {
             let mut edge = prefix.to_vec();
             let Some(((scalar, is_inclusive), values)) = self.bounds[side].as_ref().zip(values[side].as_ref()) else {
