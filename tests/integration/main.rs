@@ -15,6 +15,7 @@ mod planning;
 mod publishing;
 mod random_plans;
 mod random_sql;
+mod random_terms;
 mod random_transactions;
 mod samples;
 mod server;

@@ -58,7 +58,8 @@ impl Mirrorer<'_> {
                             && !old.parts.iter().map(|part| &part.ty).eq(index.parts.iter().map(|part| &part.ty))
                     };
                     let oid = old.extract_if(.., is_retyped).next().map_or_else(|| catalog.new_oid(), |old| old.oid);
-                    (index.oid, index.storage) = (oid, self.storage(&index, table));
+                    index.oid = oid;
+                    self.assign_storage(&mut index, table);
                 }
             }
             index.name = self.free_index_name(&remote.name, table);
@@ -120,7 +121,7 @@ impl Mirrorer<'_> {
         index.name = self.free_index_name(&format!("{}_idx", words.join("_")), table);
         index.parent = index.parent.filter(|_| !table.parents.is_empty());
         if index.storage == IndexStorage::RowKey {
-            index.storage = self.storage(&index, table);
+            self.assign_storage(&mut index, table);
         }
         table.indexes.push(index);
     }
@@ -180,13 +181,14 @@ impl Mirrorer<'_> {
         Ok(Some(index))
     }
 
-    fn storage(&self, index: &Index, table: &Relation) -> IndexStorage {
-        match index.method {
+    fn assign_storage(&self, index: &mut Index, table: &Relation) {
+        index.storage = match index.choose_entries() {
             _ if table.kind == RelationKind::Partitioned => IndexStorage::None,
-            IndexMethod::Btree | IndexMethod::Hash => IndexStorage::Tree(self.catalog().new_oid()),
-            _ if index.is_inverted() => IndexStorage::Tree(self.catalog().new_oid()),
-            method => IndexStorage::Disabled(format!("{} indexes like it are defined but not built", method.name())),
-        }
+            true => IndexStorage::Tree(self.catalog().new_oid()),
+            false => {
+                IndexStorage::Disabled(format!("{} indexes like it are defined but not built", index.method.name()))
+            }
+        };
     }
 
     /// An index that cannot be built is disabled: it is no reason to stop replicating.

@@ -1,6 +1,6 @@
 //! Indexes. Each is part of its table's [`crate::Relation`].
 
-use pgsub_types::{Oid, SortOrder, Type, terms};
+use pgsub_types::{Kind, Oid, SortOrder, Type, check_comparable, terms};
 use serde::{Deserialize, Serialize};
 
 use crate::relation::{Column, ColumnId, TreeNumber};
@@ -21,6 +21,8 @@ pub struct Index {
     pub predicate: Option<Sql>,
     /// The hidden index of replica identity FULL. It has no parts: its key is a hash of the whole row.
     pub row_hash: bool,
+    /// Its entries are terms, as those of a GIN index always are.
+    pub holds_terms: bool,
     /// The index of the partitioned table that this one is a partition of.
     pub parent: Option<Oid>,
     /// A partitioned table's index that some partition has no index for yet.
@@ -144,9 +146,24 @@ impl KeyPart {
 }
 
 impl Index {
-    /// Whether its entries are terms. Other GIN indexes are not built.
+    /// Whether its entries are the terms of its first part.
     pub fn is_inverted(&self) -> bool {
-        self.method == IndexMethod::Gin && matches!(&self.parts[..], [part] if terms::are_defined_for(&part.ty))
+        self.holds_terms || self.method == IndexMethod::Gin
+    }
+
+    /// Decides what it will hold, and says whether it can be built.
+    pub fn choose_entries(&mut self) -> bool {
+        use IndexMethod::{Btree, Gin, Gist, Hash, Spgist};
+        let has_terms = |part: &KeyPart| {
+            let asks_for_trigrams = part.operator_class.as_ref().is_some_and(|class| class.contains("_trgm_ops"));
+            terms::are_defined_for(&part.ty) || asks_for_trigrams && terms::are_trigrams_for(&part.ty)
+        };
+        self.holds_terms = matches!(self.method, Gin | Gist | Spgist) && self.parts.first().is_some_and(has_terms);
+        // In order, the entries of a GiST index lead to the rows that are equal in its first parts.
+        let is_ordered = |part: &KeyPart| part.ty.kind() != Kind::Hstore && check_comparable(&part.ty).is_ok();
+        self.holds_terms
+            || matches!(self.method, Btree | Hash)
+            || self.method == Gist && self.parts.iter().all(is_ordered)
     }
 
     pub fn tree(&self) -> Option<TreeNumber> {

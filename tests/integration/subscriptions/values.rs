@@ -86,7 +86,7 @@ fn what_cannot_be_mirrored_is_listed_and_never_blocks_the_rows() {
         CREATE FUNCTION in_c(text) RETURNS text IMMUTABLE STRICT LANGUAGE internal AS 'upper';
         CREATE TABLE t (id int PRIMARY KEY, tags seg DEFAULT '1 .. 2', name text CHECK (in_c(name) <> 'X'),
             sound text GENERATED ALWAYS AS (in_c(name)) STORED, during int4range, EXCLUDE USING gist (during WITH &&));
-        CREATE INDEX by_trigram ON t USING gin (name gin_trgm_ops); CREATE INDEX by_sound ON t (in_c(name));
+        CREATE INDEX by_block ON t USING brin (name); CREATE INDEX by_sound ON t (in_c(name));
         INSERT INTO t (id, name) VALUES (1, 'Anne'); CREATE PUBLICATION p FOR TABLE t";
     with_pair(setup, |pair| {
         pair.subscribe(&[]);
@@ -96,7 +96,7 @@ fn what_cannot_be_mirrored_is_listed_and_never_blocks_the_rows() {
         pair.assert_same(&["SELECT id, tags, name FROM t"]);
         let gaps = pair.replica.rows("SELECT object FROM pgsub.schema_gaps");
         for gap in
-            ["type public.seg", "index public.by_trigram", "index public.by_sound", "column sound of table public.t"]
+            ["type public.seg", "index public.by_block", "index public.by_sound", "column sound of table public.t"]
         {
             assert!(gaps.iter().any(|object| object == gap), "{gap} is not in {gaps:?}");
         }

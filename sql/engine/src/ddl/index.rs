@@ -52,6 +52,7 @@ pub(super) fn translate_index(index: &Index, from: &Relation, to: &Relation) -> 
             IndexStorage::None
         },
         method: index.method,
+        holds_terms: index.holds_terms,
         parts: index.parts.iter().map(|part| translate_part(part, from, to)).collect(),
         include: translate_columns(&index.include, from, to),
         unique: index.unique,
@@ -188,7 +189,8 @@ impl Editor {
             }
             index.predicate = Some(sql);
         }
-        index.storage = disabled.filter(|_| !index.is_inverted()).map_or(IndexStorage::None, IndexStorage::Disabled);
+        let can_be_built = index.choose_entries() && !matches!(method, IndexMethod::Btree | IndexMethod::Hash);
+        index.storage = disabled.filter(|_| !can_be_built).map_or(IndexStorage::None, IndexStorage::Disabled);
         Ok(index)
     }
 

@@ -1,6 +1,6 @@
 //! The constraints that rest on an index (PRIMARY KEY, UNIQUE and EXCLUDE), and REPLICA IDENTITY.
 
-use pgsub_catalog::{Constraint, ConstraintKind, Index, IndexStorage, Relation, RelationKind, ReplicaIdentity};
+use pgsub_catalog::{Constraint, ConstraintKind, Index, Relation, RelationKind, ReplicaIdentity};
 use pgsub_planner::bind::{Clause, Expected, RowScope};
 use pgsub_planner::parse::ddl::{ConstraintDefinition, IdentityDefinition, IndexDefinition};
 use pgsub_types::{Oid, Result, Type, bail, error};
@@ -33,10 +33,6 @@ impl Editor {
                 .iter()
                 .zip(operators)
                 .try_for_each(|(part, operator)| self.check_exclusion_operator(&part.ty, operator))?;
-            // In order, its entries lead to the rows that are equal in the first parts.
-            if index.parts.iter().all(|part| pgsub_types::check_comparable(&part.ty).is_ok()) {
-                index.storage = IndexStorage::None;
-            }
         }
         index.name = constraint.name.clone();
         self.add_index(table.oid, index, Some(constraint), recurse).map(drop)

@@ -1,6 +1,6 @@
 //! REINDEX and CLUSTER.
 
-use pgsub_catalog::{IndexStorage, Privileges, Relation, oids};
+use pgsub_catalog::{IndexMethod, IndexStorage, Privileges, Relation, oids};
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{ObjectKind, ObjectName};
 use pgsub_storage::LockMode;
@@ -48,11 +48,12 @@ impl Editor {
         self.lock(table, LockMode::ShareRowExclusive)?;
         let (catalog, mut table) = (self.catalog(), Relation::clone(&*self.relation(table)?));
         let mut is_changed = false;
-        for index in
-            table.indexes.iter_mut().filter(|index| index.tree().is_some() && !index.row_hash || index.is_inverted())
-        {
+        for index in table.indexes.iter_mut().filter(|index| !index.row_hash) {
             let mut lineage = std::iter::successors(Some(index.oid), |oid| catalog.index(*oid)?.1.parent);
-            if only.is_none_or(|only| lineage.any(|oid| oid == only)) {
+            let is_tree = matches!(index.method, IndexMethod::Btree | IndexMethod::Hash);
+            if only.is_none_or(|only| lineage.any(|oid| oid == only))
+                && (!is_tree && index.choose_entries() || index.tree().is_some())
+            {
                 (index.storage, is_changed) = (IndexStorage::None, true);
             }
         }

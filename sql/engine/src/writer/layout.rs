@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pgsub_catalog::{ColumnId, Index, IndexMethod, KeySource, Relation, RowKey, Sql, TreeNumber};
+use pgsub_catalog::{ColumnId, Index, KeySource, Relation, RowKey, Sql, TreeNumber};
 use pgsub_storage::{Column, TreeId};
 use pgsub_types::{Batch, Datum, Error, Oid, Result, SortOrder, Type, Value, Vector, error, key, row};
 
@@ -306,7 +306,7 @@ impl KeyLayout {
             parts,
             predicate: predicate.map(|sql| compute(sql, &Type::BOOL)),
             is_hash: index.row_hash,
-            is_inverted: index.method == IndexMethod::Gin,
+            is_inverted: index.is_inverted(),
             is_unique: index.unique,
             is_deferrable: table.is_deferrable(index),
             nulls_are_distinct: !index.nulls_not_distinct,

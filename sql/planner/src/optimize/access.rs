@@ -111,7 +111,7 @@ pub(super) fn constraint_on<'a>(
 }
 
 /// How an inverted index on `key` finds the rows that may meet the condition.
-fn term_search(condition: &Expr, key: &Expr, own: &ColumnSet) -> Option<KeyMatch> {
+fn term_search(condition: &Expr, index: &Index, key: &Expr, own: &ColumnSet) -> Option<KeyMatch> {
     let ExprKind::Call(callee, args) = &condition.kind else { return None };
     let (search, sides): (_, &[usize]) = match callee.function.name {
         "arraycontains" | "jsonb_contains" => (Search::Contains, &[0]),
@@ -122,11 +122,25 @@ fn term_search(condition: &Expr, key: &Expr, own: &ColumnSet) -> Option<KeyMatch
         "jsonb_exists_all" => (Search::HasAllKeys, &[0]),
         "ts_match_vq" => (Search::Matches, &[0]),
         "ts_match_qv" => (Search::Matches, &[1]),
+        "textlike" | "texticlike" if index.holds_terms => (Search::Like, &[0]),
+        name if index.holds_terms && implies_meeting(name) => (Search::Meets, &[0, 1]),
         _ => return None,
     };
-    let is_indexed = |arg: &Expr| arg.ty.base() == key.ty.base() && is_key(arg, key, &key.ty);
+    let is_indexed =
+        |arg: &Expr| is_key(arg, key, &key.ty) && (arg.ty.base() == key.ty.base() || key.ty.kind() != Kind::Array);
     let operand = &args[1 - sides.iter().find(|side| is_indexed(&args[**side]))?];
-    (!operand.columns().intersects(own) && !operand.is_volatile()).then(|| KeyMatch::Terms(search, operand.clone()))
+    let is_fixed = !operand.columns().intersects(own) && !operand.is_volatile();
+    (is_fixed && search.suits(&key.ty, &operand.ty)).then(|| KeyMatch::Terms(search, operand.clone()))
+}
+
+/// Whether the function holds only of ranges or networks that share a value, or of an empty range.
+fn implies_meeting(function: &str) -> bool {
+    let (stem, test) = function.split_once('_').unwrap_or_default();
+    match stem {
+        "range" | "multirange" | "elem" => test.starts_with("contain") || test.starts_with("overlaps") || test == "eq",
+        "network" => matches!(test, "sub" | "subeq" | "sup" | "supeq" | "overlap" | "eq"),
+        _ => false,
+    }
 }
 
 impl Path<'_> {
@@ -191,7 +205,7 @@ impl<'a> Optimizer<'a> {
                 continue;
             } else if index.is_inverted() {
                 let Some(key) = self.key_expr(table, scan, &index.parts[0]) else { continue };
-                paths.extend(conditions.iter().filter_map(|condition| term_search(condition, &key, &own)).map(
+                paths.extend(conditions.iter().filter_map(|condition| term_search(condition, index, &key, &own)).map(
                     |search| {
                         let range = KeyRange { prefix: vec![search], ..KeyRange::default() };
                         Path { index: Some(index), parts: Vec::new(), range, used: Vec::new(), is_unique: false }

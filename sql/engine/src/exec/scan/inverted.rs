@@ -1,8 +1,8 @@
 //! Finding, in an inverted index, the rows that may pass a test.
 
-use pgsub_storage::{KeyRange, ScanOptions, TreeId};
+use pgsub_storage::{KeyRange, ScanOptions, TreeId, View};
 use pgsub_types::terms::{self, Search, Term};
-use pgsub_types::{Result, Type};
+use pgsub_types::{Datum, Result, Type};
 
 use super::finder::Path;
 use super::is_scan_quicker;
@@ -28,10 +28,25 @@ fn entries_of(term: Term) -> KeyRange {
 }
 
 impl TermSearch {
+    /// A row has one such term, so none is found twice.
+    fn meeting(&self, path: Path, operand: Datum<'_>, view: &View) -> Option<Vec<Sought>> {
+        let (mut ranges, mut named) = (Vec::new(), 0);
+        for terms in terms::meeting(self.operand.ty(), operand)? {
+            let range = KeyRange { start: entries_of(*terms.start()).start, end: entries_of(*terms.end()).end };
+            let rows = view.estimate(self.index, &range).rows;
+            named += rows;
+            ranges.extend((rows > 0).then_some((0, range)));
+        }
+        (!is_scan_quicker(view, path.table, named, ROWS_PER_FETCH)).then_some(ranges)
+    }
+
     /// `None` if the whole table has to be read, or had better be.
     pub fn plan(&self, path: Path, env: Env<'_>) -> Result<Option<(Path, Vec<Sought>)>> {
         let (view, operand) = (env.context.snapshot(), self.operand.value(env)?);
         let Some(operand) = operand.datum().non_null() else { return Ok(Some((path, Vec::new()))) };
+        if self.search == Search::Meets {
+            return Ok(self.meeting(path, operand, view).map(|ranges| (path, ranges)));
+        }
         let rows_with = |term| view.estimate(self.index, &entries_of(term)).rows;
         let Some(terms) = terms::needed(self.search, &self.ty, operand.bytes(), &rows_with)? else { return Ok(None) };
         let named: u64 = terms.iter().copied().map(rows_with).sum();

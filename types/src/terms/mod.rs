@@ -1,9 +1,14 @@
-//! What an inverted index holds of an array, a `jsonb` or a `tsvector`: a hash of each element, value or lexeme.
+//! What an inverted index holds of an array, a `jsonb` or a `tsvector`: a hash of each element, value or lexeme. Texts, ranges
+//! and networks have terms of other kinds.
 //!
 //! Terms are stored, so they must never change. Rows that are found by them have to be tested again.
 
+mod span;
+mod trigram;
+
 use twox_hash::XxHash3_64;
 
+pub use self::span::meeting;
 use crate::array::Array;
 use crate::json::Json;
 use crate::text_search::query::{Operator, Query};
@@ -21,6 +26,20 @@ pub enum Search {
     HasAnyKey,
     HasAllKeys,
     Matches,
+    Like,
+    /// Its terms are those of [`meeting`].
+    Meets,
+}
+
+impl Search {
+    /// Whether it can be made among the terms of one type with an operand of another.
+    pub fn suits(self, indexed: &Type, operand: &Type) -> bool {
+        match self {
+            Search::Like => are_trigrams_for(indexed),
+            Search::Meets => span::is_span(indexed) && (span::is_span(operand) || span::is_on_a_line(operand)),
+            _ => true,
+        }
+    }
 }
 
 /// The path of a document's top level. Arrays add nothing to a path.
@@ -29,8 +48,13 @@ const TOP: Term = 0;
 pub fn are_defined_for(ty: &Type) -> bool {
     match ty.kind() {
         Kind::Array => ty.element().is_some_and(|element| check_comparable(element).is_ok()),
-        kind => matches!(kind, Kind::Jsonb | Kind::TsVector),
+        kind => matches!(kind, Kind::Jsonb | Kind::TsVector) || span::is_span(ty),
     }
+}
+
+/// An index holds these only if its operator class asks for them.
+pub fn are_trigrams_for(ty: &Type) -> bool {
+    matches!(ty.kind(), Kind::Text | Kind::Varchar)
 }
 
 /// Ascending, and each once.
@@ -45,6 +69,8 @@ pub fn of_value(ty: &Type, value: Datum<'_>) -> Vec<Term> {
             }
             terms
         }
+        (_, Datum::Bytes(_)) if are_trigrams_for(ty) => trigram::of_text(value.text()),
+        (_, Datum::Bytes(_)) if span::is_span(ty) => vec![span::of_value(ty, value)],
         _ => Vec::new(),
     };
     terms.sort_unstable();
@@ -67,6 +93,8 @@ pub fn needed(search: Search, ty: &Type, operand: &[u8], rows_with: &dyn Fn(Term
         Search::HasAnyKey => Some(keys().flatten().collect()),
         Search::HasAllKeys => rarest(keys().collect()),
         Search::Matches => of_query(&Query::from_bytes(operand)?, rows_with),
+        Search::Like => one_of(trigram::of_like_pattern(Datum::Bytes(operand).text())),
+        Search::Meets => None,
     })
 }
 
