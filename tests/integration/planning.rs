@@ -25,6 +25,7 @@ const PLANS: &[(&str, &str, &str)] = &[
     ("SELECT * FROM orders ORDER BY placed DESC LIMIT 5", "Backward using orders_placed_idx", "Sort"),
     ("SELECT * FROM orders WHERE (placed, id) > ('2024-06-01', 5) ORDER BY placed, id LIMIT 5", "Index Cond", "Sort"),
     ("SELECT rank() OVER (ORDER BY placed) FROM orders LIMIT 5", "orders_placed_idx", "Seq Scan"),
+    ("SELECT * FROM orders WHERE placed <@ daterange('2024-03-01', '2024-03-03')", "orders_placed_idx", "Seq Scan"),
     ("SELECT max(id) FROM orders", "Limit", "Seq Scan"),
     ("SELECT * FROM orders JOIN customers c ON c.id = customer WHERE email = 'x'", "orders_customer_idx", "Seq Scan"),
     ("SELECT sum(total) FROM orders JOIN customers c ON c.id = customer GROUP BY city", "Hash Join", "Nested Loop"),

@@ -96,3 +96,24 @@ SELECT id FROM items WHERE tags @> '{new}' ORDER BY id DESC LIMIT 3;
 --> 1417
 --> 1316
 --> 1215
+-- A B-tree serves a value that lies in a constant range or network.
+CREATE TABLE hosts (id int PRIMARY KEY, address inet UNIQUE);
+--> CREATE TABLE
+INSERT INTO hosts SELECT n, set_masklen(inet '10.0.0.0' + n, 32 - n % 11) FROM generate_series(1, 1000) n;
+--> INSERT 0 1000
+SELECT count(*), sum(id) FROM hosts WHERE address << '10.0.1.9/24';
+--> count:int8|sum:int8
+--> 187|71749
+SELECT count(*), sum(id) FROM hosts WHERE inet '10.0.1.9/24' >>= address;
+--> count:int8|sum:int8
+--> 210|80535
+SELECT count(*) FROM hosts WHERE address <<= '::/0';
+--> count:int8
+--> 0
+SELECT (SELECT count(*) FROM hosts WHERE id <@ int4range(5, 9, '(]')), (SELECT count(*) FROM hosts WHERE int4range(990, NULL) @> id), (SELECT count(*) FROM hosts WHERE id <@ int4range(5, 5)), (SELECT count(*) FROM hosts WHERE id <@ int4range(NULL, NULL));
+--> count:int8|count:int8|count:int8|count:int8
+--> 4|11|0|1000
+-- ANY and ALL over the arrays of many rows.
+SELECT count(*), count(x) FILTER (WHERE x), count(x), count(y) FILTER (WHERE y), count(y) FROM (SELECT nullif(id % 9, 8) = ANY (a) AS x, id % 9 < ALL (a) AS y FROM (SELECT id, CASE id % 13 WHEN 0 THEN NULL WHEN 1 THEN '{}' ELSE ARRAY[id % 7, nullif(id % 5, 0), 6, id % 11, 7] END AS a FROM hosts OFFSET 0) h) t;
+--> count:int8|count:int8|count:int8|count:int8|count:int8
+--> 1000|367|740|190|878

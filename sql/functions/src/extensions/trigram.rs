@@ -1,14 +1,16 @@
 //! The similarity of `pg_trgm`: the share of three-character pieces that two texts have in common.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use pgsub_types::{Collation, Datum, Result, Value};
 
 use crate::{Call, Registry};
 
 const EXTENSION: &str = "pg_trgm";
 
-type Trigram = [char; 3];
+const CHAR_BITS: u32 = 21;
+
+/// Three characters, side by side.
+type Trigram = u64;
 /// A test and a distance, then the same with their sides swapped.
 type Operators = &'static [(&'static str, &'static str)];
 type Measure = fn(&Call, &str, &str) -> Result<f32>;
@@ -44,22 +46,22 @@ pub(super) fn register(r: &mut Registry) {
 }
 
 /// The trigrams of each word, which is given two spaces before it and one after.
-fn by_word(text: &str) -> Vec<Vec<Trigram>> {
+fn for_each_word(text: &str, mut visit: impl FnMut(&mut dyn Iterator<Item = Trigram>)) {
     let mut lower = Vec::with_capacity(text.len());
     Collation::C_UTF8.write_lower(text, &mut lower);
     let words = Datum::Bytes(&lower).text().split(|c: char| !c.is_alphabetic() && !c.is_ascii_digit());
-    let trigrams = |word: &str| {
-        let next = |last: &mut Trigram, c| {
-            *last = [last[1], last[2], c];
-            Some(*last)
-        };
-        word.chars().chain([' ']).scan([' '; 3], next).collect()
+    let next = |last: &mut Trigram, c: char| {
+        *last = (*last << CHAR_BITS | Trigram::from(c)) & ((1 << (3 * CHAR_BITS)) - 1);
+        Some(*last)
     };
-    words.filter(|word| !word.is_empty()).map(trigrams).collect()
+    let spaces = Trigram::from(' ') << CHAR_BITS | Trigram::from(' ');
+    words.filter(|word| !word.is_empty()).for_each(|word| visit(&mut word.chars().chain([' ']).scan(spaces, next)));
 }
 
 fn distinct(text: &str) -> HashSet<Trigram> {
-    by_word(text).into_iter().flatten().collect()
+    let mut trigrams = HashSet::with_capacity_and_hasher(text.len().min(1024), Default::default());
+    for_each_word(text, |word| trigrams.extend(word));
+    trigrams
 }
 
 fn share(common: usize, left: usize, right: usize) -> f32 {
@@ -74,11 +76,12 @@ fn similarity(left: &str, right: &str) -> f32 {
 /// The greatest similarity of `sought` to a stretch of `text`'s trigrams, which if `WHOLE_WORDS` splits no word. As in
 /// PostgreSQL the search is greedy: the stretch's start only moves on, to wherever is best for its present end.
 fn best_extent<const WHOLE_WORDS: bool>(call: &Call, sought: &str, text: &str) -> Result<f32> {
-    let (sought, words) = (distinct(sought), by_word(text));
+    let (sought, mut words) = (distinct(sought), Vec::<Vec<_>>::new());
+    for_each_word(text, |word| words.push(word.collect()));
     let marked = words.iter().flat_map(|word| (1..).zip(word).map(|(nth, it)| (*it, nth == 1, nth == word.len())));
     let trigrams: Vec<(Trigram, bool, bool)> = marked.collect();
     let first = trigrams.iter().take_while(|it| !WHOLE_WORDS && !sought.contains(&it.0)).count();
-    let (mut start, mut best, mut last_seen) = (first, 0_f32, HashMap::new());
+    let (mut start, mut best, mut last_seen) = (first, 0_f32, HashMap::default());
     for (end, &(trigram, _, ends_word)) in trigrams.iter().enumerate().skip(first) {
         last_seen.insert(trigram, end);
         if !if WHOLE_WORDS { ends_word } else { sought.contains(&trigram) } {

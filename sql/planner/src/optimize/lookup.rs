@@ -150,7 +150,7 @@ impl Optimizer<'_> {
         let reads_left = |expr: &Expr| expr.columns().intersects(left);
         let (mut plain, others): (Vec<_>, Vec<_>) = conditions.iter().cloned().partition(is_repeatable);
         let own: ColumnSet = scan.column_ids().collect();
-        self.add_bounds_of_moments(&mut plain, &own)?;
+        self.add_implied_bounds(&mut plain, &own)?;
         let listed = |condition: Expr| match &condition.kind {
             ExprKind::Or(arms) => as_in_list(arms, &|value| !value.columns().intersects(&own)).unwrap_or(condition),
             _ => condition,

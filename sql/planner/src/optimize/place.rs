@@ -54,7 +54,7 @@ impl Optimizer<'_> {
                 let mut pushed = take_if(&mut conditions, |condition| {
                     !has_subquery_on(condition, &produced) && !is_nested_beyond(condition, COPIED_SUBQUERY_LEVELS_MAX)
                 });
-                self.add_bounds_of_moments(&mut pushed, &produced)?;
+                self.add_implied_bounds(&mut pushed, &produced)?;
                 let Plan::Scan(scan) = plan else { unreachable!() };
                 plan = self.table(*scan, pushed)?;
             }

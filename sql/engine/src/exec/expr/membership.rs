@@ -5,11 +5,12 @@ use std::sync::Arc;
 use pgsub_functions::Comparison;
 use pgsub_planner::plan::{Callee, Expr, Quantifier};
 use pgsub_types::array::Array;
-use pgsub_types::{Data, Datum, Result, Type, Value, Vector, check_comparable};
+use pgsub_types::{BATCH_ROWS, Data, Datum, Result, Type, Value, Vector, VectorBuilder, check_comparable};
 
-use super::{Evaluator, Input, Prepared, as_constant, constant};
+use super::{Evaluator, Input, Prepared, as_constant};
 use crate::exec::address;
 use crate::exec::key_table::{ABSENT, KeyTable};
+use crate::exec::spill::BATCH_BYTES;
 
 pub(super) struct ValueSet {
     table: KeyTable,
@@ -73,13 +74,17 @@ impl Verdict {
 
     /// Says whether the outcome is settled.
     pub fn add(&mut self, tests: &Vector) -> bool {
-        let is_settled = tests.iter().any(|test| test == Datum::Bool(self.decisive));
-        if is_settled {
+        tests.iter().for_each(|test| self.add_one(test));
+        self.value == Some(self.decisive)
+    }
+
+    #[inline]
+    fn add_one(&mut self, test: Datum<'_>) {
+        if test == Datum::Bool(self.decisive) {
             self.value = Some(self.decisive);
-        } else if tests.has_nulls() {
-            self.value = None;
+        } else if test.is_null() {
+            self.value = self.value.filter(|value| *value == self.decisive);
         }
-        is_settled
     }
 
     pub fn value(self) -> Value {
@@ -109,15 +114,23 @@ impl Evaluator<'_> {
             return Ok(Arc::new(set.test(quantifier, &[values], rows)));
         }
         let element = Expr::null(array.ty.element().unwrap_or(&left.ty).clone());
-        self.collect(rows, |row| {
-            let Datum::Bytes(packed) = arrays.get(row) else { return Ok(Value::Null) };
-            let (elements, mut verdict) =
-                (Arc::new(Array::new(packed).iter().collect::<Vector>()), Verdict::new(quantifier));
-            if let count @ 1.. = elements.len() {
-                let sides = [constant(values.get(row).to_value(), count), elements];
-                verdict.add(&*self.call(operator, [left, &element].into_iter(), &sides, &Type::BOOL, count)?);
+        let start = |array: Datum<'_>| array.non_null().map(|_| Verdict::new(quantifier));
+        let mut verdicts: Vec<_> = arrays.iter().map(start).collect();
+        // The elements of many rows are tested in one call.
+        let (mut owners, mut elements) = (Vec::new(), VectorBuilder::new());
+        for (row, array) in (0..).zip(arrays.iter()) {
+            array.non_null().iter().flat_map(|array| Array::new(array.bytes()).iter()).for_each(|it| elements.push(it));
+            owners.resize(elements.len(), row);
+            let is_ample = owners.len() >= BATCH_ROWS || elements.memory_bytes() >= BATCH_BYTES;
+            if is_ample || row as usize + 1 == rows && !owners.is_empty() {
+                self.env.context.interrupt().check()?;
+                let sides = [values.take(&owners), std::mem::take(&mut elements).finish()].map(Arc::new);
+                let tests = self.call(operator, [left, &element].into_iter(), &sides, &Type::BOOL, owners.len())?;
+                for (owner, test) in owners.drain(..).zip(tests.iter()) {
+                    verdicts[owner as usize].iter_mut().for_each(|verdict| verdict.add_one(test));
+                }
             }
-            Ok(verdict.value())
-        })
+        }
+        self.collect(rows, |row| Ok(verdicts[row].take().map_or(Value::Null, Verdict::value)))
     }
 }
