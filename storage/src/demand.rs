@@ -16,6 +16,8 @@ pub struct Footprint(Arc<AtomicU64>);
 #[derive(Clone)]
 pub(crate) enum Caching {
     Keep,
+    /// No more columns than are asked for, even of a run that would fit whole.
+    KeepWanted,
     Within(Footprint),
     /// For a block that is about to be replaced.
     Bypass,
@@ -38,7 +40,7 @@ impl Demand {
 
     /// The columns to take from a block, of which the cache has those in `held`.
     pub fn choose(&self, block: &StoredBlock<'_>, held: ColumnMask, run_bytes: u64, cache_bytes: u64) -> ColumnMask {
-        if run_bytes <= most_of(cache_bytes) {
+        if run_bytes <= most_of(cache_bytes) && !matches!(self.caching, Caching::KeepWanted) {
             return ColumnMask::ALL;
         }
         let share = |columns| block.bytes_with(columns) as f64 / block.bytes_with(ColumnMask::ALL) as f64;
@@ -56,7 +58,7 @@ impl Demand {
     #[inline]
     pub fn keeps(&self, block: &Block, cache_bytes: u64) -> bool {
         match &self.caching {
-            Caching::Keep => true,
+            Caching::Keep | Caching::KeepWanted => true,
             Caching::Within(Footprint(used)) => {
                 used.fetch_add(block.memory_bytes_with(self.columns) as u64, Ordering::Relaxed) < most_of(cache_bytes)
             }

@@ -6,13 +6,13 @@ use std::sync::atomic::AtomicU64;
 use pgsub_types::Result;
 use smallvec::SmallVec;
 
+use crate::CommitSeq;
 use crate::delta::{Counts, Delta};
 use crate::demand::Demand;
 use crate::disk::BlockStore;
 use crate::read::{Merge, Page, Tombstones};
 use crate::run::Run;
 use crate::run_writer::RunWriter;
-use crate::{ColumnMask, CommitSeq};
 
 /// Every tree exists and is empty until it is written to. Take ids from [`crate::Store::new_tree`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,7 +51,7 @@ impl Layer {
 
     /// The entry for `key`, which may be a tombstone.
     #[inline]
-    pub fn find(&self, key: &[u8], columns: ColumnMask) -> Result<Option<(Page, usize)>> {
+    pub fn find(&self, key: &[u8], demand: &Demand) -> Result<Option<(Page, usize)>> {
         match self {
             Layer::Delta(delta) => Ok(delta.find(key).map(|(leaf, row)| (Page::Leaf(leaf.clone()), row))),
             Layer::Run(run) => {
@@ -60,7 +60,7 @@ impl Layer {
                 let Some(handle) = run.blocks.get(index).filter(|block| index > 0 || block.first_key() <= key) else {
                     return Ok(None);
                 };
-                let block = handle.load(&Demand::keeping(columns), run.bytes)?;
+                let block = handle.load(demand, run.bytes)?;
                 Ok(block.search(key).ok().map(|row| (Page::Block(block, handle.clone()), row)))
             }
         }

@@ -8,6 +8,7 @@ use imbl::OrdMap;
 use pgsub_types::{Batch, Result, bail};
 
 use crate::cells::Cells;
+use crate::demand::{Caching, Demand};
 use crate::key::KeyRange;
 use crate::read::{Chunk, ChunkBuilder, Column, Page, Row, Scan, ScanOptions, into_batch};
 use crate::tree::{Layer, Layers, Tree, TreeId};
@@ -102,9 +103,10 @@ impl View {
         self.get_expecting(tree, key, ColumnMask::ALL)
     }
 
-    /// Of a table that outgrows the cache it keeps just these columns there. Asking the row for another takes a second read.
+    /// It brings just these columns into the cache. Asking the row for another takes a second read.
     pub fn get_expecting(&self, tree: TreeId, key: &[u8], columns: ColumnMask) -> Result<Option<Row>> {
-        Ok(find(self.layers(tree), key, columns)?.map(|(page, row)| Row::new(page, row)))
+        let demand = Demand { columns, caching: Caching::KeepWanted };
+        Ok(find(self.layers(tree), key, &demand)?.map(|(page, row)| Row::new(page, row)))
     }
 
     /// What the transaction has written, oldest first.
@@ -115,7 +117,7 @@ impl View {
 
     /// Whether the row at this key is of the transaction's own writing.
     pub fn has_written(&self, tree: TreeId, key: &[u8]) -> Result<bool> {
-        Ok(find(self.own_layers(tree).iter(), key, ColumnMask::ALL)?.is_some())
+        Ok(find(self.own_layers(tree).iter(), key, &Demand::keeping(ColumnMask::ALL))?.is_some())
     }
 
     /// Whether the last that the transaction did to this key was to delete it.
@@ -123,7 +125,7 @@ impl View {
         let layers = self.own_layers(tree);
         let first = layers.iter().position(|layer| layer.counts().tombstones > 0).unwrap_or(layers.len());
         for layer in layers[first..].iter().rev() {
-            if let Some((page, row)) = layer.find(key, ColumnMask::ALL)? {
+            if let Some((page, row)) = layer.find(key, &Demand::keeping(ColumnMask::ALL))? {
                 return Ok(page.is_deleted(row));
             }
         }
@@ -139,9 +141,9 @@ impl View {
         columns: ColumnMask,
         found: &mut dyn FnMut(usize),
     ) -> Result<Chunk> {
-        let (layers, mut builder) = (self.layers(tree), ChunkBuilder::default());
+        let (layers, demand, mut builder) = (self.layers(tree), Demand::keeping(columns), ChunkBuilder::default());
         for (position, key) in keys.enumerate() {
-            if let Some((page, row)) = find(layers.clone(), key, columns)? {
+            if let Some((page, row)) = find(layers.clone(), key, &demand)? {
                 found(position);
                 builder.push_row(&page, row);
                 if builder.is_heavy() {
@@ -236,10 +238,10 @@ impl View {
 fn find<'a>(
     layers: impl DoubleEndedIterator<Item = &'a Layer>,
     key: &[u8],
-    columns: ColumnMask,
+    demand: &Demand,
 ) -> Result<Option<(Page, usize)>> {
     for layer in layers.rev() {
-        if let Some((page, row)) = layer.find(key, columns)? {
+        if let Some((page, row)) = layer.find(key, demand)? {
             return Ok((!page.is_deleted(row)).then_some((page, row)));
         }
     }

@@ -213,8 +213,7 @@ impl Step<'_, '_> {
     }
 
     fn is_publishers(&self, row: &StoredRow) -> Result<bool> {
-        let provenance = row.provenance()?;
-        Ok(provenance.source == Some(self.shape.setting.subscription.oid) && !provenance.edited)
+        row.is_as_sent_by(self.shape.setting.subscription.oid)
     }
 
     fn wins_over(&self, row: &StoredRow) -> Result<bool> {

@@ -11,7 +11,7 @@ use super::finder::{self, Finder, Search};
 use super::layout::Layout;
 use super::rebuild::truncate;
 use super::router;
-use super::stored_row::{HIDDEN_COLUMNS, Provenance, StoredRow};
+use super::stored_row::{ORIGIN_COLUMNS, Provenance, StoredRow};
 use crate::Context;
 
 /// Which rows go with those of a subscription.
@@ -233,7 +233,7 @@ impl ApplyWriter {
             if self.intake.layout.oid() == table && sent.len() == layout.width() && needs_only_indexed(context, layout)
             {
                 let indexed = (0..layout.width()).filter(|at| layout.is_indexed(*at)).map(|at| layout.stored[at].id);
-                expected = indexed.chain(HIDDEN_COLUMNS).collect();
+                expected = indexed.chain(ORIGIN_COLUMNS).collect();
             }
             *finder = Finder::new(layout, identity(), self.intake.subscription, expected);
         }
@@ -312,9 +312,7 @@ impl ApplyWriter {
             // As in PostgreSQL, apply does not check a deferrable constraint.
             for collision in access.collisions(layout, new, old, &|index| !index.is_deferrable)? {
                 // The publisher's rows may clash with each other while our indexes are ahead of or behind its own.
-                let provenance = collision.row.provenance()?;
-                let is_publishers_own =
-                    leaf.is_trusted && provenance.source == Some(subscription) && !provenance.edited;
+                let is_publishers_own = leaf.is_trusted && collision.row.is_as_sent_by(subscription)?;
                 if !is_publishers_own || collision.row.key == new.key {
                     collisions.push(collision);
                 }

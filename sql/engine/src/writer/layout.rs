@@ -62,7 +62,7 @@ pub(super) struct Part {
 pub(super) struct Cache(Mutex<HashMap<Oid, Arc<Layout>>>);
 
 /// Past this the cache starts again, so that dropped tables do not pile up in it.
-const CACHED_LAYOUTS_MAX: usize = 8192;
+const CACHED_LAYOUTS_MAX: usize = 1 << 15;
 
 const HASH_BYTES: usize = 8;
 

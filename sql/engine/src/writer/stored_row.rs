@@ -12,6 +12,9 @@ use crate::Context;
 /// The ids of the source, the time and the edited mark. They lie above any that the catalog gives a column.
 pub(super) const HIDDEN_COLUMNS: [ColumnId; 3] = [10_000, 10_001, 10_002];
 
+/// Those that [`StoredRow::is_as_sent_by`] reads. The time is left out because it differs from row to row.
+pub(super) const ORIGIN_COLUMNS: [ColumnId; 2] = [HIDDEN_COLUMNS[0], HIDDEN_COLUMNS[2]];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Provenance {
     /// The subscription that brought the row; `None` if it was inserted here.
@@ -79,6 +82,13 @@ impl StoredRow {
         let columns = Provenance::columns();
         let datums = self.row.datums(&columns)?;
         Ok(Provenance::from_datums(|position| datums[position]))
+    }
+
+    /// Whether this subscription brought it, and it has not been updated here since.
+    pub fn is_as_sent_by(&self, subscription: Oid) -> Result<bool> {
+        let [source, edited] = ORIGIN_COLUMNS;
+        Ok(self.row.datum(source)? == Some(Datum::Int(subscription.into()))
+            && self.row.datum(edited)? != Some(Datum::Bool(true)))
     }
 
     /// The values of the columns of `as_table`, which is the row's table or one of its ancestors.
