@@ -197,3 +197,10 @@ SELECT t, count(*) OVER (ORDER BY t RANGE BETWEEN 'infinity' FOLLOWING AND 'infi
 SELECT string_agg(n::text, ' ') FROM (SELECT n, rank() OVER (ORDER BY n DESC) a, rank() OVER (ORDER BY n % 3, n) b FROM generate_series(1, 6) n) s WHERE a + b > 0;
 --> string_agg:text
 --> 6 5 4 3 2 1
+-- Running calls over partitions that are long enough to be worked on in pieces.
+SELECT count(*), sum(a * n), sum(b * n), sum(c * n), sum(d * n), sum(e * n), sum(f::numeric * n), sum(g * n) FROM (SELECT n, rank() OVER w AS a, dense_rank() OVER w AS b, sum(n) OVER w AS c, count(*) FILTER (WHERE n % 5 = 0) OVER w AS d, max(n * 7919 % 50021) OVER w AS e, sum(n / 4::float8) OVER w AS f, min(-n) OVER (w GROUPS UNBOUNDED PRECEDING) AS g FROM generate_series(1, 60000::int8) n WINDOW w AS (PARTITION BY (n > 37000)::int + (n > 37010)::int ORDER BY n / 3)) t;
+--> count:int8|sum:numeric|sum:numeric|sum:numeric|sum:numeric|sum:numeric|sum:numeric|sum:numeric
+--> 60000|30714923159555|10239736134720|856161074431738526|6142984581110|90016974037367|214040268607934631.50|-72003599866001
+SELECT sum(a * n), sum(b * n) FROM (SELECT n, row_number() OVER w AS a, avg(n) OVER (w ROWS UNBOUNDED PRECEDING) AS b FROM generate_series(1, 40000) n WINDOW w AS (ORDER BY n DESC)) t;
+--> sum:numeric|sum:numeric
+--> 10667466680000|26667466670000.000000000000

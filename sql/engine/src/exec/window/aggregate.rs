@@ -50,20 +50,28 @@ impl<'a> Framed<'a> {
         call: &'a Call,
         args: &'a [&'a Vector],
         filter: Option<&'a Vector>,
+        earlier_states: Option<Box<dyn Accumulator>>,
     ) -> Option<Self> {
         let aggregate = function.as_aggregate()?;
-        let mut states = aggregate.start(&[]);
+        let mut states = earlier_states.unwrap_or_else(|| aggregate.start(&[]));
         states.resize(FIXED_STATES);
         let rounds = call.arg_types.iter().any(|ty| matches!(ty.kind(), Kind::Float4 | Kind::Float8));
         let merges = aggregate.mergeable && (!rounds || matches!(function.name, "min" | "max" | "count"));
         Some(Self { call, args, filter, states, state_count: FIXED_STATES, merges })
     }
 
-    pub fn run(&mut self, frames: &Frames, out: &mut VectorBuilder) -> Result<()> {
+    pub fn into_states(self) -> Box<dyn Accumulator> {
+        self.states
+    }
+
+    /// With `goes_on`, every frame also has the rows of the last one before.
+    pub fn run(&mut self, frames: &Frames, goes_on: bool, out: &mut VectorBuilder) -> Result<()> {
         let first = frames.peers[0];
         let mut sliders = [0, 1].map(|side| Slider { side, pivot: first, end: first });
-        (0..FIXED_STATES).try_for_each(|state| self.states.combine(self.call, state, &[]))?;
-        let mut last: Option<(Pieces, Value)> = None;
+        if !goes_on {
+            (0..FIXED_STATES).try_for_each(|state| self.states.combine(self.call, state, &[]))?;
+        }
+        let mut last: Option<(Pieces, Value)> = goes_on.then_some(([first..first, 0..0, 0..0], Value::Null));
         frames.for_each(|row, pieces| {
             if row % 64 == 0 {
                 self.call.context.interrupt().check()?;

@@ -1,7 +1,7 @@
 //! One window call over whole, sorted partitions.
 
-use pgsub_functions::Call;
-use pgsub_planner::plan::{SortKey, WindowCall};
+use pgsub_functions::{Accumulator, Call};
+use pgsub_planner::plan::{FrameBound, FrameExclusion, SortKey, WindowCall};
 use pgsub_types::{Datum, Error, Result, Vector, VectorBuilder, bail};
 
 use super::aggregate::Framed;
@@ -15,28 +15,58 @@ pub(super) struct Arguments<'a> {
     pub offsets: [Option<&'a Offset<'a>>; 2],
 }
 
-/// Each of `partitions` lists the first row of each group of peers, then the row after its last.
+/// What a running call needs of its partition's earlier rows.
+#[derive(Default)]
+pub(super) struct Earlier {
+    rows: usize,
+    groups: usize,
+    states: Option<Box<dyn Accumulator>>,
+}
+
+/// Whether it can go on from [`Earlier`] at any group of peers.
+pub(super) fn is_running(window: &WindowCall) -> bool {
+    let (function, frame) = (window.callee.function, &window.frame);
+    let only_grows = matches!(
+        (&frame.start, &frame.end, frame.exclusion),
+        (FrameBound::Unbounded, FrameBound::CurrentRow, FrameExclusion::NoOthers)
+    );
+    if function.as_aggregate().is_some() {
+        only_grows
+    } else {
+        matches!(function.name, "row_number" | "rank" | "dense_rank")
+    }
+}
+
+/// Each of `partitions` lists the first row of each group of peers, then the row after its last. The first goes on from
+/// `earlier`, which is left as the last one ends.
 pub(super) fn evaluate<'p>(
     window: &WindowCall,
     order: &[SortKey],
     call: &Call,
     Arguments { args, filter, offsets }: Arguments,
     partitions: impl Iterator<Item = &'p [usize]>,
+    earlier: &mut Earlier,
 ) -> Result<Vector> {
     check_offsets(&window.frame, offsets)?;
     let (function, mut out) = (window.callee.function, VectorBuilder::new());
-    let mut aggregate = Framed::new(function, call, args, filter);
-    for peers in partitions {
+    let mut aggregate = Framed::new(function, call, args, filter, earlier.states.take());
+    for (number, peers) in partitions.enumerate() {
+        if number > 0 {
+            *earlier = Earlier::default();
+        }
         let frames = Frames { frame: &window.frame, offsets, order: order.first(), peers };
         match (&mut aggregate, function.name) {
-            (Some(aggregate), _) => aggregate.run(&frames, &mut out)?,
+            (Some(aggregate), _) => aggregate.run(&frames, earlier.rows > 0, &mut out)?,
             (_, "first_value" | "last_value" | "nth_value") => pick(function.name, args, &frames, &mut out)?,
             (_, "lag") => shift(-1, args, peers, &mut out),
             (_, "lead") => shift(1, args, peers, &mut out),
             (_, "ntile") => tiles(args[0], peers, &mut out)?,
-            (_, name) => ranks(name, peers, &mut out)?,
+            (_, name) => ranks(name, peers, earlier, &mut out)?,
         }
+        earlier.rows += rows_of(peers).len();
+        earlier.groups += peers.len() - 1;
     }
+    earlier.states = aggregate.map(Framed::into_states);
     Ok(out.finish())
 }
 
@@ -44,10 +74,10 @@ fn rows_of(peers: &[usize]) -> std::ops::Range<usize> {
     peers[0]..peers[peers.len() - 1]
 }
 
-fn ranks(name: &str, peers: &[usize], out: &mut VectorBuilder) -> Result<()> {
+fn ranks(name: &str, peers: &[usize], earlier: &Earlier, out: &mut VectorBuilder) -> Result<()> {
     let (first, rows) = (peers[0], rows_of(peers).len());
     if name == "row_number" {
-        (1..=rows as i64).for_each(|number| out.push(Datum::Int(number)));
+        (1..=rows).for_each(|number| out.push(Datum::Int((earlier.rows + number) as i64)));
         return Ok(());
     }
     // Of a group's number, the rows before it, the rows up to its end, and all rows.
@@ -59,7 +89,7 @@ fn ranks(name: &str, peers: &[usize], out: &mut VectorBuilder) -> Result<()> {
         _ => return Err(Error::unsupported(format!("the window function {name}"))),
     };
     for (group, ends) in peers.windows(2).enumerate() {
-        let rank = rank(group, ends[0] - first, ends[1] - first, rows);
+        let rank = rank(earlier.groups + group, earlier.rows + ends[0] - first, ends[1] - first, rows);
         (ends[0]..ends[1]).for_each(|_| out.push(rank));
     }
     Ok(())

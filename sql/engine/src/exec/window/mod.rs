@@ -1,5 +1,6 @@
 //! Window functions. The rows are sorted, and each run of whole partitions is worked on at once. Only the calls'
-//! arguments have to be in memory for that; the rows themselves spill.
+//! arguments have to be in memory for that; the rows themselves spill. If all calls are *running* ones, which need only
+//! a summary of the rows before, a long partition is worked on in pieces.
 
 mod aggregate;
 mod frame;
@@ -13,7 +14,7 @@ use pgsub_planner::plan::{self, ColumnId, ColumnSet, Expr, ExprKind, FrameBound,
 use pgsub_types::{Batch, Collation, Result, Type, Value, Vector, compare};
 
 use self::frame::Offset;
-use self::functions::Arguments;
+use self::functions::{Arguments, Earlier};
 use super::compile::{Compiler, Source};
 use super::env::Env;
 use super::expr::{Input, Scalar, evaluate_all};
@@ -24,6 +25,8 @@ use super::sorter::{Boundaries, Sorter};
 use super::spill::{Gathered, Piece, SpillFile};
 use super::stream::{ALL, Operator, Reader, Stream, deferred};
 use super::{is_parallel_safe, parallel};
+
+const PIECE_ROWS: usize = 16 << 10;
 
 struct Window {
     input: Source,
@@ -120,7 +123,14 @@ impl CompiledCall {
         Ok(Self { plan: call.clone(), arg_types, result_type, args, filter, offsets })
     }
 
-    fn evaluate(&self, order: &[SortKey], operands: &Batch, layout: &Layout, env: Env<'_>) -> Result<Vector> {
+    fn evaluate(
+        &self,
+        order: &[SortKey],
+        operands: &Batch,
+        layout: &Layout,
+        earlier: &mut Earlier,
+        env: Env<'_>,
+    ) -> Result<Vector> {
         let operand = |at: usize| &*operands.columns[at];
         let [start, end] = self.offsets.each_ref().map(|offset| {
             let (distance, edge) = offset.as_ref()?;
@@ -139,6 +149,7 @@ impl CompiledCall {
             &Call { context: env.context, arg_types, result_type, collation },
             arguments,
             partitions,
+            earlier,
         )
     }
 }
@@ -147,6 +158,8 @@ impl Operator for Window {
     fn open(self: Arc<Self>, env: Env<'_>) -> Result<Reader> {
         Ok(Reader::new(Windowed {
             input: if self.ordering.values.is_empty() { self.input.open(env)? } else { self.clone().sort() },
+            earlier: Vec::new(),
+            is_running: self.calls.iter().all(|call| functions::is_running(&call.plan)),
             window: self,
             boundaries: Boundaries::default(),
             partition: None,
@@ -200,6 +213,9 @@ struct Windowed {
     /// Of the rows that have no results yet.
     operands: Gathered,
     layout: Layout,
+    is_running: bool,
+    /// For each call, if the first of those rows does not start its partition.
+    earlier: Vec<Earlier>,
     /// All the rows that are yet to be given.
     waiting: VecDeque<Waiting>,
     waiting_bytes: usize,
@@ -235,10 +251,14 @@ impl Windowed {
                 partitions.push(group);
             }
         }
-        let Some(last) = partitions.pop() else { return self.add(batch, peers.into_iter(), &[], env) };
+        let is_piece = partitions.is_empty() && self.is_running && self.operands.rows >= PIECE_ROWS;
+        let Some(last) = partitions.pop().or(peers.len().checked_sub(1).filter(|_| is_piece)) else {
+            return self.add(batch, peers.into_iter(), &[], env);
+        };
         let split = peers[last];
         self.add(batch.slice(0..split), peers[..last].iter().copied(), &partitions, env)?;
         self.compute(env)?;
+        self.earlier.retain(|_| is_piece);
         self.add(batch.slice(split..batch.rows), peers[last..].iter().map(|row| row - split), &[0], env)
     }
 
@@ -280,11 +300,10 @@ impl Windowed {
         if operands.rows > 0 {
             layout.partitions.push(layout.peers.len());
             layout.peers.push(operands.rows);
-            let results = self
-                .window
-                .calls
-                .iter()
-                .map(|call| call.evaluate(&self.window.order, &operands, &layout, env).map(Arc::new));
+            self.earlier.resize_with(self.window.calls.len(), Earlier::default);
+            let results = (self.window.calls.iter().zip(&mut self.earlier)).map(|(call, earlier)| {
+                call.evaluate(&self.window.order, &operands, &layout, earlier, env).map(Arc::new)
+            });
             (self.results, self.given, self.waiting_bytes) =
                 (Batch::new(results.collect::<Result<_>>()?, operands.rows), 0, 0);
         }
