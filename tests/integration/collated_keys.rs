@@ -17,8 +17,8 @@ const SCHEMA: &str = r#"
 
 const COMMON: [&str; 6] = ["a", "A", "e", "s", "-", "1"];
 /// Letters that expand, join with the next or are ignored, and the key's escape.
-const RARE: [&str; 16] =
-    ["æ", "ß", "é", "\u{301}", "и", "\u{306}", "й", "к", "เ", "ก", "漢", "c", "h", " ", "\u{1}", "😀"];
+const RARE: [&str; 18] =
+    ["æ", "ß", "é", "\u{301}", "и", "\u{306}", "й", "к", "เ", "ก", "ꪵ", "ꪀ", "漢", "c", "h", " ", "\u{1}", "😀"];
 
 fn word(random: &mut StdRng) -> String {
     let letter =

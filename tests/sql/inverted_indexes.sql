@@ -117,3 +117,22 @@ SELECT (SELECT count(*) FROM hosts WHERE id <@ int4range(5, 9, '(]')), (SELECT c
 SELECT count(*), count(x) FILTER (WHERE x), count(x), count(y) FILTER (WHERE y), count(y) FROM (SELECT nullif(id % 9, 8) = ANY (a) AS x, id % 9 < ALL (a) AS y FROM (SELECT id, CASE id % 13 WHEN 0 THEN NULL WHEN 1 THEN '{}' ELSE ARRAY[id % 7, nullif(id % 5, 0), 6, id % 11, 7] END AS a FROM hosts OFFSET 0) h) t;
 --> count:int8|count:int8|count:int8|count:int8|count:int8
 --> 1000|367|740|190|878
+-- A GiST index follows its column to a type of another kind.
+CREATE EXTENSION btree_gist;
+--> CREATE EXTENSION
+CREATE TABLE spans (k int);
+--> CREATE TABLE
+INSERT INTO spans SELECT generate_series(1, 600);
+--> INSERT 0 600
+CREATE INDEX ON spans USING gist (k);
+--> CREATE INDEX
+ALTER TABLE spans ALTER k TYPE int8range USING int8range(k * 15000000000000000, k * 15000000000000000 + 300);
+--> ALTER TABLE
+SELECT count(*) FROM spans WHERE k @> 7 * 15000000000000000 + 299;
+--> count:int8
+--> 1
+ALTER TABLE spans ALTER k TYPE int USING lower(k) / 15000000000000000;
+--> ALTER TABLE
+SELECT count(*) FROM spans WHERE k BETWEEN 5 AND 9;
+--> count:int8
+--> 5

@@ -116,7 +116,7 @@ impl Collation {
     /// Whether nothing that follows the character changes its weight in the root collation, as a breve does that of `и`.
     pub fn weighs_alone(char: char) -> bool {
         !matches!(char, 'и' | 'И')
-            && matches!(char, ' '..='\u{2ff}' | '\u{370}'..='\u{482}' | 'א'..='ת' | 'ぁ'..='ゖ' | 'ァ'..='힣')
+            && matches!(char, ' '..='\u{2ff}' | '\u{370}'..='\u{482}' | 'א'..='ת' | 'ぁ'..='ゖ' | 'ァ'..='ヺ' | '\u{3400}'..='\u{9fff}' | '가'..='힣')
     }
 
     /// The language whose rules of case apply, if they are ICU's.

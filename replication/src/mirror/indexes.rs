@@ -182,7 +182,8 @@ impl Mirrorer<'_> {
     }
 
     fn assign_storage(&self, index: &mut Index, table: &Relation) {
-        index.storage = match index.choose_entries() {
+        index.holds_terms = index.can_hold_terms();
+        index.storage = match index.can_be_built() {
             _ if table.kind == RelationKind::Partitioned => IndexStorage::None,
             true => IndexStorage::Tree(self.catalog().new_oid()),
             false => {

@@ -15,8 +15,8 @@ use crate::definition::Streaming;
 
 /// Less WAL than this streams in a moment.
 const BACKLOG_BYTES_MIN: u64 = 16 << 20;
-/// Bounds the result that the publisher builds, in temporary files, before it sends any of it. The last batch
-/// takes up to twice as much.
+/// Bounds the result that the publisher builds, in temporary files, before it sends any of it. A batch is as long as
+/// what it reads again if that is more, and the last up to twice as long.
 const BATCH_WAL_BYTES: u64 = 512 << 20;
 const BATCH_GROWTH: u64 = 4;
 /// `restart_lsn` trails by up to half a minute of WAL, and an old transaction can hold it far back. Streaming then

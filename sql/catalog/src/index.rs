@@ -73,6 +73,10 @@ impl IndexMethod {
         Self::ALL.into_iter().find(|method| method.name() == name)
     }
 
+    pub fn is_always_ordered(self) -> bool {
+        matches!(self, Self::Btree | Self::Hash)
+    }
+
     /// Its OID in `pg_am`.
     pub fn oid(self) -> Oid {
         match self {
@@ -151,19 +155,24 @@ impl Index {
         self.holds_terms || self.method == IndexMethod::Gin
     }
 
-    /// Decides what it will hold, and says whether it can be built.
-    pub fn choose_entries(&mut self) -> bool {
-        use IndexMethod::{Btree, Gin, Gist, Hash, Spgist};
+    /// What [`Self::holds_terms`] should be for a new tree.
+    pub fn can_hold_terms(&self) -> bool {
         let has_terms = |part: &KeyPart| {
             let asks_for_trigrams = part.operator_class.as_ref().is_some_and(|class| class.contains("_trgm_ops"));
             terms::are_defined_for(&part.ty) || asks_for_trigrams && terms::are_trigrams_for(&part.ty)
         };
-        self.holds_terms = matches!(self.method, Gin | Gist | Spgist) && self.parts.first().is_some_and(has_terms);
-        // In order, the entries of a GiST index lead to the rows that are equal in its first parts.
-        let is_ordered = |part: &KeyPart| part.ty.kind() != Kind::Hstore && check_comparable(&part.ty).is_ok();
-        self.holds_terms
-            || matches!(self.method, Btree | Hash)
-            || self.method == Gist && self.parts.iter().all(is_ordered)
+        matches!(self.method, IndexMethod::Gin | IndexMethod::Gist | IndexMethod::Spgist)
+            && self.parts.first().is_some_and(has_terms)
+    }
+
+    /// In order, the entries of a GiST index lead to the rows that are equal in its first parts.
+    pub fn can_be_ordered(&self) -> bool {
+        let has_order = |part: &KeyPart| part.ty.kind() != Kind::Hstore && check_comparable(&part.ty).is_ok();
+        self.method.is_always_ordered() || self.method == IndexMethod::Gist && self.parts.iter().all(has_order)
+    }
+
+    pub fn can_be_built(&self) -> bool {
+        self.can_hold_terms() || self.can_be_ordered()
     }
 
     pub fn tree(&self) -> Option<TreeNumber> {

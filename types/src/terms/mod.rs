@@ -9,6 +9,7 @@ mod trigram;
 use twox_hash::XxHash3_64;
 
 pub use self::span::meeting;
+pub use self::trigram::in_threes;
 use crate::array::Array;
 use crate::json::Json;
 use crate::text_search::query::{Operator, Query};

@@ -72,7 +72,11 @@ fn place(ty: &Type, value: Datum<'_>) -> u64 {
     let signed = match value {
         _ if ty.kind() == Kind::Numeric => of_float(Numeric::from_datum(value).to_f64()),
         Datum::Float(float) => of_float(float),
-        _ => value.int().clamp(-MIDDLE, MIDDLE - 1),
+        // Half of the places are exact, and the rest reach to the ends of `int8`.
+        _ => {
+            let exact = value.int().clamp(-MIDDLE / 2, MIDDLE / 2);
+            exact + ((value.int() - exact) >> (u64::BITS + 1 - PLACE_BITS))
+        }
     };
     (signed + MIDDLE) as u64
 }

@@ -25,11 +25,16 @@ pub(super) fn of_like_pattern(pattern: &str) -> Vec<Term> {
 }
 
 fn trigrams(chars: impl Iterator<Item = char>) -> impl Iterator<Item = Term> {
+    in_threes(chars.filter_map(plain))
+}
+
+/// Each three characters in a row, side by side in one number.
+pub fn in_threes(chars: impl Iterator<Item = char>) -> impl Iterator<Item = Term> {
     let shift_in = |last: &mut Term, char: char| {
         *last = (*last << CHAR_BITS | Term::from(char)) & ((1 << (3 * CHAR_BITS)) - 1);
         Some(*last)
     };
-    chars.filter_map(plain).scan(0, shift_in).skip(2)
+    chars.scan(0, shift_in).skip(2)
 }
 
 fn plain(char: char) -> Option<char> {

@@ -137,6 +137,13 @@ impl Editor {
                 _ => {}
             }
         }
+        for (index, before) in table.indexes.iter_mut().zip(&retyped.indexes) {
+            if index.can_hold_terms() != before.can_hold_terms() {
+                index.holds_terms = index.can_hold_terms();
+                index.storage =
+                    index.tree().map_or_else(|| index.storage.clone(), |_| pgsub_catalog::IndexStorage::None);
+            }
+        }
         let predicates = retyped.indexes.iter().filter_map(|index| index.predicate.as_ref());
         for sql in retyped.constraints.iter().filter_map(|constraint| constraint.check()).chain(predicates) {
             if sql.uses_column(retyped.oid, new.id) {

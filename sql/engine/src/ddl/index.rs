@@ -155,8 +155,7 @@ impl Editor {
                 true => error!(FEATURE_NOT_SUPPORTED, "index creation on system columns is not supported"),
             })
         };
-        let mut disabled = (!matches!(method, IndexMethod::Btree | IndexMethod::Hash))
-            .then(|| format!("{name} indexes are not built"));
+        let mut disabled = (!method.is_always_ordered()).then(|| format!("{name} indexes are not built"));
         for key in &definition.keys {
             key.column().map(column).transpose()?;
             if let Some(class) =
@@ -189,12 +188,14 @@ impl Editor {
             }
             index.predicate = Some(sql);
         }
-        let can_be_built = index.choose_entries() && !matches!(method, IndexMethod::Btree | IndexMethod::Hash);
-        index.storage = disabled.filter(|_| !can_be_built).map_or(IndexStorage::None, IndexStorage::Disabled);
+        index.holds_terms = index.can_hold_terms();
+        index.storage = disabled
+            .filter(|_| method.is_always_ordered() || !index.can_be_built())
+            .map_or(IndexStorage::None, IndexStorage::Disabled);
         Ok(index)
     }
 
-    /// The class has no effect here, but a dump must restore in PostgreSQL. Extensions bring types with their own.
+    /// Few classes have an effect here, but a dump must restore in PostgreSQL. Extensions bring types with their own.
     fn check_operator_class(&self, class: &QualifiedName, method: IndexMethod, ty: &Type) -> Result<()> {
         let accepts = match operator_class_accepts(&class.name, method, ty) {
             _ if ty.kind() == Kind::Opaque => Some(true),

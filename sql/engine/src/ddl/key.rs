@@ -33,6 +33,8 @@ impl Editor {
                 .iter()
                 .zip(operators)
                 .try_for_each(|(part, operator)| self.check_exclusion_operator(&part.ty, operator))?;
+            // Terms would find rows that are only alike, too.
+            index.holds_terms &= operators[0] != "=" || !index.can_be_ordered();
         }
         index.name = constraint.name.clone();
         self.add_index(table.oid, index, Some(constraint), recurse).map(drop)

@@ -1,6 +1,6 @@
 //! REINDEX and CLUSTER.
 
-use pgsub_catalog::{IndexMethod, IndexStorage, Privileges, Relation, oids};
+use pgsub_catalog::{Index, IndexStorage, KeyPart, Privileges, Relation, oids};
 use pgsub_planner::parse::ast::QualifiedName;
 use pgsub_planner::parse::ddl::{ObjectKind, ObjectName};
 use pgsub_storage::LockMode;
@@ -43,17 +43,29 @@ impl Editor {
         tables.into_iter().try_for_each(|table| self.rebuild_indexes(table, only))
     }
 
+    /// Whether a disabled index is of a kind that can now be built. A mirrored one may call what is not here.
+    fn was_only_defined(&self, table: &Relation, index: &Index) -> bool {
+        let mut expressions = index.parts.iter().filter_map(KeyPart::expression).chain(&index.predicate);
+        !index.method.is_always_ordered()
+            && index.can_be_built()
+            && expressions.all(|sql| self.rebind(table, sql).is_ok())
+    }
+
     /// `only` is one index, or the partitioned index that it is part of.
     fn rebuild_indexes(&self, table: Oid, only: Option<Oid>) -> Result<()> {
         self.lock(table, LockMode::ShareRowExclusive)?;
-        let (catalog, mut table) = (self.catalog(), Relation::clone(&*self.relation(table)?));
-        let mut is_changed = false;
+        let (catalog, old) = (self.catalog(), self.relation(table)?);
+        let (mut table, mut is_changed) = (Relation::clone(&old), false);
         for index in table.indexes.iter_mut().filter(|index| !index.row_hash) {
             let mut lineage = std::iter::successors(Some(index.oid), |oid| catalog.index(*oid)?.1.parent);
-            let is_tree = matches!(index.method, IndexMethod::Btree | IndexMethod::Hash);
-            if only.is_none_or(|only| lineage.any(|oid| oid == only))
-                && (!is_tree && index.choose_entries() || index.tree().is_some())
-            {
+            if only.is_some_and(|only| lineage.all(|oid| oid != only)) {
+                continue;
+            }
+            let is_new = matches!(index.storage, IndexStorage::Disabled(_)) && self.was_only_defined(&old, index);
+            if is_new {
+                index.holds_terms = index.can_hold_terms();
+            }
+            if is_new || index.tree().is_some() {
                 (index.storage, is_changed) = (IndexStorage::None, true);
             }
         }

@@ -1,15 +1,13 @@
 //! The similarity of `pg_trgm`: the share of three-character pieces that two texts have in common.
 
 use foldhash::{HashMap, HashSet};
+use pgsub_types::terms::in_threes;
 use pgsub_types::{Collation, Datum, Result, Value};
 
 use crate::{Call, Registry};
 
 const EXTENSION: &str = "pg_trgm";
 
-const CHAR_BITS: u32 = 21;
-
-/// Three characters, side by side.
 type Trigram = u64;
 /// A test and a distance, then the same with their sides swapped.
 type Operators = &'static [(&'static str, &'static str)];
@@ -50,12 +48,9 @@ fn for_each_word(text: &str, mut visit: impl FnMut(&mut dyn Iterator<Item = Trig
     let mut lower = Vec::with_capacity(text.len());
     Collation::C_UTF8.write_lower(text, &mut lower);
     let words = Datum::Bytes(&lower).text().split(|c: char| !c.is_alphabetic() && !c.is_ascii_digit());
-    let next = |last: &mut Trigram, c: char| {
-        *last = (*last << CHAR_BITS | Trigram::from(c)) & ((1 << (3 * CHAR_BITS)) - 1);
-        Some(*last)
-    };
-    let spaces = Trigram::from(' ') << CHAR_BITS | Trigram::from(' ');
-    words.filter(|word| !word.is_empty()).for_each(|word| visit(&mut word.chars().chain([' ']).scan(spaces, next)));
+    words
+        .filter(|word| !word.is_empty())
+        .for_each(|word| visit(&mut in_threes("  ".chars().chain(word.chars()).chain([' ']))));
 }
 
 fn distinct(text: &str) -> HashSet<Trigram> {

@@ -13,6 +13,8 @@ use pgsub_types::{Collation, Datum, Interrupt, Result, SortOrder, Type};
 
 /// Opening a branch costs about as much as reading so many rows.
 const BRANCH_ROWS_MIN: u64 = 48;
+/// A branch with more children than this, and with few rows in each, is read rather than opened.
+const CHILDREN_FREE: u64 = 128;
 /// Each character deeper weighs the whole beginning again.
 const BEGINNING_BYTES_MAX: usize = 256;
 
@@ -71,10 +73,9 @@ impl Trie {
     pub fn ranges(&self, prefix: &[u8], interrupt: &Interrupt) -> Result<Vec<KeyRange>> {
         let (mut pending, mut ranges) = (vec![Branch::root(prefix)], Vec::new());
         while let Some(branch) = pending.pop() {
-            interrupt.check()?;
             let holds_bound = self.bounds.iter().flatten().any(|bound| bound.starts_with(&branch.weight));
-            if holds_bound && self.is_worth_opening(&branch, self.rows(&branch), 0) {
-                pending.extend(self.open(&branch)?.into_iter().rev());
+            if holds_bound && let Some(children) = self.open(&branch, self.rows(&branch), interrupt)? {
+                pending.extend(children.into_iter().rev());
             } else {
                 ranges.push(branch.range());
             }
@@ -86,16 +87,19 @@ impl Trie {
         self.view.estimate(self.tree, &branch.range()).rows
     }
 
-    fn is_worth_opening(&self, branch: &Branch, rows: u64, wanted: u64) -> bool {
-        branch.kind == Kind::Open
-            && rows > wanted.max(BRANCH_ROWS_MIN)
-            && branch.key.len() - branch.text_start < BEGINNING_BYTES_MAX
-    }
-
-    /// The branches one character longer that reach into the bounds, in the order of their keys.
-    fn open(&self, parent: &Branch) -> Result<Vec<Branch>> {
+    /// The branches one character longer that reach into the bounds, in the order of their keys. `None` if the parent's
+    /// `rows` had better be read.
+    fn open(&self, parent: &Branch, rows: u64, interrupt: &Interrupt) -> Result<Option<Vec<Branch>>> {
+        if parent.kind != Kind::Open
+            || rows <= BRANCH_ROWS_MIN
+            || parent.key.len() - parent.text_start >= BEGINNING_BYTES_MAX
+        {
+            return Ok(None);
+        }
         let (mut rest, mut children) = (parent.range(), Vec::new());
-        while let Some(first) = self.first_key(&rest)? {
+        for _ in 0..CHILDREN_FREE.max(rows / BRANCH_ROWS_MIN) {
+            interrupt.check()?;
+            let Some(first) = self.first_key(&rest)? else { return Ok(Some(children)) };
             let (step, length) = key::next_in_text(&first[parent.key.len()..]);
             let key = first[..parent.key.len() + length].to_vec();
             rest.start = KeyRange::after_prefix(&key).expect("a text's key has a byte below FF");
@@ -112,7 +116,7 @@ impl Trie {
                 children.push(Branch { key, text_start: parent.text_start, weight, kind });
             }
         }
-        Ok(children)
+        Ok(None)
     }
 
     fn first_key(&self, range: &KeyRange) -> Result<Option<Vec<u8>>> {
@@ -174,10 +178,11 @@ impl Walk {
         while self.branches.peek().is_some_and(|Reverse((start, _))| settled_rows < wanted || *start <= reach)
             && let Some(Reverse((_, branch))) = self.branches.pop()
         {
-            interrupt.check()?;
             let rows = self.trie.rows(&branch);
-            if self.trie.is_worth_opening(&branch, rows, wanted.saturating_sub(settled_rows)) {
-                self.trie.open(&branch)?.into_iter().for_each(|child| self.push(child));
+            if rows > wanted.saturating_sub(settled_rows)
+                && let Some(children) = self.trie.open(&branch, rows, interrupt)?
+            {
+                children.into_iter().for_each(|child| self.push(child));
                 continue;
             }
             // A few rows must not draw in all of a large branch that they lie among.
