@@ -1,7 +1,7 @@
 //! The schemas, rows and statements that are timed.
 
 use std::io::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use pgsub_harness::{Pgsub, tpch};
 
@@ -206,6 +206,9 @@ fn churn(race: &mut Race) {
         format!("DO $$ BEGIN FOR i IN {first}..{last} LOOP {}; COMMIT; END LOOP; END $$", update("i"))
     });
     race.note_sizes(&format!("{orders} orders after {updates} updates"));
+    // pgsub gives freed space back once writes pause.
+    std::thread::sleep(Duration::from_secs(10));
+    race.note_sizes("the same, ten idle seconds later");
     let statements: Vec<_> = (0..race.scaled(3000)).map(|number| update(&number.to_string())).collect();
     race.sustain("Local update of 100 scattered rows", &statements);
     race.assert_same_answer("SELECT sum(amount * id), sum(customer_id * id) FROM orders");
