@@ -138,6 +138,8 @@ fn inverted_indexes_are_mirrored_and_follow_their_rows() {
     let setup = "CREATE TABLE t (id int PRIMARY KEY, facts jsonb); CREATE INDEX ON t USING gin (facts jsonb_path_ops);
         CREATE INDEX ON t USING gin (to_tsvector('simple', facts ->> 'a')); CREATE INDEX ON t USING gin ((ARRAY[facts -> 'b']));
         CREATE INDEX ON t USING hash ((facts ->> 'b'));
+        CREATE INDEX ON t USING gist (int4range(id, id + (facts ->> 'a')::int));
+        CREATE EXTENSION pg_trgm; CREATE INDEX ON t USING gin ((facts::text) gin_trgm_ops);
         CREATE TABLE twins (tags int[]); ALTER TABLE twins REPLICA IDENTITY FULL; CREATE INDEX ON twins USING gin (tags);
         INSERT INTO t SELECT n, jsonb_build_object('a', n % 9, 'b', n % 4) FROM generate_series(1, 90) n;
         INSERT INTO twins VALUES ('{1,2}'), ('{1,2}'), ('{2,3}'); CREATE PUBLICATION p FOR ALL TABLES";
@@ -156,6 +158,8 @@ fn inverted_indexes_are_mirrored_and_follow_their_rows() {
             "to_tsvector('simple', facts ->> 'a') @@ '20'",
             "ARRAY[facts -> 'b'] && '{1}'",
             "facts ->> 'b' = '2'",
+            "int4range(id, id + (facts ->> 'a')::int) @> 13",
+            "facts::text LIKE '%: 20,%'",
         ] {
             let query = format!("SELECT id FROM t WHERE {test}");
             pair.assert_same(&[&query]);
