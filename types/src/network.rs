@@ -46,6 +46,10 @@ impl Inet {
         Inet { address: self.address & !self.host_mask(), ..self }
     }
 
+    pub fn broadcast(self) -> Inet {
+        Inet { address: self.address | self.host_mask(), ..self }
+    }
+
     /// The same address with a prefix that covers all of it.
     pub fn host(self) -> Inet {
         Inet { prefix: self.width, ..self }

@@ -31,7 +31,7 @@ fn parts(r: &mut Registry) {
     unary(r, "abbrev(cidr) -> text", |network| abbreviated(network).into());
     unary(r, "family(inet) -> int4", |inet| Value::Int(if inet.width == 32 { 4 } else { 6 }));
     unary(r, "masklen(inet) -> int4", |inet| inet.prefix.into());
-    unary(r, "broadcast(inet) -> inet", |inet| Inet { address: inet.address | inet.host_mask(), ..inet }.to_value());
+    unary(r, "broadcast(inet) -> inet", |inet| inet.broadcast().to_value());
     unary(r, "hostmask(inet) -> inet", |inet| Inet { address: inet.host_mask(), ..inet.host() }.to_value());
     unary(r, "netmask(inet) -> inet", |inet| {
         Inet { address: inet.all_ones() ^ inet.host_mask(), ..inet.host() }.to_value()

@@ -53,7 +53,7 @@ fn places(ty: &Type, value: Datum<'_>) -> Option<[u64; 2]> {
                 32 => address as u64,
                 _ => 1 << (PLACE_BITS - 1) | (address >> (129 - PLACE_BITS)) as u64,
             };
-            Some([network.address, network.address | network.host_mask()].map(place))
+            Some([network.address, network.broadcast().address].map(place))
         }
         Kind::Range | Kind::Multirange => {
             let mut parts = range::parts(ty, value.bytes());

@@ -41,7 +41,7 @@ fn bounds_of_container(condition: &Expr, own: &ColumnSet) -> Option<Vec<Expr>> {
     }
     let edges = if container.ty.kind() == Kind::Inet {
         let network = Inet::from_bytes(bytes).network();
-        [network, Inet { address: network.address | network.host_mask(), ..network.host() }].map(Inet::to_value)
+        [network, network.broadcast().host()].map(Inet::to_value)
     } else {
         let range = Range::from_bytes(&container.ty, bytes)?;
         [range.lower, range.upper].map(|cut| cut.value.to_value())

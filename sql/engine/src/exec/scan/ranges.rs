@@ -139,7 +139,7 @@ impl KeyConditions {
             return Ok(ranges);
         }
         let values = self.bound_values(input, env)?;
-        if self.collated.is_some() {
+        if self.is_collated() {
             let mut found = Vec::new();
             for (row, prefix) in ranges {
                 let Some(trie) = self.trie(&values, row, env) else { continue };
